@@ -1,0 +1,69 @@
+//! Write Stile admission policies in Rust.
+//!
+//! ```
+//! use stile_policy::prelude::*;
+//!
+//! #[derive(Deserialize, JsonSchema)]
+//! struct Settings {
+//!     /// The most containers that a Pod may have.
+//!     max: usize,
+//! }
+//!
+//! fn validate(settings: &Settings, review: &Review) -> Result {
+//!     let pod = review.pod()?;
+//!     if pod.containers()?.len() > settings.max {
+//!         let message = format!("keep to {} containers", settings.max);
+//!         review.violation("count", &pod.spec().get("containers"), message);
+//!     }
+//!     Ok(())
+//! }
+//!
+//! policy! {
+//!     settings: Settings,
+//!     kinds: ["Pod"],
+//!     rules: [("count", "A Pod has at most `max` containers")],
+//!     validate: validate,
+//! }
+//!
+//! # fn main() -> Result {
+//! let pod = json!({"kind": "Pod", "spec": {"containers": [{"name": "a"}, {"name": "b"}]}});
+//! let violations = POLICY.with_settings(json!({"max": 1}))?.validate(pod)?;
+//! assert_eq!(violations[0].path, "/spec/containers");
+//! # Ok(())
+//! # }
+//! ```
+
+#![deny(missing_docs)]
+
+mod error;
+mod field;
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub mod guest;
+#[cfg(target_arch = "wasm32")]
+mod heap;
+mod pod;
+mod policy;
+mod review;
+mod schema;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+
+pub use error::{Error, Result};
+pub use field::Field;
+pub use pod::{Container, Pod, Role};
+pub use policy::{NoSettings, Policy};
+pub use review::{Operation, Review};
+pub use serde_json::{Value, json};
+pub use stile_values::{Image, ImagePrefix, Quantity};
+
+/// All that a policy usually needs.
+pub mod prelude {
+    pub use schemars::JsonSchema;
+    pub use serde::Deserialize;
+
+    pub use crate::{
+        Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, Quantity, Result, Review, Role, Value,
+        json, policy,
+    };
+}

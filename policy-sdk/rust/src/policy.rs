@@ -1,0 +1,156 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::{Result, Review, schema};
+
+pub(crate) type Hook<S> = &'static dyn Fn(&S, &Review<'_>) -> Result;
+type SettingsCheck<S> = &'static dyn Fn(&S) -> Result;
+
+/// The settings of a policy that takes none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoSettings {}
+
+/// What [`policy!`](crate::policy) declares, under the name `POLICY`. Each method that returns
+/// `Self` is a key of that macro.
+pub struct Policy<S: 'static> {
+    name: &'static str,
+    version: &'static str,
+    description: &'static str,
+    kinds: &'static [&'static str],
+    operations: &'static [&'static str],
+    subresources: &'static [&'static str],
+    pub(crate) rules: &'static [(&'static str, &'static str)],
+    check_settings: Option<SettingsCheck<S>>,
+    pub(crate) mutate: Option<Hook<S>>,
+    pub(crate) validate: Option<Hook<S>>,
+}
+
+impl<S> Policy<S> {
+    #[doc(hidden)]
+    pub const fn new(name: &'static str, version: &'static str, description: &'static str) -> Self {
+        Self {
+            name,
+            version,
+            description,
+            kinds: &["*"],
+            operations: &["CREATE", "UPDATE"],
+            subresources: &[],
+            rules: &[],
+            check_settings: None,
+            mutate: None,
+            validate: None,
+        }
+    }
+
+    /// The kinds that it is for, unless the operator says otherwise: `Kind`, `group/Kind` or `*`
+    /// (the default). Write `Pod` alone for a Pod rule, and the host applies it to workloads too.
+    pub const fn kinds(self, kinds: &'static [&'static str]) -> Self {
+        Self { kinds, ..self }
+    }
+
+    /// The operations that it is for; `CREATE` and `UPDATE` by default.
+    pub const fn operations(self, operations: &'static [&'static str]) -> Self {
+        Self { operations, ..self }
+    }
+
+    /// The subresources that it sees besides the resource itself, such as `scale`.
+    pub const fn subresources(self, subresources: &'static [&'static str]) -> Self {
+        Self { subresources, ..self }
+    }
+
+    /// Each rule's id and what it demands. A violation must name one of these.
+    pub const fn rules(self, rules: &'static [(&'static str, &'static str)]) -> Self {
+        Self { rules, ..self }
+    }
+
+    /// Refuses, at load, settings that have the right types and still make no sense.
+    pub const fn check_settings(self, check: SettingsCheck<S>) -> Self {
+        Self { check_settings: Some(check), ..self }
+    }
+
+    /// The function that changes objects. Run on its own output, it should change nothing.
+    pub const fn mutate(self, hook: Hook<S>) -> Self {
+        Self { mutate: Some(hook), ..self }
+    }
+
+    /// The function that reports violations.
+    pub const fn validate(self, hook: Hook<S>) -> Self {
+        Self { validate: Some(hook), ..self }
+    }
+}
+
+impl<S: DeserializeOwned + JsonSchema> Policy<S> {
+    #[doc(hidden)]
+    pub fn describe(&self) -> String {
+        let hooks = [self.mutate.map(|_| "mutate"), self.validate.map(|_| "validate")];
+        let rules = self.rules.iter().map(|(id, description)| json!({"id": id, "description": description}));
+        json!({
+            "name": self.name,
+            "version": self.version,
+            "description": self.description,
+            "hooks": hooks.iter().flatten().collect::<Vec<_>>(),
+            "rules": rules.collect::<Vec<_>>(),
+            "kinds": self.kinds,
+            "operations": self.operations,
+            "subresources": self.subresources,
+            "settings": schema::of::<S>(),
+        })
+        .to_string()
+    }
+
+    pub(crate) fn read_settings(&self, json: &str) -> Result<S> {
+        let settings = serde_json::from_str(json).map_err(|error| {
+            // The position is in JSON that the host wrote, and would mislead.
+            let message = error.to_string();
+            crate::Error::new(message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem))
+        })?;
+        self.check_settings.map_or(Ok(()), |check| check(&settings))?;
+        Ok(settings)
+    }
+}
+
+/// Declares this crate's policy, as the constant `POLICY`, and exports it to the host.
+///
+/// `settings` comes first, and names a type that derives `Deserialize` and `JsonSchema`. The other
+/// keys are the methods of [`Policy`]. Name, version and description come from `Cargo.toml`.
+#[macro_export]
+macro_rules! policy {
+    (settings: $settings:ty $(, $key:ident: $value:expr)* $(,)?) => {
+        const POLICY: $crate::Policy<$settings> =
+            $crate::Policy::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+                $(.$key(&$value))*;
+
+        // A native build exports nothing, and would call the whole policy unused.
+        #[cfg(not(target_arch = "wasm32"))]
+        #[allow(dead_code)]
+        const _: $crate::Policy<$settings> = POLICY;
+
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            struct Exports;
+
+            impl $crate::guest::Declared for Exports {
+                type Settings = $settings;
+                const POLICY: $crate::Policy<$settings> = POLICY;
+            }
+
+            $crate::guest::described::export!(Exports with_types_in $crate::guest::described);
+            $($crate::export_hook!($key);)*
+        };
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_hook {
+    (mutate) => {
+        $crate::guest::mutating::export!(Exports with_types_in $crate::guest::mutating);
+    };
+    (validate) => {
+        $crate::guest::validating::export!(Exports with_types_in $crate::guest::validating);
+    };
+    ($other:ident) => {};
+}

@@ -1,0 +1,134 @@
+use std::cell::RefCell;
+
+use serde::Serialize;
+use stile_values::{Node, pointer};
+
+use crate::{Field, Pod, Result};
+
+/// The `review` resource of the WIT, or its stand-in in a unit test.
+pub(crate) trait Host {
+    fn flat(&self, pointer: &str) -> Option<Vec<u8>>;
+    fn violation(&self, rule: &str, path: &str, message: &str);
+    fn set(&self, path: &str, json: &str);
+    fn insert(&self, path: &str, json: &str);
+    fn remove(&self, path: &str);
+    fn log(&self, message: &str);
+}
+
+/// What a request does to its object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Operation {
+    /// There is an object and no old object.
+    Create,
+    /// There are both.
+    Update,
+    /// There is only the old object.
+    Delete,
+    /// The object holds the options of an `exec`, `attach` or the like.
+    Connect,
+}
+
+/// One admission request, and the means to answer it.
+///
+/// Changes apply once the hook has returned, in the order in which they were made. Reading always
+/// gives the object as it came.
+pub struct Review<'h> {
+    host: &'h dyn Host,
+    fetched: RefCell<Vec<(String, Node<'static>)>>,
+}
+
+impl<'h> Review<'h> {
+    pub(crate) fn new(host: &'h dyn Host) -> Self {
+        Self { host, fetched: RefCell::default() }
+    }
+
+    pub(crate) fn fetch(&self, address: String) -> Node<'static> {
+        let mut fetched = self.fetched.borrow_mut();
+        if let Some((_, node)) = fetched.iter().find(|(known, _)| *known == address) {
+            return *node;
+        }
+        // Leaked, since the whole instance is thrown away after this request.
+        let node = self.host.flat(&address).map_or(Node::NULL, |bytes| Node::from_flat(bytes.leak()));
+        fetched.push((address, node));
+        node
+    }
+
+    /// The object being admitted. It is absent on DELETE.
+    pub fn object(&self) -> Field<'_> {
+        Field::root(self, "/object")
+    }
+
+    /// The stored object, on UPDATE and DELETE.
+    pub fn old_object(&self) -> Field<'_> {
+        Field::root(self, "/oldObject")
+    }
+
+    /// The whole AdmissionRequest, for fields such as `userInfo`, `subResource` and `dryRun`.
+    pub fn request(&self) -> Field<'_> {
+        Field::root(self, "")
+    }
+
+    /// The object as a Pod. If the policy was matched to a workload itself, its pod template.
+    pub fn pod(&self) -> Result<Pod<'_>> {
+        Pod::of(self.object())
+    }
+
+    /// What the request does.
+    pub fn operation(&self) -> Result<Operation> {
+        let field = self.request().get("operation");
+        match field.str()? {
+            Some("CREATE") => Ok(Operation::Create),
+            Some("UPDATE") => Ok(Operation::Update),
+            Some("DELETE") => Ok(Operation::Delete),
+            Some("CONNECT") => Ok(Operation::Connect),
+            _ => Err(field.error("the operation is unknown")),
+        }
+    }
+
+    /// The request's namespace, which the object's own metadata may lack.
+    pub fn namespace(&self) -> Result<Option<&str>> {
+        Ok(self.request().get("namespace").str()?.filter(|name| !name.is_empty()))
+    }
+
+    /// Reports that `field` breaks `rule`. The message should say what to change.
+    pub fn violation(&self, rule: &str, field: &Field<'_>, message: impl AsRef<str>) {
+        self.host.violation(rule, &field.path(), message.as_ref());
+    }
+
+    /// Sets `field`, making any missing parents.
+    pub fn set(&self, field: &Field<'_>, value: impl Serialize) -> Result {
+        self.host.set(&field.path(), &serde_json::to_string(&value)?);
+        Ok(())
+    }
+
+    /// Sets `field` unless it is set.
+    pub fn set_default(&self, field: &Field<'_>, value: impl Serialize) -> Result {
+        if field.is_set()? { Ok(()) } else { self.set(field, value) }
+    }
+
+    /// Adds to the end of `list`, making the list if it is absent.
+    pub fn append(&self, list: &Field<'_>, value: impl Serialize) -> Result {
+        self.host.set(&pointer::join(&list.path(), "-"), &serde_json::to_string(&value)?);
+        Ok(())
+    }
+
+    /// Adds to `list` before `index`. That shifts later items, so change those first.
+    pub fn insert(&self, list: &Field<'_>, index: usize, value: impl Serialize) -> Result {
+        self.host.insert(&pointer::join(&list.path(), &index.to_string()), &serde_json::to_string(&value)?);
+        Ok(())
+    }
+
+    /// Removes `field` if it is set. That shifts later items of a list, so go from the last.
+    pub fn remove(&self, field: &Field<'_>) -> Result {
+        if field.is_set()? {
+            self.host.remove(&field.path());
+        }
+        Ok(())
+    }
+
+    /// Writes a line to the host's log.
+    pub fn log(&self, message: impl AsRef<str>) {
+        self.host.log(message.as_ref());
+    }
+}
