@@ -1,0 +1,31 @@
+//! A harness that uses the `stile` binary as people and API servers do.
+//!
+//! A helper panics when something goes wrong, with what the program printed, so that a test holds
+//! only what it shows.
+
+mod answer;
+mod binary;
+mod corpus;
+pub mod objects;
+mod process;
+mod server;
+mod tls;
+mod wait;
+mod workspace;
+
+pub use answer::Answer;
+pub use binary::{Output, Run, stile};
+pub use corpus::{corpus, files_under};
+pub use process::Process;
+pub use server::{Server, ServerBuilder};
+pub use tls::Certificate;
+pub use wait::{wait_for, wait_until};
+pub use workspace::Workspace;
+
+/// Asserts that `text` holds every one of `parts`.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in:\n{text}");
+    }
+}

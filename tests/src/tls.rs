@@ -1,0 +1,61 @@
+//! Certificates for loopback, and clients that trust them.
+
+use std::sync::Arc;
+
+use reqwest::blocking::{Client, ClientBuilder};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+
+use crate::wait::PATIENCE;
+
+/// A self-signed certificate for `127.0.0.1` and `localhost`, and its key, both as PEM.
+#[derive(Clone)]
+pub struct Certificate {
+    pub pem: String,
+    pub key_pem: String,
+}
+
+impl Certificate {
+    pub fn generate() -> Self {
+        let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+        let made = rcgen::generate_simple_self_signed(names).expect("a certificate");
+        Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
+    }
+
+    /// An HTTP/1.1 client that trusts this certificate alone.
+    pub fn client(&self) -> Client {
+        Self::client_builder(&self.pem).http1_only().build().expect("an HTTPS client")
+    }
+
+    /// The makings of a client that trusts the certificates in `pem` alone.
+    pub fn client_builder(pem: &str) -> ClientBuilder {
+        install_provider();
+        let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).expect("PEM certificates");
+        Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only(roots)
+    }
+
+    /// For speaking TLS to its holder without an HTTP library.
+    pub fn client_config(&self) -> Arc<ClientConfig> {
+        install_provider();
+        let mut roots = RootCertStore::empty();
+        roots.add(self.der()).expect("a trust anchor");
+        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+    }
+
+    pub fn server_config(&self) -> Arc<ServerConfig> {
+        install_provider();
+        let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("a PEM key");
+        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![self.der()], key);
+        Arc::new(config.expect("a key that fits its certificate"))
+    }
+
+    fn der(&self) -> CertificateDer<'static> {
+        CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("a PEM certificate")
+    }
+}
+
+fn install_provider() {
+    // It fails only if it has been done already.
+    _ = rustls::crypto::ring::default_provider().install_default();
+}
