@@ -1,1 +1,141 @@
-//! Reading and writing files of Kubernetes objects.
+//! Manifest files, read as `kubectl` reads them.
+
+mod documents;
+mod emit;
+mod encoding;
+mod error;
+mod files;
+mod json;
+mod lenient;
+mod located;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use stile_values::{Doc, Kind, MAX_DEPTH, Node};
+
+pub use emit::to_yaml;
+pub use error::Error;
+use error::{Cause, Fault};
+pub use files::{files, read};
+use located::{Lines, Located};
+
+/// The levels that an AdmissionReview or a List puts around an object.
+const WRAPPER_LEVELS: usize = 2;
+
+/// Without this, a stream of small documents would have no end.
+const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// An empty object takes a hundred times more room in memory than in a file.
+const MAX_OBJECTS: usize = 250_000;
+
+/// One document of a file, or one item of a List.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// The file's name, or `-` for standard input.
+    pub source: String,
+    /// The template that Helm's `# Source:` comment names.
+    pub origin: Option<String>,
+    pub line: usize,
+    pub doc: Doc,
+    lines: Lines,
+}
+
+impl Manifest {
+    /// The line of the field at `pointer` in the document as it was read, or of its nearest ancestor that exists.
+    pub fn line_of(&self, pointer: &str) -> usize {
+        let root = self.doc.root();
+        let mut node = root;
+        for segment in stile_values::pointer::segments(pointer).into_iter().flatten() {
+            let Some(child) = node.child(&segment) else { break };
+            node = child;
+        }
+        self.lines.of(root, node)
+    }
+}
+
+/// Every document in `bytes` that is not empty, with the items of each List in its place.
+pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
+    let mut found = Found { source, manifests: Vec::new() };
+    encoding::decode(bytes)
+        .and_then(|text| {
+            documents::each(&text, |origin, document| found.add(origin, document, document.doc.root(), &[]))
+        })
+        .map_err(|fault| Error::new(source, fault))?;
+    Ok(found.manifests)
+}
+
+struct Found<'a> {
+    source: &'a str,
+    manifests: Vec<Manifest>,
+}
+
+impl Found<'_> {
+    /// `implied` holds the fields that `node` takes from the List around it.
+    fn add(
+        &mut self,
+        origin: Option<&str>,
+        document: &Located,
+        node: Node<'_>,
+        implied: &[(&str, &str)],
+    ) -> Result<(), Fault> {
+        if node.is_null() {
+            return Ok(());
+        }
+        let line = document.line_of(node);
+        let kind = last(node, "kind").and_then(Node::as_str);
+        match (kind, last(node, "items")) {
+            // kubectl applies the items of anything that has them, whatever it calls itself.
+            (Some(kind), Some(items)) if items.kind() == Kind::List => {
+                let item_type = item_type(node, kind);
+                return items.items().try_for_each(|item| {
+                    let untyped = item.get("kind").or(item.get("apiVersion")).is_none();
+                    self.add(origin, document, item, if untyped { &item_type } else { &[] })
+                });
+            }
+            (Some(kind), Some(items)) if kind.ends_with("List") && items.is_null() => return Ok(()),
+            (Some("List"), Some(items)) => return Err(Cause::ItemsNotAList.at(document.line_of(items))),
+            (Some("List"), None) => return Ok(()),
+            _ => {}
+        }
+        if node.depth() > MAX_DEPTH + wrapper_levels(node) {
+            return Err(Cause::TooDeep.at(line));
+        }
+        if self.manifests.len() == MAX_OBJECTS {
+            return Err(Cause::TooManyObjects.at(line));
+        }
+        let Located { doc, lines } = document.extract(node, implied);
+        self.manifests.push(Manifest {
+            source: self.source.to_owned(),
+            origin: origin.map(str::to_owned),
+            line,
+            doc,
+            lines,
+        });
+        Ok(())
+    }
+}
+
+/// A field of a map that may still hold a key twice.
+fn last<'a>(map: Node<'a>, key: &str) -> Option<Node<'a>> {
+    map.entries().filter(|(name, _)| *name == key).last().map(|(_, value)| value)
+}
+
+/// The API server leaves `apiVersion` and `kind` out of the items of a PodList.
+fn item_type<'a>(list: Node<'a>, kind: &'a str) -> Vec<(&'static str, &'a str)> {
+    let item_kind = kind.strip_suffix("List").unwrap_or(kind);
+    match last(list, "apiVersion").and_then(Node::as_str) {
+        Some(api_version) if !item_kind.is_empty() => vec![("apiVersion", api_version), ("kind", item_kind)],
+        _ => Vec::new(),
+    }
+}
+
+fn wrapper_levels(document: Node<'_>) -> usize {
+    match last(document, "kind") {
+        Some(kind) if kind.as_str() == Some("AdmissionReview") => WRAPPER_LEVELS,
+        // Only a bare AdmissionRequest has a map for its kind.
+        Some(kind) if kind.kind() == Kind::Map => 1,
+        _ => 0,
+    }
+}

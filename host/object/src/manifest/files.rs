@@ -1,0 +1,76 @@
+//! Finding and opening manifest files.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Cause, Error, MAX_FILE_BYTES, Manifest, parse};
+
+const STDIN: &str = "-";
+
+/// The manifests in a file, in standard input (`-`), or in all the [`files`] of a folder.
+pub fn read(path: &Path) -> Result<Vec<Manifest>, Error> {
+    let mut manifests = Vec::new();
+    for file in files(path) {
+        let file = file?;
+        let bytes = contents(&file).map_err(|error| unreadable(&file, error))?;
+        manifests.extend(parse(&file.to_string_lossy(), &bytes)?);
+    }
+    Ok(manifests)
+}
+
+/// The YAML and JSON files below a folder, sorted; any other path stands for itself. Hidden entries are left out,
+/// since the `..data` of a mounted ConfigMap holds every file a second time.
+pub fn files(path: &Path) -> Vec<Result<PathBuf, Error>> {
+    if path == Path::new(STDIN) || !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let (mut found, mut visited) = (Vec::new(), HashSet::new());
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        match fs::metadata(&path) {
+            Ok(entry) if entry.is_dir() => match unvisited_entries(&path, &mut visited) {
+                Ok(entries) => pending.extend(entries.into_iter().rev()),
+                Err(error) => found.push(Err(unreadable(&path, error))),
+            },
+            Ok(entry) if entry.is_file() && is_manifest(&path) => found.push(Ok(path)),
+            // A dangling link hides nothing, but any other failure may hide a folder.
+            Err(error) if is_manifest(&path) || !path.is_symlink() => found.push(Err(unreadable(&path, error))),
+            _ => {}
+        }
+    }
+    found
+}
+
+fn unvisited_entries(folder: &Path, visited: &mut HashSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    let mut entries = Vec::new();
+    if visited.insert(folder.canonicalize()?) {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                entries.push(entry.path());
+            }
+        }
+    }
+    entries.sort();
+    Ok(entries)
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// Stops one byte past the limit, which [`parse`] then refuses.
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> =
+        if path == Path::new(STDIN) { Box::new(io::stdin().lock()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    Error::new(&path.to_string_lossy(), Cause::Io(error))
+}
