@@ -1,12 +1,49 @@
 //! Whether a change fits the schema of its kind.
 
-use stile_values::{Node, PatchOp};
+mod convert;
+mod scalar;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use stile_values::{Doc, Kind, Node, PatchOp, pointer};
+
+use convert::Converted;
+use shape::{ANY, Id, Shape};
+
+/// How many of an enum's values a message lists.
+const LISTED_VALUES: usize = 10;
+
+static BUNDLED: LazyLock<Schemas> = LazyLock::new(|| {
+    let document = Doc::parse(include_bytes!(concat!(env!("OUT_DIR"), "/openapi.json")));
+    let mut schemas = Schemas::default();
+    schemas.add(convert::document(document.expect("the build script writes JSON").root()));
+    schemas
+});
+
+static METADATA: LazyLock<Place<'static>> =
+    LazyLock::new(|| BUNDLED.find("v1", "Pod").expect("the bundle has Pod").child("metadata"));
+
+static UNKNOWN_KIND: LazyLock<(Vec<Shape>, Id)> = LazyLock::new(convert::unknown_kind);
 
 /// The schemas of the built-in kinds, and of any custom kinds that were added.
 #[derive(Clone, Default)]
-pub struct Schemas {}
+pub struct Schemas {
+    /// By kind. They win over the bundle.
+    added: HashMap<String, Vec<Version>>,
+}
 
-/// A value that the API server could not decode.
+#[derive(Clone)]
+struct Version {
+    api_version: String,
+    shapes: Arc<[Shape]>,
+    root: Id,
+}
+
+/// A value that the API server could not decode. It never quotes the value, which may be Secret data.
 #[derive(Debug, thiserror::Error)]
 #[error("{path}: {problem}")]
 pub struct Mismatch {
@@ -17,10 +54,100 @@ pub struct Mismatch {
 
 impl Schemas {
     /// Learns each version of a CustomResourceDefinition.
-    pub fn add_crd(&mut self, _crd: Node<'_>) {}
+    pub fn add_crd(&mut self, crd: Node<'_>) {
+        self.add(convert::crd(crd));
+    }
 
-    /// Checks the values that `patch` writes.
-    pub fn check(&self, _api_version: &str, _kind: &str, _patch: &[PatchOp]) -> Result<(), Mismatch> {
+    /// Checks the values that `patch` writes. Null fits anywhere, and so does anything in a field or a kind that
+    /// has no schema here: it may be newer than Stile.
+    pub fn check(&self, api_version: &str, kind: &str, patch: &[PatchOp]) -> Result<(), Mismatch> {
+        if patch.is_empty() {
+            return Ok(());
+        }
+        let root = self.find(api_version, kind).or_else(|| BUNDLED.find(api_version, kind));
+        let root = root.unwrap_or_else(|| Place { shapes: &UNKNOWN_KIND.0, id: UNKNOWN_KIND.1 });
+        for op in patch {
+            let (Some(value), Some(segments)) = (op.value(), pointer::segments(op.path())) else { continue };
+            let place = segments.fold(root, |place, segment| place.child(&segment));
+            place.check(value).map_err(|mismatch| mismatch.below(op.path()))?;
+        }
         Ok(())
     }
+
+    fn add(&mut self, converted: Converted) {
+        let shapes: Arc<[Shape]> = converted.shapes.into();
+        for root in converted.roots {
+            let versions = self.added.entry(root.kind).or_default();
+            versions.retain(|version| version.api_version != root.api_version);
+            versions.push(Version { api_version: root.api_version, shapes: shapes.clone(), root: root.id });
+        }
+    }
+
+    fn find(&self, api_version: &str, kind: &str) -> Option<Place<'_>> {
+        let version = self.added.get(kind)?.iter().find(|version| version.api_version == api_version)?;
+        Some(Place { shapes: &version.shapes, id: version.root })
+    }
+}
+
+impl Mismatch {
+    fn new(expected: &str, found: &str) -> Self {
+        Self { path: String::new(), problem: format!("expected {expected}, found {found}") }
+    }
+
+    /// Paths are put together on the way out, so that a value that fits costs no allocation.
+    fn below(mut self, parent: &str) -> Self {
+        self.path.insert_str(0, parent);
+        self
+    }
+}
+
+/// One shape, with those that it refers to.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    shapes: &'a [Shape],
+    id: Id,
+}
+
+impl Place<'_> {
+    fn child(self, segment: &str) -> Self {
+        let id = match &self.shapes[self.id] {
+            Shape::List(items) => *items,
+            Shape::Map { fields, others } => {
+                fields.binary_search_by(|(name, _)| (**name).cmp(segment)).map_or(*others, |index| fields[index].1)
+            }
+            Shape::Metadata => return METADATA.child(segment),
+            Shape::Any | Shape::Scalar(_) | Shape::Enum(_) => ANY,
+        };
+        Self { id, ..self }
+    }
+
+    fn check(self, value: Node<'_>) -> Result<(), Mismatch> {
+        let found = value.kind().noun();
+        match (&self.shapes[self.id], value.kind()) {
+            (Shape::Any, _) | (_, Kind::Null) => Ok(()),
+            (Shape::Scalar(scalar), _) => match scalar.accepts(value) {
+                Some(true) => Ok(()),
+                Some(false) => Err(Mismatch::new(scalar.noun(), &format!("{found} that is not one"))),
+                None => Err(Mismatch::new(scalar.noun(), found)),
+            },
+            (Shape::Enum(values), _) if values.root().items().any(|allowed| allowed == value) => Ok(()),
+            (Shape::Enum(values), _) => Err(Mismatch::new(&one_of(values.root()), &format!("{found} that is not one"))),
+            (Shape::List(id), Kind::List) => value.items().enumerate().try_for_each(|(index, item)| {
+                Self { id: *id, ..self }.check(item).map_err(|mismatch| mismatch.below(&format!("/{index}")))
+            }),
+            (Shape::List(_), _) => Err(Mismatch::new(Kind::List.noun(), found)),
+            (Shape::Map { .. } | Shape::Metadata, Kind::Map) => value.entries().try_for_each(|(key, entry)| {
+                self.child(key).check(entry).map_err(|mismatch| mismatch.below(&pointer::join("", key)))
+            }),
+            (Shape::Map { .. } | Shape::Metadata, _) => Err(Mismatch::new(Kind::Map.noun(), found)),
+        }
+    }
+}
+
+fn one_of(values: Node<'_>) -> String {
+    let mut listed: Vec<String> = values.items().take(LISTED_VALUES).map(Node::to_json).collect();
+    if let more @ 1.. = values.items().count() - listed.len() {
+        listed.push(format!("and {more} more"));
+    }
+    format!("one of {}", listed.join(", "))
 }

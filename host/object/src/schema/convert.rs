@@ -1,0 +1,165 @@
+//! OpenAPI v3 schemas to shapes: the one reader for the bundle, for CRDs and for a cluster's documents.
+//! What it does not understand becomes [`Shape::Any`].
+
+use std::collections::HashMap;
+
+use stile_values::{Kind, Node};
+
+use super::shape::{ANY, Id, Scalar, Shape};
+
+/// The part of the pattern by which controller-gen marks a quantity.
+const QUANTITY_PATTERN: &str = "([KMGTPE]i)|[numkMGTPE]";
+
+/// A kind, and its shape among [`Converted::shapes`].
+pub(super) struct Root {
+    pub api_version: String,
+    pub kind: String,
+    pub id: Id,
+}
+
+pub(super) struct Converted {
+    pub shapes: Vec<Shape>,
+    pub roots: Vec<Root>,
+}
+
+/// Every kind in an OpenAPI v3 document.
+pub(super) fn document(document: Node<'_>) -> Converted {
+    let definitions = document.at("/components/schemas").unwrap_or(Node::NULL).entries();
+    let mut converter = Converter::new();
+    for (name, _) in definitions.clone() {
+        let id = converter.push(Shape::Any);
+        converter.named.insert(name, id);
+    }
+    let mut roots = Vec::new();
+    for (name, schema) in definitions {
+        let id = converter.named[name];
+        converter.shapes[id] = custom_decoded(name).unwrap_or_else(|| converter.shape(schema));
+        for kind in field(schema, "x-kubernetes-group-version-kind").items() {
+            roots.push(root(text(kind, "group"), text(kind, "version"), text(kind, "kind"), id));
+        }
+    }
+    Converted { shapes: converter.shapes, roots }
+}
+
+/// Every version of a CustomResourceDefinition.
+pub(super) fn crd(crd: Node<'_>) -> Converted {
+    let spec = field(crd, "spec");
+    let (group, kind) = (text(spec, "group"), text(field(spec, "names"), "kind"));
+    let mut converter = Converter::new();
+    let mut roots = Vec::new();
+    for version in field(spec, "versions").items() {
+        let shape = converter.map(field(field(version, "schema"), "openAPIV3Schema"), true);
+        roots.push(root(group, text(version, "name"), kind, converter.push(shape)));
+    }
+    Converted { shapes: converter.shapes, roots }
+}
+
+/// An object of which nothing is known but that it is one.
+pub(super) fn unknown_kind() -> (Vec<Shape>, Id) {
+    let mut converter = Converter::new();
+    let shape = converter.map(Node::NULL, true);
+    let id = converter.push(shape);
+    (converter.shapes, id)
+}
+
+fn root(group: &str, version: &str, kind: &str, id: Id) -> Root {
+    let api_version = if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") };
+    Root { api_version, kind: kind.to_owned(), id }
+}
+
+/// The types that decode themselves, and so accept more or less than their schema says.
+fn custom_decoded(name: &str) -> Option<Shape> {
+    Some(match name.strip_prefix("io.k8s.")? {
+        "apimachinery.pkg.api.resource.Quantity" => Shape::Scalar(Scalar::Quantity),
+        "apimachinery.pkg.util.intstr.IntOrString" => Shape::Scalar(Scalar::Int32OrString),
+        "apimachinery.pkg.apis.meta.v1.MicroTime" => Shape::Scalar(Scalar::MicroTime),
+        "apimachinery.pkg.runtime.RawExtension"
+        | "apiextensions-apiserver.pkg.apis.apiextensions.v1.JSON"
+        | "apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaPropsOrArray"
+        | "apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaPropsOrBool"
+        | "apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaPropsOrStringArray" => Shape::Any,
+        _ => return None,
+    })
+}
+
+struct Converter<'a> {
+    shapes: Vec<Shape>,
+    /// What a `$ref` may name.
+    named: HashMap<&'a str, Id>,
+}
+
+impl Converter<'_> {
+    fn new() -> Self {
+        Self { shapes: vec![Shape::Any], named: HashMap::new() }
+    }
+
+    fn push(&mut self, shape: Shape) -> Id {
+        self.shapes.push(shape);
+        self.shapes.len() - 1
+    }
+
+    fn id(&mut self, schema: Node<'_>) -> Id {
+        // A cluster wraps a reference in `allOf`, to give it a description of its own.
+        if let Some(reference) = schema.str_at("/$ref").or_else(|| schema.str_at("/allOf/0/$ref")) {
+            let name = reference.strip_prefix("#/components/schemas/");
+            return name.and_then(|name| self.named.get(name).copied()).unwrap_or(ANY);
+        }
+        match self.shape(schema) {
+            Shape::Any => ANY,
+            shape => self.push(shape),
+        }
+    }
+
+    fn shape(&mut self, schema: Node<'_>) -> Shape {
+        let values = field(schema, "enum");
+        if values.items().next().is_some() {
+            return Shape::Enum(values.to_doc());
+        }
+        if flag(schema, "x-kubernetes-int-or-string") {
+            let is_quantity = text(schema, "pattern").contains(QUANTITY_PATTERN);
+            return Shape::Scalar(if is_quantity { Scalar::IntOrQuantity } else { Scalar::Int64OrString });
+        }
+        Shape::Scalar(match (text(schema, "type"), text(schema, "format")) {
+            ("object", _) => return self.map(schema, flag(schema, "x-kubernetes-embedded-resource")),
+            ("array", _) => return Shape::List(self.id(field(schema, "items"))),
+            ("boolean", _) => Scalar::Bool,
+            ("integer", "int32") => Scalar::Int32,
+            ("integer", _) => Scalar::Int64,
+            ("number", _) => Scalar::Number,
+            ("string", "byte") => Scalar::Base64,
+            ("string", "date-time") => Scalar::Time,
+            ("string", _) => Scalar::String,
+            _ => return Shape::Any,
+        })
+    }
+
+    fn map(&mut self, schema: Node<'_>, is_resource: bool) -> Shape {
+        let mut fields: Vec<(Box<str>, Id)> = Vec::new();
+        if is_resource {
+            let string = self.push(Shape::Scalar(Scalar::String));
+            let metadata = self.push(Shape::Metadata);
+            fields.extend([("apiVersion".into(), string), ("kind".into(), string), ("metadata".into(), metadata)]);
+        }
+        for (name, property) in field(schema, "properties").entries() {
+            fields.push((name.into(), self.id(property)));
+        }
+        // The sort is stable, so the fields of every resource win over the schema's own.
+        fields.sort_by(|a, b| a.0.cmp(&b.0));
+        fields.dedup_by(|later, earlier| later.0 == earlier.0);
+        let others = field(schema, "additionalProperties");
+        let others = if others.kind() == Kind::Map { self.id(others) } else { ANY };
+        Shape::Map { fields: fields.into(), others }
+    }
+}
+
+fn field<'a>(node: Node<'a>, key: &str) -> Node<'a> {
+    node.get(key).unwrap_or(Node::NULL)
+}
+
+fn text<'a>(node: Node<'a>, key: &str) -> &'a str {
+    field(node, key).as_str().unwrap_or_default()
+}
+
+fn flag(node: Node<'_>, key: &str) -> bool {
+    field(node, key).as_bool() == Some(true)
+}
