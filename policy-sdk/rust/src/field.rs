@@ -135,6 +135,11 @@ impl<'r> Field<'r> {
         }))
     }
 
+    /// A list of strings; empty if it is absent.
+    pub fn strings(&self) -> Result<Vec<&'r str>> {
+        self.items()?.map(|item| Ok(item.str()?.unwrap_or_default())).collect()
+    }
+
     /// The entries of a map; none if it is absent.
     pub fn entries(&self) -> Result<impl Iterator<Item = (&'r str, Field<'r>)> + use<'r>> {
         let (map, parent) = (self.of_kind(Kind::Map)?, Rc::clone(&self.place));

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::ops::Deref;
 
 use crate::{Field, Result};
@@ -10,7 +11,8 @@ pub struct Pod<'r> {
 }
 
 /// Where Kubernetes' own kinds keep a Pod's metadata and spec.
-const POD_ROOTS: [&[&str]; 4] = [&[], &["spec", "template"], &["spec", "jobTemplate", "spec", "template"], &["template"]];
+const POD_ROOTS: [&[&str]; 4] =
+    [&[], &["spec", "template"], &["spec", "jobTemplate", "spec", "template"], &["template"]];
 
 impl<'r> Pod<'r> {
     /// `object` as a Pod, or its pod template. An error if it has neither.
@@ -76,7 +78,8 @@ impl Role {
     }
 }
 
-/// One container. It is a [`Field`] too, so `container.get("image")` works.
+/// One container. It is a [`Field`] too, so `container.get("image")` works, and in a message it
+/// reads `container "web"` or `init container "migrate"`.
 #[derive(Clone)]
 pub struct Container<'r> {
     field: Field<'r>,
@@ -101,5 +104,16 @@ impl<'r> Deref for Container<'r> {
 
     fn deref(&self) -> &Field<'r> {
         &self.field
+    }
+}
+
+impl fmt::Display for Container<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = match self.role {
+            Role::Init => "init ",
+            Role::App => "",
+            Role::Ephemeral => "ephemeral ",
+        };
+        write!(f, "{role}container \"{}\"", self.name)
     }
 }

@@ -116,6 +116,8 @@ fn write_value(value: &serde_json::Value, out: &mut Builder) {
         Value::Number(number) => out.number(&number.to_string()),
         Value::String(text) => out.string(text),
         Value::Array(items) => out.list(|out| items.iter().for_each(|item| write_value(item, out))),
-        Value::Object(entries) => out.map(|out| entries.iter().for_each(|(key, value)| write_value(value, out.key(key)))),
+        Value::Object(entries) => {
+            out.map(|out| entries.iter().for_each(|(key, value)| write_value(value, out.key(key))))
+        }
     }
 }

@@ -6,7 +6,9 @@ use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
 use crate::{Kind, Node};
 
 impl<'de> Node<'de> {
-    fn map_access(self) -> MapDeserializer<'de, impl Iterator<Item = (BorrowedStrDeserializer<'de, Error>, Self)>, Error> {
+    fn map_access(
+        self,
+    ) -> MapDeserializer<'de, impl Iterator<Item = (BorrowedStrDeserializer<'de, Error>, Self)>, Error> {
         MapDeserializer::new(self.entries().map(|(key, value)| (BorrowedStrDeserializer::new(key), value)))
     }
 }
@@ -51,7 +53,12 @@ impl<'de> Deserializer<'de> for Node<'de> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         // Serde would fill a struct from a list by position.
         if self.kind() == Kind::List {
             return Err(Error::invalid_type(serde::de::Unexpected::Seq, &"a map"));
@@ -59,7 +66,12 @@ impl<'de> Deserializer<'de> for Node<'de> {
         self.deserialize_any(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &'static str, _: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         match self.kind() {
             Kind::String => visitor.visit_enum(BorrowedStrDeserializer::new(self.as_str().unwrap_or_default())),
             Kind::Map => visitor.visit_enum(MapAccessDeserializer::new(self.map_access())),

@@ -8,9 +8,18 @@ use crate::{Doc, Edit, Kind, Node, pointer, write_json_string};
 #[derive(Clone, Debug, PartialEq)]
 pub enum PatchOp {
     /// `in_list` tells an insertion from a new key.
-    Add { path: String, value: Doc, in_list: bool },
-    Replace { path: String, value: Doc },
-    Remove { path: String },
+    Add {
+        path: String,
+        value: Doc,
+        in_list: bool,
+    },
+    Replace {
+        path: String,
+        value: Doc,
+    },
+    Remove {
+        path: String,
+    },
 }
 
 impl PatchOp {
@@ -120,7 +129,9 @@ impl Differ {
     fn lists(&mut self, old: Node<'_>, new: Node<'_>) {
         let (mut olds, mut news) = (old.items().peekable(), new.items().peekable());
         let mut index = 0_usize;
-        while let Some((&old, &new)) = olds.peek().zip(news.peek()).filter(|(old, new)| identity(**old) == identity(**new)) {
+        while let Some((&old, &new)) =
+            olds.peek().zip(news.peek()).filter(|(old, new)| identity(**old) == identity(**new))
+        {
             self.children(&index.to_string(), old, new);
             olds.next();
             news.next();

@@ -146,7 +146,8 @@ fn is_tag(tag: &str) -> bool {
 
 fn is_digest(digest: &str) -> bool {
     digest.split_once(':').is_some_and(|(algorithm, hex)| {
-        matches!((algorithm, hex.len()), ("sha256", 64) | ("sha384", 96) | ("sha512", 128)) && hex.bytes().all(is_lower_hex)
+        matches!((algorithm, hex.len()), ("sha256", 64) | ("sha384", 96) | ("sha512", 128))
+            && hex.bytes().all(is_lower_hex)
     })
 }
 
@@ -289,7 +290,8 @@ mod tests {
 
     #[test]
     fn malformed_names_are_refused() {
-        for text in ["", "Nginx", "a//b", "a/../b", "a:", "a:b:c", "a@sha256:12", "host:x/a", " nginx", &"a".repeat(64)] {
+        for text in ["", "Nginx", "a//b", "a/../b", "a:", "a:b:c", "a@sha256:12", "host:x/a", " nginx", &"a".repeat(64)]
+        {
             assert!(text.parse::<Image>().is_err(), "{text}");
         }
         for text in ["", "/", "example.com/*", "https://example.com", "example.com/a:1"] {

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::{Doc, Edit, PatchOp, apply, diff};
 
 fn random_value(rng: &mut Rng, depth: usize) -> Value {
-    let word = |rng: &mut Rng| *rng.choice(&["name", "a", "-", "0", "", "x/y~z", "é\"\\\n\u{1}😀", "a longer run of text"]).unwrap();
+    let word = |rng: &mut Rng| {
+        *rng.choice(&["name", "a", "-", "0", "", "x/y~z", "é\"\\\n\u{1}😀", "a longer run of text"]).unwrap()
+    };
     match rng.usize(..if depth == 0 { 4 } else { 8 }) {
         0 => Value::Null,
         1 => json!(rng.bool()),
@@ -30,7 +32,11 @@ fn the_parser_agrees_with_serde_json_on_sound_and_damaged_text() {
         let ours = Doc::parse(&text).ok();
         let theirs = serde_json::from_slice::<Value>(&text).ok();
         let shown = String::from_utf8_lossy(&text);
-        assert_eq!(ours.as_ref().map(|doc| Value::deserialize(doc.root()).unwrap()).is_some(), theirs.is_some(), "{shown}");
+        assert_eq!(
+            ours.as_ref().map(|doc| Value::deserialize(doc.root()).unwrap()).is_some(),
+            theirs.is_some(),
+            "{shown}"
+        );
         assert_eq!(ours.map(|doc| serde_json::from_str::<Value>(&doc.to_string()).unwrap()), theirs, "{shown}");
     }
 }

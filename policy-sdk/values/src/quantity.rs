@@ -121,7 +121,8 @@ fn multiply_by_1024(digits: &mut Vec<u8>) {
 fn shifted(digits: &[u8], power: i64) -> Option<i128> {
     let cut = usize::try_from((-power).clamp(0, digits.len() as i64)).ok()?;
     let (dropped, kept) = digits.split_at(cut);
-    let value = kept.iter().rev().try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add(i128::from(*digit)))?;
+    let value =
+        kept.iter().rev().try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add(i128::from(*digit)))?;
     match value {
         1.. if power > 0 => value.checked_mul(10_i128.checked_pow(u32::try_from(power).ok()?)?),
         _ => value.checked_add(i128::from(dropped.iter().any(|digit| *digit != 0))),
@@ -232,7 +233,15 @@ mod tests {
 
     #[test]
     fn spellings_of_one_value_are_equal() {
-        for (a, b) in [("0.5", "500m"), (".5", "5e-1"), ("1.5Gi", "1610612736"), ("1e3", "1k"), ("1E3", "1000."), ("1E", "1e18"), ("0e999", "-0")] {
+        for (a, b) in [
+            ("0.5", "500m"),
+            (".5", "5e-1"),
+            ("1.5Gi", "1610612736"),
+            ("1e3", "1k"),
+            ("1E3", "1000."),
+            ("1E", "1e18"),
+            ("0e999", "-0"),
+        ] {
             assert_eq!(quantity(a), quantity(b), "{a} and {b}");
         }
         assert!(quantity("9007199254740993") > quantity("9007199254740992"));
@@ -260,7 +269,8 @@ mod tests {
 
     #[test]
     fn output_is_canonical() {
-        for (text, shown) in [("1.5Gi", "1536Mi"), ("0.5", "500m"), ("1000m", "1"), ("0.5Ki", "512"), ("1024Mi", "1Gi")] {
+        for (text, shown) in [("1.5Gi", "1536Mi"), ("0.5", "500m"), ("1000m", "1"), ("0.5Ki", "512"), ("1024Mi", "1Gi")]
+        {
             assert_eq!(quantity(text).to_string(), shown);
         }
     }
