@@ -1,0 +1,47 @@
+use stile_policy::prelude::*;
+
+use super::{Check, Report, Subject};
+
+pub const CHECK: Check = Check::restricted("runAsNonRoot", "Containers must run as a user other than root", run);
+
+fn run<'r>(pod: &Subject<'r>, report: &mut Report<'r>) -> Result {
+    if pod.is_excused_by_user_namespace()? {
+        return Ok(());
+    }
+    let pod_decides = pod.own_scope().context.get("runAsNonRoot").is_set()?;
+    for scope in pod.scopes() {
+        let non_root = scope.context.get("runAsNonRoot");
+        match non_root.bool()? {
+            Some(false) => report.add(scope, non_root, "set securityContext.runAsNonRoot to true"),
+            None if scope.container.is_some() && !pod_decides => {
+                report.add(scope, non_root, "set securityContext.runAsNonRoot to true, or inherit that from the Pod");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::*;
+
+    #[test]
+    fn containers_set_it_or_inherit_it() {
+        let paths = |pod: Option<bool>, container: Option<bool>| {
+            let own = json!({"securityContext": {"runAsNonRoot": pod}});
+            CHECK.restricted(0, &with(context(json!({"runAsNonRoot": container})), own))
+        };
+        assert!(paths(Some(true), None).is_empty() && paths(None, Some(true)).is_empty());
+        assert_eq!(paths(None, None), ["/spec/containers/0/securityContext/runAsNonRoot"]);
+        assert_eq!(paths(Some(true), Some(false)), ["/spec/containers/0/securityContext/runAsNonRoot"]);
+        assert_eq!(paths(Some(false), Some(true)), ["/spec/securityContext/runAsNonRoot"]);
+    }
+
+    #[test]
+    fn a_user_namespace_is_excused_from_v1_35() {
+        let pod = spec(json!({"hostUsers": false}));
+        assert_eq!((CHECK.restricted(34, &pod).len(), CHECK.restricted(35, &pod).len()), (1, 0));
+    }
+}
