@@ -59,6 +59,19 @@ impl Run {
         self
     }
 
+    /// Runs a shell script instead, in the same environment, with the program as `$0`.
+    pub fn in_shell(self, script: &str) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).arg(self.command.get_program()).args(self.command.get_args());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        Self { command: shell, ..self }
+    }
+
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
         Self { stdin: input.into(), ..self }
     }
