@@ -1,0 +1,42 @@
+//! The AdmissionReview that answers a request.
+
+use axum::http::header::{CONTENT_TYPE, HeaderValue};
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use stile_object::Request;
+use stile_pipeline::{Decision, Phase};
+use stile_values::{PatchOp, write_json_string};
+
+use crate::report;
+
+/// The API server takes a patch beside a denial, or from a validating webhook, for a failed call.
+pub(crate) fn review(request: &Request, phase: Phase, decision: &Decision) -> String {
+    let mut json = String::with_capacity(256);
+    json.push_str(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
+    write_json_string(&mut json, &request.head.uid);
+    if decision.allowed() {
+        json.push_str(r#","allowed":true"#);
+        if phase != Phase::Validate && !decision.patch.is_empty() {
+            json.push_str(r#","patchType":"JSONPatch","patch":""#);
+            BASE64_STANDARD.encode_string(PatchOp::to_json(&decision.patch), &mut json);
+            json.push('"');
+        }
+    } else {
+        json.push_str(r#","allowed":false,"status":{"status":"Failure","reason":"Forbidden","code":403,"message":"#);
+        write_json_string(&mut json, &report::denial(request, decision));
+        json.push('}');
+    }
+    let warnings = report::warnings(decision);
+    for (index, warning) in warnings.iter().enumerate() {
+        json.push_str(if index == 0 { r#","warnings":["# } else { "," });
+        write_json_string(&mut json, warning);
+    }
+    json.push_str(if warnings.is_empty() { "}}" } else { "]}}" });
+    json
+}
+
+pub(crate) fn json_response(json: String) -> Response {
+    let mut response = Response::new(json.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}

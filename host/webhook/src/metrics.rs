@@ -1,0 +1,133 @@
+//! The Prometheus metrics. A request only adds to counters that it finds by index; labels are made at a scrape.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use crate::Server;
+use crate::policies::Policies;
+use crate::routes::REVIEW_ROUTES;
+
+const BUCKET_SECONDS: [f64; 16] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
+
+type Labels = Vec<(&'static str, String)>;
+
+fn labels(pairs: &[(&'static str, &str)]) -> Labels {
+    pairs.iter().map(|&(name, value)| (name, value.to_owned())).collect()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Allowed,
+    Denied,
+    Invalid,
+    Shed,
+    NotReady,
+    /// The client went away first.
+    Abandoned,
+}
+
+/// In the order of [`Outcome`].
+const OUTCOME_LABELS: [&str; 6] = ["allowed", "denied", "invalid", "shed", "not_ready", "abandoned"];
+
+pub(crate) struct RequestMetrics {
+    totals: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram>,
+    routes: [RouteMetrics; REVIEW_ROUTES.len()],
+}
+
+/// One route's members of the families above.
+struct RouteMetrics {
+    totals: [Counter; OUTCOME_LABELS.len()],
+    duration: Histogram,
+}
+
+/// Counts a request when it is dropped.
+pub(crate) struct Timer<'a> {
+    metrics: &'a RouteMetrics,
+    pub started: Instant,
+    pub outcome: Outcome,
+}
+
+impl RequestMetrics {
+    pub fn new() -> Self {
+        let totals = Family::<Labels, Counter>::default();
+        let durations = Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(BUCKET_SECONDS));
+        let routes = REVIEW_ROUTES.map(|(path, _)| {
+            let route = ("route", path.trim_start_matches('/'));
+            RouteMetrics {
+                totals: OUTCOME_LABELS.map(|name| totals.get_or_create_owned(&labels(&[route, ("outcome", name)]))),
+                duration: durations.get_or_create_owned(&labels(&[route])),
+            }
+        });
+        Self { totals, durations, routes }
+    }
+
+    pub fn start(&self, route: usize) -> Timer<'_> {
+        Timer { metrics: &self.routes[route], started: Instant::now(), outcome: Outcome::Abandoned }
+    }
+}
+
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        self.metrics.totals[self.outcome as usize].inc();
+        // Refusals are instant, and would make an overloaded server look fast.
+        if matches!(self.outcome, Outcome::Allowed | Outcome::Denied | Outcome::Abandoned) {
+            self.metrics.duration.observe(self.started.elapsed().as_secs_f64());
+        }
+    }
+}
+
+pub(crate) fn render(server: &Server) -> String {
+    let mut registry = Registry::with_prefix("stile");
+    let RequestMetrics { totals, durations, .. } = &server.requests;
+    registry.register("requests", "Admission requests, by how they ended", totals.clone());
+    registry.register("request_duration_seconds", "Time from a review's headers to its verdict", durations.clone());
+    let in_flight = ConstGauge::new(server.capacity.reviews() as i64);
+    registry.register("requests_in_flight", "Reviews being judged", in_flight);
+    let expiry = ConstGauge::new(server.certificate.expires().as_second());
+    registry.register("certificate_expiry_timestamp_seconds", "When the serving certificate ends", expiry);
+    if let Some(policies) = server.policies.load_full() {
+        register_policies(&mut registry, &policies);
+    }
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry).expect("writing to a string cannot fail");
+    text
+}
+
+fn register_policies(registry: &mut Registry, policies: &Policies) {
+    let loaded = Family::<Labels, Gauge>::default();
+    let seconds = Family::<Labels, Counter<f64, AtomicU64>>::default();
+    let [evaluations, violations, errors] = [(); 3].map(|()| Family::<Labels, Counter>::default());
+    for (bound, counts) in policies.all() {
+        let policy = ("policy", &*bound.name);
+        loaded.get_or_create(&labels(&[policy])).set(bound.policy.load_error().is_none().into());
+        for &hook in &bound.policy.description().hooks {
+            let (labels, counts) = (labels(&[policy, ("hook", hook.as_str())]), counts.evaluations(hook));
+            evaluations.get_or_create(&labels).inc_by(counts.count.load(Relaxed));
+            seconds.get_or_create(&labels).inc_by(counts.nanoseconds.load(Relaxed) as f64 / 1e9);
+        }
+        let findings = counts.findings();
+        for (rule, effects) in &findings.violations {
+            for (effect, &count) in effects {
+                violations.get_or_create(&labels(&[policy, ("rule", rule), ("effect", effect.as_str())])).inc_by(count);
+            }
+        }
+        for (kind, &count) in &findings.errors {
+            errors.get_or_create(&labels(&[policy, ("kind", kind.as_str())])).inc_by(count);
+        }
+    }
+    registry.register("policy_loaded", "Whether a policy is loaded", loaded);
+    registry.register("policy_evaluations", "Calls into a policy", evaluations);
+    registry.register("policy_evaluation_seconds", "A policy's own running time", seconds);
+    registry.register("policy_violations", "Violations, by what they led to", violations);
+    registry.register("policy_errors", "Times that a policy gave no verdict", errors);
+}

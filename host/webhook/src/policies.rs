@@ -1,0 +1,119 @@
+//! The current pipeline, with what each of its policies has done.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use stile_api::Hook;
+use stile_pipeline::{Bound, Decision, Effect, FailureKind, Pipeline};
+
+use crate::text::one_line;
+
+/// A module chooses its rule ids, so past these limits they stay out of the metrics.
+const MAX_RULES: usize = 100;
+const MAX_RULE_BYTES: usize = 128;
+const OTHER_RULES: &str = "other";
+
+pub(crate) struct Policies {
+    pub pipeline: Arc<Pipeline>,
+    /// In the pipeline's order.
+    counts: Vec<Arc<Counts>>,
+    places: HashMap<Arc<str>, usize>,
+}
+
+/// One policy's counts. Every evaluation adds to them, and only one that finds something takes a lock.
+#[derive(Default)]
+pub(crate) struct Counts {
+    mutate: Evaluations,
+    validate: Evaluations,
+    findings: Mutex<Findings>,
+}
+
+#[derive(Default)]
+pub(crate) struct Evaluations {
+    pub count: AtomicU64,
+    pub nanoseconds: AtomicU64,
+}
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub violations: HashMap<String, HashMap<Effect, u64>>,
+    pub errors: HashMap<FailureKind, u64>,
+}
+
+impl Policies {
+    /// A policy that `previous` had too keeps its counts, and one that is gone loses them.
+    pub fn new(pipeline: Arc<Pipeline>, previous: Option<&Self>) -> Self {
+        let names = pipeline.policies().iter().map(|bound| &bound.name);
+        let counts = names.clone().map(|name| previous.and_then(|previous| previous.counts_of(name)));
+        let counts = counts.map(|kept| kept.cloned().unwrap_or_default()).collect();
+        let places = names.cloned().zip(0..).collect();
+        Self { pipeline, counts, places }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&Bound, &Counts)> {
+        self.pipeline.policies().iter().zip(self.counts.iter().map(Arc::as_ref))
+    }
+
+    pub fn count(&self, decision: &Decision) {
+        for run in &decision.runs {
+            let evaluations = self.counts[run.index].evaluations(run.hook);
+            evaluations.count.fetch_add(1, Relaxed);
+            evaluations.nanoseconds.fetch_add(run.elapsed.as_nanos() as u64, Relaxed);
+        }
+        for violations in decision.violations.chunk_by(|a, b| a.policy == b.policy) {
+            let Some(counts) = self.counts_of(&violations[0].policy) else { continue };
+            let mut findings = counts.findings();
+            violations.iter().for_each(|violation| findings.add_violation(&violation.rule, violation.effect));
+        }
+        for error in &decision.errors {
+            let Some(counts) = self.counts_of(&error.policy) else { continue };
+            *counts.findings().errors.entry(error.kind).or_default() += 1;
+        }
+    }
+
+    fn counts_of(&self, name: &str) -> Option<&Arc<Counts>> {
+        self.counts.get(*self.places.get(name)?)
+    }
+}
+
+impl Counts {
+    pub fn evaluations(&self, hook: Hook) -> &Evaluations {
+        match hook {
+            Hook::Mutate => &self.mutate,
+            Hook::Validate => &self.validate,
+        }
+    }
+
+    pub fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Findings {
+    fn add_violation(&mut self, rule: &str, effect: Effect) {
+        let effects = match self.violations.get_mut(rule) {
+            Some(effects) => effects,
+            None => {
+                let label = if self.violations.len() < MAX_RULES { rule } else { OTHER_RULES };
+                self.violations.entry(one_line(label.into(), MAX_RULE_BYTES)).or_default()
+            }
+        };
+        *effects.entry(effect).or_default() += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_past_the_limit_share_one_label() {
+        let mut findings = Findings::default();
+        (0..MAX_RULES + 5).chain([0]).for_each(|rule| findings.add_violation(&rule.to_string(), Effect::Denied));
+        assert_eq!(findings.violations.len(), MAX_RULES + 1);
+        assert_eq!(findings.violations["0"][&Effect::Denied], 2);
+        assert_eq!(findings.violations[OTHER_RULES][&Effect::Denied], 5);
+    }
+}

@@ -1,0 +1,86 @@
+//! What each path answers.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use prometheus_client::encoding::prometheus_text;
+use stile_pipeline::Phase;
+
+use crate::listener::Stage;
+use crate::metrics::Outcome;
+use crate::refusal::Refusal;
+use crate::{Server, answer, body, metrics, report, timeout};
+
+pub(crate) const REVIEW_ROUTES: [(&str, Phase); 3] =
+    [("/mutate", Phase::Mutate), ("/validate", Phase::Validate), ("/admit", Phase::Both)];
+
+pub(crate) fn router(server: Arc<Server>) -> Router {
+    let mut router = Router::new();
+    for (route, (path, _)) in REVIEW_ROUTES.into_iter().enumerate() {
+        router = router.route(path, post(move |State(server), request| review(server, route, request)));
+    }
+    router
+        .route("/healthz", get(|| async { "ok\n" }))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(scrape))
+        .fallback(|request: Request| async { refuse(&Refusal::UnknownPath, request.into_body()) })
+        .with_state(server)
+}
+
+/// If the client goes away, this future is dropped, and that stops the policies.
+async fn review(server: Arc<Server>, route: usize, request: Request) -> Response {
+    let mut timer = server.requests.start(route);
+    let (head, mut body) = request.into_parts();
+    let judged = match timeout::budget(head.uri.query()) {
+        Some(budget) => judge(&server, REVIEW_ROUTES[route].1, &mut body, timer.started + budget).await,
+        None => Err(Refusal::BadTimeout),
+    };
+    let (outcome, response) = judged.unwrap_or_else(|refusal| (refusal.outcome(), refuse(&refusal, body)));
+    timer.outcome = outcome;
+    response
+}
+
+async fn judge(
+    server: &Server,
+    phase: Phase,
+    body: &mut Body,
+    deadline: Instant,
+) -> Result<(Outcome, Response), Refusal> {
+    let policies = server.policies.load_full().ok_or(Refusal::NotReady)?;
+    let mut share = server.capacity.enter()?;
+    let read = tokio::time::timeout_at(deadline.into(), body::read(body, &mut share));
+    let json = read.await.map_err(|_| Refusal::SlowBody)??;
+    share.start_judging()?;
+    let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
+    drop(json);
+
+    let decision = policies.pipeline.review(&request, phase, Some(deadline)).await;
+    policies.count(&decision);
+    report::log(&request, &decision);
+    let outcome = if decision.allowed() { Outcome::Allowed } else { Outcome::Denied };
+    Ok((outcome, answer::json_response(answer::review(&request, phase, &decision))))
+}
+
+fn refuse(refusal: &Refusal, unread: Body) -> Response {
+    body::discard(unread);
+    refusal.to_response()
+}
+
+async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    match (*server.stage.borrow(), server.policies.load().is_some()) {
+        (Stage::Serving, true) => (StatusCode::OK, "ok\n"),
+        (Stage::Serving, false) => (StatusCode::SERVICE_UNAVAILABLE, "loading policies\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+    }
+}
+
+async fn scrape(State(server): State<Arc<Server>>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], metrics::render(&server))
+}
