@@ -1,0 +1,20 @@
+//! Stile's resource types, as they are written in files and in a cluster.
+
+mod config;
+mod description;
+mod limits;
+mod matching;
+mod policy;
+mod resource;
+mod selector;
+
+pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
+pub use description::{Description, Hook, Rule};
+pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
+pub use matching::{Glob, KindPattern, Match, Operation};
+pub use policy::{Existing, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
+pub use resource::{Invalid, Resource, Spec, read_typed};
+pub use selector::LabelSelector;
+
+/// The `apiVersion` of every Stile resource.
+pub const API_VERSION: &str = "stile.dev/v1";

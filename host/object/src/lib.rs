@@ -1,4 +1,10 @@
 //! Kubernetes objects as JSON: manifests, admission requests, schemas and pod templates.
 
+pub mod kinds;
 pub mod manifest;
+pub mod pod;
+mod request;
 pub mod schema;
+pub mod workload;
+
+pub use request::{Head, Request, RequestError, Requester, Submission};

@@ -1,0 +1,55 @@
+//! `StileConfig`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Glob;
+
+/// Settings for the whole host.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct ConfigSpec {
+    /// Namespaces that are never judged, so that they survive an outage.
+    pub bypass_namespaces: Vec<Glob>,
+    /// Custom kinds that hold pod templates, besides the preset ones.
+    pub workload_kinds: Vec<WorkloadKind>,
+}
+
+impl Default for ConfigSpec {
+    fn default() -> Self {
+        Self { bypass_namespaces: vec![Glob("kube-system".into())], workload_kinds: Vec::new() }
+    }
+}
+
+/// A kind whose controller makes Pods from templates.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WorkloadKind {
+    pub group: String,
+    pub kind: String,
+    /// JSON Pointers to its pod templates, in which `*` stands for every item or entry.
+    #[schemars(with = "Vec<String>")]
+    pub template_paths: Vec<TemplatePath>,
+}
+
+/// A JSON Pointer with wildcards. It may also be written as a field: `spec.jobs[*].template`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String")]
+pub struct TemplatePath(pub String);
+
+impl TryFrom<String> for TemplatePath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let path = if text.starts_with('/') {
+            text.clone()
+        } else {
+            let field = text.trim_start_matches(['$', '.']).replace("[]", "[*]");
+            format!("/{}", field.replace(['.', '['], "/").replace(']', ""))
+        };
+        if path.split('/').skip(1).any(str::is_empty) {
+            return Err(format!("{text:?} is not a path such as /spec/template or /spec/jobs/*/template"));
+        }
+        Ok(Self(path))
+    }
+}

@@ -1,0 +1,149 @@
+//! Which requests a policy sees.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::LabelSelector;
+
+/// A request must meet every condition given.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Match {
+    /// `Kind`, `group/Kind` or `*`. The module's own by default.
+    #[schemars(with = "Vec<String>")]
+    pub kinds: Vec<KindPattern>,
+    /// Subresources to see besides the resource itself, or `*`. The module's own by default.
+    pub subresources: Vec<String>,
+    /// The module's own by default.
+    pub operations: Vec<Operation>,
+    /// Names, in which `*` stands for anything.
+    pub namespaces: Vec<Glob>,
+    /// Names, in which `*` stands for anything.
+    pub exclude_namespaces: Vec<Glob>,
+    /// Labels of the Namespace.
+    pub namespace_selector: LabelSelector,
+    /// Labels of the old or the new object.
+    pub object_selector: LabelSelector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+}
+
+/// `Kind` in any group, `group/Kind`, `group/*` or `*`. The core group is `core`, `v1` or empty.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct KindPattern {
+    /// None for any group.
+    pub group: Option<String>,
+    /// None for any kind.
+    pub kind: Option<String>,
+}
+
+impl KindPattern {
+    pub const ANY: Self = Self { group: None, kind: None };
+
+    pub fn matches_group(&self, group: &str) -> bool {
+        self.group.as_deref().is_none_or(|wanted| wanted == group)
+    }
+
+    pub fn matches(&self, group: &str, kind: &str) -> bool {
+        self.matches_group(group) && self.kind.as_deref().is_none_or(|wanted| wanted == kind)
+    }
+}
+
+impl TryFrom<String> for KindPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (group, kind) = text.split_once('/').unwrap_or(("*", &text));
+        // A resource name or a version here would match nothing, and switch the policy off unseen.
+        let is_kind = kind.starts_with(|first: char| first.is_ascii_uppercase())
+            && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_group = group.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+        if !(is_kind || kind == "*") || !(is_group || group == "*") {
+            return Err(format!("{text:?} is not a kind; write Pod, apps/Deployment or *"));
+        }
+        let group = if matches!(group, "core" | "v1") { "" } else { group };
+        let exact = |part: &str| (part != "*").then(|| part.to_owned());
+        Ok(Self { group: exact(group), kind: exact(kind) })
+    }
+}
+
+impl fmt::Display for KindPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = self.kind.as_deref().unwrap_or("*");
+        match self.group.as_deref() {
+            None => f.write_str(kind),
+            Some("") => write!(f, "core/{kind}"),
+            Some(group) => write!(f, "{group}/{kind}"),
+        }
+    }
+}
+
+/// A name in which `*` stands for any run of characters.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Glob(pub String);
+
+impl Glob {
+    pub fn matches(&self, name: &str) -> bool {
+        let Some((head, wild)) = self.0.split_once('*') else { return self.0 == name };
+        let (middle, tail) = wild.rsplit_once('*').unwrap_or(("", wild));
+        let between = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
+        between.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    }
+
+    pub fn any_matches(globs: &[Self], name: &str) -> bool {
+        globs.iter().any(|glob| glob.matches(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_whole_names() {
+        for (glob, name, expected) in [
+            ("team-*", "team-a", true),
+            ("team-*", "my-team-a", false),
+            ("*-prod", "a-prod", true),
+            ("a*b*c", "abc", true),
+            ("a*b*c", "ac", false),
+            ("ab*ba", "aba", false),
+            ("team", "team-a", false),
+        ] {
+            assert_eq!(Glob(glob.into()).matches(name), expected, "{glob} on {name}");
+        }
+    }
+
+    #[test]
+    fn kinds_match_by_group_when_one_is_given() {
+        let pattern = |text: &str| KindPattern::try_from(text.to_owned());
+        assert!(pattern("Service").unwrap().matches("serving.knative.dev", "Service"));
+        assert!(!pattern("core/Service").unwrap().matches("serving.knative.dev", "Service"));
+        assert!(pattern("apps/*").unwrap().matches("apps", "Deployment"));
+        assert!(pattern("apps/v1/Deployment").is_err() && pattern("Pod/exec").is_err());
+    }
+}

@@ -1,0 +1,159 @@
+//! `ClusterWasmPolicy`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Glob, LabelSelector, Limits, Match};
+
+/// A module, its settings, and where it applies.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PolicySpec {
+    /// `builtin:NAME`; in a file, also a path relative to that file.
+    #[schemars(with = "String")]
+    pub module: ModuleRef,
+    /// The module's own settings.
+    #[serde(default)]
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// What a violation leads to.
+    #[serde(default)]
+    pub mode: Mode,
+    /// Other modes for some namespaces. The first match wins.
+    #[serde(default)]
+    pub mode_overrides: Vec<ModeOverride>,
+    /// What becomes of a request that the policy cannot decide.
+    #[serde(default)]
+    pub on_error: OnError,
+    /// Mutators run from the lowest order to the highest, then by name.
+    #[serde(default)]
+    pub order: i32,
+    /// How a Pod rule treats workloads. It is never stricter than `mode`.
+    #[serde(default)]
+    pub pod_templates: PodTemplates,
+    /// Whether an UPDATE may keep a violation that the old object had.
+    #[serde(default)]
+    pub existing: Existing,
+    /// What one evaluation may use.
+    #[serde(default)]
+    pub limits: Limits,
+    /// Which requests the policy sees.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+}
+
+impl PolicySpec {
+    /// A policy with every default.
+    pub fn new(module: ModuleRef) -> Self {
+        Self {
+            module,
+            settings: serde_json::Map::new(),
+            mode: Mode::default(),
+            mode_overrides: Vec::new(),
+            on_error: OnError::default(),
+            order: 0,
+            pod_templates: PodTemplates::default(),
+            existing: Existing::default(),
+            limits: Limits::default(),
+            matching: Match::default(),
+        }
+    }
+
+    pub fn settings_json(&self) -> String {
+        serde_json::Value::Object(self.settings.clone()).to_string()
+    }
+
+    /// Whether the policy's own failure could refuse a request, in any namespace.
+    pub fn fails_closed(&self) -> bool {
+        let mut modes = self.mode_overrides.iter().map(|entry| entry.mode).chain([self.mode]);
+        self.on_error == OnError::Deny && modes.any(|mode| mode == Mode::Enforce)
+    }
+}
+
+/// Where a module comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ModuleRef {
+    Builtin(String),
+    File(PathBuf),
+}
+
+impl TryFrom<String> for ModuleRef {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.strip_prefix("builtin:") {
+            Some(name) => Ok(Self::Builtin(name.to_owned())),
+            None if text.is_empty() || text.contains("://") => {
+                Err("expected builtin:NAME or the path of a file".into())
+            }
+            None => Ok(Self::File(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for ModuleRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+// From the most lenient to the strictest, which `Ord` relies on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Audit,
+    Warn,
+    #[default]
+    Enforce,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    #[default]
+    Deny,
+    Allow,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PodTemplates {
+    #[default]
+    Enforce,
+    Warn,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Existing {
+    #[default]
+    Tolerate,
+    Deny,
+}
+
+/// The mode for the namespaces that meet every condition given.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, remote = "Self")]
+pub struct ModeOverride {
+    #[serde(default)]
+    pub namespaces: Vec<Glob>,
+    pub namespace_selector: Option<LabelSelector>,
+    pub mode: Mode,
+}
+
+impl<'de> Deserialize<'de> for ModeOverride {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let entry = Self::deserialize(deserializer)?;
+        if entry.namespaces.is_empty() && entry.namespace_selector.is_none() {
+            return Err(serde::de::Error::custom("give namespaces or a namespaceSelector"));
+        }
+        Ok(entry)
+    }
+}

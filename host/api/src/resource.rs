@@ -1,0 +1,139 @@
+//! Reading a resource, with errors that name the field.
+
+use serde::Deserialize;
+use serde_path_to_error::Segment;
+use stile_values::{Node, pointer};
+
+use crate::{API_VERSION, ConfigSpec, PolicySpec};
+
+/// One Stile resource.
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub name: String,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug)]
+pub enum Spec {
+    ClusterWasmPolicy(Box<PolicySpec>),
+    StileConfig(ConfigSpec),
+}
+
+/// What is wrong with a resource.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}{problem}", pointer::field_path(path), if path.is_empty() { "" } else { ": " })]
+pub struct Invalid {
+    /// A JSON Pointer.
+    pub path: String,
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { path: path.into(), problem: problem.into() }
+    }
+}
+
+/// Deserialises `node`, which is at the pointer `base` in its document.
+pub fn read_typed<'a, T: Deserialize<'a>>(node: Node<'a>, base: &str) -> Result<T, Invalid> {
+    serde_path_to_error::deserialize(node).map_err(|error| {
+        let mut path = base.to_owned();
+        for segment in error.path() {
+            match segment {
+                Segment::Seq { index } => pointer::push(&mut path, &index.to_string()),
+                Segment::Map { key } => pointer::push(&mut path, key),
+                Segment::Enum { .. } | Segment::Unknown => {}
+            }
+        }
+        Invalid::new(path, error.inner().to_string().replace("unit value", "no value"))
+    })
+}
+
+impl Resource {
+    /// Reads a resource. Its `status` and the metadata that a cluster adds are passed over.
+    pub fn read(node: Node<'_>) -> Result<Self, Invalid> {
+        if node.str_at("/apiVersion") != Some(API_VERSION) {
+            return Err(Invalid::new("/apiVersion", format!("a Stile resource has apiVersion {API_VERSION}")));
+        }
+        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+        if let Some((key, _)) = node.entries().find(|(key, _)| !known.contains(key)) {
+            return Err(Invalid::new(pointer::join("", key), "unknown field; does it belong under spec?"));
+        }
+        let name = node.str_at("/metadata/name").filter(|name| is_name(name)).ok_or_else(|| {
+            Invalid::new("/metadata/name", "a name of up to 253 lower-case letters, digits, '-' and '.' is required")
+        })?;
+        let spec = without_nulls(node.get("spec").unwrap_or(Node::NULL), true);
+        let spec = match node.str_at("/kind") {
+            Some("ClusterWasmPolicy") => Spec::ClusterWasmPolicy(read_typed(spec.root(), "/spec")?),
+            Some("StileConfig") => Spec::StileConfig(read_typed(spec.root(), "/spec")?),
+            _ => return Err(Invalid::new("/kind", "expected ClusterWasmPolicy or StileConfig")),
+        };
+        Ok(Self { name: name.to_owned(), spec })
+    }
+}
+
+/// The API server drops a field whose value is null, such as one with all its lines commented out.
+/// A module's settings are its own, and there a null can have a meaning.
+fn without_nulls(node: Node<'_>, is_spec: bool) -> stile_values::Doc {
+    stile_values::Doc::build(|out| match node.kind() {
+        stile_values::Kind::List => {
+            out.list(|out| node.items().for_each(|item| out.node(without_nulls(item, false).root())))
+        }
+        kind if kind == stile_values::Kind::Map || (is_spec && node.is_null()) => out.map(|out| {
+            for (key, value) in node.entries().filter(|(_, value)| !value.is_null()) {
+                match key {
+                    "settings" => out.key(key).node(value),
+                    _ => out.key(key).node(without_nulls(value, false).root()),
+                }
+            }
+        }),
+        _ => out.node(node),
+    })
+}
+
+fn is_name(name: &str) -> bool {
+    let is_end = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label.bytes().all(|byte| is_end(byte) || byte == b'-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use stile_values::Doc;
+
+    use super::*;
+
+    fn read(spec: Value) -> Result<Resource, String> {
+        let resource =
+            json!({"apiVersion": API_VERSION, "kind": "ClusterWasmPolicy", "metadata": {"name": "p"}, "spec": spec});
+        Resource::read(Doc::from(resource).root()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn errors_name_the_field() {
+        for (key, value, expected) in [
+            ("mode", json!("enforced"), "spec.mode: unknown variant `enforced`"),
+            ("match", json!({"users": []}), "spec.match.users: unknown field `users`"),
+            ("match", json!({"kinds": ["pods"]}), "spec.match.kinds[0]: \"pods\" is not a kind"),
+            ("limits", json!({"memory": "2Gi"}), "spec.limits.memory: the limit is 1Gi"),
+            ("limits", json!({"time": "0s"}), "spec.limits.time:"),
+            ("modeOverrides", json!([{"mode": "warn"}]), "spec.modeOverrides[0]: give namespaces"),
+        ] {
+            let error = read(json!({"module": "builtin:x", key: value})).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_null_field_is_absent_except_in_settings() {
+        let spec = json!({"module": "builtin:x", "match": {"kinds": null}, "mode": null, "settings": {"a": null}});
+        let Spec::ClusterWasmPolicy(policy) = read(spec).unwrap().spec else { panic!("not a policy") };
+        assert_eq!(policy.settings_json(), r#"{"a":null}"#);
+    }
+}

@@ -1,0 +1,110 @@
+//! The mutators, one after another.
+
+use std::sync::Arc;
+
+use stile_api::Hook;
+use stile_object::Request;
+use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
+
+use crate::review::{Applied, Review, Subject, with_pod_defaults};
+use crate::{Failure, FailureKind, Mutation, Violation, immutable};
+
+const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+
+struct Change {
+    object: Doc,
+    patch: Vec<PatchOp>,
+}
+
+impl Review<'_> {
+    /// `submitted` with its object mutated.
+    pub(crate) async fn mutate(&mut self, submitted: &Request, subject: Subject<'_>) -> Request {
+        let selected = self.pipeline.policies.select(Hook::Mutate, submitted);
+        let Some(object) = submitted.object.as_ref().filter(|_| !selected.is_empty()) else { return submitted.clone() };
+        // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each
+        // change is made a second time, to the object as it came.
+        let mut seen = with_pod_defaults(submitted);
+        let mut undefaulted =
+            seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
+        let is_built = matches!(subject, Subject::BuiltPod { .. });
+
+        for &index in selected.iter() {
+            let Some(applied) = self.apply(index, &seen, subject).filter(|applied| applied.enforcing || !is_built)
+            else {
+                continue;
+            };
+            let evaluation = self.start(applied, Hook::Mutate, &seen);
+            let findings = self.finish(applied, Hook::Mutate, evaluation).await;
+            match findings.and_then(|findings| self.change(submitted, seen.subject(), &findings.edits)) {
+                Err(failure) => self.fail(applied, failure, subject),
+                Ok(None) => {}
+                Ok(Some(change)) if !applied.enforcing => {
+                    self.report_unmade(applied, &change.patch, submitted.subject())
+                }
+                Ok(Some(Change { object, mut patch })) => {
+                    seen = seen.with_object(Arc::new(object));
+                    if let Some(before) = &mut undefaulted {
+                        let after = replay(before.root(), patch);
+                        patch = diff(before.root(), after.root());
+                        *before = Arc::new(after);
+                    }
+                    if !is_built && !patch.is_empty() {
+                        self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.bound.name), patch });
+                    }
+                }
+            }
+        }
+        Request { object: undefaulted.or(seen.object), ..submitted.clone() }
+    }
+
+    /// What one mutator's edits come to, once the host has checked them.
+    fn change(&self, submitted: &Request, before: Node<'_>, edits: &[Edit]) -> Result<Option<Change>, Failure> {
+        if edits.is_empty() {
+            return Ok(None);
+        }
+        let invalid = |problem: String| Failure::new(FailureKind::Patch, format!("its change is invalid: {problem}"));
+        let after = apply(before, edits).map_err(|error| invalid(error.to_string()))?;
+        if after.root().flat().len() > MAX_REVIEW_BYTES.max(before.flat().len()) {
+            return Err(invalid("the object would pass the limit of 32 MiB".into()));
+        }
+        let touches = |place: &str| {
+            edits.iter().any(|edit| pointer::below(place, edit.path()).is_some() || edit.path().starts_with(place))
+        };
+        if let Some(place) =
+            IDENTITY.into_iter().find(|place| touches(place) && before.at(place) != after.root().at(place))
+        {
+            return Err(invalid(format!("{place}: a policy cannot change this field")));
+        }
+        let object = immutable::restore(submitted, before, after).map_err(|error| invalid(error.to_string()))?;
+        let patch = diff(before, object.root());
+        let schemas = self.pipeline.context.schemas();
+        schemas
+            .check(&submitted.head.api_version(), &submitted.head.kind, &patch)
+            .map_err(|error| invalid(error.to_string()))?;
+        Ok((!patch.is_empty()).then_some(Change { object, patch }))
+    }
+
+    /// A `warn` or `audit` mutator says what it would have done. Values stay out: they may be secret.
+    fn report_unmade(&mut self, applied: Applied<'_>, patch: &[PatchOp], submitted: Node<'_>) {
+        const NAMED: usize = 3;
+        let Some((effect, first)) = applied.effect.zip(patch.first()) else { return };
+        let fields: Vec<String> = patch.iter().take(NAMED).map(|op| pointer::field_path(op.path())).collect();
+        let others = if patch.len() > NAMED { format!(" and {} more", patch.len() - NAMED) } else { String::new() };
+        let parent = first.path().rsplit_once('/').map_or("", |(parent, _)| parent);
+        self.decision.violations.push(Violation {
+            policy: Arc::clone(&applied.bound.name),
+            rule: "mutation".into(),
+            path: submitted.at(parent).map(|_| first.path().to_owned()),
+            message: format!("if enforced, it would change {}{others}", fields.join(", ")),
+            effect,
+        });
+    }
+}
+
+/// Makes the changes of `patch` to an object that lacks some defaults. Removing one is no change.
+fn replay(object: Node<'_>, patch: Vec<PatchOp>) -> Doc {
+    let edits: Vec<Edit> = patch.into_iter().map(Edit::from).collect();
+    apply(object, &edits).unwrap_or_else(|_| {
+        edits.chunks(1).fold(object.to_doc(), |object, edit| apply(object.root(), edit).unwrap_or(object))
+    })
+}

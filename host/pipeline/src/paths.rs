@@ -1,0 +1,93 @@
+//! Following many pointers through a document, each long list being walked once and not once each.
+
+use std::collections::HashMap;
+
+use stile_values::{Kind, Node, pointer};
+
+use crate::Violation;
+
+/// Tells the lists of one document apart.
+fn address(node: Node<'_>) -> usize {
+    node.flat().as_ptr().addr()
+}
+
+pub(crate) struct Lookup<'a> {
+    root: Node<'a>,
+    lists: HashMap<usize, Vec<Node<'a>>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(root: Node<'a>) -> Self {
+        Self { root, lists: HashMap::new() }
+    }
+
+    pub fn at(&mut self, path: &str) -> Option<Node<'a>> {
+        pointer::segments(path)?.try_fold(self.root, |node, segment| self.child(node, &segment))
+    }
+
+    fn child(&mut self, parent: Node<'a>, segment: &str) -> Option<Node<'a>> {
+        if parent.kind() != Kind::List {
+            return parent.get(segment);
+        }
+        self.lists
+            .entry(address(parent))
+            .or_insert_with(|| parent.items().collect())
+            .get(pointer::index(segment)?)
+            .copied()
+    }
+}
+
+/// Finds where places in a mutated object were before the mutators ran.
+pub(crate) struct Origins<'a> {
+    before: Lookup<'a>,
+    after: Lookup<'a>,
+    /// For each list in `after`, the index that each item had.
+    moves: HashMap<usize, Vec<Option<usize>>>,
+}
+
+impl<'a> Origins<'a> {
+    pub fn new(before: Node<'a>, after: Node<'a>) -> Self {
+        Self { before: Lookup::new(before), after: Lookup::new(after), moves: HashMap::new() }
+    }
+
+    pub fn trace(&mut self, violations: &mut [Violation]) {
+        if self.before.root.flat() != self.after.root.flat() {
+            for violation in violations {
+                violation.path = violation.path.as_deref().and_then(|path| self.origin(path));
+            }
+        }
+    }
+
+    /// None inside a list item that a mutator added.
+    fn origin(&mut self, path: &str) -> Option<String> {
+        let (mut before, mut after) = (self.before.root, self.after.root);
+        let mut origin = String::new();
+        for segment in pointer::segments(path)? {
+            let moved = match pointer::index(&segment).filter(|_| after.kind() == Kind::List) {
+                Some(index) => {
+                    let moves = self.moves.entry(address(after)).or_insert_with(|| old_indices(before, after));
+                    moves.get(index).copied().unwrap_or(Some(index))?.to_string().into()
+                }
+                None => segment.clone(),
+            };
+            pointer::push(&mut origin, &moved);
+            before = self.before.child(before, &moved).unwrap_or(Node::NULL);
+            after = self.after.child(after, &segment).unwrap_or(Node::NULL);
+        }
+        Some(origin)
+    }
+}
+
+/// Items are known by name, or else by value; in a list of the same length, or else by position.
+fn old_indices(before: Node<'_>, after: Node<'_>) -> Vec<Option<usize>> {
+    let identity = |item| Node::get(item, "name").unwrap_or(item).flat();
+    let mut unclaimed: HashMap<&[u8], Vec<usize>> = HashMap::new();
+    let items: Vec<Node<'_>> = before.items().collect();
+    items.iter().enumerate().rev().for_each(|(index, item)| unclaimed.entry(identity(*item)).or_default().push(index));
+    let same_length = items.len() == after.items().count();
+    let old_index = |(index, item)| {
+        let known = unclaimed.get_mut(identity(item)).and_then(Vec::pop);
+        known.or((same_length && Node::get(item, "name").is_none()).then_some(index))
+    };
+    after.items().enumerate().map(old_index).collect()
+}

@@ -1,0 +1,128 @@
+//! What the pipeline needs of a policy.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use stile_api::{Description, Hook};
+use stile_object::Request;
+use stile_values::Edit;
+
+/// A module with its settings.
+pub trait Policy: Send + Sync {
+    fn description(&self) -> &Description;
+
+    /// Starts one of the hooks in the description. It must return within a millisecond or two.
+    fn evaluate(&self, hook: Hook, request: &Request) -> Evaluation;
+
+    /// Why the policy is not loaded, if it is not.
+    fn load_error(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// Most evaluations take microseconds, and should not pay for a task or a thread.
+pub enum Evaluation {
+    Done(Outcome),
+    /// It goes on whether or not the future is polled, and stops when that is dropped.
+    Running(BoxFuture<'static, Outcome>),
+}
+
+pub struct Outcome {
+    pub result: Result<Findings, Failure>,
+    /// The policy's own running time.
+    pub elapsed: Duration,
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { result: Err(failure), elapsed: Duration::ZERO }
+    }
+}
+
+/// Violations from `validate`, or edits from `mutate`.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub violations: Vec<Finding>,
+    pub edits: Vec<Edit>,
+}
+
+/// A violation as the policy reported it.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: String,
+    /// A JSON Pointer into the object that the policy saw.
+    pub path: String,
+    pub message: String,
+}
+
+/// Why a policy gave no verdict.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// A fixed set, fit for a metric label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FailureKind {
+    /// The module or its settings did not load.
+    Load,
+    /// The policy said that it could not decide.
+    Reported,
+    Trap,
+    Time,
+    Memory,
+    /// What it reported was too large or malformed.
+    Output,
+    /// Its change does not fit the object or its schema.
+    Patch,
+    /// The request's own time ran out first.
+    Deadline,
+    /// Something that it needs from the cluster is missing.
+    Context,
+    /// The host had no room to run it.
+    Host,
+}
+
+impl FailureKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Reported => "reported",
+            Self::Trap => "trap",
+            Self::Time => "time",
+            Self::Memory => "memory",
+            Self::Output => "output",
+            Self::Patch => "patch",
+            Self::Deadline => "deadline",
+            Self::Context => "context",
+            Self::Host => "host",
+        }
+    }
+}
+
+/// Stands in for a policy that did not load, so that its mode and `onError` decide what it matches.
+pub struct Broken {
+    pub description: Description,
+    pub reason: String,
+}
+
+impl Policy for Broken {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn evaluate(&self, _: Hook, _: &Request) -> Evaluation {
+        Evaluation::Done(Failure::new(FailureKind::Load, format!("it is not loaded: {}", self.reason)).into())
+    }
+
+    fn load_error(&self) -> Option<&str> {
+        Some(&self.reason)
+    }
+}

@@ -1,0 +1,167 @@
+//! One request on its way through the pipeline.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Instant;
+
+use stile_api::{Hook, Mode, OnError};
+use stile_object::{Request, pod};
+use stile_values::{Doc, diff};
+
+use crate::paths::Origins;
+use crate::update::Update;
+use crate::{
+    Bound, Decision, Effect, Evaluation, Failure, FailureKind, Findings, Outcome, Phase, Pipeline, PolicyError, Run,
+};
+
+pub(crate) struct Review<'p> {
+    pub pipeline: &'p Pipeline,
+    deadline: Option<Instant>,
+    /// Halfway to the deadline, so that policies that cannot block never use up the others' time.
+    advisory_deadline: Option<Instant>,
+    pub decision: Decision,
+}
+
+/// What is being judged.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    /// The request's own object.
+    Object(&'a Update),
+    /// The Pod that one of its templates would give.
+    BuiltPod { template_changed: bool },
+}
+
+/// A policy that applies to a subject.
+#[derive(Clone, Copy)]
+pub(crate) struct Applied<'p> {
+    pub index: usize,
+    pub bound: &'p Bound,
+    /// What its violations lead to; none if they are not reported.
+    pub effect: Option<Effect>,
+    /// Whether it is in `enforce` mode, whatever softens that for this subject.
+    pub enforcing: bool,
+}
+
+impl<'p> Review<'p> {
+    pub fn new(pipeline: &'p Pipeline, deadline: Option<Instant>) -> Self {
+        let advisory_deadline = deadline.map(|end| {
+            let now = Instant::now();
+            now + end.saturating_duration_since(now) / 2
+        });
+        Self { pipeline, deadline, advisory_deadline, decision: Decision::default() }
+    }
+
+    pub async fn decide(mut self, submitted: &Request, phase: Phase) -> Decision {
+        let update = Update::of(submitted);
+        let subject = Subject::Object(&update);
+        let mutated = match phase {
+            Phase::Validate => submitted.clone(),
+            Phase::Mutate | Phase::Both => self.mutate(submitted, subject).await,
+        };
+        if phase != Phase::Mutate {
+            let first = self.decision.violations.len();
+            self.validate(&with_pod_defaults(&mutated), subject).await;
+            self.judge_templates(&mutated).await;
+            if !self.decision.mutations.is_empty() {
+                Origins::new(submitted.subject(), mutated.subject()).trace(&mut self.decision.violations[first..]);
+            }
+        }
+        let mut decision = self.decision;
+        decision.patch = match decision.mutations.as_slice() {
+            [] => Vec::new(),
+            [only] => only.patch.clone(),
+            _ => diff(submitted.subject(), mutated.subject()),
+        };
+        decision.object = mutated.object;
+        // A policy can meet one fault twice: through both hooks, or in a workload and in its Pod.
+        drop_repeats(&mut decision.violations);
+        drop_repeats(&mut decision.errors);
+        decision.violations.sort_by(|a, b| a.policy.cmp(&b.policy));
+        decision.errors.sort_by(|a, b| a.policy.cmp(&b.policy));
+        decision
+    }
+
+    /// Whether and how the policy at `index` applies. If that cannot be told, it has failed.
+    pub fn apply(&mut self, index: usize, request: &Request, subject: Subject<'_>) -> Option<Applied<'p>> {
+        let bound = &self.pipeline.policies()[index];
+        let applies = bound.mode_for(request, &*self.pipeline.context)?;
+        let effect = match subject {
+            Subject::Object(_) => Some(applies.mode.into()),
+            Subject::BuiltPod { template_changed } => {
+                crate::templates::effect(&bound.spec, applies.mode, template_changed)
+            }
+        };
+        let applied = Applied { index, bound, effect, enforcing: applies.mode == Mode::Enforce };
+        match applies.unsure {
+            Some(failure) => self.fail(applied, failure, subject),
+            None => return Some(applied),
+        }
+        None
+    }
+
+    fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {
+        if applied.enforcing { self.deadline } else { self.advisory_deadline }
+    }
+
+    pub fn start(&self, applied: Applied<'_>, hook: Hook, request: &Request) -> Evaluation {
+        if self.deadline_of(applied).is_some_and(|deadline| Instant::now() >= deadline) {
+            return Evaluation::Done(cut_off());
+        }
+        applied.bound.policy.evaluate(hook, request)
+    }
+
+    pub async fn finish(
+        &mut self,
+        applied: Applied<'_>,
+        hook: Hook,
+        evaluation: Evaluation,
+    ) -> Result<Findings, Failure> {
+        let outcome = match (evaluation, self.deadline_of(applied)) {
+            (Evaluation::Done(outcome), _) => outcome,
+            (Evaluation::Running(running), None) => running.await,
+            (Evaluation::Running(running), Some(deadline)) => {
+                tokio::time::timeout_at(deadline.into(), running).await.unwrap_or_else(|_| cut_off())
+            }
+        };
+        let policy = Arc::clone(&applied.bound.name);
+        self.decision.runs.push(Run { policy, index: applied.index, hook, elapsed: outcome.elapsed });
+        outcome.result
+    }
+
+    pub fn fail(&mut self, applied: Applied<'_>, failure: Failure, subject: Subject<'_>) {
+        let effect = match (applied.effect, subject) {
+            (None, _) => return,
+            (Some(Effect::Denied), Subject::Object(Update::FinalizerRemoval)) => Effect::Tolerated,
+            (Some(Effect::Denied), _) if applied.bound.spec.on_error == OnError::Allow => Effect::Warned,
+            (Some(effect), _) => effect,
+        };
+        let Failure { kind, message } = failure;
+        self.decision.errors.push(PolicyError { policy: Arc::clone(&applied.bound.name), kind, message, effect });
+    }
+}
+
+fn cut_off() -> Outcome {
+    Failure::new(FailureKind::Deadline, "it was cut off, to answer within the request's timeout").into()
+}
+
+/// A Pod from the API server has its defaults already; one from a file, a template or a mutator may not.
+pub(crate) fn with_pod_defaults(request: &Request) -> Request {
+    let defaulted = |object: &Option<Arc<Doc>>| {
+        let pod = object.as_ref().filter(|_| request.head.is("", "Pod"));
+        pod.and_then(|pod| pod::with_defaults(pod.root())).map(Arc::new).or_else(|| object.clone())
+    };
+    Request {
+        head: Arc::clone(&request.head),
+        object: defaulted(&request.object),
+        old_object: defaulted(&request.old_object),
+    }
+}
+
+fn drop_repeats<T: Eq + Hash>(entries: &mut Vec<T>) {
+    if entries.len() > 1 {
+        let mut seen = HashSet::with_capacity(entries.len());
+        let mut is_first = entries.iter().map(|entry| seen.insert(entry)).collect::<Vec<bool>>().into_iter();
+        entries.retain(|_| is_first.next().unwrap_or(true));
+    }
+}

@@ -1,0 +1,198 @@
+//! Which policies a request concerns, and in which mode.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec};
+use stile_object::{Head, Request, kinds};
+use stile_values::{Doc, Node};
+
+use crate::{Context, Failure, FailureKind, Policy};
+
+/// These change what a Pod runs, so a rule that missed them could be walked around.
+const POD_SPEC_SUBRESOURCES: [&str; 2] = ["ephemeralcontainers", "resize"];
+/// Requests choose the keys, so the cache starts again at this size.
+const MAX_CACHED_SELECTIONS: usize = 4096;
+const MAX_CACHED_KEY_BYTES: usize = 512;
+
+/// A policy under the name and the spec of its resource.
+#[derive(Clone)]
+pub struct Bound {
+    pub name: Arc<str>,
+    pub spec: Arc<PolicySpec>,
+    pub policy: Arc<dyn Policy>,
+}
+
+fn or_default<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {
+    if given.is_empty() { default } else { given }
+}
+
+impl Bound {
+    pub fn has(&self, hook: Hook) -> bool {
+        self.policy.description().hooks.contains(&hook)
+    }
+
+    pub fn kinds(&self) -> &[KindPattern] {
+        or_default(&self.spec.matching.kinds, &self.policy.description().kinds)
+    }
+
+    pub fn operations(&self) -> &[Operation] {
+        or_default(&self.spec.matching.operations, &self.policy.description().operations)
+    }
+
+    pub fn subresources(&self) -> &[String] {
+        or_default(&self.spec.matching.subresources, &self.policy.description().subresources)
+    }
+
+    fn wants_kind(&self, hook: Hook, head: &Head) -> bool {
+        let by_own_kind = |pattern: &KindPattern| pattern.matches(&head.group, &head.kind);
+        if head.subresource.is_empty() {
+            return self.kinds().iter().any(by_own_kind);
+        }
+        let listed = self.subresources().iter().any(|name| *name == head.subresource || name == "*")
+            || (hook == Hook::Validate && head.is("", "Pod") && POD_SPEC_SUBRESOURCES.contains(&&*head.subresource));
+        let parent =
+            |key: &str| head.field("/resource").and_then(|resource| resource.get(key)?.as_str()).unwrap_or_default();
+        self.kinds().iter().any(|pattern| {
+            let by_parent = pattern.matches_group(parent("group"))
+                && pattern.kind.as_deref().is_none_or(|kind| kinds::plural(kind) == parent("resource"));
+            // Kinds such as Scale and Eviction exist only as subresources, so naming one is enough.
+            let only_subresource = pattern.kind.is_some() && SUBRESOURCE_KINDS.contains(&&*head.kind);
+            (listed && by_parent) || (by_own_kind(pattern) && (listed || only_subresource))
+        })
+    }
+
+    fn wants(&self, hook: Hook, request: &Request) -> bool {
+        let matching = &self.spec.matching;
+        let in_scope = match request.scope() {
+            Some(name) => {
+                (matching.namespaces.is_empty() || Glob::any_matches(&matching.namespaces, name))
+                    && !Glob::any_matches(&matching.exclude_namespaces, name)
+            }
+            None => matching.namespaces.is_empty(),
+        };
+        in_scope
+            && self.has(hook)
+            && self.operations().contains(&request.head.operation)
+            && self.wants_kind(hook, &request.head)
+    }
+
+    pub(crate) fn selects_object(&self, request: &Request) -> bool {
+        let selector = &self.spec.matching.object_selector;
+        let mut objects = request.object.iter().chain(&request.old_object);
+        selector.is_empty() || objects.any(|object| selector.matches(|key| label(object.root(), key)))
+    }
+
+    /// The policy's mode for a request that [`Index::select`] chose it for; none if a selector
+    /// leaves the request out.
+    pub(crate) fn mode_for(&self, request: &Request, context: &dyn Context) -> Option<Applies> {
+        if !self.selects_object(request) {
+            return None;
+        }
+        let Some(name) = request.scope() else { return Some(Applies { mode: self.spec.mode, unsure: None }) };
+        let mut unsure = None;
+        let mut selects = |selector: &LabelSelector| {
+            let selected = selects_namespace(selector, name, request, context);
+            if selected.is_none() {
+                let message = format!("namespace {name:?} was not found, and a namespaceSelector needs its labels");
+                unsure = Some(Failure::new(FailureKind::Context, message));
+            }
+            selected
+        };
+        if selects(&self.spec.matching.namespace_selector) == Some(false) {
+            return None;
+        }
+        let chosen = self.spec.mode_overrides.iter().find(|entry| {
+            (entry.namespaces.is_empty() || Glob::any_matches(&entry.namespaces, name))
+                && entry.namespace_selector.as_ref().is_none_or(|selector| selects(selector) == Some(true))
+        });
+        Some(Applies { mode: chosen.map_or(self.spec.mode, |entry| entry.mode), unsure })
+    }
+}
+
+const SUBRESOURCE_KINDS: [&str; 10] = [
+    "Binding",
+    "Eviction",
+    "NodeProxyOptions",
+    "PodAttachOptions",
+    "PodExecOptions",
+    "PodPortForwardOptions",
+    "PodProxyOptions",
+    "Scale",
+    "ServiceProxyOptions",
+    "TokenRequest",
+];
+
+pub(crate) struct Applies {
+    pub mode: Mode,
+    /// Set if it could not be told whether, or in which mode, the policy applies.
+    pub unsure: Option<Failure>,
+}
+
+fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
+    object.get("metadata")?.get("labels")?.get(key)?.as_str()
+}
+
+/// None if the Namespace is not known.
+fn selects_namespace(selector: &LabelSelector, name: &str, request: &Request, context: &dyn Context) -> Option<bool> {
+    if selector.is_empty() {
+        return Some(true);
+    }
+    // The API server adds this label to every Namespace, and one from a file lacks it.
+    let matches = |namespace: &Arc<Doc>| {
+        selector
+            .matches(|key| if key == "kubernetes.io/metadata.name" { Some(name) } else { label(namespace.root(), key) })
+    };
+    if request.head.is("", "Namespace") {
+        Some(request.object.iter().chain(&request.old_object).any(matches))
+    } else {
+        context.namespace(name).as_ref().map(matches)
+    }
+}
+
+/// The policies in order, with a cache that makes those that do not match cost nothing.
+pub(crate) struct Index {
+    policies: Vec<Bound>,
+    selections: RwLock<HashMap<String, Arc<[usize]>>>,
+}
+
+impl Index {
+    pub fn new(mut policies: Vec<Bound>) -> Self {
+        policies.sort_by(|a, b| (a.spec.order, &a.name).cmp(&(b.spec.order, &b.name)));
+        Self { policies, selections: RwLock::default() }
+    }
+
+    pub fn all(&self) -> &[Bound] {
+        &self.policies
+    }
+
+    /// The places of the policies that match the request in all but their selectors.
+    pub fn select(&self, hook: Hook, request: &Request) -> Arc<[usize]> {
+        let head = &request.head;
+        let resource = |path: &str| head.field(path).filter(|_| !head.subresource.is_empty()).and_then(Node::as_str);
+        let parts = [
+            hook.as_str(),
+            head.operation.as_str(),
+            &head.group,
+            &head.kind,
+            &head.subresource,
+            resource("/resource/group").unwrap_or_default(),
+            resource("/resource/resource").unwrap_or_default(),
+            request.scope().unwrap_or_default(),
+        ];
+        let key = parts.join("\0");
+        if let Some(known) = self.selections.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return Arc::clone(known);
+        }
+        let selected: Arc<[usize]> =
+            (0..self.policies.len()).filter(|&index| self.policies[index].wants(hook, request)).collect();
+        if key.len() <= MAX_CACHED_KEY_BYTES && !parts.iter().any(|part| part.contains('\0')) {
+            let mut selections = self.selections.write().unwrap_or_else(PoisonError::into_inner);
+            if selections.len() >= MAX_CACHED_SELECTIONS {
+                selections.clear();
+            }
+            selections.insert(key, Arc::clone(&selected));
+        }
+        selected
+    }
+}

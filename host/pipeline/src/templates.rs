@@ -1,0 +1,45 @@
+//! Pod rules on workloads.
+
+use stile_api::{Existing, Mode, Operation, PodTemplates, PolicySpec};
+use stile_object::Request;
+
+use crate::Effect;
+use crate::paths::Origins;
+use crate::review::{Review, Subject, with_pod_defaults};
+
+impl Review<'_> {
+    /// Puts the Pod of each template through both phases, and reports against the template.
+    pub(crate) async fn judge_templates(&mut self, request: &Request) {
+        let head = &request.head;
+        if !head.subresource.is_empty() || !matches!(head.operation, Operation::Create | Operation::Update) {
+            return;
+        }
+        let workload = request.subject();
+        for template in self.pipeline.workloads().templates(&head.group, &head.kind, workload) {
+            let old_template = request.old_object.as_ref().and_then(|old| old.root().at(&template.path));
+            let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
+            let built = request.creation_of_pod(template.build_pod(workload, request.display_name(), &head.namespace));
+
+            let first = self.decision.violations.len();
+            let mutated = self.mutate(&built, subject).await;
+            self.validate(&with_pod_defaults(&mutated), subject).await;
+
+            let found = &mut self.decision.violations[first..];
+            Origins::new(built.subject(), mutated.subject()).trace(found);
+            for violation in found {
+                violation.path = violation.path.as_deref().and_then(|path| template.path_in_workload(path));
+            }
+        }
+    }
+}
+
+/// What a violation in a built Pod leads to; none if the policy leaves workloads alone.
+pub(crate) fn effect(spec: &PolicySpec, mode: Mode, template_changed: bool) -> Option<Effect> {
+    let mode = match spec.pod_templates {
+        PodTemplates::Enforce => mode,
+        PodTemplates::Warn => mode.min(Mode::Warn),
+        PodTemplates::Ignore => return None,
+    };
+    // An unchanged template gives the same Pod as before, so whatever is found in it is old.
+    Some(if template_changed || spec.existing == Existing::Deny { mode.into() } else { Effect::Tolerated })
+}
