@@ -1,0 +1,36 @@
+# Everything uses the release profile, so that the dependencies are compiled once.
+CARGO ?= cargo
+CARGO_FLAGS := --release --workspace --locked
+
+.PHONY: build run test lint bench package wasm-target cluster-tools
+
+# Leaves target/release/stile.
+build: wasm-target
+	$(CARGO) build $(CARGO_FLAGS)
+
+run: build
+	target/release/stile check examples/manifests/web.yaml
+
+# With STILE_CORPUS=DIR, also the tests on the corpus.
+test: build cluster-tools
+	$(if $(STILE_CORPUS),STILE_CORPUS="$$(cd "$(STILE_CORPUS)" && pwd)" )$(CARGO) test $(CARGO_FLAGS)$(if $(STILE_CORPUS), -- --include-ignored)
+
+lint: wasm-target
+	$(CARGO) fmt --all --check
+	scripts/lint-shell.sh
+	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	scripts/lint-policies.sh
+
+# Takes BENCH_ARGS, such as BENCH_ARGS=--help.
+bench: build cluster-tools
+	target/release/stile-bench $(BENCH_ARGS)
+
+# Leaves dist/stile-VERSION-OS-ARCH.tar.gz.
+package: build
+	scripts/package.sh
+
+wasm-target:
+	@scripts/install-wasm-target.sh
+
+cluster-tools:
+	@scripts/install-tools.sh
