@@ -37,11 +37,11 @@ impl Check {
         policy.validate(pod.clone()).unwrap().into_iter().filter(|violation| violation.rule == self.id).collect()
     }
 
-    pub fn baseline(&self, minor: u32, pod: &Value) -> Vec<String> {
+    pub fn at_baseline(&self, minor: u32, pod: &Value) -> Vec<String> {
         self.violations("baseline", minor, pod).into_iter().map(|violation| violation.path).collect()
     }
 
-    pub fn restricted(&self, minor: u32, pod: &Value) -> Vec<String> {
+    pub fn at_restricted(&self, minor: u32, pod: &Value) -> Vec<String> {
         self.violations("restricted", minor, pod).into_iter().map(|violation| violation.path).collect()
     }
 }

@@ -25,16 +25,16 @@ mod tests {
 
     #[test]
     fn it_must_be_false_from_v1_8() {
-        assert!(CHECK.restricted(8, &context(json!({"allowPrivilegeEscalation": false}))).is_empty());
+        assert!(CHECK.at_restricted(8, &context(json!({"allowPrivilegeEscalation": false}))).is_empty());
         for pod in [spec(json!({})), context(json!({"allowPrivilegeEscalation": true}))] {
-            assert_eq!(CHECK.restricted(8, &pod), ["/spec/containers/0/securityContext/allowPrivilegeEscalation"]);
-            assert!(CHECK.restricted(7, &pod).is_empty() && CHECK.baseline(8, &pod).is_empty());
+            assert_eq!(CHECK.at_restricted(8, &pod), ["/spec/containers/0/securityContext/allowPrivilegeEscalation"]);
+            assert!(CHECK.at_restricted(7, &pod).is_empty() && CHECK.at_baseline(8, &pod).is_empty());
         }
     }
 
     #[test]
     fn windows_is_excused_from_v1_25() {
         let pod = spec(json!({"os": {"name": "windows"}}));
-        assert_eq!((CHECK.restricted(24, &pod).len(), CHECK.restricted(25, &pod).len()), (1, 0));
+        assert_eq!((CHECK.at_restricted(24, &pod).len(), CHECK.at_restricted(25, &pod).len()), (1, 0));
     }
 }

@@ -26,16 +26,16 @@ mod tests {
     #[test]
     fn profiles_are_confined() {
         let profile = |kind| json!({"appArmorProfile": {"type": kind}});
-        assert!(CHECK.baseline(0, &context(profile("Localhost"))).is_empty());
+        assert!(CHECK.at_baseline(0, &context(profile("Localhost"))).is_empty());
         let pod = with(context(profile("Unconfined")), json!({"securityContext": profile("Unconfined")}));
         let expected =
             ["/spec/securityContext/appArmorProfile/type", "/spec/containers/0/securityContext/appArmorProfile/type"];
-        assert_eq!(CHECK.baseline(0, &pod), expected);
+        assert_eq!(CHECK.at_baseline(0, &pod), expected);
     }
 
     #[test]
     fn annotations_are_confined() {
-        let paths = |value| CHECK.baseline(0, &annotated(&format!("{ANNOTATION_PREFIX}app"), value));
+        let paths = |value| CHECK.at_baseline(0, &annotated(&format!("{ANNOTATION_PREFIX}app"), value));
         assert!(["", "runtime/default", "localhost/mine"].into_iter().all(|value| paths(value).is_empty()));
         assert_eq!(paths("unconfined"), ["/metadata/annotations/container.apparmor.security.beta.kubernetes.io~1app"]);
     }

@@ -42,16 +42,16 @@ mod tests {
 
     #[test]
     fn only_the_default_set_may_be_added() {
-        assert!(CHECK.baseline(0, &context(json!({"capabilities": {"add": DEFAULT_SET}}))).is_empty());
+        assert!(CHECK.at_baseline(0, &context(json!({"capabilities": {"add": DEFAULT_SET}}))).is_empty());
         let pod = context(json!({"capabilities": {"add": ["NET_RAW", "CHOWN", "CAP_CHOWN"]}}));
-        assert_eq!(CHECK.baseline(0, &pod), ["/spec/containers/0/securityContext/capabilities/add"]);
+        assert_eq!(CHECK.at_baseline(0, &pod), ["/spec/containers/0/securityContext/capabilities/add"]);
         assert!(CHECK.violations("baseline", 0, &pod)[0].message.contains("remove NET_RAW, CAP_CHOWN from"));
     }
 
     #[test]
     fn restricted_replaces_it_from_v1_22() {
         let pod = context(json!({"capabilities": {"add": ["NET_RAW"]}}));
-        assert_eq!(CHECK.restricted(21, &pod).len(), 1);
-        assert!(CHECK.restricted(22, &pod).is_empty());
+        assert_eq!(CHECK.at_restricted(21, &pod).len(), 1);
+        assert!(CHECK.at_restricted(22, &pod).is_empty());
     }
 }

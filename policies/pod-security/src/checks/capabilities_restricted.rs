@@ -33,15 +33,15 @@ mod tests {
     fn all_are_dropped_and_one_may_come_back_from_v1_22() {
         let pod = |drop, add| context(json!({"capabilities": {"drop": [drop], "add": [add]}}));
         let at = |key| [format!("/spec/containers/0/securityContext/capabilities/{key}")];
-        assert!(CHECK.restricted(22, &pod("ALL", "NET_BIND_SERVICE")).is_empty());
-        assert_eq!(CHECK.restricted(22, &pod("ALL", "CHOWN")), at("add"));
-        assert_eq!(CHECK.restricted(22, &pod("all", "CHOWN")), at("drop"));
-        assert!(CHECK.restricted(21, &pod("all", "CHOWN")).is_empty());
+        assert!(CHECK.at_restricted(22, &pod("ALL", "NET_BIND_SERVICE")).is_empty());
+        assert_eq!(CHECK.at_restricted(22, &pod("ALL", "CHOWN")), at("add"));
+        assert_eq!(CHECK.at_restricted(22, &pod("all", "CHOWN")), at("drop"));
+        assert!(CHECK.at_restricted(21, &pod("all", "CHOWN")).is_empty());
     }
 
     #[test]
     fn windows_is_excused_from_v1_25() {
         let pod = spec(json!({"os": {"name": "windows"}}));
-        assert_eq!((CHECK.restricted(24, &pod).len(), CHECK.restricted(25, &pod).len()), (1, 0));
+        assert_eq!((CHECK.at_restricted(24, &pod).len(), CHECK.at_restricted(25, &pod).len()), (1, 0));
     }
 }

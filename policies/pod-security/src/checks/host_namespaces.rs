@@ -23,7 +23,7 @@ mod tests {
     #[test]
     fn each_shared_namespace_is_a_violation() {
         let pod = |shared| spec(json!({"hostNetwork": shared, "hostPID": shared, "hostIPC": shared}));
-        assert!(CHECK.baseline(0, &pod(false)).is_empty());
-        assert_eq!(CHECK.baseline(0, &pod(true)), ["/spec/hostNetwork", "/spec/hostPID", "/spec/hostIPC"]);
+        assert!(CHECK.at_baseline(0, &pod(false)).is_empty());
+        assert_eq!(CHECK.at_baseline(0, &pod(true)), ["/spec/hostNetwork", "/spec/hostPID", "/spec/hostIPC"]);
     }
 }

@@ -35,7 +35,7 @@ mod tests {
     #[test]
     fn host_paths_are_refused_until_restricted_replaces_it() {
         let pod = spec(json!({"volumes": [{"name": "a", "nfs": {}}, {"name": "b", "hostPath": {"path": "/"}}]}));
-        assert_eq!(CHECK.baseline(0, &pod), ["/spec/volumes/1/hostPath"]);
-        assert!(CHECK.restricted(0, &pod).is_empty());
+        assert_eq!(CHECK.at_baseline(0, &pod), ["/spec/volumes/1/hostPath"]);
+        assert!(CHECK.at_restricted(0, &pod).is_empty());
     }
 }

@@ -26,7 +26,7 @@ mod tests {
         let ports = json!([{"containerPort": 1}, {"hostPort": 0}, {"hostPort": 80}, {"hostPort": 443}]);
         let pod = spec(json!({"containers": [{"name": "a", "ports": ports}, {"name": "b", "ports": ports}]}));
         assert_eq!(
-            CHECK.baseline(0, &pod),
+            CHECK.at_baseline(0, &pod),
             ["/spec/containers/0/ports/2/hostPort", "/spec/containers/1/ports/2/hostPort"]
         );
         let message = &CHECK.violations("baseline", 0, &pod)[1].message;

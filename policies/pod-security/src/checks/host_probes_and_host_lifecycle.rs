@@ -39,9 +39,9 @@ mod tests {
                     let container = path.rsplit('/').fold(json!(host), |value, key| json!({key: value}));
                     spec(json!({"containers": [container]}))
                 };
-                assert_eq!(CHECK.baseline(34, &pod("example.com")), [format!("/spec/containers/0/{path}")]);
-                assert!(CHECK.baseline(33, &pod("example.com")).is_empty());
-                assert!(CHECK.baseline(34, &pod("")).is_empty());
+                assert_eq!(CHECK.at_baseline(34, &pod("example.com")), [format!("/spec/containers/0/{path}")]);
+                assert!(CHECK.at_baseline(33, &pod("example.com")).is_empty());
+                assert!(CHECK.at_baseline(34, &pod("")).is_empty());
             }
         }
     }

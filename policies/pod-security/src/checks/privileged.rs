@@ -25,10 +25,10 @@ mod tests {
             let list = json!([{"name": "a", "securityContext": {"privileged": privileged}}]);
             spec(json!({"initContainers": list, "containers": list, "ephemeralContainers": list}))
         };
-        assert!(CHECK.baseline(0, &pod(false)).is_empty());
+        assert!(CHECK.at_baseline(0, &pod(false)).is_empty());
         let lists = ["initContainers", "containers", "ephemeralContainers"];
         assert_eq!(
-            CHECK.baseline(0, &pod(true)),
+            CHECK.at_baseline(0, &pod(true)),
             lists.map(|list| format!("/spec/{list}/0/securityContext/privileged"))
         );
         assert!(CHECK.violations("baseline", 0, &pod(true))[2].message.starts_with(r#"ephemeral container "a" must"#));

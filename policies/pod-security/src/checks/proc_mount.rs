@@ -26,11 +26,11 @@ mod tests {
 
     #[test]
     fn only_a_user_namespace_may_unmask_and_from_v1_35() {
-        assert!(CHECK.baseline(0, &context(json!({"procMount": "Default"}))).is_empty());
+        assert!(CHECK.at_baseline(0, &context(json!({"procMount": "Default"}))).is_empty());
         let pod = context(json!({"procMount": "Unmasked"}));
-        assert_eq!(CHECK.baseline(35, &pod), ["/spec/containers/0/securityContext/procMount"]);
+        assert_eq!(CHECK.at_baseline(35, &pod), ["/spec/containers/0/securityContext/procMount"]);
         let pod = with(pod, json!({"hostUsers": false}));
-        assert_eq!(CHECK.baseline(34, &pod).len(), 1);
-        assert!(CHECK.baseline(35, &pod).is_empty());
+        assert_eq!(CHECK.at_baseline(34, &pod).len(), 1);
+        assert!(CHECK.at_baseline(35, &pod).is_empty());
     }
 }

@@ -21,7 +21,7 @@ mod tests {
         for host_users in [true, false] {
             let pod = with(context(json!({"procMount": "Unmasked"})), json!({"hostUsers": host_users}));
             let counts =
-                |minor| [crate::checks::proc_mount::CHECK, CHECK].map(|check| check.restricted(minor, &pod).len());
+                |minor| [crate::checks::proc_mount::CHECK, CHECK].map(|check| check.at_restricted(minor, &pod).len());
             assert_eq!((counts(34), counts(35)), ([1, 0], [0, 1]));
         }
     }

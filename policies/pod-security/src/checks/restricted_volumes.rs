@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn only_listed_sources_are_allowed() {
-        let paths = |volume| CHECK.restricted(0, &spec(json!({"volumes": [volume]})));
+        let paths = |volume| CHECK.at_restricted(0, &spec(json!({"volumes": [volume]})));
         assert!(SOURCES.into_iter().all(|source| paths(json!({"name": "a", source: {}})).is_empty()));
         assert!(paths(json!({"name": "a"})).is_empty());
         for source in ["hostPath", "nfs", "yetToBeInvented"] {

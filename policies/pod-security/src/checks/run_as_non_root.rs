@@ -31,7 +31,7 @@ mod tests {
     fn containers_set_it_or_inherit_it() {
         let paths = |pod: Option<bool>, container: Option<bool>| {
             let own = json!({"securityContext": {"runAsNonRoot": pod}});
-            CHECK.restricted(0, &with(context(json!({"runAsNonRoot": container})), own))
+            CHECK.at_restricted(0, &with(context(json!({"runAsNonRoot": container})), own))
         };
         assert!(paths(Some(true), None).is_empty() && paths(None, Some(true)).is_empty());
         assert_eq!(paths(None, None), ["/spec/containers/0/securityContext/runAsNonRoot"]);
@@ -42,6 +42,6 @@ mod tests {
     #[test]
     fn a_user_namespace_is_excused_from_v1_35() {
         let pod = spec(json!({"hostUsers": false}));
-        assert_eq!((CHECK.restricted(34, &pod).len(), CHECK.restricted(35, &pod).len()), (1, 0));
+        assert_eq!((CHECK.at_restricted(34, &pod).len(), CHECK.at_restricted(35, &pod).len()), (1, 0));
     }
 }

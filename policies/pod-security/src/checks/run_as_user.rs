@@ -24,16 +24,16 @@ mod tests {
 
     #[test]
     fn user_0_is_refused_from_v1_23() {
-        assert!(CHECK.restricted(23, &context(json!({"runAsUser": 1000}))).is_empty());
+        assert!(CHECK.at_restricted(23, &context(json!({"runAsUser": 1000}))).is_empty());
         let pod = with(context(json!({"runAsUser": 0})), json!({"securityContext": {"runAsUser": 0}}));
-        assert!(CHECK.restricted(22, &pod).is_empty());
+        assert!(CHECK.at_restricted(22, &pod).is_empty());
         let expected = ["/spec/securityContext/runAsUser", "/spec/containers/0/securityContext/runAsUser"];
-        assert_eq!(CHECK.restricted(23, &pod), expected);
+        assert_eq!(CHECK.at_restricted(23, &pod), expected);
     }
 
     #[test]
     fn a_user_namespace_is_excused_from_v1_35() {
         let pod = with(context(json!({"runAsUser": 0})), json!({"hostUsers": false}));
-        assert_eq!((CHECK.restricted(34, &pod).len(), CHECK.restricted(35, &pod).len()), (1, 0));
+        assert_eq!((CHECK.at_restricted(34, &pod).len(), CHECK.at_restricted(35, &pod).len()), (1, 0));
     }
 }

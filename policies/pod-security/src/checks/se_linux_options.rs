@@ -31,7 +31,7 @@ mod tests {
 
     #[test]
     fn the_engine_type_is_allowed_from_v1_31() {
-        let paths = |minor, kind| CHECK.baseline(minor, &context(json!({"seLinuxOptions": {"type": kind}})));
+        let paths = |minor, kind| CHECK.at_baseline(minor, &context(json!({"seLinuxOptions": {"type": kind}})));
         assert!(paths(0, "container_t").is_empty() && paths(31, "container_engine_t").is_empty());
         assert_eq!(paths(30, "container_engine_t"), ["/spec/containers/0/securityContext/seLinuxOptions/type"]);
         assert_eq!(paths(31, "spc_t").len(), 1);
@@ -42,7 +42,7 @@ mod tests {
         let options = json!({"level": "s0", "user": "container_t", "role": "r"});
         let pod = spec(json!({"securityContext": {"seLinuxOptions": options}}));
         assert_eq!(
-            CHECK.baseline(0, &pod),
+            CHECK.at_baseline(0, &pod),
             ["user", "role"].map(|key| format!("/spec/securityContext/seLinuxOptions/{key}"))
         );
     }

@@ -34,18 +34,20 @@ mod tests {
     #[test]
     fn annotations_count_until_v1_18() {
         for key in [POD_ANNOTATION, &format!("{CONTAINER_ANNOTATION_PREFIX}app")] {
-            assert_eq!(CHECK.baseline(18, &annotated(key, "unconfined")).len(), 1);
-            assert!(CHECK.baseline(19, &annotated(key, "unconfined")).is_empty());
-            assert!(CHECK.baseline(18, &annotated(key, "docker/default")).is_empty());
+            assert_eq!(CHECK.at_baseline(18, &annotated(key, "unconfined")).len(), 1);
+            assert!(CHECK.at_baseline(19, &annotated(key, "unconfined")).is_empty());
+            assert!(CHECK.at_baseline(18, &annotated(key, "docker/default")).is_empty());
         }
-        assert!(CHECK.baseline(18, &annotated(&format!("{CONTAINER_ANNOTATION_PREFIX}gone"), "unconfined")).is_empty());
+        assert!(
+            CHECK.at_baseline(18, &annotated(&format!("{CONTAINER_ANNOTATION_PREFIX}gone"), "unconfined")).is_empty()
+        );
     }
 
     #[test]
     fn fields_count_from_v1_19_where_restricted_replaces_it() {
         let pod = context(json!({"seccompProfile": {"type": "Unconfined"}}));
-        assert!(CHECK.baseline(18, &pod).is_empty() && CHECK.restricted(19, &pod).is_empty());
-        assert_eq!(CHECK.baseline(19, &pod), ["/spec/containers/0/securityContext/seccompProfile/type"]);
-        assert_eq!(CHECK.baseline(19, &context(json!({"seccompProfile": {}}))).len(), 1);
+        assert!(CHECK.at_baseline(18, &pod).is_empty() && CHECK.at_restricted(19, &pod).is_empty());
+        assert_eq!(CHECK.at_baseline(19, &pod), ["/spec/containers/0/securityContext/seccompProfile/type"]);
+        assert_eq!(CHECK.at_baseline(19, &context(json!({"seccompProfile": {}}))).len(), 1);
     }
 }

@@ -34,7 +34,7 @@ mod tests {
     fn containers_set_a_profile_or_inherit_one() {
         let profile = |kind: Option<&str>| json!({"seccompProfile": kind.map(|kind| json!({"type": kind}))});
         let paths = |pod, container| {
-            CHECK.restricted(19, &with(context(profile(container)), json!({"securityContext": profile(pod)})))
+            CHECK.at_restricted(19, &with(context(profile(container)), json!({"securityContext": profile(pod)})))
         };
         let in_container = ["/spec/containers/0/securityContext/seccompProfile/type"];
         assert!(paths(Some("RuntimeDefault"), None).is_empty() && paths(None, Some("Localhost")).is_empty());
@@ -46,6 +46,6 @@ mod tests {
     #[test]
     fn it_starts_at_v1_19_and_excuses_windows_from_v1_25() {
         let pod = spec(json!({"os": {"name": "windows"}}));
-        assert_eq!([18, 19, 24, 25].map(|minor| CHECK.restricted(minor, &pod).len()), [0, 1, 1, 0]);
+        assert_eq!([18, 19, 24, 25].map(|minor| CHECK.at_restricted(minor, &pod).len()), [0, 1, 1, 0]);
     }
 }

@@ -41,7 +41,7 @@ mod tests {
     #[test]
     fn the_safe_set_grows_with_the_version() {
         let paths =
-            |minor, name| CHECK.baseline(minor, &spec(json!({"securityContext": {"sysctls": [{"name": name}]}})));
+            |minor, name| CHECK.at_baseline(minor, &spec(json!({"securityContext": {"sysctls": [{"name": name}]}})));
         assert!(paths(0, "kernel.shm_rmid_forced").is_empty());
         assert_eq!(paths(99, "kernel.msgmax"), ["/spec/securityContext/sysctls/0/name"]);
         for (minor, name) in [

@@ -26,9 +26,9 @@ mod tests {
             let options = json!({"windowsOptions": {"hostProcess": on}});
             with(context(options.clone()), json!({"securityContext": options}))
         };
-        assert!(CHECK.baseline(0, &pod(false)).is_empty());
+        assert!(CHECK.at_baseline(0, &pod(false)).is_empty());
         let expected =
             ["/spec", "/spec/containers/0"].map(|at| format!("{at}/securityContext/windowsOptions/hostProcess"));
-        assert_eq!(CHECK.baseline(0, &pod(true)), expected);
+        assert_eq!(CHECK.at_baseline(0, &pod(true)), expected);
     }
 }
