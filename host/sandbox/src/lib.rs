@@ -1,0 +1,85 @@
+//! Runs policies as WebAssembly components: compiled once, pre-linked and pooled, with a fresh
+//! instance for each evaluation.
+
+mod cache;
+mod call;
+mod engine;
+mod imports;
+mod meter;
+mod module;
+mod policy;
+mod settings;
+mod snapshot;
+mod threads;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wasmtime::component::Linker;
+
+pub use module::Module;
+pub use policy::{Snapshots, WasmPolicy};
+
+/// What all policies share. It is cheap to clone.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    engine: wasmtime::Engine,
+    linker: Linker<call::State>,
+    ticker: engine::Ticker,
+    cache: cache::Cache,
+    threads: threads::Threads,
+}
+
+impl Sandbox {
+    /// Compiled code is kept in `cache_dir`, which only this user may be able to write to.
+    pub fn new(cache_dir: Option<PathBuf>) -> Result<Self, LoadError> {
+        let host =
+            |error: wasmtime::Error| LoadError::Module(format!("cannot start the WebAssembly engine: {error:#}"));
+        let engine = engine::new().map_err(host)?;
+        Ok(Self(Arc::new(Shared {
+            linker: imports::linker(&engine).map_err(host)?,
+            ticker: engine::Ticker::start(&engine).map_err(host)?,
+            cache: cache::Cache::new(cache_dir, &engine),
+            threads: threads::Threads::default(),
+            engine,
+        })))
+    }
+}
+
+/// Why a policy did not load.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoadError {
+    /// The module is no Stile policy, or misbehaved.
+    #[error("{0}")]
+    Module(String),
+    /// The module refuses its settings.
+    #[error("{problem}")]
+    Settings {
+        /// A JSON Pointer into the settings.
+        path: String,
+        problem: String,
+    },
+}
+
+/// `sha256:` and the hex digest of `bytes`.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", sha256_hex(&[bytes]))
+}
+
+fn sha256_hex(parts: &[&[u8]]) -> String {
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    parts.iter().for_each(|part| context.update(part));
+    hex::encode(context.finish())
+}
+
+/// Cuts a guest's text to `limit` bytes, and marks the cut.
+fn bounded(mut text: String, limit: usize) -> String {
+    if text.len() > limit {
+        text.truncate(text.floor_char_boundary(limit));
+        text.push('…');
+        text.shrink_to_fit();
+    }
+    text
+}

@@ -1,0 +1,86 @@
+//! Stile's resources, from files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec};
+use stile_object::manifest::{self, Manifest};
+
+use crate::logging::printable;
+
+#[derive(Default)]
+pub struct Resources {
+    pub policies: Vec<Declared>,
+    pub config: ConfigSpec,
+}
+
+/// A policy, and where it was written.
+pub struct Declared {
+    pub name: String,
+    pub spec: Arc<PolicySpec>,
+    manifest: Manifest,
+}
+
+impl Declared {
+    pub fn explain(&self, invalid: &Invalid) -> String {
+        explain(&self.manifest, invalid)
+    }
+}
+
+fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
+    let text = |path: &str| manifest.doc.root().str_at(path);
+    let subject = text("/kind").zip(text("/metadata/name")).map(|(kind, name)| format!("{kind} {name}: "));
+    format!("{}:{}: {}{invalid}", manifest.source, manifest.line_of(&invalid.path), subject.unwrap_or_default())
+}
+
+impl Resources {
+    /// With no path, the embedded default.
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        if paths.is_empty() {
+            return Self::from_manifests(manifest::parse("the default policies", include_bytes!("default.yaml"))?);
+        }
+        let mut manifests = Vec::new();
+        for path in paths {
+            let mut found = manifest::read(path)?;
+            // A folder that Kustomize applies to the cluster holds this file too.
+            found.retain(|manifest| !(path.is_dir() && is_kustomization(manifest)));
+            if found.is_empty() {
+                bail!("{}: no Stile resource found", printable(&path.to_string_lossy()));
+            }
+            manifests.extend(found);
+        }
+        Self::from_manifests(manifests)
+    }
+
+    fn from_manifests(manifests: Vec<Manifest>) -> Result<Self> {
+        let mut resources = Self::default();
+        let mut places: HashMap<String, String> = HashMap::new();
+        for manifest in manifests {
+            let refuse = |invalid: Invalid| anyhow::Error::msg(printable(&explain(&manifest, &invalid)));
+            let Resource { name, spec } = Resource::read(manifest.doc.root()).map_err(refuse)?;
+            let identity = match spec {
+                Spec::ClusterWasmPolicy(_) => format!("a policy named {name}"),
+                Spec::StileConfig(_) => "a StileConfig".to_owned(),
+            };
+            if let Some(first) = places.insert(identity.clone(), format!("{}:{}", manifest.source, manifest.line)) {
+                return Err(refuse(Invalid::new("", format!("there is already {identity}, at {first}"))));
+            }
+            match spec {
+                Spec::StileConfig(config) => resources.config = config,
+                Spec::ClusterWasmPolicy(mut spec) => {
+                    if let ModuleRef::File(path) = &mut spec.module {
+                        *path = Path::new(&manifest.source).with_file_name("").join(&*path).components().collect();
+                    }
+                    resources.policies.push(Declared { name, spec: spec.into(), manifest });
+                }
+            }
+        }
+        Ok(resources)
+    }
+}
+
+fn is_kustomization(manifest: &Manifest) -> bool {
+    Path::new(&manifest.source).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"))
+}

@@ -1,0 +1,40 @@
+//! What goes to stderr.
+
+use std::io::{IsTerminal, Write};
+
+use tracing_subscriber::EnvFilter;
+
+/// `STILE_LOG` takes a level, or a filter such as `info,stile_sandbox=debug`.
+pub fn start(is_server: bool) {
+    let default = if is_server { "info" } else { "warn,stile_sandbox=info" };
+    let filter = EnvFilter::try_from_env("STILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+        .log_internal_errors(false)
+        .with_target(false);
+    if is_server { logger.init() } else { logger.without_time().init() }
+}
+
+/// Prints the error that ends the program. It may quote a file or a module.
+pub fn report(error: &anyhow::Error) {
+    let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+    // With stderr closed there is nobody to tell.
+    let _ = writeln!(std::io::stderr(), "error: {}", text.join("\n"));
+}
+
+/// `text` on one line, with nothing in it that a terminal would act on or XML would refuse.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                shown.extend(character.escape_unicode())
+            }
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}

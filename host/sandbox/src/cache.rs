@@ -1,0 +1,95 @@
+//! Compiled components on disk. Only what this host compiled is ever read from here.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::sha256_hex;
+
+const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(crate) struct Cache {
+    dir: Option<PathBuf>,
+    engine: Engine,
+    /// Stands for the version of Wasmtime, its settings and this processor.
+    compiler: [u8; 8],
+}
+
+impl Cache {
+    pub fn new(dir: Option<PathBuf>, engine: &Engine) -> Self {
+        let dir = dir.filter(|dir| {
+            let prepared = prepare(dir);
+            prepared
+                .inspect_err(|error| tracing::warn!("compiled policies are not cached in {}: {error}", dir.display()))
+                .is_ok()
+        });
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Self { dir, engine: engine.clone(), compiler: hasher.finish().to_le_bytes() }
+    }
+
+    /// The component known by `key`, compiled from `wasm` unless a sound copy is on disk.
+    pub fn component(
+        &self,
+        key: &str,
+        wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
+    ) -> wasmtime::Result<Component> {
+        let Some(dir) = &self.dir else { return Component::from_binary(&self.engine, &wasm()?) };
+        let path = dir.join(sha256_hex(&[&self.compiler, key.as_bytes()]));
+        if let Ok(component) = self.read(&path) {
+            return Ok(component);
+        }
+        let component = Component::from_binary(&self.engine, &wasm()?)?;
+        let code = component.serialize()?;
+        let written = write(dir, &path.with_extension("cwasm"), &code)
+            .and_then(|()| write(dir, &path.with_extension("sha256"), sha256_hex(&[&code]).as_bytes()));
+        if let Err(error) = written {
+            tracing::warn!("cannot cache a compiled policy in {}: {error}", dir.display());
+        }
+        // Mapped from its file, code that never runs takes no memory.
+        Ok(self.read(&path).unwrap_or(component))
+    }
+
+    #[allow(unsafe_code, reason = "loads native code")]
+    fn read(&self, path: &Path) -> wasmtime::Result<Component> {
+        let (code, checksum) = (path.with_extension("cwasm"), path.with_extension("sha256"));
+        if fs::read_to_string(&checksum)? != sha256_hex(&[&fs::read(&code)?]) {
+            wasmtime::bail!("the cached code is damaged");
+        }
+        // Marks the entry as in use. A read-only cache is still good for reading.
+        let _ = File::open(&checksum).and_then(|file| file.set_modified(SystemTime::now()));
+        // SAFETY: nobody else can write to this folder, the checksum shows the file to be what
+        // Wasmtime wrote, and files are replaced by renaming, never changed in place.
+        unsafe { Component::deserialize_file(&self.engine, code) }
+    }
+}
+
+fn prepare(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let metadata = fs::metadata(dir)?;
+    if ![0, rustix::process::geteuid().as_raw()].contains(&metadata.uid()) || metadata.mode() & 0o002 != 0 {
+        return Err(io::Error::other("other users can write to it, and it would hold native code"));
+    }
+    // Pruning is a courtesy, and another process may be at it too.
+    for path in fs::read_dir(dir)?.flatten().map(|entry| entry.path()) {
+        let last_use = fs::metadata(path.with_extension("sha256"))
+            .or_else(|_| fs::metadata(&path))
+            .and_then(|file| file.modified());
+        if last_use.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEEP_UNUSED)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+fn write(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

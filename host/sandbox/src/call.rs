@@ -1,0 +1,113 @@
+//! One fresh instance, and the calls into it.
+
+use std::sync::Arc;
+
+use stile_api::Limits;
+use stile_pipeline::{Failure, FailureKind};
+use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Resource};
+use wasmtime::{Store, Trap, UpdateDeadline};
+
+use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
+use crate::meter::{Lane, Meter, Stop};
+use crate::{Sandbox, bounded};
+
+pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
+
+/// What a guest's imports work on.
+pub(crate) struct State {
+    sandbox: Sandbox,
+    pub meter: Meter,
+    pub settings: Arc<str>,
+    /// None while the module describes or configures itself.
+    pub exchange: Option<Exchange>,
+    pub log: Log,
+    /// Made on first use, since most policies import none of it.
+    pub wasi: Option<Box<Wasi>>,
+}
+
+impl Sandbox {
+    pub(crate) fn store(&self, limits: Limits, lane: Lane, settings: Arc<str>) -> Store<State> {
+        self.0.ticker.keep_awake();
+        let meter = Meter::start(limits, lane);
+        let state = State { sandbox: self.clone(), meter, settings, exchange: None, log: Log::default(), wasi: None };
+        let mut store = Store::new(&self.0.engine, state);
+        store.limiter(|state| &mut state.meter);
+        store.set_hostcall_fuel(2 * MAX_OUTPUT_BYTES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().sandbox.0.ticker.keep_awake();
+            store.data().meter.time_left().map(|_| UpdateDeadline::Continue(1))
+        });
+        store
+    }
+
+    /// A store for calls made at load, on a thread that may block.
+    pub(crate) fn load_store(&self, limits: Limits, settings: Arc<str>) -> Store<State> {
+        self.store(limits, Lane::Thread { abandoned: Arc::default() }, settings)
+    }
+}
+
+/// A component with its imports resolved and its exports found.
+pub(crate) struct Linked {
+    pre: InstancePre<State>,
+    exports: Vec<(&'static str, ComponentExportIndex)>,
+    /// WASI calls may block, and leave handles that a snapshot would not keep.
+    pub uses_wasi: bool,
+}
+
+impl Linked {
+    pub fn new(sandbox: &Sandbox, component: &Component) -> wasmtime::Result<Self> {
+        let export = |name: &'static str| {
+            let interface = component.get_export_index(None, format!("stile:policy/{name}@1.0.0"))?;
+            Some((name, component.get_export_index(Some(&interface), name)?))
+        };
+        let exports = ["validate", "mutate", "configure", "describe"].into_iter().filter_map(export).collect();
+        let (pre, uses_wasi) = imports::link(&sandbox.0.linker, component)?;
+        Ok(Self { pre, exports, uses_wasi })
+    }
+
+    pub fn export(&self, name: &str) -> Option<&ComponentExportIndex> {
+        self.exports.iter().find(|(known, _)| *known == name).map(|(_, index)| index)
+    }
+
+    pub fn instantiate(&self, store: &mut Store<State>) -> wasmtime::Result<Instance> {
+        self.pre.instantiate(store)
+    }
+
+    /// Calls an export that takes the resource `R`. An export that is not there succeeds.
+    pub fn call<R: Send + Sync + 'static>(
+        &self,
+        store: &mut Store<State>,
+        instance: Instance,
+        name: &str,
+    ) -> wasmtime::Result<()> {
+        let Some(index) = self.export(name) else { return Ok(()) };
+        let function = instance.get_typed_func::<(Resource<R>,), (Result<(), String>,)>(&mut *store, index)?;
+        let (answer,) = function.call(store, (Resource::new_borrow(0),))?;
+        answer.map_err(|message| Stop::error(FailureKind::Reported, bounded(message, MAX_MESSAGE_BYTES)))
+    }
+
+    pub fn configure(&self, store: &mut Store<State>, instance: Instance) -> wasmtime::Result<()> {
+        self.call::<Setup>(store, instance, "configure")
+    }
+}
+
+/// Names what went wrong in a call.
+pub(crate) fn failure(error: &wasmtime::Error, state: &State) -> Failure {
+    if let Some(Stop::Failed(failure)) = error.downcast_ref() {
+        return failure.clone();
+    }
+    if error.is::<wasmtime::PoolConcurrencyLimitError>() {
+        return Failure::new(FailureKind::Host, "too many policies are running at once");
+    }
+    let cause = match error.downcast_ref() {
+        // Rust puts its stack at the bottom of memory, so that an overflow runs off the end.
+        Some(Trap::MemoryOutOfBounds) => "out of bounds memory access, or a stack overflow".to_owned(),
+        Some(Trap::StackOverflow) => "stack overflow".to_owned(),
+        Some(trap) => trap.to_string().trim_start_matches("wasm trap: ").to_owned(),
+        None if error.root_cause().to_string().contains("fuel") => return imports::too_much_output(),
+        None => format!("{error:#}"),
+    };
+    let last_words = state.log.last_words().map(|words| format!(", after it logged: {words}")).unwrap_or_default();
+    Failure::new(FailureKind::Trap, bounded(format!("it trapped: {cause}{last_words}"), MAX_MESSAGE_BYTES))
+}

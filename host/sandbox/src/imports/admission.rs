@@ -1,0 +1,122 @@
+//! The `review` resource: the request going in, and the findings coming out.
+
+use std::sync::Arc;
+
+use stile_api::{Description, Hook};
+use stile_object::Request;
+use stile_pipeline::{Failure, FailureKind, Finding, Findings};
+use stile_values::{Doc, Edit, Node, pointer};
+use wasmtime::component::Resource;
+
+use super::Review;
+use super::bindings::stile::policy::admission;
+use crate::bounded;
+use crate::call::{MAX_MESSAGE_BYTES, State};
+use crate::meter::Stop;
+
+/// More than the 3 MiB that the API server takes in one object.
+pub(crate) const MAX_OUTPUT_BYTES: usize = 4 << 20;
+/// What the host spends on a finding besides its text.
+const BYTES_PER_FINDING: usize = 96;
+const MAX_PATH_BYTES: usize = 4096;
+
+pub(crate) fn too_much_output() -> Failure {
+    Failure::new(FailureKind::Output, "its output is larger than the limit of 4 MiB")
+}
+
+pub(crate) struct Exchange {
+    hook: Hook,
+    request: Request,
+    description: Arc<Description>,
+    pub findings: Findings,
+    output_bytes: usize,
+}
+
+impl Exchange {
+    pub fn new(hook: Hook, request: Request, description: Arc<Description>) -> Self {
+        Self { hook, request, description, findings: Findings::default(), output_bytes: 0 }
+    }
+
+    /// Admits one finding of `bytes`, of a sort that only `hook` may make.
+    fn admit(&mut self, hook: Hook, path: &str, bytes: usize) -> wasmtime::Result<()> {
+        self.output_bytes += BYTES_PER_FINDING + path.len() + bytes;
+        if self.output_bytes > MAX_OUTPUT_BYTES {
+            return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
+        }
+        let problem = match hook {
+            Hook::Mutate if self.hook != hook => "validate cannot change the object",
+            Hook::Validate if self.hook != hook => "mutate cannot report a violation",
+            _ if path.len() > MAX_PATH_BYTES => "its output has a path longer than the limit of 4096 bytes",
+            _ if pointer::segments(path).is_none() => {
+                "its output has a path that is no JSON Pointer, such as /spec/replicas"
+            }
+            _ => return Ok(()),
+        };
+        Err(Stop::error(FailureKind::Output, problem))
+    }
+
+    fn write(&mut self, path: String, json: &str, edit: fn(String, Doc) -> Edit) -> wasmtime::Result<()> {
+        self.admit(Hook::Mutate, &path, json.len())?;
+        let value = Doc::parse(json)
+            .map_err(|error| Stop::error(FailureKind::Patch, format!("its change is invalid: {path}: {error}")))?;
+        self.findings.edits.push(edit(path, value));
+        Ok(())
+    }
+}
+
+impl State {
+    fn exchange(&mut self) -> wasmtime::Result<&mut Exchange> {
+        self.exchange.as_mut().ok_or_else(|| wasmtime::Error::msg("there is no review yet"))
+    }
+}
+
+impl admission::Host for State {}
+
+impl admission::HostReview for State {
+    fn json(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<String>> {
+        Ok(self.exchange()?.request.read_at(&pointer, |node| Node::to_json(node)))
+    }
+
+    fn flat(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<Vec<u8>>> {
+        Ok(self.exchange()?.request.read_at(&pointer, |node| node.flat().to_vec()))
+    }
+
+    fn violation(&mut self, _: Resource<Review>, rule: String, path: String, message: String) -> wasmtime::Result<()> {
+        let exchange = self.exchange()?;
+        exchange.admit(Hook::Validate, &path, message.len())?;
+        // Rule ids become metric labels, so they must come from a fixed set.
+        if !exchange.description.rules.iter().any(|known| known.id == rule) {
+            let rule = bounded(rule, 64);
+            return Err(Stop::error(
+                FailureKind::Output,
+                format!("it reported the rule {rule:?}, which is not among its rules"),
+            ));
+        }
+        exchange.findings.violations.push(Finding { rule, path, message: bounded(message, MAX_MESSAGE_BYTES) });
+        Ok(())
+    }
+
+    fn set(&mut self, _: Resource<Review>, path: String, json: String) -> wasmtime::Result<()> {
+        self.exchange()?.write(path, &json, |path, value| Edit::Set { path, value })
+    }
+
+    fn insert(&mut self, _: Resource<Review>, path: String, json: String) -> wasmtime::Result<()> {
+        self.exchange()?.write(path, &json, |path, value| Edit::Insert { path, value })
+    }
+
+    fn remove(&mut self, _: Resource<Review>, path: String) -> wasmtime::Result<()> {
+        let exchange = self.exchange()?;
+        exchange.admit(Hook::Mutate, &path, 0)?;
+        exchange.findings.edits.push(Edit::Remove { path });
+        Ok(())
+    }
+
+    fn log(&mut self, _: Resource<Review>, message: String) -> wasmtime::Result<()> {
+        self.log.write_line(&message);
+        Ok(())
+    }
+
+    fn drop(&mut self, _: Resource<Review>) -> wasmtime::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! All that a guest can import.
+
+mod admission;
+mod log;
+mod wasi;
+
+use wasmtime::Engine;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstance, Resource, ResourceType};
+
+pub(crate) use self::admission::{Exchange, MAX_OUTPUT_BYTES, too_much_output};
+use self::bindings::stile::policy::loading;
+pub(crate) use self::log::Log;
+pub(crate) use self::wasi::Wasi;
+use crate::call::State;
+
+// A store serves one call, so its resources need no table: they stand for parts of its state.
+pub enum Review {}
+pub enum Setup {}
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "imports",
+        imports: { default: trappable },
+        with: { "stile:policy/admission.review": super::Review, "stile:policy/loading.setup": super::Setup },
+    });
+}
+
+impl loading::Host for State {}
+
+impl loading::HostSetup for State {
+    fn settings(&mut self, _: Resource<Setup>) -> wasmtime::Result<String> {
+        Ok(self.settings.to_string())
+    }
+
+    fn drop(&mut self, _: Resource<Setup>) -> wasmtime::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    bindings::Imports::add_to_linker::<State, HasSelf<State>>(&mut linker, |state| state)?;
+    wasi::add_to_linker(&mut linker)?;
+    Ok(linker)
+}
+
+/// Resolves a component's imports, and tells whether any is WASI. Unknown ones trap when called.
+///
+/// Wasmtime's own `define_unknown_imports_as_traps` would also stub an interface that the host has
+/// in a newer, compatible version.
+pub(crate) fn link(base: &Linker<State>, component: &Component) -> wasmtime::Result<(InstancePre<State>, bool)> {
+    let (engine, mut linker) = (base.engine(), base.clone());
+    let (mut resources, mut uses_wasi) = (Vec::new(), false);
+    for (name, import) in component.component_type().imports(engine) {
+        uses_wasi |= wasi::provides(name);
+        let provided = wasi::provides(name) || name.starts_with("stile:policy/");
+        match import.ty {
+            ComponentItem::ComponentInstance(interface) if provided => {
+                resources.extend(interface.exports(engine).filter_map(|(_, export)| match export.ty {
+                    ComponentItem::Resource(resource) => Some(resource),
+                    _ => None,
+                }));
+            }
+            ComponentItem::ComponentInstance(interface) => {
+                let mut instance = linker.instance(name)?;
+                for (member, export) in interface.exports(engine) {
+                    stub(&mut instance, name, member, &export.ty, &mut resources)?;
+                }
+            }
+            item => stub(&mut linker.root(), "the world", name, &item, &mut resources)?,
+        }
+    }
+    Ok((linker.instantiate_pre(component)?, uses_wasi))
+}
+
+fn stub(
+    instance: &mut LinkerInstance<'_, State>,
+    owner: &str,
+    name: &str,
+    item: &ComponentItem,
+    resources: &mut Vec<ResourceType>,
+) -> wasmtime::Result<()> {
+    match item {
+        ComponentItem::ComponentFunc(_) => {
+            let message = format!("it called {name} in {owner}, which the sandbox does not offer");
+            instance.func_new(name, move |_, _, _, _| Err(wasmtime::Error::msg(message.clone())))
+        }
+        // One that was met before is another interface's resource, used here.
+        ComponentItem::Resource(resource) if !resources.contains(resource) => {
+            resources.push(*resource);
+            instance.resource(name, ResourceType::host::<()>(), |_, _| Ok(()))
+        }
+        _ => Ok(()),
+    }
+}

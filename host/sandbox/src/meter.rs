@@ -1,0 +1,124 @@
+//! The time and the memory of one guest call.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use stile_api::Limits;
+use stile_pipeline::{Failure, FailureKind};
+use stile_values::Quantity;
+use wasmtime::ResourceLimiter;
+
+use crate::engine::MAX_TABLE_ELEMENTS;
+
+/// How long a guest may hold a thread that serves requests. It is checked once a tick.
+pub(crate) const SLICE: Duration = Duration::from_micros(500);
+
+/// Why the host ended a guest call.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Stop {
+    #[error("the call needs a thread of its own")]
+    NeedsThread,
+    #[error("{}", .0.message)]
+    Failed(Failure),
+}
+
+impl Stop {
+    pub fn error(kind: FailureKind, message: impl Into<String>) -> wasmtime::Error {
+        wasmtime::Error::new(Self::Failed(Failure::new(kind, message)))
+    }
+}
+
+/// Where a call runs.
+#[derive(Clone)]
+pub(crate) enum Lane {
+    /// On the thread that serves the request, for one slice.
+    Inline,
+    /// On a thread of its own, until it ends or nobody waits for it.
+    Thread { abandoned: Arc<AtomicBool> },
+}
+
+pub(crate) struct Meter {
+    limits: Limits,
+    clock: Clock,
+    memory: usize,
+}
+
+enum Clock {
+    Inline {
+        started: Instant,
+    },
+    /// Processor time and sleep count; waiting for a processor does not.
+    Thread {
+        cpu_at_start: Duration,
+        slept: Duration,
+        abandoned: Arc<AtomicBool>,
+    },
+}
+
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+impl Meter {
+    pub fn start(limits: Limits, lane: Lane) -> Self {
+        let clock = match lane {
+            Lane::Inline => Clock::Inline { started: Instant::now() },
+            Lane::Thread { abandoned } => {
+                Clock::Thread { cpu_at_start: thread_cpu_time(), slept: Duration::ZERO, abandoned }
+            }
+        };
+        Self { limits, clock, memory: 0 }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        match &self.clock {
+            Clock::Inline { started } => started.elapsed(),
+            Clock::Thread { cpu_at_start, slept, .. } => thread_cpu_time().saturating_sub(*cpu_at_start) + *slept,
+        }
+    }
+
+    pub fn add_sleep(&mut self, time: Duration) {
+        if let Clock::Thread { slept, .. } = &mut self.clock {
+            *slept += time;
+        }
+    }
+
+    /// How much longer the guest may run; an error if it must stop.
+    pub fn time_left(&self) -> wasmtime::Result<Duration> {
+        let left = |limit: Duration| limit.checked_sub(self.elapsed());
+        match &self.clock {
+            Clock::Inline { .. } => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
+            Clock::Thread { abandoned, .. } if abandoned.load(Ordering::Relaxed) => {
+                Err(Stop::error(FailureKind::Deadline, "its request was given up"))
+            }
+            Clock::Thread { .. } => left(self.limits.time).ok_or_else(|| {
+                Stop::error(
+                    FailureKind::Time,
+                    format!("timeout: it ran past its time limit of {:?} (limits.time)", self.limits.time),
+                )
+            }),
+        }
+    }
+
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.memory = self.memory.saturating_add(bytes);
+        if self.memory <= self.limits.memory {
+            return Ok(true);
+        }
+        // Refusing the growth would end in a trap that names no cause.
+        let limit: Quantity = format!("{}Ki", self.limits.memory >> 10).parse()?;
+        Err(Stop::error(FailureKind::Memory, format!("it needs more than its memory limit of {limit} (limits.memory)")))
+    }
+}
+
+impl ResourceLimiter for Meter {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS && self.grow(desired.saturating_sub(current) * size_of::<usize>())?)
+    }
+}

@@ -1,0 +1,117 @@
+//! A compiled module, before it has settings.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stile_api::{Description, Limits, MAX_MODULE_BYTES, read_typed};
+use stile_values::Doc;
+
+use crate::call::{Linked, failure};
+use crate::settings::SettingsSchema;
+use crate::{LoadError, Sandbox, bounded, digest};
+
+/// A module is described once, for all the policies that use it, so none of their limits apply.
+const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
+const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
+const MAX_RULES: usize = 256;
+
+/// A policy module, shared by all the policies that use it.
+pub struct Module {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) linked: Arc<Linked>,
+    pub(crate) description: Arc<Description>,
+    pub(crate) schema: SettingsSchema,
+    /// Kept only while a snapshot could be made of it.
+    pub(crate) wasm: Option<Cow<'static, [u8]>>,
+    digest: String,
+    size: usize,
+}
+
+fn not_a_policy(reason: impl std::fmt::Display) -> LoadError {
+    LoadError::Module(bounded(format!("the module is not a Stile policy: {reason:#}"), 1024))
+}
+
+impl Module {
+    /// Compiles a component, or a core module that the Rust SDK was linked into. This blocks.
+    pub fn load(sandbox: &Sandbox, wasm: Cow<'static, [u8]>) -> Result<Self, LoadError> {
+        if wasm.len() > MAX_MODULE_BYTES {
+            return Err(LoadError::Module("the module is larger than the limit of 128 MiB".into()));
+        }
+        if !wasm.starts_with(b"\0asm") {
+            return Err(not_a_policy("it is not WebAssembly"));
+        }
+        let digest = digest(&wasm);
+        let component = sandbox.0.cache.component(&digest, || as_component(&wasm)).map_err(not_a_policy)?;
+        let linked = Linked::new(sandbox, &component).map_err(|error| {
+            LoadError::Module(bounded(
+                format!("the module's imports do not fit; it may need a newer Stile: {error:#}"),
+                1024,
+            ))
+        })?;
+        let description = describe(sandbox, &linked)?;
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            schema: SettingsSchema::new(description.settings.as_ref()).map_err(not_a_policy)?,
+            description: Arc::new(description),
+            digest,
+            size: wasm.len(),
+            wasm: (!linked.uses_wasi).then_some(wasm),
+            linked: Arc::new(linked),
+        })
+    }
+
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// `sha256:…` of the module's bytes.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+pub(crate) fn as_component(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    if !wasm.starts_with(b"\0asm\x01\0\0\0") {
+        return Ok(wasm.to_vec());
+    }
+    let encoder = wit_component::ComponentEncoder::default().module(wasm);
+    encoder.and_then(|mut encoder| encoder.encode()).map_err(wasmtime::Error::from_anyhow)
+}
+
+fn describe(sandbox: &Sandbox, linked: &Linked) -> Result<Description, LoadError> {
+    let export = linked.export("describe").ok_or_else(|| not_a_policy("it does not export stile:policy/describe@1"))?;
+    let mut store = sandbox.load_store(DESCRIBE_LIMITS, "{}".into());
+    let (json,) = linked
+        .instantiate(&mut store)
+        .and_then(|instance| instance.get_typed_func::<(), (String,)>(&mut store, export)?.call(&mut store, ()))
+        .map_err(|error| LoadError::Module(format!("describe failed: {}", failure(&error, store.data()).message)))?;
+    read_description(&json, linked).map_err(|problem| not_a_policy(format!("in its description, {problem}")))
+}
+
+fn read_description(json: &str, linked: &Linked) -> Result<Description, String> {
+    if json.len() > MAX_DESCRIPTION_BYTES {
+        return Err("the size is past the limit of 1 MiB".into());
+    }
+    let doc = Doc::parse(json).map_err(|error| error.to_string())?;
+    let description: Description = read_typed(doc.root(), "").map_err(|error| error.to_string())?;
+    let is_id = |id: &str| (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
+    if description.hooks.is_empty() {
+        Err("no hook is named".into())
+    } else if let Some(hook) = description.hooks.iter().find(|hook| linked.export(hook.as_str()).is_none()) {
+        Err(format!("the hook {} is named but not exported", hook.as_str()))
+    } else if description.rules.len() > MAX_RULES {
+        Err(format!("there are more rules than the limit of {MAX_RULES}"))
+    } else if let Some(rule) = description.rules.iter().find(|rule| !is_id(&rule.id)) {
+        Err(format!("the rule id {:?} is not 1 to 128 ASCII characters without a space", rule.id))
+    } else if let Some(capability) = description.capabilities.first() {
+        Err(format!("it asks for the capability {capability:?}, which this Stile does not have"))
+    } else {
+        Ok(description)
+    }
+}

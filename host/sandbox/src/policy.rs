@@ -1,0 +1,168 @@
+//! A module with its settings, as the pipeline runs it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::{Duration, Instant};
+
+use stile_api::{Description, Hook, Limits, PolicySpec};
+use stile_object::Request;
+use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome, Policy};
+use tokio::sync::Semaphore;
+
+use crate::call::{Linked, failure};
+use crate::imports::{Exchange, Review};
+use crate::meter::{Lane, SLICE, Stop};
+use crate::{LoadError, Module, Sandbox, snapshot, threads};
+
+/// Copying more than this into a guest uses up most of a slice.
+const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
+/// After this many slow evaluations in a row, the next is not tried inline.
+const SLOW_STREAK: u8 = 3;
+
+/// When to keep the configured state, rather than run `configure` again for each evaluation. A
+/// snapshot costs a compilation, and has code and memory slots of its own, which crowd the
+/// processor's caches.
+#[derive(Clone, Copy, Debug)]
+pub enum Snapshots {
+    /// For a host that stays up.
+    ForManyRequests,
+    /// For a command that is soon over.
+    ForFewRequests,
+}
+
+impl Snapshots {
+    fn worthwhile_above(self) -> Duration {
+        match self {
+            Self::ForManyRequests => Duration::from_micros(10),
+            Self::ForFewRequests => Duration::from_millis(2),
+        }
+    }
+}
+
+pub struct WasmPolicy(Arc<Configured>);
+
+struct Configured {
+    name: Arc<str>,
+    sandbox: Sandbox,
+    description: Arc<Description>,
+    linked: Arc<Linked>,
+    is_snapshot: bool,
+    settings: Arc<str>,
+    limits: Limits,
+    threads: Arc<Semaphore>,
+    slow_streak: AtomicU8,
+}
+
+impl WasmPolicy {
+    /// Checks the settings and has the module take them. This blocks.
+    pub fn new(module: &Module, name: &str, spec: &PolicySpec, snapshots: Snapshots) -> Result<Self, LoadError> {
+        module.schema.check(&serde_json::Value::Object(spec.settings.clone()))?;
+        let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);
+        let snapshot = if is_slow_to_configure(module, &settings, limits, snapshots.worthwhile_above())? {
+            let snapshot = snapshot::take(module, &settings, limits);
+            snapshot
+                .inspect_err(|error| tracing::debug!(policy = name, "configure runs for each evaluation: {error:#}"))
+                .ok()
+        } else {
+            None
+        };
+        Ok(Self(Arc::new(Configured {
+            name: name.into(),
+            sandbox: module.sandbox.clone(),
+            description: Arc::clone(&module.description),
+            is_snapshot: snapshot.is_some(),
+            linked: snapshot.map_or_else(|| Arc::clone(&module.linked), Arc::new),
+            settings,
+            limits,
+            threads: threads::share(),
+            slow_streak: AtomicU8::new(0),
+        })))
+    }
+}
+
+/// Runs `configure`, at least once. The first runs are slow for want of warm caches, so it is slow
+/// only if every one of several is.
+fn is_slow_to_configure(
+    module: &Module,
+    settings: &Arc<str>,
+    limits: Limits,
+    threshold: Duration,
+) -> Result<bool, LoadError> {
+    let first_started = Instant::now();
+    for _ in 0..32 {
+        let mut store = module.sandbox.load_store(limits, Arc::clone(settings));
+        let timed = module.linked.instantiate(&mut store).and_then(|instance| {
+            let started = Instant::now();
+            module.linked.configure(&mut store, instance).map(|()| started.elapsed())
+        });
+        match timed.map_err(|error| failure(&error, store.data())) {
+            Ok(time) if time <= threshold || module.linked.uses_wasi => return Ok(false),
+            Ok(_) if first_started.elapsed() > Duration::from_millis(50) => break,
+            Ok(_) => {}
+            Err(Failure { kind: FailureKind::Reported, message }) => {
+                return Err(LoadError::Settings { path: String::new(), problem: message });
+            }
+            Err(failure) => return Err(LoadError::Module(format!("configure failed: {}", failure.message))),
+        }
+    }
+    Ok(true)
+}
+
+impl Policy for WasmPolicy {
+    fn description(&self) -> &Description {
+        &self.0.description
+    }
+
+    /// Tries the evaluation right here, and starts it again on a thread if it outlasts its slice.
+    /// Nothing can tell: an evaluation has no effect but its findings.
+    fn evaluate(&self, hook: Hook, request: &Request) -> Evaluation {
+        let policy = &self.0;
+        let likely_slow = policy.linked.uses_wasi
+            || policy.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
+            || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
+        if !likely_slow && let Some(outcome) = policy.run(hook, request.clone(), Lane::Inline) {
+            return Evaluation::Done(outcome);
+        }
+        let (moved, request) = (Arc::clone(policy), request.clone());
+        Evaluation::Running(policy.sandbox.0.threads.run(Arc::clone(&policy.threads), move |lane| {
+            moved
+                .run(hook, request, lane)
+                .unwrap_or_else(|| Failure::new(FailureKind::Host, Stop::NeedsThread.to_string()).into())
+        }))
+    }
+}
+
+impl Configured {
+    /// None if the evaluation needs a thread of its own.
+    fn run(&self, hook: Hook, request: Request, lane: Lane) -> Option<Outcome> {
+        let mut store = self.sandbox.store(self.limits, lane, Arc::clone(&self.settings));
+        store.data_mut().log.muted = request.head.is("", "Secret");
+        let called = self.linked.instantiate(&mut store).and_then(|instance| {
+            if !self.is_snapshot {
+                self.linked.configure(&mut store, instance)?;
+            }
+            store.data_mut().exchange = Some(Exchange::new(hook, request, Arc::clone(&self.description)));
+            self.linked.call::<Review>(&mut store, instance, hook.as_str())
+        });
+        let state = store.data_mut();
+        let result = match called {
+            Ok(()) => Ok(state.exchange.take().map(|exchange| exchange.findings).unwrap_or_default()),
+            Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
+            Err(error) => Err(failure(&error, state)),
+        };
+        if let Some(text) = state.log.text() {
+            tracing::info!(policy = &*self.name, output = ?text, "a policy logged");
+        }
+        let elapsed = state.meter.elapsed();
+        self.note_pace(elapsed);
+        Some(Outcome { result, elapsed })
+    }
+
+    fn note_pace(&self, elapsed: Duration) {
+        let before = self.slow_streak.load(Ordering::Relaxed);
+        let streak = if elapsed > SLICE { before.saturating_add(1) } else { 0 };
+        if streak != before {
+            self.slow_streak.store(streak, Ordering::Relaxed);
+        }
+    }
+}
