@@ -5,12 +5,15 @@
 
 mod answer;
 mod binary;
+pub mod cluster;
 mod corpus;
+pub mod hostile;
 pub mod objects;
 mod process;
 mod server;
 mod tls;
 mod wait;
+pub mod wire;
 mod workspace;
 
 pub use answer::Answer;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use reqwest::blocking::{Client, ClientBuilder};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -30,23 +31,24 @@ impl Certificate {
 
     /// The makings of a client that trusts the certificates in `pem` alone.
     pub fn client_builder(pem: &str) -> ClientBuilder {
-        install_provider();
+        // It fails only if it has been done already.
+        _ = provider().install_default();
         let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).expect("PEM certificates");
         Client::builder().no_proxy().timeout(PATIENCE).tls_certs_only(roots)
     }
 
     /// For speaking TLS to its holder without an HTTP library.
     pub fn client_config(&self) -> Arc<ClientConfig> {
-        install_provider();
         let mut roots = RootCertStore::empty();
         roots.add(self.der()).expect("a trust anchor");
-        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+        let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        Arc::new(builder.expect("a version of TLS").with_root_certificates(roots).with_no_client_auth())
     }
 
     pub fn server_config(&self) -> Arc<ServerConfig> {
-        install_provider();
         let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("a PEM key");
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![self.der()], key);
+        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        let config = builder.expect("a version of TLS").with_no_client_auth().with_single_cert(vec![self.der()], key);
         Arc::new(config.expect("a key that fits its certificate"))
     }
 
@@ -55,7 +57,7 @@ impl Certificate {
     }
 }
 
-fn install_provider() {
-    // It fails only if it has been done already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+#[allow(deprecated, reason = "the provider that the binary uses")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
