@@ -1,1 +1,13 @@
 //! Tests of the `stile` binary from outside. They are one executable, so that they link once.
+
+mod check;
+mod cluster;
+mod corpus;
+mod faults;
+mod hostile;
+mod properties;
+mod serve_certificates;
+mod serve_lifecycle;
+mod serve_limits;
+mod serve_reviews;
+mod serve_support;
