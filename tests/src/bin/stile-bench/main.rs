@@ -1,0 +1,53 @@
+//! Replays Pod reviews from a real API server against `stile serve`, and prints Markdown tables.
+
+mod capture;
+mod load;
+mod policies;
+mod samples;
+mod sections;
+mod table;
+mod usage;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::capture::Reviews;
+use crate::load::Load;
+use crate::sections::{Bench, Section};
+
+/// Measures `stile serve` on loopback. Figures from one run can be compared with each other.
+#[derive(Parser)]
+struct Args {
+    /// What to measure; everything by default
+    sections: Vec<Section>,
+    /// How long to measure each row
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=600))]
+    seconds: u64,
+    /// How many connections send reviews at once
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    connections: u16,
+    /// The numbers of policies to compare with the baseline
+    #[arg(long, value_delimiter = ',', default_value = "1,5,20,100")]
+    policies: Vec<usize>,
+    /// Keeps the captured reviews in this folder, or reuses those that it holds
+    #[arg(long, value_name = "DIR")]
+    reviews: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let bench = Bench {
+        load: Load { duration: Duration::from_secs(args.seconds), connections: args.connections.into() },
+        policy_counts: args.policies,
+        reviews: Reviews::kept_in(args.reviews),
+    };
+    let sections = if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
+    println!("{} cores, shared with the load generator. TLS and HTTP/1.1.", std::thread::available_parallelism()?);
+    for section in sections {
+        section.run(&bench)?;
+    }
+    Ok(())
+}

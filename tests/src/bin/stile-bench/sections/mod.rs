@@ -1,0 +1,57 @@
+//! One file for each table. To add one, add a variant to [`Section`].
+
+mod parallel;
+mod size;
+mod startup;
+mod throughput;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use stile_tests::Server;
+
+use crate::capture::{Captured, Reviews};
+use crate::load::{Admission, Figures, Load};
+use crate::policies;
+
+/// The mix for tables that vary something else.
+const USUAL_POLICY_COUNT: usize = 20;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Section {
+    /// Typical Pods, by number of policies
+    Throughput,
+    /// Cost by size of review
+    Size,
+    /// Time to ready, from a cold and a warm cache
+    Startup,
+    /// Two slow validators against one
+    Parallel,
+}
+
+impl Section {
+    pub fn run(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Throughput => throughput::run(bench),
+            Self::Size => size::run(bench),
+            Self::Startup => startup::run(bench),
+            Self::Parallel => parallel::run(bench),
+        }
+    }
+}
+
+/// What every section may use.
+pub struct Bench {
+    pub load: Load,
+    pub policy_counts: Vec<usize>,
+    pub reviews: Reviews,
+}
+
+/// Replays `pods` against a new server with a mix of `policy_count` policies.
+fn replay(load: Load, policy_count: usize, pods: &[Captured]) -> Result<Figures> {
+    let config = policies::mix(policy_count);
+    // The first fills the cache, so that the compiler's memory is not counted.
+    drop(Server::start(&config));
+    let server = Server::start(&config);
+    let admissions = pods.iter().map(|pod| Admission::rehearse(&server, pod)).collect::<Result<_>>()?;
+    load.measure(&server, admissions)
+}
