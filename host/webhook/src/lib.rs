@@ -66,7 +66,7 @@ impl Server {
         let leave = async {
             stop.await;
             self.stage.send_replace(Stage::Leaving);
-            tracing::info!("shutting down: no longer ready, and accepting connections for {delay:?} more");
+            tracing::info!("shutting down: no longer ready, and closing the port in {} s", delay.as_secs_f32());
             tokio::time::sleep(delay).await;
         };
         tokio::select! {
