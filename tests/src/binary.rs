@@ -76,6 +76,11 @@ impl Run {
         Self { stdin: input.into(), ..self }
     }
 
+    /// Leaves it running, with its output in the file `log`.
+    pub fn start(mut self, log: PathBuf) -> crate::Process {
+        crate::Process::start(&mut self.command, log)
+    }
+
     #[track_caller]
     pub fn run(mut self) -> Output {
         let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
