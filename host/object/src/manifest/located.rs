@@ -55,7 +55,16 @@ impl Located {
                 let entries: IndexMap<&str, Node<'_>> = node.entries().collect();
                 entries.into_iter().for_each(|(key, value)| self.copy(value, &[], out.key(key), lines));
             }),
-            _ => out.node(node),
+            _ => match whole_float(node) {
+                Some(integer) => out.number(&integer.to_string()),
+                None => out.node(node),
+            },
         }
     }
+}
+
+/// kubectl sends `80.0` as `80`, which an integer field then takes. Above 2^53 that would lose digits.
+fn whole_float(node: Node<'_>) -> Option<i64> {
+    let value: f64 = node.number_text().filter(|text| text.contains(['.', 'e', 'E']))?.parse().ok()?;
+    (value.fract() == 0.0 && value.abs() < (1_u64 << f64::MANTISSA_DIGITS) as f64).then_some(value as i64)
 }

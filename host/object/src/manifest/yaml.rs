@@ -48,7 +48,17 @@ pub fn each(
         result = reader.documents(visit);
     }
     *aliases = reader.aliases;
+    if let Err(Fault { cause: Cause::Yaml(problem), line: Some(failed) }) = &mut result
+        && let Some((suspect, _)) = (line..=*failed).zip(text.lines()).find(|(_, text)| has_pasted_space(text))
+    {
+        *problem += &format!("; line {suspect} has a no-break space (U+00A0) where YAML needs a plain one");
+    }
     result
+}
+
+/// YAML copied from a web page looks right, and the parser only stumbles some lines later.
+fn has_pasted_space(line: &str) -> bool {
+    line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
 
 /// kubectl refuses control characters. It ends a line at U+0085, U+2028 and U+2029 where YAML 1.2 does not, so one
@@ -106,8 +116,13 @@ impl<'a> Reader<'a> {
                 Err(Cause::TooDeep.at(line(error.marker().line())))
             }
             Some(Err(error)) => {
-                // The one message that quotes the text does so between backticks.
-                let problem = error.info().split(": `").next().unwrap_or_default();
+                // This is the one message of the parser's that quotes the text.
+                let quotes_text = error.info().starts_with("unexpected character");
+                let problem = if quotes_text {
+                    "only a quoted value can start with a percent sign, an at sign or a backtick"
+                } else {
+                    error.info()
+                };
                 Err(Cause::Yaml(problem.to_owned()).at(line(error.marker().line())))
             }
             None => Err(Cause::Yaml("the text ends early".to_owned()).at(self.last_line)),

@@ -13,8 +13,19 @@ fn empty_documents_and_comments_are_passed_over() {
 fn json_may_be_concatenated_indented_with_tabs_or_part_of_a_stream() {
     assert_eq!(
         json("{\n\t\"a\": 1.0\n}{\"b\": \"}\\\"\\/\"}\n---\n# c\n{\"c\": 3,}"),
-        r#"{"a":1.0} {"b":"}\"/"} {"c":3}"#
+        r#"{"a":1} {"b":"}\"/"} {"c":3}"#
     );
+}
+
+#[test]
+fn json_numbers_keep_their_spelling_unless_they_are_whole() {
+    assert_eq!(json("[80.0, 1e3, 1.50, 1e400, 9007199254740993.0]"), "[80,1000,1.50,1e400,9007199254740993.0]");
+}
+
+#[test]
+fn a_no_break_space_is_named_as_the_likely_cause() {
+    assert!(error("a:\u{a0}1\nb: 2").ends_with("line 1 has a no-break space (U+00A0) where YAML needs a plain one"));
+    assert!(!error("a: b\u{a0}c\nd: e: f").contains("no-break"));
 }
 
 #[test]
