@@ -1,0 +1,162 @@
+//! The files that `check` was given, as objects and requests.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use stile_object::manifest::{self, Manifest};
+use stile_object::workload::Workloads;
+use stile_object::{Head, Request, Requester, Submission, kinds};
+use stile_pipeline::FileContext;
+use stile_values::{Kind, Node};
+
+/// The documents of some files, and what stood in the way of reading the rest.
+#[derive(Default)]
+pub struct Inputs {
+    pub manifests: Vec<Manifest>,
+    /// Each starts with its place.
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Inputs {
+    pub fn read(paths: &[PathBuf]) -> Self {
+        let mut inputs = Self::default();
+        for path in paths {
+            for file in manifest::files(path) {
+                let is_named = file.as_ref().is_ok_and(|file| file == path);
+                match file.and_then(|file| manifest::read(&file)) {
+                    Ok(manifests) => manifests.into_iter().for_each(|manifest| inputs.add(manifest, is_named)),
+                    Err(error) => inputs.problems.push(error.to_string()),
+                }
+            }
+        }
+        inputs
+    }
+
+    /// A folder holds other YAML too, such as a chart's values. A file given by name must hold objects.
+    fn add(&mut self, manifest: Manifest, is_named: bool) {
+        let root = manifest.doc.root();
+        if root.get("apiVersion").or(root.get("kind")).is_some() || Request::is_request(root) {
+            return self.manifests.push(manifest);
+        }
+        let reason = match root.kind() {
+            Kind::Map => "it has neither apiVersion nor kind".to_owned(),
+            other => format!("it is {}", other.noun()),
+        };
+        if is_named {
+            self.problems.push(format!("{}: not a Kubernetes object: {reason}", place(&manifest)));
+        } else {
+            self.notes.push(format!("{}: skipped, as it is not a Kubernetes object: {reason}", place(&manifest)));
+        }
+    }
+}
+
+/// Where a document is, for a message about the document itself.
+pub fn place(manifest: &Manifest) -> String {
+    let origin = manifest.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
+    format!("{}:{}{origin}", manifest.source, manifest.line)
+}
+
+/// Group, kind, namespace and name.
+type Identity<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
+
+/// Makes of each document the request that the API server would.
+pub struct Submitter<'a> {
+    context: &'a FileContext,
+    workloads: &'a Workloads,
+    namespace: &'a str,
+    requester: Requester,
+    old: HashMap<Identity<'a>, Node<'a>>,
+}
+
+impl<'a> Submitter<'a> {
+    pub fn new(
+        context: &'a FileContext,
+        workloads: &'a Workloads,
+        namespace: &'a str,
+        requester: Requester,
+        old: &'a [Manifest],
+    ) -> Self {
+        let mut submitter = Self { context, workloads, namespace, requester, old: HashMap::new() };
+        let objects = old.iter().map(|manifest| manifest.doc.root());
+        submitter.old = objects.filter_map(|object| Some((submitter.identity(object)?, object))).collect();
+        submitter
+    }
+
+    fn identity(&self, object: Node<'a>) -> Option<Identity<'a>> {
+        let (group, _) = kinds::split_api_version(object.str_at("/apiVersion")?);
+        let name = object.str_at("/metadata/name").filter(|name| !name.is_empty())?;
+        Some((group, object.str_at("/kind")?, self.context.namespace_of(object, self.namespace), name))
+    }
+
+    pub fn request(&self, manifest: &'a Manifest) -> anyhow::Result<Request> {
+        let object = manifest.doc.root();
+        if Request::is_request(object) {
+            return Ok(Request::read(object)?);
+        }
+        // `namespace: no` is a boolean. Judging it in the default namespace would be a verdict on another object.
+        for key in ["name", "namespace"] {
+            let found = object.get("metadata").and_then(|metadata| metadata.get(key)).map_or(Kind::Null, Node::kind);
+            anyhow::ensure!(
+                matches!(found, Kind::String | Kind::Null),
+                "metadata.{key} is {}, not a string",
+                found.noun()
+            );
+        }
+        let request = Request::submit(&Submission {
+            object,
+            old_object: self.identity(object).and_then(|identity| self.old.get(&identity).copied()),
+            namespace: self.context.namespace_of(object, self.namespace),
+            requester: &self.requester,
+        })?;
+        self.refuse_misspelt_kind(&request.head)?;
+        Ok(request)
+    }
+
+    /// No policy matches `kind: pod`, so it would pass for allowed.
+    fn refuse_misspelt_kind(&self, head: &Head) -> anyhow::Result<()> {
+        let Head { group, kind, .. } = head;
+        anyhow::ensure!(
+            kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+            "{kind:?} is not the name of a kind"
+        );
+        // A custom group has a dot, and may have a Pod of its own.
+        if kind.eq_ignore_ascii_case("Pod") && !group.contains('.') {
+            anyhow::ensure!(head.is("", "Pod"), "there is no kind {kind} in {}; write Pod and v1", head.api_version());
+        }
+        match self.workloads.kinds().iter().find(|known| known.group == *group && known.kind.eq_ignore_ascii_case(kind))
+        {
+            Some(known) if known.kind != *kind => anyhow::bail!("there is no kind {kind}; write {}", known.kind),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The requester that `kubectl --as USER --as-group GROUP` would be.
+pub fn impersonate(username: &str, groups: &[String]) -> Requester {
+    let mut groups = groups.to_vec();
+    let account = username.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
+    if let Some((namespace, _)) = account.filter(|_| groups.is_empty()) {
+        groups = vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}")];
+    }
+    let standing = ["system:authenticated", "system:unauthenticated"];
+    if !groups.iter().any(|group| standing.contains(&group.as_str())) {
+        groups.push(standing[usize::from(username == "system:anonymous")].into());
+    }
+    Requester { username: username.to_owned(), groups }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::impersonate;
+
+    #[test]
+    fn impersonation_adds_the_groups_that_the_api_server_adds() {
+        assert_eq!(impersonate("dev", &["sre".into()]).groups, ["sre", "system:authenticated"]);
+        assert_eq!(impersonate("system:anonymous", &[]).groups, ["system:unauthenticated"]);
+        assert_eq!(
+            impersonate("system:serviceaccount:ci:deployer", &[]).groups,
+            ["system:serviceaccounts", "system:serviceaccounts:ci", "system:authenticated"]
+        );
+    }
+}

@@ -1,0 +1,129 @@
+//! Keeping the data of Secrets out of reports, which end up in the logs of CI.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use stile_object::Request;
+use stile_pipeline::Decision;
+use stile_values::{Builder, Doc, Kind, Node, PatchOp, pointer};
+
+const REDACTED: &str = "[redacted]";
+const DATA_FIELDS: [&str; 2] = ["data", "stringData"];
+const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+
+/// Anything shorter turns up in messages by chance, and blanking it there would give it away.
+const MIN_QUOTED_BYTES: usize = 4;
+
+/// The object of a decision, fit to be shown.
+pub fn object<'a>(request: &Request, object: &'a Doc) -> Cow<'a, Doc> {
+    if request.head.is("", "Secret") {
+        Cow::Owned(without_data(object.root(), "", &mut Vec::new()))
+    } else {
+        Cow::Borrowed(object)
+    }
+}
+
+/// Takes Secret data out of the mutations, and out of any message that quotes it.
+pub fn decision(request: &Request, decision: &mut Decision) {
+    if !request.head.is("", "Secret") {
+        return;
+    }
+    let mut secrets = Vec::new();
+    for object in [&request.object, &request.old_object].into_iter().flatten() {
+        without_data(object.root(), "", &mut secrets);
+    }
+    for op in decision.mutations.iter_mut().flat_map(|mutation| &mut mutation.patch) {
+        if let PatchOp::Add { path, value, .. } | PatchOp::Replace { path, value } = op {
+            *value = without_data(value.root(), path, &mut secrets);
+        }
+    }
+    let mut secrets: Vec<String> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
+    // Longest first, or a secret inside another would leave the rest of that one showing.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let violations = decision.violations.iter_mut().map(|violation| &mut violation.message);
+    for message in violations.chain(decision.errors.iter_mut().map(|error| &mut error.message)) {
+        for secret in &secrets {
+            if message.contains(secret) {
+                *message = message.replace(secret, REDACTED);
+            }
+        }
+    }
+}
+
+/// The ways in which a policy might quote a value: as it is or decoded, and plain or escaped.
+fn spellings(secret: &str) -> impl Iterator<Item = String> {
+    let decoded = BASE64_STANDARD.decode(secret.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let texts = [secret.to_owned()].into_iter().chain(decoded);
+    let texts = texts.flat_map(|text| [text.trim().to_owned(), text.trim().escape_debug().to_string()]);
+    texts.filter(|text| text.len() >= MIN_QUOTED_BYTES)
+}
+
+/// A copy of the value at `path` in a Secret. What was taken out of it is added to `secrets`.
+fn without_data(node: Node<'_>, path: &str, secrets: &mut Vec<String>) -> Doc {
+    Doc::build(|out| copy(node, path, secrets, out))
+}
+
+fn copy(node: Node<'_>, path: &str, secrets: &mut Vec<String>, out: &mut Builder) {
+    match node.kind() {
+        Kind::Map => out.map(|out| {
+            node.entries().for_each(|(key, value)| copy(value, &pointer::join(path, key), secrets, out.key(key)));
+        }),
+        Kind::Null => out.null(),
+        _ if is_data(node, path) => {
+            secrets.push(node.as_str().map_or_else(|| node.to_json(), str::to_owned));
+            out.string(REDACTED);
+        }
+        _ => out.node(node),
+    }
+}
+
+fn is_data(node: Node<'_>, path: &str) -> bool {
+    // Other tools than kubectl keep a copy of the object in an annotation of their own.
+    let holds_copy = |text: &str| DATA_FIELDS.iter().any(|field| text.contains(&format!("\"{field}\"")));
+    path.split('/').nth(1).is_some_and(|field| DATA_FIELDS.contains(&field))
+        || path == LAST_APPLIED
+        || (pointer::below(path, "/metadata/annotations").is_some() && node.as_str().is_some_and(holds_copy))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use stile_pipeline::{Effect, Mutation, Violation};
+
+    use super::*;
+
+    #[test]
+    fn patches_and_messages_lose_the_data() {
+        let secret = json!({"kind": "Secret", "data": {"password": BASE64_STANDARD.encode("hunter2\n")}});
+        let request = Doc::from(json!({"kind": {"kind": "Secret"}, "operation": "CREATE", "object": secret}));
+        let add = |path: &str, value: serde_json::Value| PatchOp::Add {
+            path: path.into(),
+            value: value.into(),
+            in_list: false,
+        };
+        let patch = vec![
+            add("/stringData", json!({"token": "t0ken"})),
+            add("/data/a", json!("YQ==")),
+            add("/type", json!("Opaque")),
+        ];
+        let message = "hunter2 (aHVudGVyMgo=) and t0ken are weak".into();
+        let mut found = Decision {
+            mutations: vec![Mutation { policy: "fill".into(), patch }],
+            violations: vec![Violation {
+                policy: "audit".into(),
+                rule: "weak".into(),
+                path: None,
+                message,
+                effect: Effect::Denied,
+            }],
+            ..Decision::default()
+        };
+
+        decision(&Request::read(request.root()).unwrap(), &mut found);
+
+        assert_eq!(found.violations[0].message, "[redacted] ([redacted]) and [redacted] are weak");
+        let values: Vec<String> = found.mutations[0].patch.iter().map(|op| op.value().unwrap().to_json()).collect();
+        assert_eq!(values, [r#"{"token":"[redacted]"}"#, r#""[redacted]""#, r#""Opaque""#]);
+    }
+}

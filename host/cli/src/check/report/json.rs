@@ -1,0 +1,67 @@
+//! `--output json`. Objects and patches are written as they are, never through `serde_json`.
+
+use serde_json::{Value, json};
+use stile_values::PatchOp;
+
+use super::{Report, Verdict};
+use crate::check::redact;
+
+pub fn render(report: &Report<'_>) -> String {
+    let results: Vec<String> = report.verdicts.iter().map(|verdict| format!("\n{}", result(verdict))).collect();
+    format!("{{\"results\":[{}\n]}}\n", results.join(","))
+}
+
+fn result(verdict: &Verdict<'_>) -> String {
+    let Verdict { manifest, request, decision, .. } = verdict;
+    let violations = decision.violations.iter().map(|violation| {
+        map([
+            ("policy", value(&*violation.policy)),
+            ("rule", value(&*violation.rule)),
+            ("path", value(violation.path.as_deref())),
+            ("message", value(&*violation.message)),
+            ("effect", value(violation.effect.as_str())),
+            ("exemption", value(())),
+        ])
+    });
+    let errors = decision.errors.iter().map(|error| {
+        map([
+            ("policy", value(&*error.policy)),
+            ("message", value(&*error.message)),
+            ("effect", value(error.effect.as_str())),
+        ])
+    });
+    let mutations = decision
+        .mutations
+        .iter()
+        .map(|mutation| map([("policy", value(&*mutation.policy)), ("patch", PatchOp::to_json(&mutation.patch))]));
+    map([
+        ("source", value(&*manifest.source)),
+        ("line", value(manifest.line)),
+        ("apiVersion", value(request.head.api_version())),
+        ("kind", value(&*request.head.kind)),
+        ("namespace", value(verdict.namespace())),
+        ("name", value(Some(request.display_name()).filter(|name| !name.is_empty()))),
+        ("allowed", value(decision.allowed())),
+        ("skipped", value(decision.skipped.as_deref())),
+        ("violations", list(violations)),
+        ("errors", list(errors)),
+        ("mutations", list(mutations)),
+        (
+            "object",
+            decision.object.as_ref().map_or_else(|| value(()), |object| redact::object(request, object).to_string()),
+        ),
+    ])
+}
+
+fn value(value: impl Into<Value>) -> String {
+    value.into().to_string()
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.collect::<Vec<_>>().join(","))
+}
+
+/// The values are JSON already.
+fn map<const N: usize>(entries: [(&str, String); N]) -> String {
+    format!("{{{}}}", entries.map(|(key, value)| format!("{}:{value}", json!(key))).join(","))
+}

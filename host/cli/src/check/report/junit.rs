@@ -1,0 +1,67 @@
+//! `--output junit`: a test case per object, and one in error per bad input.
+
+use super::{Report, Verdict, printable};
+
+pub fn render(report: &Report<'_>) -> String {
+    let verdicts = &report.verdicts;
+    let counts = format!(
+        r#"tests="{}" failures="{}" errors="{}" skipped="{}""#,
+        verdicts.len() + report.problems.len(),
+        verdicts.iter().filter(|verdict| verdict.fails(report.fail_on)).count(),
+        report.problems.len(),
+        verdicts.iter().filter(|verdict| verdict.decision.skipped.is_some()).count(),
+    );
+    let cases = verdicts.iter().map(|verdict| case(verdict, verdict.fails(report.fail_on)));
+    let cases: String = cases.chain(report.problems.iter().map(|problem| bad_input(problem))).collect();
+    let timestamp = report.now.strftime("%Y-%m-%dT%H:%M:%S");
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="stile" {counts}>
+  <testsuite name="stile check" {counts} timestamp="{timestamp}">
+{cases}  </testsuite>
+</testsuites>
+"#
+    )
+}
+
+fn case(verdict: &Verdict<'_>, fails: bool) -> String {
+    let findings = verdict.findings().map(|finding| {
+        format!(
+            "{}: {} by {}: {}",
+            verdict.place_of(finding.path),
+            finding.effect.as_str(),
+            finding.id(),
+            finding.detail()
+        )
+    });
+    let lines: Vec<String> = findings.chain(verdict.template_warning()).map(|line| escape(&line)).collect();
+    let details = lines.join("\n");
+    let body = match &verdict.decision.skipped {
+        Some(reason) => format!(r#"<skipped message="{}"/>"#, escape(reason)),
+        None if fails => {
+            let outcome = if verdict.decision.allowed() { "warned" } else { "denied" };
+            let cause = verdict.findings().position(|finding| finding.effect.as_str() == outcome);
+            let message = cause.map_or(lines.last(), |index| lines.get(index)).map_or("", String::as_str);
+            format!(r#"<failure type="{outcome}" message="{message}">{details}</failure>"#)
+        }
+        None if lines.is_empty() => String::new(),
+        None => format!("<system-out>{details}</system-out>"),
+    };
+    let source = &verdict.manifest.source;
+    format!(
+        "    <testcase classname=\"{}\" name=\"{}\" file=\"{}\" line=\"{}\">{body}</testcase>\n",
+        escape(verdict.template().unwrap_or(source)),
+        escape(&verdict.title()),
+        escape(source),
+        verdict.manifest.line,
+    )
+}
+
+fn bad_input(problem: &str) -> String {
+    let problem = escape(problem);
+    format!("    <testcase classname=\"input\" name=\"{problem}\"><error message=\"{problem}\"/></testcase>\n")
+}
+
+fn escape(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}

@@ -1,0 +1,126 @@
+//! The report for people.
+
+use stile_api::Operation;
+use stile_pipeline::Effect;
+use stile_values::{PatchOp, pointer};
+
+use super::{Report, Verdict, printable};
+
+/// A longer value, such as a whole container, is cut; the `yaml` and `json` outputs have all of it.
+const MAX_VALUE_CHARS: usize = 200;
+
+/// The parameters of an ANSI escape sequence.
+#[derive(Clone, Copy)]
+struct Style(&'static str);
+
+const BOLD: Style = Style("1");
+const FAINT: Style = Style("2");
+const RED: Style = Style("1;31");
+const GREEN: Style = Style("32");
+const YELLOW: Style = Style("33");
+const CYAN: Style = Style("36");
+
+struct Page {
+    text: String,
+    colour: bool,
+}
+
+impl Page {
+    /// Adds a line, of which the middle part is styled.
+    fn line(&mut self, before: &str, style: Style, styled: &str, after: &str) {
+        let (start, end) = if self.colour { (format!("\x1b[{}m", style.0), "\x1b[0m") } else { Default::default() };
+        self.text.extend([&printable(before), &start, &printable(styled), end, &printable(after), "\n"]);
+    }
+
+    fn verdict(&mut self, verdict: &Verdict<'_>) {
+        let (style, outcome) = match &verdict.decision.skipped {
+            Some(reason) => (CYAN, format!("skipped: {reason}")),
+            None if !verdict.decision.allowed() => (RED, "denied".to_owned()),
+            None if verdict.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
+            None => (GREEN, "allowed".to_owned()),
+        };
+        self.line(
+            &format!("{}: {}{}: ", verdict.place_of(None), verdict.title(), circumstances(verdict)),
+            style,
+            &outcome,
+            "",
+        );
+        for finding in verdict.findings() {
+            let style = match finding.effect {
+                Effect::Denied => RED,
+                Effect::Warned => YELLOW,
+                Effect::Audited | Effect::Tolerated => CYAN,
+            };
+            let place = format!("  {}: ", verdict.place_of(finding.path));
+            self.line(&place, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
+        }
+        for mutation in &verdict.decision.mutations {
+            self.line("  ", CYAN, "changed", &format!(" by {}:", mutation.policy));
+            mutation.patch.iter().for_each(|op| self.change(op));
+        }
+    }
+
+    fn change(&mut self, op: &PatchOp) {
+        let (style, sign) = match op {
+            PatchOp::Add { .. } => (GREEN, "+"),
+            PatchOp::Replace { .. } => (YELLOW, "~"),
+            PatchOp::Remove { .. } => (RED, "-"),
+        };
+        let mut value = op.value().map(|value| format!(": {value}")).unwrap_or_default();
+        if let Some((cut, _)) = value.char_indices().nth(MAX_VALUE_CHARS) {
+            value.replace_range(cut.., "…");
+        }
+        self.line("    ", style, sign, &format!(" {}{value}", pointer::field_path(op.path())));
+    }
+}
+
+/// What sets a request apart from the CREATE of an object in a plain file.
+fn circumstances(verdict: &Verdict<'_>) -> String {
+    let head = &verdict.request.head;
+    let operation = (head.operation != Operation::Create).then(|| head.operation.as_str());
+    let subresource = Some(&*head.subresource).filter(|name| !name.is_empty());
+    let origin = verdict.manifest.origin.as_deref().filter(|_| verdict.template().is_none());
+    let parts: Vec<&str> = [operation, subresource, origin].into_iter().flatten().collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+pub fn verdicts(report: &Report<'_>, colour: bool) -> String {
+    let mut page = Page { text: String::new(), colour };
+    report.verdicts.iter().for_each(|verdict| page.verdict(verdict));
+    if !report.verdicts.is_empty() || report.problems.is_empty() {
+        page.line("", BOLD, &summary(report), "");
+    }
+    page.text
+}
+
+fn summary(report: &Report<'_>) -> String {
+    let count = |test: fn(&Verdict<'_>) -> bool| report.verdicts.iter().filter(|verdict| test(verdict)).count();
+    let total = report.verdicts.len();
+    let denied = count(|verdict| !verdict.decision.allowed());
+    let skipped = count(|verdict| verdict.decision.skipped.is_some());
+    let warned = count(|verdict| verdict.decision.allowed() && verdict.has_warnings());
+    let plural = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let if_any = |count: usize, text: String| if count == 0 { String::new() } else { text };
+    format!(
+        "{}: {} allowed{}, {denied} denied{}{}",
+        plural(total, "object"),
+        total - denied - skipped,
+        if_any(warned, format!(" ({warned} with warnings)")),
+        if_any(skipped, format!(", {skipped} skipped")),
+        if_any(report.problems.len(), format!("; {} not checked", plural(report.problems.len(), "bad input"))),
+    )
+}
+
+/// What goes to standard error, whatever the format.
+pub fn remarks(report: &Report<'_>, colour: bool) -> String {
+    let mut page = Page { text: String::new(), colour };
+    report.notes.iter().for_each(|note| page.line("", FAINT, "note: ", note));
+    for verdict in &report.verdicts {
+        if let Some(warning) = verdict.template_warning() {
+            let place = verdict.place_of(verdict.unjudged_template.as_deref());
+            page.line("", YELLOW, "warning: ", &format!("{place}: {warning}"));
+        }
+    }
+    report.problems.iter().for_each(|problem| page.line("", RED, "error: ", problem));
+    page.text
+}

@@ -1,0 +1,123 @@
+//! One object's verdict, in the terms that every report shares.
+
+use stile_object::manifest::Manifest;
+use stile_object::{Request, workload};
+use stile_pipeline::{Decision, Effect, Phase, Pipeline};
+use stile_values::pointer;
+
+use super::{FailOn, redact};
+
+pub struct Verdict<'a> {
+    pub manifest: &'a Manifest,
+    pub request: Request,
+    /// Free of Secret data, except for its `object` and `patch`.
+    pub decision: Decision,
+    /// Where a kind that is no known workload seems to hold a pod template.
+    pub unjudged_template: Option<String>,
+}
+
+/// A violation, or the error of a policy.
+pub struct Finding<'a> {
+    pub policy: &'a str,
+    /// None for an error.
+    pub rule: Option<&'a str>,
+    pub path: Option<&'a str>,
+    pub message: &'a str,
+    pub effect: Effect,
+}
+
+impl<'a> Verdict<'a> {
+    pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request) -> Self {
+        let mut decision = pipeline.review(&request, Phase::Both, None).await;
+        redact::decision(&request, &mut decision);
+        let is_unknown =
+            decision.skipped.is_none() && pipeline.workloads().get(&request.head.group, &request.head.kind).is_none();
+        let object = request.object.as_ref().filter(|_| is_unknown);
+        let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
+        Self { manifest, request, decision, unjudged_template }
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {
+        let violations = self.decision.violations.iter().map(|violation| Finding {
+            policy: &violation.policy,
+            rule: Some(&violation.rule),
+            path: violation.path.as_deref(),
+            message: &violation.message,
+            effect: violation.effect,
+        });
+        violations.chain(self.decision.errors.iter().map(|error| Finding {
+            policy: &error.policy,
+            rule: None,
+            path: None,
+            message: &error.message,
+            effect: error.effect,
+        }))
+    }
+
+    pub fn has_warnings(&self) -> bool {
+        self.decision.has(Effect::Warned) || self.unjudged_template.is_some()
+    }
+
+    pub fn fails(&self, fail_on: FailOn) -> bool {
+        !self.decision.allowed() || (fail_on == FailOn::Warn && self.has_warnings())
+    }
+
+    /// None for a cluster-scoped object.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(&*self.request.head.namespace).filter(|name| !name.is_empty())
+    }
+
+    /// Such as `Deployment shop/web`.
+    pub fn title(&self) -> String {
+        let name = Some(self.request.display_name()).filter(|name| !name.is_empty()).unwrap_or("(no name)");
+        let namespace = self.namespace().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        format!("{} {namespace}{name}", self.request.head.kind)
+    }
+
+    /// The line of a field of the object, which may lie inside a review; without a field, of the document.
+    pub fn line_of(&self, path: Option<&str>) -> usize {
+        let Some(path) = path else { return self.manifest.line };
+        let document = self.manifest.doc.root();
+        if !Request::is_request(document) {
+            return self.manifest.line_of(path);
+        }
+        let request = if document.str_at("/kind").is_some() { "/request" } else { "" };
+        let object = if self.request.object.is_some() { "/object" } else { "/oldObject" };
+        self.manifest.line_of(&[request, object, path].concat())
+    }
+
+    /// The Helm template to point at, where the input itself is no file that anyone could open.
+    pub fn template(&self) -> Option<&str> {
+        self.manifest.origin.as_deref().filter(|_| self.manifest.source == "-")
+    }
+
+    /// `file:line`, or the Helm template.
+    pub fn place_of(&self, path: Option<&str>) -> String {
+        self.template().map_or_else(|| format!("{}:{}", self.manifest.source, self.line_of(path)), str::to_owned)
+    }
+
+    pub fn template_warning(&self) -> Option<String> {
+        let path = self.unjudged_template.as_deref()?;
+        Some(format!(
+            "{} seems to hold a pod template at {}, which was not checked; add its kind to workloadKinds in the StileConfig",
+            self.title(),
+            pointer::field_path(path)
+        ))
+    }
+}
+
+impl Finding<'_> {
+    /// `policy/rule`, or the policy alone for an error.
+    pub fn id(&self) -> String {
+        self.rule.map_or_else(|| self.policy.to_owned(), |rule| format!("{}/{rule}", self.policy))
+    }
+
+    /// The field, if there is one, and the message.
+    pub fn detail(&self) -> String {
+        match (self.rule, self.path.filter(|path| !path.is_empty())) {
+            (None, _) => format!("the policy failed: {}", self.message),
+            (_, Some(path)) => format!("{}: {}", pointer::field_path(path), self.message),
+            (_, None) => self.message.to_owned(),
+        }
+    }
+}
