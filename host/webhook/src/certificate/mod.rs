@@ -11,6 +11,7 @@ use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::{self, kx_group};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -67,7 +68,9 @@ impl Certificate {
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no build tool beyond a C compiler")]
 fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    // Given P-384 too, rustls picks it whenever a client offers it, and that costs milliseconds a handshake.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
+    CryptoProvider { kx_groups, ..ring::default_provider() }
 }
 
 /// PEM is ASCII, so this undoes byte order marks and UTF-16 alike.

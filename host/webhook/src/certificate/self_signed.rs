@@ -52,7 +52,8 @@ fn generate(host: Option<&str>) -> Result<(String, String), rcgen::Error> {
     // A day back, for a client whose clock is behind.
     params.not_before = (SystemTime::now() - DAY).into();
     params.not_after = (SystemTime::now() + DAY * LIFETIME_DAYS).into();
-    let key = KeyPair::generate()?;
+    // It signs many times faster than P-384, the default.
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
 }
 
