@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
+use stile_object::text::printable;
 use tracing_subscriber::EnvFilter;
 
 /// `STILE_LOG` takes a level, or a filter such as `info,stile_sandbox=debug`.
@@ -22,19 +23,4 @@ pub fn report(error: &anyhow::Error) {
     let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();
     // With stderr closed there is nobody to tell.
     let _ = writeln!(std::io::stderr(), "error: {}", text.join("\n"));
-}
-
-/// `text` on one line, with nothing in it that a terminal would act on or XML would refuse.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
-                shown.extend(character.escape_unicode())
-            }
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
 }

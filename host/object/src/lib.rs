@@ -5,6 +5,7 @@ pub mod manifest;
 pub mod pod;
 mod request;
 pub mod schema;
+pub mod text;
 pub mod workload;
 
 pub use request::{Head, Request, RequestError, Requester, Submission};

@@ -33,7 +33,7 @@ pub enum Snapshots {
 impl Snapshots {
     fn worthwhile_above(self) -> Duration {
         match self {
-            Self::ForManyRequests => Duration::from_micros(10),
+            Self::ForManyRequests => Duration::from_micros(250),
             Self::ForFewRequests => Duration::from_millis(2),
         }
     }

@@ -50,7 +50,11 @@ impl Build<'_> {
             .output()
             .context("cannot run cargo; install Rust from https://rustup.rs")?;
         ensure!(output.status.success(), "cargo could not build the policy");
-        String::from_utf8_lossy(&output.stdout).lines().filter_map(module_path).map(|path| componentize(&path)).collect()
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .filter_map(module_path)
+            .map(|path| componentize(&path))
+            .collect()
     }
 }
 

@@ -13,7 +13,6 @@ mod policies;
 mod refusal;
 mod report;
 mod routes;
-mod text;
 mod timeout;
 
 use std::sync::Arc;

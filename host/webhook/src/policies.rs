@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use stile_api::Hook;
 use stile_pipeline::{Bound, Decision, Effect, FailureKind, Pipeline};
 
-use crate::text::one_line;
+use stile_object::text::one_line;
 
 /// A module chooses its rule ids, so past these limits they stay out of the metrics.
 const MAX_RULES: usize = 100;

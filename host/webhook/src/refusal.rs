@@ -9,7 +9,7 @@ use stile_values::{MAX_REVIEW_BYTES, write_json_string};
 use crate::answer::json_response;
 use crate::capacity::{MAX_BUFFERED_BYTES, MAX_REVIEWS};
 use crate::metrics::Outcome;
-use crate::text;
+use stile_object::text;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 

@@ -6,7 +6,7 @@ use stile_object::Request;
 use stile_pipeline::{Decision, Effect, PolicyError, Violation};
 use stile_values::pointer;
 
-use crate::text::one_line;
+use stile_object::text::one_line;
 
 /// How much text fits somewhere, in bytes.
 struct Room {

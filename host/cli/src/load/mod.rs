@@ -13,7 +13,7 @@ use stile_sandbox::Snapshots;
 
 use self::modules::Loader;
 use self::resources::Resources;
-use crate::logging::printable;
+use stile_object::text::printable;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Sources {

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec};
 use stile_object::manifest::{self, Manifest};
 
-use crate::logging::printable;
+use stile_object::text::printable;
 
 #[derive(Default)]
 pub struct Resources {

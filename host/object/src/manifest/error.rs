@@ -1,6 +1,6 @@
 //! Why a file cannot be read. No message quotes the file, which may hold a Secret.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use stile_values::{MAX_DEPTH, MAX_REVIEW_BYTES};
 
@@ -22,9 +22,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for character in self.file.chars() {
-            if character.is_control() { write!(f, "{}", character.escape_default()) } else { f.write_char(character) }?;
-        }
+        f.write_str(&crate::text::printable(&self.file))?;
         if let Some(line) = self.fault.line {
             write!(f, ":{line}")?;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stile_api::{Description, Hook};
 use stile_object::Request;
 use stile_pipeline::{Failure, FailureKind, Finding, Findings};
-use stile_values::{Doc, Edit, Node, pointer};
+use stile_values::{Doc, Edit, pointer};
 use wasmtime::component::Resource;
 
 use super::Review;
@@ -74,7 +74,7 @@ impl admission::Host for State {}
 
 impl admission::HostReview for State {
     fn json(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<String>> {
-        Ok(self.exchange()?.request.read_at(&pointer, |node| Node::to_json(node)))
+        Ok(self.exchange()?.request.read_at(&pointer, |node| node.to_json()))
     }
 
     fn flat(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<Vec<u8>>> {

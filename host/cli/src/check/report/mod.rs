@@ -13,7 +13,7 @@ use stile_pipeline::Bound;
 
 use super::FailOn;
 use super::verdict::Verdict;
-use crate::logging::printable;
+use stile_object::text::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
