@@ -15,6 +15,7 @@ pub struct Match {
     #[schemars(with = "Vec<String>")]
     pub kinds: Vec<KindPattern>,
     /// Subresources to see besides the resource itself, or `*`. The module's own by default.
+    #[serde(deserialize_with = "subresources")]
     pub subresources: Vec<String>,
     /// The module's own by default.
     pub operations: Vec<Operation>,
@@ -26,6 +27,16 @@ pub struct Match {
     pub namespace_selector: LabelSelector,
     /// Labels of the old or the new object.
     pub object_selector: LabelSelector,
+}
+
+fn subresources<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    match names.iter().find(|name| name.contains('/')) {
+        Some(name) => {
+            Err(serde::de::Error::custom(format!("{name:?} is not a subresource; write exec, not pods/exec")))
+        }
+        None => Ok(names),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -83,6 +94,9 @@ impl TryFrom<String> for KindPattern {
         let is_group = group.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
         if !(is_kind || kind == "*") || !(is_group || group == "*") {
             return Err(format!("{text:?} is not a kind; write Pod, apps/Deployment or *"));
+        }
+        if ["Pods", "Deployments", "Jobs", "Namespaces", "Secrets", "Services"].contains(&kind) {
+            return Err(format!("{text:?} is not a kind; write it in the singular"));
         }
         let group = if matches!(group, "core" | "v1") { "" } else { group };
         let exact = |part: &str| (part != "*").then(|| part.to_owned());

@@ -90,7 +90,7 @@ impl Request {
         if request.kind() != Kind::Map {
             return defect("the review has no request");
         }
-        let head = Head::read(request)?;
+        let mut head = Head::read(request)?;
         let (object, old_object) = (read_object(request, "object")?, read_object(request, "oldObject")?);
         if object.is_none() && matches!(head.operation, Operation::Create | Operation::Update) {
             return defect(format!("request.object is missing, and a {} has one", head.operation.as_str()));
@@ -101,6 +101,10 @@ impl Request {
         {
             return defect(format!("request.kind.kind is {:?}, but the object's kind is {kind:?}", head.kind));
         }
+        if let Some(object) = &object {
+            head.complete_from(object.root());
+        }
+        let old_object = old_object.filter(|_| head.operation != Operation::Create);
         Ok(Self { head: Arc::new(head), object, old_object })
     }
 
@@ -264,6 +268,16 @@ impl Head {
             namespace: text("/namespace")?,
             fields,
         })
+    }
+
+    /// A request written by hand may leave out what policies are chosen by.
+    fn complete_from(&mut self, object: Node<'_>) {
+        if self.group.is_empty() {
+            self.group = kinds::split_api_version(object.str_at("/apiVersion").unwrap_or_default()).0.into();
+        }
+        if self.namespace.is_empty() && !kinds::is_cluster_scoped(&self.group, &self.kind) {
+            self.namespace = object.str_at("/metadata/namespace").unwrap_or_default().into();
+        }
     }
 
     /// A copy whose JSON has `changes`, in which null removes a field.

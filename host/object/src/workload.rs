@@ -82,8 +82,9 @@ fn expand<'a>(pattern: &str, object: Node<'a>) -> Vec<Template<'a>> {
     }
     // An Argo Rollout that borrows a Deployment's template may carry an empty one of its own.
     let is_empty = |template: &Template<'_>| {
-        matches!(template.node.kind(), Kind::Map | Kind::Null)
-            && template.node.at("/spec/containers").is_none_or(Node::is_null)
+        let spec = template.node.get("spec").unwrap_or(Node::NULL);
+        [template.node, spec].iter().all(|node| matches!(node.kind(), Kind::Map | Kind::Null))
+            && spec.entries().all(|(_, value)| value.is_null())
     };
     found.retain(|template| !is_empty(template));
     found
@@ -134,6 +135,9 @@ impl Template<'_> {
 
 /// A StatefulSet's claims become volumes, and replace those of the same name.
 fn claim_volumes(workload: Node<'_>, pod: Node<'_>, name: &str) -> Vec<Edit> {
+    if workload.str_at("/kind") != Some("StatefulSet") {
+        return Vec::new();
+    }
     let claims = workload.at("/spec/volumeClaimTemplates").unwrap_or(Node::NULL).items();
     let claims: Vec<&str> = claims.filter_map(|claim| claim.str_at("/metadata/name")).collect();
     let volume =
@@ -170,7 +174,7 @@ mod tests {
 
     #[test]
     fn claims_replace_volumes_of_the_same_name() {
-        let set = Doc::from(json!({"spec": {
+        let set = Doc::from(json!({"kind": "StatefulSet", "spec": {
             "volumeClaimTemplates": [{"metadata": {"name": "logs"}}, {"metadata": {"name": "data"}}],
             "template": {"spec": {"containers": [], "volumes": [{"name": "data", "hostPath": {"path": "/"}}]}},
         }}));

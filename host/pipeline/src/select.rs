@@ -102,11 +102,21 @@ impl Bound {
         if selects(&self.spec.matching.namespace_selector) == Some(false) {
             return None;
         }
-        let chosen = self.spec.mode_overrides.iter().find(|entry| {
-            (entry.namespaces.is_empty() || Glob::any_matches(&entry.namespaces, name))
-                && entry.namespace_selector.as_ref().is_none_or(|selector| selects(selector) == Some(true))
-        });
-        Some(Applies { mode: chosen.map_or(self.spec.mode, |entry| entry.mode), unsure })
+        // An override that cannot be decided may apply, so the strictest that may sets the mode.
+        let (mut possible, mut mode) = (Mode::Audit, self.spec.mode);
+        let overrides = self.spec.mode_overrides.iter();
+        for entry in overrides.filter(|entry| entry.namespaces.is_empty() || Glob::any_matches(&entry.namespaces, name))
+        {
+            match entry.namespace_selector.as_ref().map_or(Some(true), &mut selects) {
+                Some(true) => {
+                    mode = entry.mode;
+                    break;
+                }
+                Some(false) => {}
+                None => possible = possible.max(entry.mode),
+            }
+        }
+        Some(Applies { mode: mode.max(possible), unsure })
     }
 }
 
@@ -130,7 +140,8 @@ pub(crate) struct Applies {
 }
 
 fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
-    object.get("metadata")?.get("labels")?.get(key)?.as_str()
+    // The API server reads a null label as an empty one.
+    Some(object.get("metadata")?.get("labels")?.get(key)?.as_str().unwrap_or_default())
 }
 
 /// None if the Namespace is not known.

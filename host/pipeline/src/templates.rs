@@ -4,7 +4,7 @@ use stile_api::{Existing, Mode, Operation, PodTemplates, PolicySpec};
 use stile_object::Request;
 
 use crate::Effect;
-use crate::paths::Origins;
+use crate::paths::{Lookup, Origins};
 use crate::review::{Review, Subject, with_pod_defaults};
 
 impl Review<'_> {
@@ -15,8 +15,9 @@ impl Review<'_> {
             return;
         }
         let workload = request.subject();
+        let mut old = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
         for template in self.pipeline.workloads().templates(&head.group, &head.kind, workload) {
-            let old_template = request.old_object.as_ref().and_then(|old| old.root().at(&template.path));
+            let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
             let built = request.creation_of_pod(template.build_pod(workload, request.display_name(), &head.namespace));
 

@@ -54,7 +54,7 @@ pub(crate) struct Tolerance<'a> {
     new: Node<'a>,
     only_finalizers: bool,
     /// New Pods would come of these, and be refused.
-    changed_templates: Vec<String>,
+    changed_templates: HashSet<String>,
 }
 
 impl<'a> Tolerance<'a> {
@@ -65,13 +65,19 @@ impl<'a> Tolerance<'a> {
             return None;
         }
         let templates = workloads.templates(&request.head.group, &request.head.kind, new).into_iter();
-        let changed = templates.filter(|template| old.at(&template.path) != Some(template.node));
+        let mut before = Lookup::new(old);
+        let changed = templates.filter(|template| before.at(&template.path) != Some(template.node));
         Some(Self {
             old,
             new,
             only_finalizers: matches!(update, Update::FinalizerRemoval),
             changed_templates: changed.map(|template| template.path).collect(),
         })
+    }
+
+    fn is_in_changed_template(&self, path: &str) -> bool {
+        let mut ends = path.match_indices('/').map(|(index, _)| index).chain([path.len()]);
+        ends.any(|end| self.changed_templates.contains(&path[..end]))
     }
 
     /// The numbers of the `new` findings that the old object had with the same rule, path and value.
@@ -84,7 +90,7 @@ impl<'a> Tolerance<'a> {
         let (mut before, mut after) = (Lookup::new(self.old), Lookup::new(self.new));
         let mut is_shared = |finding: &Finding| {
             had.contains(&key(finding))
-                && !self.changed_templates.iter().any(|template| pointer::below(&finding.path, template).is_some())
+                && !self.is_in_changed_template(&finding.path)
                 && (self.only_finalizers
                     || finding.path.is_empty()
                     || before.at(&finding.path) == after.at(&finding.path))

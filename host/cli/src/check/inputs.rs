@@ -120,14 +120,26 @@ impl<'a> Submitter<'a> {
             kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
             "{kind:?} is not the name of a kind"
         );
-        // A custom group has a dot, and may have a Pod of its own.
-        if kind.eq_ignore_ascii_case("Pod") && !group.contains('.') {
-            anyhow::ensure!(head.is("", "Pod"), "there is no kind {kind} in {}; write Pod and v1", head.api_version());
-        }
-        match self.workloads.kinds().iter().find(|known| known.group == *group && known.kind.eq_ignore_ascii_case(kind))
-        {
-            Some(known) if known.kind != *kind => anyhow::bail!("there is no kind {kind}; write {}", known.kind),
-            _ => Ok(()),
+        // A custom group has a dot, and may have kinds of these names of its own.
+        let workloads = self.workloads.kinds().iter().map(|known| (&*known.group, &*known.kind));
+        let lookalikes = [("", "Pod"), ("", "Secret")].into_iter().chain(workloads).filter(|(known_group, known)| {
+            known.eq_ignore_ascii_case(kind)
+                && (known_group == group || !(group.contains('.') || known_group.contains('.')))
+        });
+        let lookalikes: Vec<(&str, &str)> = lookalikes.collect();
+        match lookalikes.first().filter(|_| !lookalikes.contains(&(group, kind))) {
+            Some((known_group, known)) if known_group == group => {
+                anyhow::bail!("there is no kind {kind}; write {known}")
+            }
+            Some((known_group, known)) => {
+                let version = format!("{known_group}/v1");
+                anyhow::bail!(
+                    "there is no kind {kind} in {}; write {known} and {}",
+                    head.api_version(),
+                    version.trim_start_matches('/')
+                )
+            }
+            None => Ok(()),
         }
     }
 }

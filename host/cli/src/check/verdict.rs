@@ -30,8 +30,8 @@ impl<'a> Verdict<'a> {
     pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request) -> Self {
         let mut decision = pipeline.review(&request, Phase::Both, None).await;
         redact::decision(&request, &mut decision);
-        let is_unknown =
-            decision.skipped.is_none() && pipeline.workloads().get(&request.head.group, &request.head.kind).is_none();
+        let templates = pipeline.workloads().templates(&request.head.group, &request.head.kind, request.subject());
+        let is_unknown = decision.skipped.is_none() && templates.is_empty();
         let object = request.object.as_ref().filter(|_| is_unknown);
         let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
         Self { manifest, request, decision, unjudged_template }

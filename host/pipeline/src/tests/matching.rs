@@ -96,3 +96,19 @@ fn a_bypassed_namespace_is_skipped_aloud() {
     let decision = decide(vec![refuse_all("p", json!({}))], &submit(None, &pod("a"), Some("kube-system")));
     assert!(decision.allowed() && decision.skipped.unwrap().contains("kube-system"));
 }
+
+#[test]
+fn an_override_that_cannot_be_decided_counts_as_enforcing() {
+    let overrides = json!([{"namespaceSelector": {"matchLabels": {"tier": "prod"}}, "mode": "enforce"}]);
+    let policy = refuse_all("p", json!({"mode": "warn", "modeOverrides": overrides}));
+    assert_eq!(effects(&decide(vec![policy], &submit(None, &pod("a"), Some("unknown")))), ["denied"]);
+}
+
+#[test]
+fn a_sloppy_request_does_not_slip_past_the_policies() {
+    let workload = with(&deployment("bad"), "/metadata/namespace", json!("team"));
+    let request =
+        json!({"operation": "CREATE", "kind": {"kind": "Deployment"}, "object": workload, "oldObject": workload});
+    let policy = no_bad_images(json!({"match": {"namespaces": ["team"]}}));
+    assert_eq!(effects(&decide(vec![policy], &Request::read(Doc::from(request).root()).unwrap())), ["denied"]);
+}

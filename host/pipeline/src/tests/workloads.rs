@@ -44,3 +44,13 @@ fn declared_kinds_are_workloads_too() {
     let decision = futures::executor::block_on(pipeline.review(&create(&fleet), Phase::Validate, None));
     assert_eq!(paths(&decision), [Some("/spec/pools/1/template/spec/containers/0/image")]);
 }
+
+#[test]
+fn only_an_empty_template_is_passed_over() {
+    let allowed = |spec| {
+        decide(vec![refuse_all("p", json!({}))], &create(&with(&deployment("a"), "/spec/template/spec", spec)))
+            .allowed()
+    };
+    assert!(allowed(json!({"containers": null})));
+    assert!(!allowed(json!({"hostPID": true})));
+}
