@@ -7,6 +7,7 @@ mod matching;
 mod policy;
 mod resource;
 mod selector;
+mod verify;
 
 pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
@@ -15,6 +16,7 @@ pub use matching::{Glob, KindPattern, Match, Operation};
 pub use policy::{Existing, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
 pub use resource::{Invalid, Resource, Spec, read_typed};
 pub use selector::LabelSelector;
+pub use verify::{Keyless, Verify};
 
 /// The `apiVersion` of every Stile resource.
 pub const API_VERSION: &str = "stile.dev/v1";

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Glob, LabelSelector, Limits, Match};
+use crate::{Glob, LabelSelector, Limits, Match, Verify};
 
 /// A module, its settings, and where it applies.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -15,6 +15,9 @@ pub struct PolicySpec {
     /// `builtin:NAME`; in a file, also a path relative to that file.
     #[schemars(with = "String")]
     pub module: ModuleRef,
+    /// Who must have signed the module.
+    #[serde(default)]
+    pub verify: Verify,
     /// The module's own settings.
     #[serde(default)]
     pub settings: serde_json::Map<String, serde_json::Value>,
@@ -49,6 +52,7 @@ impl PolicySpec {
     pub fn new(module: ModuleRef) -> Self {
         Self {
             module,
+            verify: Verify::default(),
             settings: serde_json::Map::new(),
             mode: Mode::default(),
             mode_overrides: Vec::new(),
