@@ -1,0 +1,164 @@
+use base64::Engine;
+use rcgen::{CertificateParams, CustomExtension, ExtendedKeyUsagePurpose, KeyPair, PublicKeyData, SigningKey};
+use serde_json::{Value, json};
+
+use crate::{Error, Evidence, Verifier, sha256, summarize};
+
+const DIGEST: &str = "sha256:aa";
+const SUBJECT: &str = "release@example.com";
+const ISSUER: &str = "https://issuer.example.com";
+/// Noon on the one day on which the certificate is valid.
+const NOON: u64 = 1_704_110_400;
+
+fn base64(bytes: impl AsRef<[u8]>) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+fn verifier(verify: Value) -> Result<Verifier, Error> {
+    Verifier::new(&serde_json::from_value(verify).unwrap())
+}
+
+#[track_caller]
+fn assert_fails<T>(result: Result<T, Error>, part: &str) {
+    let error = result.err().expect(part).to_string();
+    assert!(error.contains(part), "expected {part:?} in {error:?}");
+}
+
+/// A signing key, its certificate, and a log.
+struct Sigstore {
+    key: KeyPair,
+    log: KeyPair,
+    leaf: rcgen::Certificate,
+    root: Value,
+}
+
+impl Sigstore {
+    fn new(usage: ExtendedKeyUsagePurpose) -> Self {
+        let [key, log, authority_key] = [(); 3].map(|()| KeyPair::generate().unwrap());
+        let mut params = CertificateParams::default();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let authority = rcgen::CertifiedIssuer::self_signed(params, authority_key).unwrap();
+        let mut params = CertificateParams::default();
+        (params.not_before, params.not_after) = (rcgen::date_time_ymd(2024, 1, 1), rcgen::date_time_ymd(2024, 1, 2));
+        params.subject_alt_names = vec![rcgen::SanType::Rfc822Name(SUBJECT.try_into().unwrap())];
+        params.extended_key_usages = vec![usage];
+        let issuer = [&[12, u8::try_from(ISSUER.len()).unwrap()], ISSUER.as_bytes()].concat();
+        params.custom_extensions = vec![CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 57264, 1, 8], issuer)];
+        let leaf = params.signed_by(&key, &authority).unwrap();
+        let period = json!({"start": "2023-01-01T00:00:00Z"});
+        let chain = json!({"certificates": [{"rawBytes": base64(authority.der())}]});
+        let log_key = json!({"rawBytes": base64(log.subject_public_key_info()), "validFor": period});
+        let root = json!({
+            "certificateAuthorities": [{"certChain": chain, "validFor": period}],
+            "tlogs": [{"logId": {"keyId": base64([1])}, "publicKey": log_key}],
+        });
+        Self { key, log, leaf, root }
+    }
+
+    /// A signature in each format. `edit` changes the log's entry before the log signs it.
+    fn sign(&self, time: u64, edit: impl Fn(String) -> String) -> [Evidence; 2] {
+        let pem = base64(self.leaf.pem());
+        let log = |kind: &str, spec: Value| {
+            let body = base64(edit(json!({"kind": kind, "apiVersion": "0.0.1", "spec": spec}).to_string()));
+            let entry = format!(r#"{{"body":"{body}","integratedTime":{time},"logID":"01","logIndex":7}}"#);
+            (body, base64(self.log.sign(entry.as_bytes()).unwrap()), entry)
+        };
+        let hash = |payload: &str| json!({"value": hex::encode(sha256(payload.as_bytes()))});
+
+        let image = json!({"docker-manifest-digest": DIGEST});
+        let payload = json!({"critical": {"type": "cosign container image signature", "image": image}}).to_string();
+        let signature = base64(self.key.sign(payload.as_bytes()).unwrap());
+        let signed = json!({"content": signature, "publicKey": {"content": pem}});
+        let (_, stamp, entry) = log("hashedrekord", json!({"data": {"hash": hash(&payload)}, "signature": signed}));
+        let annotations = json!({
+            "dev.cosignproject.cosign/signature": signature,
+            "dev.sigstore.cosign/certificate": self.leaf.pem(),
+            "dev.sigstore.cosign/bundle": format!(r#"{{"SignedEntryTimestamp":"{stamp}","Payload":{entry}}}"#),
+        });
+        let annotations = serde_json::from_value(annotations).unwrap();
+        let layer = Evidence::SimpleSigning { payload: payload.into(), annotations };
+
+        let payload =
+            r#"{"predicateType":"https://sigstore.dev/cosign/sign/v1","subject":[{"digest":{"sha256":"aa"}}]}"#;
+        let kind = "application/vnd.in-toto+json";
+        let signature = format!("DSSEv1 28 {kind} {} {payload}", payload.len());
+        let signature = base64(self.key.sign(signature.as_bytes()).unwrap());
+        let signatures = json!([{"signature": signature, "verifier": pem}]);
+        let (body, stamp, _) = log("dsse", json!({"payloadHash": hash(payload), "signatures": signatures}));
+        let bundle = json!({
+            "dsseEnvelope": {"payload": base64(payload), "payloadType": kind, "signatures": [{"sig": signature}]},
+            "verificationMaterial": {"certificate": {"rawBytes": base64(self.leaf.der())}, "tlogEntries": [{
+                "logIndex": "7", "logId": {"keyId": base64([1])}, "integratedTime": time.to_string(),
+                "canonicalizedBody": body, "inclusionPromise": {"signedEntryTimestamp": stamp},
+            }]},
+        });
+        [layer, Evidence::Bundle(bundle.to_string().into())]
+    }
+}
+
+impl Default for Sigstore {
+    fn default() -> Self {
+        Self::new(ExtendedKeyUsagePurpose::CodeSigning)
+    }
+}
+
+fn keyless(root: &Value, issuer: &str, pattern: &str) -> Verifier {
+    verifier(json!({"keyless": [{"issuer": issuer, "subjectRegex": pattern, "trustRoot": root.to_string()}]})).unwrap()
+}
+
+#[test]
+fn a_key_accepts_only_its_own_signature_of_this_digest() {
+    for algorithm in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384, &rcgen::PKCS_ED25519] {
+        let ours = Sigstore { key: KeyPair::generate_for(algorithm).unwrap(), ..Sigstore::default() };
+        let verifier = verifier(json!({"keys": [ours.key.public_key_pem()]})).unwrap();
+        let foreign = Sigstore::default().sign(NOON, |body| body);
+        assert_eq!(verifier.verify(DIGEST, &[]), Err(Error::Unsigned));
+        assert_eq!(verifier.verify(DIGEST, &foreign), Err(Error::OtherSigner));
+        for evidence in ours.sign(NOON, |body| body) {
+            verifier.verify(DIGEST, &[foreign[0].clone(), Evidence::Bundle(vec![0]), evidence.clone()]).unwrap();
+            assert_eq!(verifier.verify("sha256:bb", &[evidence]), Err(Error::OtherDigest(DIGEST.into())));
+        }
+    }
+}
+
+#[test]
+fn a_list_without_a_public_key_is_an_error() {
+    assert_fails(verifier(json!({"keys": []})), "lists no signer");
+    assert_fails(verifier(json!({"keyless": null})), "lists no signer");
+    assert_fails(verifier(json!({"keys": [KeyPair::generate().unwrap().serialize_pem()]})), "a private key");
+}
+
+#[test]
+fn keyless_needs_the_identity_the_authority_and_the_log() {
+    let (ours, other) = (Sigstore::default(), Sigstore::default());
+    for evidence in ours.sign(NOON, |body| body).chunks(1) {
+        keyless(&ours.root, ISSUER, ".*@example.com").verify(DIGEST, evidence).unwrap();
+        assert!(summarize(DIGEST, evidence)[0].contains(SUBJECT));
+        assert_fails(keyless(&ours.root, ISSUER, "release").verify(DIGEST, evidence), "someone else");
+        assert_fails(keyless(&ours.root, "https://example.com", SUBJECT).verify(DIGEST, evidence), "someone else");
+        for (list, cause) in [("tlogs", "no log"), ("certificateAuthorities", "does not vouch")] {
+            let mut root = ours.root.clone();
+            root[list] = other.root[list].clone();
+            assert_fails(keyless(&root, ISSUER, SUBJECT).verify(DIGEST, evidence), cause);
+        }
+    }
+}
+
+#[test]
+fn keyless_needs_a_timely_entry_for_this_signature_and_a_code_signing_certificate() {
+    let (ours, server) = (Sigstore::default(), Sigstore::new(ExtendedKeyUsagePurpose::ServerAuth));
+    let other_certificate = |body: String| body.replace(&base64(ours.leaf.pem()), &base64(server.leaf.pem()));
+    for (root, evidence, cause) in [
+        (&ours.root, ours.sign(NOON + 86_400, |body| body), "Expired"),
+        (&ours.root, ours.sign(NOON, |body| body.replace(r#""value":""#, r#""value":"0"#)), "another signature"),
+        (&ours.root, ours.sign(NOON, other_certificate), "another signature"),
+        (&server.root, server.sign(NOON, |body| body), "does not vouch"),
+    ] {
+        for evidence in evidence.chunks(1) {
+            assert_fails(keyless(root, ISSUER, SUBJECT).verify(DIGEST, evidence), cause);
+        }
+    }
+    let [_, Evidence::Bundle(bundle)] = ours.sign(NOON, |body| body) else { unreachable!() };
+    let unlogged = Evidence::Bundle(String::from_utf8(bundle).unwrap().replace("tlogEntries", "other").into());
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[unlogged]), "RFC 3161");
+}
