@@ -73,6 +73,8 @@ impl Resources {
                     if let ModuleRef::File(path) = &mut spec.module {
                         *path = Path::new(&manifest.source).with_file_name("").join(&*path).components().collect();
                     }
+                    let folder = Path::new(&manifest.source).with_file_name("");
+                    spec.verify.inline(&folder, manifest::read_text).map_err(refuse)?;
                     resources.policies.push(Declared { name, spec: spec.into(), manifest });
                 }
             }

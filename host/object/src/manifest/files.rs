@@ -20,6 +20,13 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>, Error> {
     Ok(manifests)
 }
 
+/// The text of a file in any encoding that a manifest may have. An error leaves out the file's name.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let bytes = contents(path).map_err(|error| error.to_string())?;
+    let text = super::encoding::decode(&bytes).map_err(|_| "it is not text in UTF-8 or UTF-16")?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
 /// The YAML and JSON files below a folder, sorted; any other path stands for itself. Hidden entries are left out,
 /// since the `..data` of a mounted ConfigMap holds every file a second time.
 pub fn files(path: &Path) -> Vec<Result<PathBuf, Error>> {

@@ -18,7 +18,7 @@ use stile_values::{Doc, Kind, MAX_DEPTH, Node};
 pub use emit::to_yaml;
 pub use error::Error;
 use error::{Cause, Fault};
-pub use files::{files, read};
+pub use files::{files, read, read_text};
 use located::{Lines, Located};
 
 /// The levels that an AdmissionReview or a List puts around an object.

@@ -1,0 +1,60 @@
+//! The real `cosign`, with a key pair of its own and no Sigstore service to call.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use crate::cluster::program;
+use crate::{Run, Workspace};
+
+const OFFLINE: [&str; 4] = ["--key=cosign.key", "--yes", "--use-signing-config=false", "--tlog-upload=false"];
+
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    /// A `.sig` tag, as cosign 2 writes.
+    Tag,
+    /// A Sigstore bundle, as cosign 3 writes.
+    Bundle,
+}
+
+pub struct Cosign {
+    home: Workspace,
+    env: Vec<(String, OsString)>,
+}
+
+impl Cosign {
+    pub fn generate() -> Self {
+        let cosign = Self { home: Workspace::new(), env: Vec::new() };
+        cosign.command("generate-key-pair").run().expect_code(0);
+        cosign
+    }
+
+    /// For `DOCKER_CONFIG` and `SSL_CERT_FILE`.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn public_key(&self) -> PathBuf {
+        self.home.path("cosign.pub")
+    }
+
+    pub fn sign(&self, reference: &str, format: Format) {
+        let format = format!("--new-bundle-format={}", matches!(format, Format::Bundle));
+        self.command("sign").args(OFFLINE).args([&format, reference.trim_start_matches("oci://")]).run().expect_code(0);
+    }
+
+    /// Attaches a signed statement that is not a signature.
+    pub fn attest(&self, reference: &str) {
+        self.home.write("predicate.json", "{}");
+        let args = ["--predicate=predicate.json", reference.trim_start_matches("oci://")];
+        self.command("attest").args(OFFLINE).args(args).run().expect_code(0);
+    }
+
+    fn command(&self, verb: &str) -> Run {
+        let run = Run::new(program("cosign")).arg(verb).current_dir(self.home.root());
+        let run = run.env("HOME", self.home.root()).env("COSIGN_PASSWORD", "");
+        // Should cosign look for the public trust root, it finds an empty folder.
+        let run = run.env("TUF_MIRROR", format!("file://{}", self.home.root().display()));
+        self.env.iter().fold(run, |run, (name, value)| run.env(name, value))
+    }
+}
