@@ -1,8 +1,10 @@
 //! The `stile` command.
 
+mod build;
 mod check;
 mod load;
 mod logging;
+mod new;
 mod serve;
 
 use std::process::ExitCode;
@@ -25,6 +27,10 @@ enum Command {
     Check(check::Args),
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Start a policy in Rust, Python or JavaScript
+    New(new::Args),
+    /// Compile a policy to policy.wasm
+    Build(build::Args),
 }
 
 fn main() -> ExitCode {
@@ -41,6 +47,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     let result = runtime.block_on(async {
         match command {
             Command::Check(args) => check::run(args).await,
+            Command::New(args) => new::run(&args),
+            Command::Build(args) => build::run(&args),
             Command::Serve(args) => serve::run(args).await,
         }
     });

@@ -15,7 +15,8 @@ pub fn cache_dir() -> Option<PathBuf> {
     variable("STILE_CACHE_DIR").or_else(user_cache_dir)
 }
 
-fn user_cache_dir() -> Option<PathBuf> {
+/// `stile` in the user's cache, where the tools are.
+pub fn user_cache_dir() -> Option<PathBuf> {
     let base = env::var_os("XDG_CACHE_HOME").filter(|value| !value.is_empty()).map(PathBuf::from);
     Some(base.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("stile"))
 }

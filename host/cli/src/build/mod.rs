@@ -1,0 +1,89 @@
+//! `stile build`: a policy's sources to policy.wasm.
+
+pub mod language;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use self::language::Language;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+/// A program that makes a component, given the output's path as its last argument.
+struct Compiler {
+    program: &'static str,
+    install: &'static str,
+    args: &'static str,
+}
+
+const PYTHON: Compiler = Compiler {
+    program: "componentize-py",
+    install: "python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1",
+    args: "--quiet -d .stile/sdk/wit -w policy componentize -p . -p .stile/sdk/python stile_guest -o",
+};
+
+const JS: Compiler = Compiler {
+    program: "jco",
+    install: "npm install --save-dev @bytecodealliance/jco@1.42.0",
+    args: "componentize .stile/sdk/entry.js --bundle --wit .stile/sdk/wit -n policy --disable http fetch-event --out",
+};
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let language = Language::of_folder(&args.dir)?;
+    let dir = fs::canonicalize(&args.dir)?;
+    language.install_sdk(&dir)?;
+    // Renamed into place, so that a failed build or a watcher never sees half a module.
+    let scratch = tempfile::tempdir_in(dir.join(".stile"))?;
+    let built = scratch.path().join("policy.wasm");
+    match language {
+        Language::Rust => compile_rust(&dir, &built)?,
+        Language::Python => PYTHON.compile(&dir, &built)?,
+        Language::Js => JS.compile(&dir, &built)?,
+    }
+    let output = args.dir.join("policy.wasm");
+    fs::rename(&built, &output).with_context(|| format!("cannot write {}", output.display()))?;
+    println!("Built {} ({} KiB)", output.display(), fs::metadata(&output)?.len().div_ceil(1024));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn compile_rust(dir: &Path, output: &Path) -> Result<()> {
+    let components = stile_toolchain::Build { dir, cargo_args: &["--release"] }.run()?;
+    let [component] = &components[..] else {
+        bail!("{} must build one library with crate-type = [\"cdylib\"], not {}", dir.display(), components.len());
+    };
+    Ok(fs::write(output, &component.bytes)?)
+}
+
+impl Compiler {
+    fn compile(&self, dir: &Path, output: &Path) -> Result<()> {
+        let program = self.find(dir)?;
+        let status = Command::new(&program)
+            .current_dir(dir)
+            .args(self.args.split(' '))
+            .arg(output)
+            .stdout(std::io::stderr())
+            .status()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        ensure!(status.success(), "{} could not build the policy", self.program);
+        Ok(())
+    }
+
+    fn find(&self, dir: &Path) -> Result<PathBuf> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        [dir.join(".venv/bin"), dir.join("node_modules/.bin")]
+            .into_iter()
+            .chain(env::split_paths(&path))
+            .chain(stile_toolchain::user_cache_dir().map(|cache| cache.join("tools/bin")))
+            .filter_map(|folder| std::path::absolute(folder.join(self.program)).ok())
+            .find(|program| program.is_file())
+            .with_context(|| format!("{} is not installed. In {}, run: {}", self.program, dir.display(), self.install))
+    }
+}

@@ -1,0 +1,51 @@
+"""The component's side of the WIT, around the author's policy.py."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from componentize_py_types import Err
+from policy import policy
+
+from stile_policy import PolicyError, Review
+from stile_policy.settings import load
+
+# At build time, so that a setting of an unusable type fails the build.
+DESCRIPTION = json.dumps(policy.describe())
+settings: Any = None
+
+
+def attempt(action: Callable[[], Any]) -> Any:
+    try:
+        return action()
+    except PolicyError as error:
+        raise Err(str(error)) from None
+    except BaseException as error:
+        raise Err(f"{type(error).__name__}: {error}") from None
+
+
+def run(hook: Any, review: Any) -> None:
+    # `return False`, a generator or a coroutine would otherwise allow everything.
+    if hook(settings, Review(review)) is not None:
+        raise PolicyError("a hook must return nothing; call review.violation to refuse")
+
+
+class Describe:
+    def describe(self) -> str:
+        return DESCRIPTION
+
+
+class Configure:
+    def configure(self, setup: Any) -> None:
+        global settings
+        settings = attempt(lambda: load(policy.settings, json.loads(setup.settings())))
+
+
+class Mutate:
+    def mutate(self, review: Any) -> None:
+        attempt(lambda: run(policy.mutate, review))
+
+
+class Validate:
+    def validate(self, review: Any) -> None:
+        attempt(lambda: run(policy.validate, review))

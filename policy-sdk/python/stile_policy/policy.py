@@ -1,0 +1,35 @@
+"""What a policy says about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from .review import Review
+from .settings import schema
+
+S = TypeVar("S")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy(Generic[S]):
+    """Assign one to `policy` in policy.py."""
+
+    name: str
+    version: str
+    settings: type[S]
+    description: str = ""
+    rules: dict[str, str] = field(default_factory=dict)
+    kinds: list[str] | None = None
+    operations: list[str] | None = None
+    subresources: list[str] | None = None
+    mutate: Callable[[S, Review], None] | None = None
+    validate: Callable[[S, Review], None] | None = None
+
+    def describe(self) -> dict[str, Any]:
+        keys = ("name", "version", "description", "kinds", "operations", "subresources")
+        return {
+            **{key: getattr(self, key) for key in keys if getattr(self, key) is not None},
+            "hooks": [hook for hook in ("mutate", "validate") if getattr(self, hook)],
+            "rules": [{"id": rule, "description": text} for rule, text in self.rules.items()],
+            "settings": schema(self.settings),
+        }
