@@ -2,10 +2,13 @@
 
 mod build;
 mod check;
+mod inspect;
+mod list;
 mod load;
 mod logging;
 mod new;
 mod serve;
+mod test;
 
 use std::process::ExitCode;
 
@@ -31,6 +34,12 @@ enum Command {
     New(new::Args),
     /// Compile a policy to policy.wasm
     Build(build::Args),
+    /// Run a policy's test suites
+    Test(test::Args),
+    /// Show what a module is and which settings it takes
+    Inspect(inspect::Args),
+    /// Show the built-in policies
+    List(list::Args),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +58,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Check(args) => check::run(args).await,
             Command::New(args) => new::run(&args),
             Command::Build(args) => build::run(&args),
+            Command::Test(args) => test::run(args).await,
+            Command::Inspect(args) => inspect::run(args),
+            Command::List(args) => list::run(&args),
             Command::Serve(args) => serve::run(args).await,
         }
     });

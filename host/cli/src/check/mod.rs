@@ -1,8 +1,8 @@
 //! `stile check`: the pipeline, run on files.
 
-mod inputs;
-mod redact;
-mod report;
+pub mod inputs;
+pub mod redact;
+pub mod report;
 mod verdict;
 
 use std::io::{self, IsTerminal, Write};
@@ -61,7 +61,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum FailOn {
+pub enum FailOn {
     /// A denial
     Deny,
     /// A denial or a warning
@@ -103,7 +103,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.
-fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> String) -> io::Result<()> {
+pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> String) -> io::Result<()> {
     let is_set = |name: &str, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
     let colour = stream.is_terminal()
         && !is_set("NO_COLOR", |value| !value.is_empty())

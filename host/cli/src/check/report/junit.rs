@@ -57,11 +57,11 @@ fn case(verdict: &Verdict<'_>, fails: bool) -> String {
     )
 }
 
-fn bad_input(problem: &str) -> String {
+pub fn bad_input(problem: &str) -> String {
     let problem = escape(problem);
     format!("    <testcase classname=\"input\" name=\"{problem}\"><error message=\"{problem}\"/></testcase>\n")
 }
 
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

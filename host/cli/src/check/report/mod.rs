@@ -1,7 +1,7 @@
 //! The verdicts of one run, in each of the output formats.
 
 mod json;
-mod junit;
+pub mod junit;
 mod sarif;
 mod text;
 

@@ -1,0 +1,115 @@
+//! What is known of a module, in the terms that every output shares.
+
+use serde::Serialize;
+use serde_json::Value;
+use stile_sandbox::Module;
+
+/// A schema may refer to itself, so the walk is bounded.
+const MAX_DEPTH: usize = 4;
+const MAX_SETTINGS: usize = 1000;
+
+#[derive(Serialize)]
+pub struct Facts {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub hooks: Vec<&'static str>,
+    pub kinds: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub rules: Vec<Rule>,
+    pub settings: Vec<Setting>,
+    pub size: usize,
+    pub digest: String,
+    pub signature: String,
+}
+
+#[derive(Serialize)]
+pub struct Rule {
+    pub id: String,
+    pub description: String,
+}
+
+#[derive(Serialize)]
+pub struct Setting {
+    pub name: String,
+    pub r#type: String,
+    pub required: bool,
+    pub default: Option<Value>,
+    pub description: String,
+}
+
+impl Facts {
+    pub fn of(module: &Module) -> Self {
+        let about = module.description().clone();
+        let mut settings = Vec::new();
+        if let Some(schema) = &about.settings {
+            add_settings(schema, schema, "", MAX_DEPTH, &mut settings);
+        }
+        Self {
+            name: about.name,
+            version: about.version,
+            description: about.description,
+            hooks: about.hooks.iter().map(|hook| hook.as_str()).collect(),
+            kinds: about.kinds.iter().map(ToString::to_string).collect(),
+            capabilities: about.capabilities,
+            rules: about.rules.into_iter().map(|rule| Rule { id: rule.id, description: rule.description }).collect(),
+            settings,
+            size: module.size(),
+            digest: module.digest().to_owned(),
+            signature: "not verified".into(),
+        }
+    }
+}
+
+fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
+    schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
+}
+
+fn add_settings(root: &Value, schema: &Value, prefix: &str, depth: usize, found: &mut Vec<Setting>) {
+    let schema = resolve(root, schema);
+    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+        if depth == 0 || found.len() == MAX_SETTINGS {
+            return;
+        }
+        let (name, target) = (format!("{prefix}{key}"), resolve(root, property));
+        let description = property["description"].as_str().or(target["description"].as_str()).unwrap_or_default();
+        found.push(Setting {
+            name: name.clone(),
+            r#type: type_of(root, property, MAX_DEPTH),
+            required: schema["required"].as_array().is_some_and(|keys| keys.iter().any(|required| required == key)),
+            default: property.get("default").filter(|value| !value.is_null()).cloned(),
+            description: description.split_whitespace().collect::<Vec<_>>().join(" "),
+        });
+        add_settings(root, target, &format!("{name}."), depth - 1, found);
+        add_settings(root, &target["items"], &format!("{name}[]."), depth - 1, found);
+    }
+}
+
+fn type_of(root: &Value, schema: &Value, depth: usize) -> String {
+    let schema = resolve(root, schema);
+    let inner = |schema: &Value| type_of(root, schema, depth - 1);
+    let named = |name: &Value| match name.as_str().unwrap_or("any") {
+        "array" => format!("list of {}", inner(&schema["items"])),
+        "object" if schema["additionalProperties"].is_object() => {
+            format!("map of {}", inner(&schema["additionalProperties"]))
+        }
+        other => other.to_owned(),
+    };
+    let mut choices: Vec<String> = if depth == 0 {
+        vec!["any".into()]
+    } else if schema["format"] == "quantity" {
+        vec!["quantity".into()]
+    } else if let Some(value) = schema.get("const") {
+        vec![value.to_string()]
+    } else if let Some(values) = schema["enum"].as_array() {
+        values.iter().map(Value::to_string).collect()
+    } else if let Some(branches) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+        branches.iter().take(16).map(inner).collect()
+    } else {
+        schema["type"]
+            .as_array()
+            .map_or_else(|| vec![named(&schema["type"])], |names| names.iter().map(named).collect())
+    };
+    choices.retain(|choice| !matches!(&**choice, "null" | ""));
+    choices.join(" or ")
+}

@@ -1,0 +1,129 @@
+//! `stile test`: suites of cases, run through the pipeline.
+
+mod judge;
+mod report;
+mod request;
+mod run;
+mod suite;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use stile_object::manifest;
+use stile_object::text::printable;
+
+use crate::check::print;
+use crate::inspect::local::Loader;
+use crate::load::Sources;
+use report::Report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+
+    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas
+    #[arg(long, value_name = "PATH")]
+    context: Vec<PathBuf>,
+
+    /// Run again whenever a suite, a file that it names or its module changes
+    #[arg(long)]
+    watch: bool,
+
+    /// A suite, or a folder to search for *.test.yaml and *.test.yml
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Junit,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut used = Vec::new();
+    loop {
+        // Taken first, so that a change during the run is not missed.
+        let mut seen = stamps(&args, &used);
+        let known = std::mem::take(&mut used);
+        let report = run_all(&args, &mut used).await;
+        if known != used {
+            seen = stamps(&args, &used);
+        }
+        print(io::stdout(), |_| match args.output {
+            Format::Text => report.text(),
+            Format::Junit => report.junit(),
+        })?;
+        print(io::stderr(), |_| report.problems.iter().map(|text| format!("error: {}\n", printable(text))).collect())?;
+        if !args.watch {
+            let code = if report.problems.is_empty() { u8::from(report.failures() > 0) } else { crate::BAD_INPUT };
+            return Ok(code.into());
+        }
+        while seen == stamps(&args, &used) {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+        }
+    }
+}
+
+async fn run_all(args: &Args, used: &mut Vec<PathBuf>) -> Report {
+    let mut report = Report::default();
+    if let Err(error) = add_all(args, used, &mut report).await {
+        report.problems.push(format!("{error:#}"));
+    }
+    report
+}
+
+async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
+    let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context()?;
+    let loader = Loader::new()?;
+    for path in &args.paths {
+        let files = suites(path)?;
+        if files.is_empty() {
+            report.problems.push(format!("{}: no *.test.yaml found", path.display()));
+        }
+        for file in files {
+            let result = match suite::read_one(&file) {
+                Ok(suite) => run::run(&suite, &loader, &context, used)
+                    .await
+                    .map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path))),
+                Err(problem) => Err(problem),
+            };
+            match result {
+                Ok(outcomes) => report.outcomes.extend(outcomes),
+                Err(problem) => report.problems.push(problem),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with('.') || name == "target" || name == "node_modules" {
+            continue;
+        }
+        if entry.file_type()?.is_dir() || name.ends_with(".test.yaml") || name.ends_with(".test.yml") {
+            found.extend(suites(&entry.path())?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// The time and size of every file that a run depends on.
+fn stamps(args: &Args, used: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
+    let suites = args.paths.iter().flat_map(|path| suites(path).unwrap_or_default());
+    let context = args.context.iter().flat_map(|path| manifest::files(path)).flatten();
+    let stamp = |path: &Path| fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok();
+    suites.chain(context).chain(used.iter().cloned()).map(|path| (path.clone(), stamp(&path))).collect()
+}

@@ -1,0 +1,63 @@
+//! Running one suite.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
+use stile_object::manifest::{self, Manifest};
+use stile_pipeline::{FileContext, Phase, Pipeline};
+use tokio::task::block_in_place;
+
+use super::report::Outcome;
+use super::{judge, request, suite};
+use crate::check::redact;
+use crate::inspect::local::{Loader, bind};
+
+/// Adds to `used` each file that the suite names, even if that file is missing.
+pub async fn run(
+    suite: &Manifest,
+    loader: &Loader,
+    context: &FileContext,
+    used: &mut Vec<PathBuf>,
+) -> Result<Vec<Outcome>, Invalid> {
+    let folder = Path::new(&suite.source).with_file_name("");
+    let (mut spec, cases) = (suite::spec(suite.doc.root())?, suite::cases(suite.doc.root())?);
+    spec.verify.inline(&folder, manifest::read_text).map_err(suite::outside_spec)?;
+    if let ModuleRef::File(path) = &mut spec.module {
+        *path = folder.join(&*path).components().collect();
+        used.push(path.clone());
+        if !path.exists() {
+            return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
+        }
+    }
+    let module = block_in_place(|| loader.module(&spec.module))?;
+    let mut outcomes = Vec::new();
+    for (index, case) in cases.iter().enumerate() {
+        let at = format!("/cases/{index}");
+        let mut read = |value: &Option<_>, key| suite::object(value.as_ref(), &format!("{at}/{key}"), &folder, used);
+        let (object, old) = (read(&case.object, "object")?, read(&case.old_object, "oldObject")?);
+        let wanted = read(&case.expect.object, "expect/object")?;
+        let mut context = context.clone();
+        let request = request::build(case, &at, object, old, &mut context)?;
+        let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
+        let mismatches = match block_in_place(|| bind(&module, PolicySpec { settings, ..spec.clone() })) {
+            Err(invalid) if invalid.path.starts_with("/settings") => {
+                judge::of_error(&case.expect, &invalid.to_string())
+            }
+            Err(invalid) => return Err(invalid),
+            Ok(bound) => {
+                let pipeline = Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context));
+                let mut decision = pipeline.review(&request, Phase::Both, None).await;
+                redact::decision(&request, &mut decision);
+                judge::mismatches(&case.expect, wanted.as_ref(), &request, &decision)
+            }
+        };
+        outcomes.push(Outcome {
+            file: suite.source.clone(),
+            line: suite.line_of(&at),
+            name: case.name.clone(),
+            mismatches,
+        });
+    }
+    Ok(outcomes)
+}

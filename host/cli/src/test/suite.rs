@@ -1,0 +1,109 @@
+//! The format of a suite.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use stile_api::{API_VERSION, Invalid, Operation, PolicySpec, Resource, Spec, read_typed};
+use stile_object::manifest::{self, Manifest};
+use stile_values::{Doc, Node};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Case {
+    pub name: String,
+    pub object: Option<Value>,
+    pub old_object: Option<Value>,
+    pub operation: Option<Operation>,
+    pub subresource: Option<String>,
+    pub requester: Option<User>,
+    pub namespace: Option<Value>,
+    pub settings: Option<Map<String, Value>>,
+    pub expect: Expect,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    pub username: Option<String>,
+    #[serde(default)]
+    pub groups: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expect {
+    pub verdict: Verdict,
+    pub violations: Option<Vec<Violation>>,
+    pub object: Option<Value>,
+    pub unchanged: Option<bool>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Allowed,
+    Denied,
+    Error,
+    Unmatched,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Violation {
+    pub rule: Option<String>,
+    pub path: Option<String>,
+    pub message: Option<String>,
+}
+
+/// Reads a file of exactly one document.
+pub fn read_one(path: &Path) -> Result<Manifest, String> {
+    let found = manifest::read(path).map_err(|error| error.to_string())?;
+    let count = found.len();
+    let [one] = found.try_into().map_err(|_| format!("{}: expected one document, found {count}", path.display()))?;
+    Ok(one)
+}
+
+/// Every key but `cases` is a field of a policy's spec.
+pub fn spec(root: Node<'_>) -> Result<PolicySpec, Invalid> {
+    let mut fields: Map<String, Value> = read_typed(root, "")?;
+    fields.remove("cases");
+    fields.entry("module").or_insert("./policy.wasm".into());
+    let resource = Doc::from(
+        json!({"apiVersion": API_VERSION, "kind": "ClusterWasmPolicy", "metadata": {"name": "test"}, "spec": fields}),
+    );
+    match Resource::read(resource.root()).map_err(outside_spec)?.spec {
+        Spec::ClusterWasmPolicy(spec) => Ok(*spec),
+        Spec::StileConfig(_) => Err(Invalid::new("", "not a policy")),
+    }
+}
+
+/// A suite has the fields of a spec at its top.
+pub fn outside_spec(invalid: Invalid) -> Invalid {
+    Invalid::new(invalid.path.strip_prefix("/spec").unwrap_or(&invalid.path), invalid.problem)
+}
+
+pub fn cases(root: Node<'_>) -> Result<Vec<Case>, Invalid> {
+    let cases: Option<Vec<Case>> = read_typed(root.get("cases").unwrap_or(Node::NULL), "/cases")?;
+    let cases = cases.filter(|cases| !cases.is_empty()).ok_or(Invalid::new("/cases", "the suite has no case"))?;
+    let stray = |case: &Case| case.expect.error.is_some() && case.expect.verdict != Verdict::Error;
+    match cases.iter().position(stray) {
+        Some(index) => Err(Invalid::new(format!("/cases/{index}/expect/error"), "this needs verdict: error")),
+        None => Ok(cases),
+    }
+}
+
+/// An object that is written in place or named by a path, which is then added to `used`.
+pub fn object(value: Option<&Value>, at: &str, folder: &Path, used: &mut Vec<PathBuf>) -> Result<Option<Doc>, Invalid> {
+    match value {
+        None => Ok(None),
+        Some(Value::String(name)) => {
+            let path = folder.join(name);
+            used.push(path.clone());
+            Ok(Some(read_one(&path).map_err(|problem| Invalid::new(at, problem))?.doc))
+        }
+        Some(object @ Value::Object(_)) => Ok(Some(object.into())),
+        Some(_) => Err(Invalid::new(at, "expected an object or the path of a file")),
+    }
+}
