@@ -25,6 +25,8 @@ pub struct Promise {
     pub time: u64,
     pub index: u64,
     pub log_id: Vec<u8>,
+    /// Null where there is none.
+    pub inclusion_proof: Value,
     pub signature: Vec<u8>,
 }
 
@@ -92,6 +94,7 @@ impl Promise {
             time: entry["integratedTime"].as_u64()?,
             index: entry["logIndex"].as_u64()?,
             log_id: hex::decode(entry["logID"].as_str()?).ok()?,
+            inclusion_proof: Value::Null,
             signature: bytes(&bundle["SignedEntryTimestamp"])?,
         })
     }
@@ -104,6 +107,7 @@ impl Promise {
             time: number("integratedTime")?,
             index: number("logIndex")?,
             log_id: bytes(&entry["logId"]["keyId"])?,
+            inclusion_proof: entry["inclusionProof"].clone(),
             signature: bytes(&entry["inclusionPromise"]["signedEntryTimestamp"])?,
         })
     }

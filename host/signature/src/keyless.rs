@@ -10,7 +10,7 @@ use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
 use crate::claim::{Claim, Promise};
 use crate::key::PublicKey;
-use crate::{Signer, bytes, items, sha256, unbase64, unpem};
+use crate::{Signer, bytes, inclusion, items, sha256, unbase64, unpem};
 
 /// The OID 1.3.6.1.5.5.7.3.3.
 const CODE_SIGNING: &[u8] = &[43, 6, 1, 5, 5, 7, 3, 3];
@@ -60,8 +60,12 @@ impl Identity {
         if claim.promises.is_empty() {
             return Err("it has no Rekor signed entry timestamp; RFC 3161 timestamps and Rekor v2 are not supported");
         }
-        let promise = claim.promises.iter().find(|promise| self.log_signed(promise));
-        let promise = promise.ok_or("no log in the trust root signed its Rekor entry")?;
+        let promise = claim.promises.iter().find_map(|promise| Some((promise, self.signing_log(promise)?)));
+        let (promise, log) = promise.ok_or("no log in the trust root signed its Rekor entry")?;
+        let proof = &promise.inclusion_proof;
+        if !proof.is_null() && !unbase64(&promise.body).is_some_and(|entry| inclusion::holds(proof, &entry, &log)) {
+            return Err("its Rekor inclusion proof or checkpoint does not hold");
+        }
         match records(promise, claim) {
             Some(true) => Ok(promise.time),
             Some(false) => Err("its Rekor entry records another signature"),
@@ -69,7 +73,7 @@ impl Identity {
         }
     }
 
-    fn log_signed(&self, promise: &Promise) -> bool {
+    fn signing_log(&self, promise: &Promise) -> Option<PublicKey> {
         let (body, id) = (Value::from(promise.body.as_str()), hex::encode(&promise.log_id));
         let (time, index) = (promise.time, promise.index);
         let signed = format!(r#"{{"body":{body},"integratedTime":{time},"logID":"{id}","logIndex":{index}}}"#);
@@ -78,7 +82,7 @@ impl Identity {
             .filter(|log| bytes(&log["logId"]["keyId"]).as_ref() == Some(&promise.log_id))
             .filter(|log| covers(&log["publicKey"]["validFor"], time))
             .filter_map(|log| PublicKey::from_der(&bytes(&log["publicKey"]["rawBytes"])?))
-            .any(|key| key.verifies(signed.as_bytes(), &promise.signature))
+            .find(|key| key.verifies(signed.as_bytes(), &promise.signature))
     }
 
     fn check_chain(&self, leaf: &[u8], time: u64) -> Result<(), String> {

@@ -1,6 +1,7 @@
 //! Verifies cosign signatures, without any network.
 
 mod claim;
+mod inclusion;
 mod key;
 mod keyless;
 #[cfg(test)]

@@ -10,7 +10,7 @@ const ISSUER: &str = "https://issuer.example.com";
 /// Noon on the one day on which the certificate is valid.
 const NOON: u64 = 1_704_110_400;
 
-fn base64(bytes: impl AsRef<[u8]>) -> String {
+pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     base64::engine::general_purpose::STANDARD.encode(bytes)
 }
 
