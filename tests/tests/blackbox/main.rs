@@ -1,13 +1,16 @@
 //! Tests of the `stile` binary from outside. They are one executable, so that they link once.
 
+mod authoring;
 mod check;
 mod cluster;
 mod corpus;
 mod faults;
 mod hostile;
+mod inspect;
 mod properties;
 mod serve_certificates;
 mod serve_lifecycle;
 mod serve_limits;
 mod serve_reviews;
 mod serve_support;
+mod suites;
