@@ -29,6 +29,7 @@ impl SettingsSchema {
 
     pub fn check(&self, settings: &Value) -> Result<(), LoadError> {
         let errors: Vec<ValidationError<'_>> = self.validator.iter_errors(settings).take(64).collect();
+        let errors: Vec<&ValidationError<'_>> = errors.iter().flat_map(causes).collect();
         // A misspelt key often makes a required one missing too, and is the better thing to say.
         let found = errors.iter().find_map(|error| self.unknown_key(error)).or_else(|| {
             let error = errors.first()?;
@@ -52,4 +53,18 @@ impl SettingsSchema {
         };
         Some((pointer::join(error.instance_path().as_str(), key), format!("unknown setting; {hint}")))
     }
+}
+
+/// For a failed `anyOf` or `oneOf`, the errors of the branch that came nearest; otherwise the error itself.
+fn causes<'a>(error: &'a ValidationError<'a>) -> Vec<&'a ValidationError<'a>> {
+    let (ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context }) = error.kind() else {
+        return vec![error];
+    };
+    let is_other_type = |cause: &&ValidationError<'_>| {
+        matches!(cause.kind(), ValidationErrorKind::Type { .. })
+            && cause.instance_path().as_str() == error.instance_path().as_str()
+    };
+    let branches = context.iter().map(|branch| branch.iter().flat_map(causes).collect::<Vec<_>>());
+    let nearest = branches.min_by_key(|branch| (branch.iter().any(is_other_type), branch.len()));
+    nearest.filter(|branch| !branch.is_empty()).unwrap_or_else(|| vec![error])
 }
