@@ -13,6 +13,8 @@ run: build
 
 # With STILE_CORPUS=DIR, also the tests on the corpus.
 test: build cluster-tools
+	cd policy-sdk/python && python3 -B -m unittest discover -s tests
+	node --test policy-sdk/js/sdk.test.js
 	$(if $(STILE_CORPUS),STILE_CORPUS="$$(cd "$(STILE_CORPUS)" && pwd)" )$(CARGO) test $(CARGO_FLAGS)$(if $(STILE_CORPUS), -- --include-ignored)
 
 lint: wasm-target
@@ -20,6 +22,7 @@ lint: wasm-target
 	scripts/lint-shell.sh
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	scripts/lint-policies.sh
+	scripts/lint-sdks.sh
 
 # Takes BENCH_ARGS, such as BENCH_ARGS=--help.
 bench: build cluster-tools

@@ -5,30 +5,49 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-for_tests=(etcd kube-apiserver kube-controller-manager kubectl)
+for_tests=(etcd kube-apiserver kube-controller-manager kubectl oras crane cosign componentize-py jco)
 
 package_of() {
   case $1 in
     etcd) echo etcd=3.4 ;;
     kube-apiserver | kube-controller-manager) echo kubernetes-server=1.34 ;;
     kubectl) echo kubernetes-client=1.34 ;;
+    oras) echo oras=1.2 ;;
+    crane) echo crane=0.21 ;;
+    cosign) echo cosign=3.0 ;;
     shellcheck) echo shellcheck=0.11 ;;
     *) fail "No package is known for $1." ;;
   esac
 }
+
+declare -A language_tools=(
+  ["componentize-py"]="pip componentize-py==0.25.1"
+  [ruff]="pip ruff==0.14.0"
+  [mypy]="pip mypy==1.18.2"
+  [jco]="npm @bytecodealliance/jco@1.42.0"
+  [eslint]="npm eslint@9.37.0"
+  [tsc]="npm typescript@5.9.3"
+)
 
 (($#)) || set -- "${for_tests[@]}"
 packages=()
 absent=()
 for program; do
   [[ -x $tools_prefix/bin/$program ]] && continue
+  [[ -z ${language_tools[$program]-} ]] || continue
   package=$(package_of "$program")
   [[ " ${packages[*]-} " == *" $package "* ]] || packages+=("$package")
   have "$program" || absent+=("$program")
 done
 
-((${#packages[@]})) || exit 0
-conda_install "$tools_prefix" "${packages[@]}" && exit
-((${#absent[@]})) || exit 0
-fail "Missing, and could not be installed: ${absent[*]}." \
-  "Put them on the PATH, or install micromamba, mamba or conda and run this again to get ${packages[*]} from conda-forge."
+if ((${#packages[@]})) && ! conda_install "$tools_prefix" "${packages[@]}" && ((${#absent[@]})); then
+  fail "Missing, and could not be installed: ${absent[*]}." \
+    "Put them on the PATH, or install micromamba, mamba or conda and run this again to get ${packages[*]} from conda-forge."
+fi
+
+# After conda, which refuses to create its prefix in a folder that is in use.
+for program; do
+  [[ -n ${language_tools[$program]-} && ! -x $tools_prefix/bin/$program ]] || continue
+  read -r client package <<<"${language_tools[$program]}"
+  "$(dirname "$0")/install-language-tool.sh" "$program" "$client" "$package"
+done

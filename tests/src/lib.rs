@@ -12,6 +12,7 @@ pub mod hostile;
 pub mod objects;
 mod process;
 mod project;
+pub mod registry;
 mod server;
 mod tls;
 mod wait;

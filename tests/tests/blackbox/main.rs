@@ -8,6 +8,7 @@ mod faults;
 mod hostile;
 mod inspect;
 mod properties;
+mod registry;
 mod serve_certificates;
 mod serve_lifecycle;
 mod serve_limits;

@@ -1,5 +1,6 @@
 //! One file for each table. To add one, add a variant to [`Section`].
 
+mod languages;
 mod parallel;
 mod size;
 mod startup;
@@ -26,6 +27,8 @@ pub enum Section {
     Startup,
     /// Two slow validators against one
     Parallel,
+    /// One policy in Rust, Python and JavaScript
+    Languages,
 }
 
 impl Section {
@@ -35,6 +38,7 @@ impl Section {
             Self::Size => size::run(bench),
             Self::Startup => startup::run(bench),
             Self::Parallel => parallel::run(bench),
+            Self::Languages => languages::run(bench),
         }
     }
 }

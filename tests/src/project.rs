@@ -1,0 +1,36 @@
+//! Policies made as an author makes them, with `stile new` and `stile build`.
+
+use std::path::PathBuf;
+
+use crate::{Run, Workspace};
+
+pub struct Project {
+    workspace: Workspace,
+    name: String,
+}
+
+impl Project {
+    pub fn new(language: &str, mutating: bool) -> Self {
+        let (workspace, name) = (Workspace::new(), format!("{language}-{}", if mutating { "adds" } else { "needs" }));
+        let flag = mutating.then_some("--mutating");
+        workspace.stile(&["new", &name, "--lang", language]).args(flag).run().expect_code(0);
+        Self { workspace, name }
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.workspace.path(&self.name).join(file)
+    }
+
+    /// `stile`, in the project's folder.
+    pub fn stile(&self, args: &[&str]) -> Run {
+        crate::stile(args).current_dir(&self.path(""))
+    }
+
+    /// Gives the module.
+    pub fn build(&self) -> Vec<u8> {
+        // Shared and kept, so that the SDK's dependencies are compiled once.
+        let target = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/authoring/cargo");
+        self.stile(&["build"]).env("CARGO_TARGET_DIR", target).run().expect_code(0);
+        std::fs::read(self.path("policy.wasm")).expect("the module that was built")
+    }
+}

@@ -1,0 +1,29 @@
+//! From `stile new` to a served policy.
+
+mod languages;
+mod wasi;
+
+use stile_tests::{Project, Workspace, assert_mentions};
+
+#[test]
+fn new_refuses_a_bad_name_and_a_folder_in_use() {
+    let workspace = Workspace::new();
+    for name in ["Big", "a/b", "1st", "end-", ""] {
+        assert_mentions(&workspace.stile(&["new", name]).run().expect_code(2).stderr, &["cannot name a policy"]);
+    }
+    workspace.write("taken/notes.txt", "mine");
+    assert_mentions(&workspace.stile(&["new", "taken"]).run().expect_code(2).stderr, &["not empty"]);
+    assert_mentions(&workspace.stile(&["build", "taken"]).run().expect_code(2).stderr, &["stile new"]);
+}
+
+#[test]
+fn build_restores_the_sdk_and_names_a_missing_tool() {
+    for (language, install) in [("python", "pip install componentize-py"), ("js", "npm install")] {
+        let project = Project::new(language, false);
+        std::fs::remove_dir_all(project.path(".stile")).unwrap();
+        let empty = project.path("empty");
+        let output = project.stile(&["build"]).env("PATH", &empty).env("XDG_CACHE_HOME", &empty).run();
+        assert_mentions(&output.expect_code(2).stderr, &["is not installed", install]);
+        assert!(project.path(".stile/sdk/wit/policy.wit").exists());
+    }
+}
