@@ -1,0 +1,73 @@
+//! A real `docker-registry` on loopback, with TLS and a password.
+
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::cluster::{free_port, program};
+use crate::{Certificate, Process};
+
+const USER: &str = "tester";
+const PASSWORD: &str = "test-password";
+/// The registry reads only bcrypt.
+const PASSWORD_HASH: &str = "$2b$04$JzGxJrQ0xtKjOao/0gfljuXMaLFOxYuuq.cUCNfiihvwLY4CxmixG";
+
+pub struct Registry {
+    process: Process,
+    address: String,
+    folder: TempDir,
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        let folder = TempDir::new().expect("a folder");
+        let address = format!("127.0.0.1:{}", free_port());
+        let write = |name: &str, text: &str| {
+            let path = folder.path().join(name);
+            std::fs::write(&path, text).expect("a file");
+            path
+        };
+        let certificate = Certificate::generate();
+        let tls =
+            json!({"certificate": write("ca.pem", &certificate.pem), "key": write("key.pem", &certificate.key_pem)});
+        let config = json!({
+            "version": "0.1",
+            "storage": {"filesystem": {"rootdirectory": folder.path().join("data")}},
+            "http": {"addr": address, "tls": tls},
+            "auth": {"htpasswd": {"realm": "test", "path": write("htpasswd", &format!("{USER}:{PASSWORD_HASH}\n"))}},
+        });
+        let login = json!({"auths": {&address: {"auth": BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"))}}});
+        write("config.json", &login.to_string());
+
+        let mut command = program("docker-registry");
+        command.arg("serve").arg(write("registry.yaml", &config.to_string()));
+        let mut process = Process::start(&mut command, folder.path().join("registry.log"));
+        let client = certificate.client();
+        process.wait_for("the registry to accept its password", |_| {
+            let answer = client.get(format!("https://{address}/v2/")).basic_auth(USER, Some(PASSWORD)).send();
+            answer.and_then(|answer| answer.error_for_status()).map(drop).map_err(|error| error.to_string())
+        });
+        Self { process, address, folder }
+    }
+
+    /// `127.0.0.1:PORT`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The certificate to trust.
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.path().join("ca.pem")
+    }
+
+    /// A folder for `DOCKER_CONFIG` that holds the password.
+    pub fn docker_config(&self) -> PathBuf {
+        self.folder.path().to_owned()
+    }
+
+    pub fn stop(&mut self) {
+        self.process.kill();
+    }
+}
