@@ -75,6 +75,10 @@ impl Resources {
                     }
                     let folder = Path::new(&manifest.source).with_file_name("");
                     spec.verify.inline(&folder, manifest::read_text).map_err(refuse)?;
+                    if !spec.verify.is_empty() {
+                        let problem = "a built-in or a file has no signature to verify";
+                        return Err(refuse(Invalid::new("/spec/verify", problem)));
+                    }
                     resources.policies.push(Declared { name, spec: spec.into(), manifest });
                 }
             }
