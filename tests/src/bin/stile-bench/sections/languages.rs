@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
-use stile_tests::objects::{create, documents, pod, policy};
+use stile_tests::objects::{create, documents, merged, pod, policy};
 use stile_tests::{Project, Server, Workspace};
 
 use super::Bench;
@@ -16,6 +16,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         ["Language", "Module", "Load, cold", "Peak, cold", "Load, warm", "p50", "Against Rust", "Peak, serving"];
     let table = Table::begin("Languages", method, columns);
     let config = documents([&policy("label", json!({"module": "./policy.wasm"}))]);
+    let review = create(&merged(pod("web"), json!({"metadata": {"labels": {"owner": "shop"}}}))).to_string();
     let mut rust = None;
     for language in ["rust", "python", "js"] {
         let (module, cache) = (Project::new(language, false).build(), Workspace::new());
@@ -28,7 +29,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         let cold_peak = mebibytes(usage::peak_resident(server.process.id())?);
         drop(server);
         let (server, warm) = start();
-        let (call, _) = Call::rehearse(&server, "/validate", &create(&pod("web")).to_string())?;
+        let (call, _) = Call::rehearse(&server, "/validate", &review)?;
         let figures = Load { connections: 1, ..bench.load }.measure(&server, vec![Admission(vec![call])])?;
         let latency = figures.p50.as_secs_f64();
         let against_rust = ratio(latency, *rust.get_or_insert(latency));
