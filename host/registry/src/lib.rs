@@ -1,0 +1,1 @@
+//! Policy modules in OCI registries.
