@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stile_values::Image;
 
 use crate::{Glob, LabelSelector, Limits, Match, Verify};
 
@@ -12,7 +13,7 @@ use crate::{Glob, LabelSelector, Limits, Match, Verify};
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PolicySpec {
-    /// `builtin:NAME`; in a file, also a path relative to that file.
+    /// `builtin:NAME` or `oci://REF`; in a file, also a path relative to that file.
     #[schemars(with = "String")]
     pub module: ModuleRef,
     /// Who must have signed the module.
@@ -81,7 +82,24 @@ impl PolicySpec {
 #[serde(try_from = "String")]
 pub enum ModuleRef {
     Builtin(String),
+    Oci(Image),
     File(PathBuf),
+}
+
+impl ModuleRef {
+    /// Reads `oci://HOST/REPOSITORY[:TAG][@DIGEST]`.
+    pub fn parse_oci(text: &str) -> Result<Image, String> {
+        const FORM: &str = "expected oci://HOST/REPOSITORY:TAG";
+        let name = text.strip_prefix("oci://").ok_or(FORM)?;
+        let image: Image = name.parse().map_err(|error| format!("{FORM}: {error}"))?;
+        // A name without a host would mean Docker Hub, where anyone can register it.
+        let host = name.split_once('/').map_or("", |(host, _)| host).to_ascii_lowercase();
+        if host == image.registry() || host == "index.docker.io" {
+            Ok(image)
+        } else {
+            Err(format!("{FORM}, with a host"))
+        }
+    }
 }
 
 impl TryFrom<String> for ModuleRef {
@@ -90,8 +108,9 @@ impl TryFrom<String> for ModuleRef {
     fn try_from(text: String) -> Result<Self, String> {
         match text.strip_prefix("builtin:") {
             Some(name) => Ok(Self::Builtin(name.to_owned())),
+            None if text.starts_with("oci://") => Self::parse_oci(&text).map(Self::Oci),
             None if text.is_empty() || text.contains("://") => {
-                Err("expected builtin:NAME or the path of a file".into())
+                Err("expected builtin:NAME, oci://REF or the path of a file".into())
             }
             None => Ok(Self::File(text.into())),
         }
@@ -102,6 +121,7 @@ impl fmt::Display for ModuleRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::Oci(image) => write!(f, "oci://{image}"),
             Self::File(path) => path.display().fmt(f),
         }
     }

@@ -73,7 +73,7 @@ impl Resource {
 }
 
 /// The API server drops a field whose value is null, such as one with all its lines commented out.
-/// A module's settings are its own, and there a null can have a meaning.
+/// A module's settings are its own, and in `verify` a dropped field would switch checking off.
 fn without_nulls(node: Node<'_>, is_spec: bool) -> stile_values::Doc {
     stile_values::Doc::build(|out| match node.kind() {
         stile_values::Kind::List => {
@@ -82,7 +82,7 @@ fn without_nulls(node: Node<'_>, is_spec: bool) -> stile_values::Doc {
         kind if kind == stile_values::Kind::Map || (is_spec && node.is_null()) => out.map(|out| {
             for (key, value) in node.entries().filter(|(_, value)| !value.is_null()) {
                 match key {
-                    "settings" => out.key(key).node(value),
+                    "settings" | "verify" => out.key(key).node(value),
                     _ => out.key(key).node(without_nulls(value, false).root()),
                 }
             }

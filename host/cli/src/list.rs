@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use stile_api::ModuleRef;
-
 use crate::check::print;
-use crate::inspect::{facts::Facts, local::Loader, render};
+use crate::inspect::{facts::Facts, render};
+use crate::load::{Loader, RegistryArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,12 +21,9 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let loader = Loader::new()?;
-    let mut all = Vec::new();
-    for (name, _) in stile_builtins::COMPONENTS {
-        let module = loader.module(&ModuleRef::Builtin((*name).into()))?;
-        all.push(Facts::of(&module));
-    }
+    let loader = Loader::for_command(&RegistryArgs::default())?;
+    let all = stile_builtins::COMPONENTS.iter().map(|(_, wasm)| Ok(Facts::of(&loader.compile(*wasm)?)));
+    let all = all.collect::<anyhow::Result<Vec<Facts>>>()?;
     let output = match args.output {
         Format::Text => render::table(&all),
         Format::Json => serde_json::to_string_pretty(&all)? + "\n",

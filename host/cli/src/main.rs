@@ -7,6 +7,8 @@ mod list;
 mod load;
 mod logging;
 mod new;
+mod pull;
+mod push;
 mod serve;
 mod test;
 
@@ -36,6 +38,10 @@ enum Command {
     Build(build::Args),
     /// Run a policy's test suites
     Test(test::Args),
+    /// Publish a policy to an OCI registry
+    Push(push::Args),
+    /// Fetch a policy from an OCI registry
+    Pull(pull::Args),
     /// Show what a module is and which settings it takes
     Inspect(inspect::Args),
     /// Show the built-in policies
@@ -52,18 +58,22 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Check(args) => on_runtime(check::run(args)),
+        Command::Serve(args) => on_runtime(serve::run(args)),
+        Command::New(args) => new::run(&args),
+        Command::Build(args) => build::run(&args),
+        Command::Test(args) => on_runtime(test::run(args)),
+        Command::Push(args) => push::run(&args),
+        Command::Pull(args) => pull::run(&args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::List(args) => list::run(&args),
+    }
+}
+
+fn on_runtime(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
-    let result = runtime.block_on(async {
-        match command {
-            Command::Check(args) => check::run(args).await,
-            Command::New(args) => new::run(&args),
-            Command::Build(args) => build::run(&args),
-            Command::Test(args) => test::run(args).await,
-            Command::Inspect(args) => inspect::run(args),
-            Command::List(args) => list::run(&args),
-            Command::Serve(args) => serve::run(args).await,
-        }
-    });
+    let result = runtime.block_on(command);
     // A module may still be compiling, and nothing waits for it.
     runtime.shutdown_background();
     result

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use stile_pipeline::Pipeline;
 use stile_webhook::{Address, CertificateFiles, CurrentCertificate, Server};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::load::{Purpose, Sources};
+use crate::load::Sources;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,11 +74,15 @@ async fn load(sources: Sources, server: &Server) -> Result<()> {
     let started = Instant::now();
     let files = sources.clone();
     let context = tokio::task::spawn_blocking(move || files.read_context()).await??;
-    let pipeline = sources.pipeline(context, Purpose::Serve).await?;
-    let policies = pipeline.policies().len();
-    server.set_pipeline(Arc::new(pipeline));
-    tracing::info!(policies, "ready after {:.0?}", started.elapsed());
-    Ok(())
+    let mut was_ready = false;
+    let publish = |pipeline: Pipeline| {
+        let (policies, is_ready) = (pipeline.policies().len(), !pipeline.is_loading());
+        server.set_pipeline(Arc::new(pipeline));
+        if is_ready && !std::mem::replace(&mut was_ready, true) {
+            tracing::info!(policies, "ready after {:.0?}", started.elapsed());
+        }
+    };
+    sources.keep_loading(context, publish).await
 }
 
 struct StopSignals {

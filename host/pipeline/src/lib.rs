@@ -60,6 +60,12 @@ impl Pipeline {
         self.policies.all()
     }
 
+    /// Whether any policy has yet to load or to fail.
+    pub fn is_loading(&self) -> bool {
+        let mut failures = self.policies().iter().filter_map(|bound| bound.policy.load_error());
+        failures.any(|failure| failure.kind == FailureKind::Loading)
+    }
+
     pub fn config(&self) -> &ConfigSpec {
         &self.config
     }

@@ -15,7 +15,7 @@ pub trait Policy: Send + Sync {
     fn evaluate(&self, hook: Hook, request: &Request) -> Evaluation;
 
     /// Why the policy is not loaded, if it is not.
-    fn load_error(&self) -> Option<&str> {
+    fn load_error(&self) -> Option<&Failure> {
         None
     }
 }
@@ -73,6 +73,8 @@ impl Failure {
 pub enum FailureKind {
     /// The module or its settings did not load.
     Load,
+    /// The module is still being pulled or compiled.
+    Loading,
     /// The policy said that it could not decide.
     Reported,
     Trap,
@@ -94,6 +96,7 @@ impl FailureKind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Load => "load",
+            Self::Loading => "loading",
             Self::Reported => "reported",
             Self::Trap => "trap",
             Self::Time => "time",
@@ -107,10 +110,23 @@ impl FailureKind {
     }
 }
 
-/// Stands in for a policy that did not load, so that its mode and `onError` decide what it matches.
+/// Stands in for a policy that is not loaded, so that its mode and `onError` decide what it matches.
 pub struct Broken {
-    pub description: Description,
-    pub reason: String,
+    description: Description,
+    failure: Failure,
+}
+
+impl Broken {
+    /// `description` is none if the module could not be read.
+    pub fn failed(description: Option<Description>, reason: String) -> Self {
+        let failure = Failure::new(FailureKind::Load, format!("it is not loaded: {reason}"));
+        Self { description: description.unwrap_or_else(Description::unknown), failure }
+    }
+
+    pub fn still_loading() -> Self {
+        let description = Description { hooks: vec![Hook::Mutate, Hook::Validate], ..Description::unknown() };
+        Self { description, failure: Failure::new(FailureKind::Loading, "it is still loading") }
+    }
 }
 
 impl Policy for Broken {
@@ -119,10 +135,10 @@ impl Policy for Broken {
     }
 
     fn evaluate(&self, _: Hook, _: &Request) -> Evaluation {
-        Evaluation::Done(Failure::new(FailureKind::Load, format!("it is not loaded: {}", self.reason)).into())
+        Evaluation::Done(self.failure.clone().into())
     }
 
-    fn load_error(&self) -> Option<&str> {
-        Some(&self.reason)
+    fn load_error(&self) -> Option<&Failure> {
+        Some(&self.failure)
     }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::engine::compile;
 use crate::sha256_hex;
 
 const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -40,12 +41,12 @@ impl Cache {
         key: &str,
         wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
     ) -> wasmtime::Result<Component> {
-        let Some(dir) = &self.dir else { return Component::from_binary(&self.engine, &wasm()?) };
+        let Some(dir) = &self.dir else { return compile(&self.engine, &wasm()?) };
         let path = dir.join(sha256_hex(&[&self.compiler, key.as_bytes()]));
         if let Ok(component) = self.read(&path) {
             return Ok(component);
         }
-        let component = Component::from_binary(&self.engine, &wasm()?)?;
+        let component = compile(&self.engine, &wasm()?)?;
         let code = component.serialize()?;
         let written = write(dir, &path.with_extension("cwasm"), &code)
             .and_then(|()| write(dir, &path.with_extension("sha256"), sha256_hex(&[&code]).as_bytes()));

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use wasmtime::component::Linker;
 
-pub use module::Module;
+pub use module::{Module, componentize};
 pub use policy::{Snapshots, WasmPolicy};
 
 /// What all policies share. It is cheap to clone.

@@ -26,6 +26,8 @@ pub struct Module {
     pub(crate) wasm: Option<Cow<'static, [u8]>>,
     digest: String,
     size: usize,
+    imports: Vec<String>,
+    exports: Vec<String>,
 }
 
 fn not_a_policy(reason: impl std::fmt::Display) -> LoadError {
@@ -50,12 +52,15 @@ impl Module {
             ))
         })?;
         let description = describe(sandbox, &linked)?;
+        let (world, engine) = (component.component_type(), component.engine());
         Ok(Self {
             sandbox: sandbox.clone(),
             schema: SettingsSchema::new(description.settings.as_ref()).map_err(not_a_policy)?,
             description: Arc::new(description),
             digest,
             size: wasm.len(),
+            imports: world.imports(engine).map(|(name, _)| name.to_owned()).collect(),
+            exports: world.exports(engine).map(|(name, _)| name.to_owned()).collect(),
             wasm: (!linked.uses_wasi).then_some(wasm),
             linked: Arc::new(linked),
         })
@@ -74,6 +79,21 @@ impl Module {
     pub fn size(&self) -> usize {
         self.size
     }
+
+    /// The names of the interfaces that it imports.
+    pub fn imports(&self) -> &[String] {
+        &self.imports
+    }
+
+    /// The names of the interfaces that it exports.
+    pub fn exports(&self) -> &[String] {
+        &self.exports
+    }
+}
+
+/// `wasm` as a component, if it is a core module.
+pub fn componentize(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
+    as_component(wasm).map_err(not_a_policy)
 }
 
 pub(crate) fn as_component(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {

@@ -52,7 +52,7 @@ impl Server {
         })
     }
 
-    /// Makes the server ready, or replaces its policies. A review under way ends with the pipeline that it began with.
+    /// The server is ready once no policy is still loading. A review under way ends with the pipeline that it began with.
     pub fn set_pipeline(&self, pipeline: Arc<Pipeline>) {
         let policies = Policies::new(pipeline, self.policies.load().as_deref());
         self.policies.store(Some(Arc::new(policies)));

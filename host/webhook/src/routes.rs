@@ -11,7 +11,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use prometheus_client::encoding::prometheus_text;
-use stile_pipeline::Phase;
+use stile_pipeline::{Effect, FailureKind, Phase};
 
 use crate::listener::Stage;
 use crate::metrics::Outcome;
@@ -62,6 +62,10 @@ async fn judge(
     drop(json);
 
     let decision = policies.pipeline.review(&request, phase, Some(deadline)).await;
+    // A denial would be final, and this is only a matter of waiting.
+    if decision.errors.iter().any(|error| error.kind == FailureKind::Loading && error.effect == Effect::Denied) {
+        return Err(Refusal::NotReady);
+    }
     policies.count(&decision);
     report::log(&request, &decision);
     let outcome = if decision.allowed() { Outcome::Allowed } else { Outcome::Denied };
@@ -74,7 +78,10 @@ fn refuse(refusal: &Refusal, unread: Body) -> Response {
 }
 
 async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    match (*server.stage.borrow(), server.policies.load().is_some()) {
+    match (
+        *server.stage.borrow(),
+        server.policies.load().as_ref().is_some_and(|policies| !policies.pipeline.is_loading()),
+    ) {
         (Stage::Serving, true) => (StatusCode::OK, "ok\n"),
         (Stage::Serving, false) => (StatusCode::SERVICE_UNAVAILABLE, "loading policies\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),

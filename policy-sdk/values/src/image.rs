@@ -30,7 +30,7 @@ impl fmt::Display for ImageError {
 impl std::error::Error for ImageError {}
 
 /// An image reference. `nginx`, `docker.io/nginx` and `index.docker.io/library/nginx` are equal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Image {
     registry: String,
     path: String,

@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 
-use crate::load::{Purpose, Sources};
+use crate::load::Sources;
 use inputs::{Inputs, Submitter};
 use report::{Format, Report};
 use verdict::Verdict;
@@ -80,7 +80,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut context = args.sources.read_context()?;
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
-    let pipeline = args.sources.pipeline(context.clone(), Purpose::Check).await?;
+    let pipeline = args.sources.pipeline(context.clone()).await?;
 
     let requester = inputs::impersonate(&args.user, &args.groups);
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);

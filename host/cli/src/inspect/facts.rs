@@ -20,6 +20,9 @@ pub struct Facts {
     pub settings: Vec<Setting>,
     pub size: usize,
     pub digest: String,
+    /// For a module from a registry: what a reference pins, and a signature covers.
+    #[serde(rename = "manifestDigest")]
+    pub manifest_digest: Option<String>,
     pub signature: String,
 }
 
@@ -56,7 +59,8 @@ impl Facts {
             settings,
             size: module.size(),
             digest: module.digest().to_owned(),
-            signature: "not verified".into(),
+            manifest_digest: None,
+            signature: "none; only a module in a registry has one".into(),
         }
     }
 }

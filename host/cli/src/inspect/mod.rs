@@ -1,25 +1,35 @@
 //! `stile inspect`: what a module says of itself.
 
 pub mod facts;
-pub mod local;
 pub mod render;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Error;
-use stile_api::ModuleRef;
+use anyhow::{Error, Result, ensure};
+use stile_api::{ModuleRef, Verify};
+use stile_object::manifest;
+use stile_signature::Verifier;
+use stile_values::Image;
 
 use crate::check::print;
+use crate::load::{Loader, RegistryArgs};
 use facts::Facts;
-use local::Loader;
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    registry: RegistryArgs,
+
     /// The form of the report
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
 
-    /// builtin:NAME or a file
+    /// A public key; exit with 1 unless the module is signed with it
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+
+    /// builtin:NAME, oci://REF or a file
     module: String,
 }
 
@@ -29,13 +39,44 @@ enum Format {
     Json,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let reference = ModuleRef::try_from(args.module).map_err(Error::msg)?;
-    let facts = Facts::of(&*Loader::new()?.module(&reference)?);
+pub fn run(args: Args) -> Result<ExitCode> {
+    let loader = Loader::for_command(&args.registry)?;
+    let (facts, passes) = match ModuleRef::try_from(args.module).map_err(Error::msg)? {
+        ModuleRef::Oci(image) => from_registry(&loader, &image, args.key.as_deref())?,
+        local => {
+            ensure!(args.key.is_none(), "a built-in or a file has no signature to verify");
+            (Facts::of(&loader.module(&local, &Verify::default())?), true)
+        }
+    };
     let output = match args.output {
         Format::Text => render::text(&facts),
         Format::Json => serde_json::to_string_pretty(&facts)? + "\n",
     };
     print(std::io::stdout(), |_| output)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The facts, and false if `key` did not sign the module.
+fn from_registry(loader: &Loader, image: &Image, key: Option<&Path>) -> Result<(Facts, bool)> {
+    let verifier = key.map(|path| {
+        let refuse = |problem: String| Error::msg(format!("--key {}: {problem}", path.display()));
+        let verify = Verify { keys: Some(vec![manifest::read_text(path).map_err(refuse)?]), ..Verify::default() };
+        Verifier::new(&verify).map_err(|error| refuse(error.to_string()))
+    });
+    let verifier = verifier.transpose()?;
+    let mut artifact = loader.registry.resolve(image)?;
+    let (module, digest) = (loader.compile(artifact.module()?)?, artifact.digest().to_owned());
+    let (signature, passes) = match (artifact.evidence(), verifier) {
+        (Err(error), None) => (format!("unknown: {error}"), true),
+        (Err(error), Some(_)) => return Err(error.into()),
+        (Ok([]), None) => ("unsigned".to_owned(), true),
+        (Ok(evidence), None) => {
+            (format!("not verified: {}", stile_signature::summarize(&digest, evidence).join("; ")), true)
+        }
+        (Ok(evidence), Some(verifier)) => match verifier.verify(&digest, evidence) {
+            Ok(signer) => (format!("verified: {signer}"), true),
+            Err(error) => (format!("refused: {error}"), false),
+        },
+    };
+    Ok((Facts { manifest_digest: Some(digest), signature, ..Facts::of(&module) }, passes))
 }

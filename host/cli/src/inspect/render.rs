@@ -23,8 +23,9 @@ pub fn text(facts: &Facts) -> String {
         format!("Capabilities:  {}", list(facts.capabilities.join(", "))),
         format!("Size:          {} bytes", facts.size),
         format!("Digest:        {}", facts.digest),
-        format!("Signature:     {}", facts.signature),
     ];
+    lines.extend(facts.manifest_digest.iter().map(|digest| format!("Manifest:      {digest}")));
+    lines.push(format!("Signature:     {}", facts.signature));
     if !facts.rules.is_empty() {
         lines.extend([String::new(), "Rules:".into()]);
         lines.extend(facts.rules.iter().map(|rule| format!("  {}: {}", rule.id, rule.description)));

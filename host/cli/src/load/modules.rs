@@ -1,116 +1,123 @@
-//! Fetching, compiling and configuring the policies' modules.
+//! Fetching, verifying, compiling and configuring a module. All of it blocks.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
-use stile_api::{Description, Invalid, MAX_MODULE_BYTES, ModuleRef};
-use stile_pipeline::{Bound, Broken, Policy};
+use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify};
+use stile_pipeline::Policy;
 use stile_sandbox::{LoadError, Module, Sandbox, Snapshots, WasmPolicy};
+use stile_signature::Verifier;
+use stile_values::Image;
 
-use super::resources::Declared;
+use super::RegistryArgs;
 
-/// A policy, or its stand-in and the reason.
-pub struct Loaded {
-    pub bound: Bound,
-    pub fault: Option<Fault>,
-}
-
-#[derive(Clone)]
+/// Why a policy did not load.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", invalid.problem)]
 pub struct Fault {
     pub invalid: Invalid,
     /// Whether the resource is wrong, and not the module that it names.
     pub in_resource: bool,
 }
 
-impl From<LoadError> for Fault {
-    fn from(error: LoadError) -> Self {
-        match error {
-            LoadError::Module(problem) => Self { invalid: Invalid::new("/spec/module", problem), in_resource: false },
-            LoadError::Settings { path, problem } => {
-                Self { invalid: Invalid::new(format!("/spec/settings{path}"), problem), in_resource: true }
-            }
-        }
+impl Fault {
+    fn in_resource(path: impl Into<String>, problem: impl Display) -> Self {
+        Self { invalid: Invalid::new(path, problem.to_string()), in_resource: true }
+    }
+
+    fn in_module(problem: impl Display) -> Self {
+        Self { invalid: Invalid::new("/spec/module", problem.to_string()), in_resource: false }
     }
 }
 
-type Compiled = Result<Arc<Module>, Fault>;
+impl From<LoadError> for Fault {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Module(problem) => Self::in_module(problem),
+            LoadError::Settings { path, problem } => Self::in_resource(format!("/spec/settings{path}"), problem),
+        }
+    }
+}
 
 pub struct Loader {
     sandbox: Sandbox,
     snapshots: Snapshots,
-    modules: Mutex<HashMap<ModuleRef, Arc<OnceLock<Compiled>>>>,
+    pub registry: stile_registry::Client,
 }
 
 impl Loader {
-    pub fn new(snapshots: Snapshots) -> Result<Self, LoadError> {
+    pub fn new(registry: &RegistryArgs, snapshots: Snapshots) -> Result<Self, LoadError> {
         let sandbox = Sandbox::new(stile_toolchain::cache_dir().map(|dir| dir.join("compiled")))?;
-        Ok(Self { sandbox, snapshots, modules: Mutex::default() })
+        Ok(Self { sandbox, snapshots, registry: registry.client() })
     }
 
-    /// Loads on every core, and answers in the order of `policies`.
-    pub fn load_all(&self, policies: &[Declared]) -> Vec<Loaded> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-        let slots: Vec<OnceLock<Loaded>> = policies.iter().map(|_| OnceLock::new()).collect();
-        let queue = Mutex::new(policies.iter().zip(&slots));
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        std::thread::scope(|scope| {
-            for _ in 0..cores.min(policies.len()) {
-                scope.spawn(|| std::iter::from_fn(next).for_each(|(declared, slot)| _ = slot.set(self.load(declared))));
+    /// A loader for a command that is soon over.
+    pub fn for_command(registry: &RegistryArgs) -> Result<Self, LoadError> {
+        Self::new(registry, Snapshots::ForFewRequests)
+    }
+
+    pub fn module(&self, reference: &ModuleRef, verify: &Verify) -> Result<Module, Fault> {
+        let missing = |problem: String| Fault::in_resource("/spec/module", problem);
+        match reference {
+            ModuleRef::Oci(image) => self.pull(image, verify),
+            _ if !verify.is_empty() => {
+                Err(Fault::in_resource("/spec/verify", "a built-in or a file has no signature to verify"))
             }
-        });
-        slots.into_iter().filter_map(OnceLock::into_inner).collect()
-    }
-
-    fn load(&self, declared: &Declared) -> Loaded {
-        let Declared { name, spec, .. } = declared;
-        let module = self.module(&spec.module);
-        let configured = module.clone().and_then(|module| Ok(WasmPolicy::new(&module, name, spec, self.snapshots)?));
-        let (policy, fault): (Arc<dyn Policy>, _) = match configured {
-            Ok(policy) => (Arc::new(policy), None),
-            Err(fault) => {
-                let description = module.map_or_else(|_| Description::unknown(), |module| module.description().clone());
-                (Arc::new(Broken { description, reason: fault.invalid.to_string() }), Some(fault))
-            }
-        };
-        Loaded { bound: Bound { name: name.as_str().into(), spec: Arc::clone(spec), policy }, fault }
-    }
-
-    /// Each module is compiled once, however many policies use it.
-    fn module(&self, reference: &ModuleRef) -> Compiled {
-        let slot = Arc::clone(
-            self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(reference.clone()).or_default(),
-        );
-        let compile = || {
-            let missing = |problem| Fault { invalid: Invalid::new("/spec/module", problem), in_resource: true };
-            Ok(Arc::new(Module::load(&self.sandbox, fetch(reference).map_err(missing)?)?))
-        };
-        slot.get_or_init(compile).clone()
-    }
-}
-
-fn fetch(reference: &ModuleRef) -> Result<Cow<'static, [u8]>, String> {
-    match reference {
-        ModuleRef::Builtin(name) => stile_builtins::component(name).map(Cow::Borrowed).ok_or_else(|| {
-            let names: Vec<&str> = stile_builtins::COMPONENTS.iter().map(|(name, _)| *name).collect();
-            format!("there is no built-in {name:?}; there are {}", names.join(", "))
-        }),
-        ModuleRef::File(path) => {
-            read_module(path).map(Cow::Owned).map_err(|error| format!("cannot read {}: {error}", path.display()))
+            ModuleRef::Builtin(name) => self.compile(builtin(name).map_err(missing)?),
+            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?),
         }
     }
+
+    pub fn compile(&self, wasm: impl Into<Cow<'static, [u8]>>) -> Result<Module, Fault> {
+        Ok(Module::load(&self.sandbox, wasm.into())?)
+    }
+
+    pub fn configure(&self, module: &Module, name: &str, spec: &PolicySpec) -> Result<Arc<dyn Policy>, Fault> {
+        Ok(Arc::new(WasmPolicy::new(module, name, spec, self.snapshots)?))
+    }
+
+    /// The signature is checked before any of the module is fetched.
+    fn pull(&self, image: &Image, verify: &Verify) -> Result<Module, Fault> {
+        let verifier = Verifier::new(verify).map_err(|error| match error {
+            stile_signature::Error::Invalid { field, reason } => {
+                Fault::in_resource(format!("/spec/verify{}", field.replace(['.', '['], "/").replace(']', "")), reason)
+            }
+            other => Fault::in_resource("/spec/verify", other),
+        })?;
+        let pull = || -> anyhow::Result<Module> {
+            let mut artifact = self.registry.resolve(image)?;
+            if !verify.is_empty() {
+                let digest = artifact.digest().to_owned();
+                verifier.verify(&digest, artifact.evidence()?)?;
+            }
+            let module = self.compile(artifact.module()?)?;
+            artifact.remember();
+            Ok(module)
+        };
+        pull().map_err(|error| Fault::in_module(format!("cannot load oci://{image}: {error}")))
+    }
 }
 
-fn read_module(path: &Path) -> std::io::Result<Vec<u8>> {
-    let (file, limit) = (File::open(path)?, MAX_MODULE_BYTES as u64);
-    if file.metadata()?.len() > limit {
-        return Err(std::io::Error::other("the module is larger than the limit of 128 MiB"));
-    }
-    // A pipe or a device has no length to go by.
-    let mut bytes = Vec::new();
-    file.take(limit + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+fn builtin(name: &str) -> Result<&'static [u8], String> {
+    stile_builtins::component(name).ok_or_else(|| {
+        let names: Vec<&str> = stile_builtins::COMPONENTS.iter().map(|(name, _)| *name).collect();
+        format!("there is no built-in {name:?}; there are {}", names.join(", "))
+    })
+}
+
+pub fn read_module(path: &Path) -> Result<Vec<u8>, String> {
+    let limit = MAX_MODULE_BYTES as u64;
+    let read = |file: File| {
+        if file.metadata()?.len() > limit {
+            return Err(std::io::Error::other("the module is larger than the limit of 128 MiB"));
+        }
+        // A pipe or a device has no length to go by.
+        let mut bytes = Vec::new();
+        file.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    File::open(path).and_then(read).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec};
 use stile_object::manifest::{self, Manifest};
+use stile_pipeline::{Bound, Policy};
 
 use stile_object::text::printable;
 
@@ -26,6 +27,10 @@ pub struct Declared {
 impl Declared {
     pub fn explain(&self, invalid: &Invalid) -> String {
         explain(&self.manifest, invalid)
+    }
+
+    pub fn bind(&self, policy: Arc<dyn Policy>) -> Bound {
+        Bound { name: self.name.as_str().into(), spec: Arc::clone(&self.spec), policy }
     }
 }
 
@@ -75,7 +80,7 @@ impl Resources {
                     }
                     let folder = Path::new(&manifest.source).with_file_name("");
                     spec.verify.inline(&folder, manifest::read_text).map_err(refuse)?;
-                    if !spec.verify.is_empty() {
+                    if !spec.verify.is_empty() && !matches!(spec.module, ModuleRef::Oci(_)) {
                         let problem = "a built-in or a file has no signature to verify";
                         return Err(refuse(Invalid::new("/spec/verify", problem)));
                     }

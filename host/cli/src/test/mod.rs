@@ -15,8 +15,7 @@ use stile_object::manifest;
 use stile_object::text::printable;
 
 use crate::check::print;
-use crate::inspect::local::Loader;
-use crate::load::Sources;
+use crate::load::{Loader, RegistryArgs, Sources};
 use report::Report;
 
 #[derive(clap::Args)]
@@ -28,6 +27,9 @@ pub struct Args {
     /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas
     #[arg(long, value_name = "PATH")]
     context: Vec<PathBuf>,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
 
     /// Run again whenever a suite, a file that it names or its module changes
     #[arg(long)]
@@ -79,7 +81,7 @@ async fn run_all(args: &Args, used: &mut Vec<PathBuf>) -> Report {
 
 async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
     let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context()?;
-    let loader = Loader::new()?;
+    let loader = Loader::for_command(&args.registry)?;
     for path in &args.paths {
         let files = suites(path)?;
         if files.is_empty() {

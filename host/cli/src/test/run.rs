@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
 use stile_object::manifest::{self, Manifest};
-use stile_pipeline::{FileContext, Phase, Pipeline};
+use stile_pipeline::{Bound, FileContext, Phase, Pipeline};
 use tokio::task::block_in_place;
 
 use super::report::Outcome;
 use super::{judge, request, suite};
 use crate::check::redact;
-use crate::inspect::local::{Loader, bind};
+use crate::load::Loader;
+
+const POLICY_NAME: &str = "test";
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(
@@ -30,7 +32,8 @@ pub async fn run(
             return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
         }
     }
-    let module = block_in_place(|| loader.module(&spec.module))?;
+    let module = block_in_place(|| loader.module(&spec.module, &spec.verify))
+        .map_err(|fault| suite::outside_spec(fault.invalid))?;
     let mut outcomes = Vec::new();
     for (index, case) in cases.iter().enumerate() {
         let at = format!("/cases/{index}");
@@ -40,12 +43,15 @@ pub async fn run(
         let mut context = context.clone();
         let request = request::build(case, &at, object, old, &mut context)?;
         let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
-        let mismatches = match block_in_place(|| bind(&module, PolicySpec { settings, ..spec.clone() })) {
+        let spec = Arc::new(PolicySpec { settings, ..spec.clone() });
+        let configured = block_in_place(|| loader.configure(&module, POLICY_NAME, &spec));
+        let mismatches = match configured.map_err(|fault| suite::outside_spec(fault.invalid)) {
             Err(invalid) if invalid.path.starts_with("/settings") => {
                 judge::of_error(&case.expect, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid),
-            Ok(bound) => {
+            Ok(policy) => {
+                let bound = Bound { name: POLICY_NAME.into(), spec, policy };
                 let pipeline = Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context));
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);

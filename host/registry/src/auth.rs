@@ -1,0 +1,127 @@
+//! Answering a registry's challenge with the user's Docker credentials.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use reqwest::Url;
+use reqwest::blocking::{Client, RequestBuilder};
+use stile_object::manifest;
+
+use crate::Error;
+
+/// What goes into the Authorization header.
+pub(crate) enum Authorization {
+    Basic { user: String, password: String },
+    Bearer(String),
+}
+
+impl Authorization {
+    pub fn add_to(&self, request: RequestBuilder) -> RequestBuilder {
+        match self {
+            Self::Basic { user, password } => request.basic_auth(user, Some(password)),
+            Self::Bearer(token) => request.bearer_auth(token),
+        }
+    }
+
+    pub fn from_token_reply(json: &[u8]) -> Option<Self> {
+        let reply: serde_json::Value = serde_json::from_slice(json).ok()?;
+        let token =
+            ["token", "access_token"].iter().filter_map(|key| reply[key].as_str()).find(|token| !token.is_empty());
+        token.map(|token| Self::Bearer(token.to_owned()))
+    }
+}
+
+/// The login for `registry` in Docker's `config.json`, or from the helper that it names.
+pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Error> {
+    let folder =
+        std::env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".docker")));
+    let Some(path) = folder.map(|folder| folder.join("config.json")).filter(|path| path.exists()) else {
+        return Ok(None);
+    };
+    let refuse =
+        |problem: &str| Error::Refused(format!("cannot get a login for {registry} from {}: {problem}", path.display()));
+    let config = manifest::read_text(&path).map_err(|problem| refuse(&problem))?;
+    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
+    match docker_credential::get_credential_from_reader(config.as_bytes(), server) {
+        Ok(credential) => Ok(Some(credential)),
+        Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
+        Err(_) if config.trim().is_empty() => Ok(None),
+        // A helper fails for a registry that it does not know. Its output may hold a secret.
+        Err(CredentialRetrievalError::HelperFailure { helper, stdout, .. }) => {
+            if !stdout.contains("credentials not found") {
+                tracing::warn!("the credential helper {helper:?} failed for {registry}; going on without a login");
+            }
+            Ok(None)
+        }
+        Err(CredentialRetrievalError::HelperCommunicationError) => {
+            Err(refuse("cannot run the docker-credential helper that it names"))
+        }
+        Err(CredentialRetrievalError::ConfigReadError) => Err(refuse("it is not a valid Docker configuration")),
+        Err(error) => Err(refuse(&error.to_string())),
+    }
+}
+
+/// Where a `WWW-Authenticate: Bearer` header says to get a token.
+#[derive(Debug, PartialEq)]
+pub(crate) struct TokenService {
+    pub realm: Url,
+    service: Option<String>,
+}
+
+impl TokenService {
+    /// None for any other scheme.
+    pub fn parse(challenge: &str) -> Option<Self> {
+        let (_, mut rest) =
+            challenge.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+        let mut parameters = HashMap::new();
+        while let Some((key, after)) = rest.split_once('=') {
+            let (value, after) = match after.strip_prefix('"') {
+                Some(quoted) => quoted.split_once('"')?,
+                None => after.split_once(',').unwrap_or((after, "")),
+            };
+            parameters.insert(key.trim_matches([',', ' ']).to_ascii_lowercase(), value);
+            rest = after;
+        }
+        Some(Self {
+            realm: parameters.get("realm")?.parse().ok()?,
+            service: parameters.get("service").map(|&name| name.into()),
+        })
+    }
+
+    pub fn request(&self, http: &Client, scope: &str, credential: Option<&DockerCredential>) -> RequestBuilder {
+        let mut url = self.realm.clone();
+        url.query_pairs_mut()
+            .append_pair("scope", scope)
+            .extend_pairs(self.service.iter().map(|name| ("service", name)));
+        match credential {
+            None => http.get(url),
+            Some(DockerCredential::UsernamePassword(user, password)) => http.get(url).basic_auth(user, Some(password)),
+            Some(DockerCredential::IdentityToken(token)) => {
+                url.query_pairs_mut().extend_pairs([
+                    ("grant_type", "refresh_token"),
+                    ("client_id", "stile"),
+                    ("refresh_token", token),
+                ]);
+                let form = url.query().unwrap_or_default().to_owned();
+                http.post(self.realm.clone()).header("content-type", "application/x-www-form-urlencoded").body(form)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_may_have_commas_in_quotes_and_values_without() {
+        let parsed = TokenService::parse(
+            r#"bearer scope="repository:a:pull,push", Realm="https://a.test/t?x=1",service=a.test"#,
+        )
+        .unwrap();
+        assert_eq!((parsed.realm.as_str(), parsed.service.as_deref()), ("https://a.test/t?x=1", Some("a.test")));
+        assert_eq!(TokenService::parse(r#"Basic realm="https://a.test""#), None);
+        assert_eq!(TokenService::parse(r#"Bearer realm="unclosed"#), None);
+    }
+}

@@ -1,0 +1,147 @@
+//! From a reference to a module's bytes. A tag is resolved once, and all else goes by digest.
+
+use stile_api::MAX_MODULE_BYTES;
+use stile_signature::Evidence;
+use stile_values::Image;
+
+use crate::manifest::{ACCEPTED, Descriptor, Digest, MAX_MANIFEST_BYTES, Manifest, WASM_LAYER};
+use crate::repository::Repository;
+use crate::{Client, Error, evidence};
+
+const TAGS: &str = "tags";
+const SIGNATURES: &str = "signatures";
+
+/// A manifest in a registry.
+pub struct Artifact<'c> {
+    client: &'c Client,
+    repository: Repository,
+    digest: Digest,
+    manifest: Manifest,
+    /// Set once the registry has proved unavailable, so that it is not waited for twice.
+    outage: Option<Error>,
+    evidence: Option<Vec<Evidence>>,
+}
+
+impl Client {
+    /// Finds the manifest. A cached one needs no registry if `image` has a digest. A tag keeps its
+    /// last good meaning while the registry is unavailable, and only then.
+    pub fn resolve(&self, image: &Image) -> Result<Artifact<'_>, Error> {
+        let mut repository = Repository::open(&self.options, image, "pull")?;
+        let mut outage = None;
+        let json = match image.digest() {
+            Some(digest) => self.manifest_by_digest(&mut repository, &Digest::try_from(digest.to_owned())?)?,
+            None => {
+                let last: Option<Digest> = self.cache.note(TAGS, &tagged(image));
+                match repository.get(&format!("manifests/{}", tag(image)), ACCEPTED, MAX_MANIFEST_BYTES) {
+                    Ok(json) => {
+                        if let Some(last) = last.filter(|last| *last != Digest::of(&json)) {
+                            tracing::warn!(
+                                "the tag of {image} has moved from {} to {}",
+                                last.as_str(),
+                                Digest::of(&json).as_str()
+                            );
+                        }
+                        json
+                    }
+                    Err(error @ Error::Unavailable(_)) => {
+                        let json = last.and_then(|digest| self.cache.blob(&digest)).ok_or_else(|| error.clone())?;
+                        tracing::warn!("using the cached copy of {image}: {error}");
+                        outage = Some(error);
+                        json
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        };
+        let (manifest, digest) = (Manifest::parse(&json)?, Digest::of(&json));
+        if self.cache.blob(&digest).is_none() {
+            self.cache.keep_blob(&digest, &json);
+        }
+        Ok(Artifact { client: self, repository, digest, manifest, outage, evidence: None })
+    }
+
+    fn manifest_by_digest(&self, repository: &mut Repository, digest: &Digest) -> Result<Vec<u8>, Error> {
+        self.cache.blob(digest).map_or_else(|| repository.manifest(digest), Ok)
+    }
+}
+
+pub(crate) fn tag(image: &Image) -> &str {
+    image.tag().unwrap_or("latest")
+}
+
+fn tagged(image: &Image) -> String {
+    format!("{}/{}:{}", image.registry(), image.path(), tag(image))
+}
+
+impl Repository {
+    pub(crate) fn manifest(&mut self, digest: &Digest) -> Result<Vec<u8>, Error> {
+        let json = self.get(&format!("manifests/{}", digest.as_str()), ACCEPTED, MAX_MANIFEST_BYTES)?;
+        digest.check("manifest", &json).map(|()| json)
+    }
+
+    /// The caller bounds `layer.size`.
+    pub(crate) fn blob(&mut self, layer: &Descriptor) -> Result<Vec<u8>, Error> {
+        let bytes = self.get(&format!("blobs/{}", layer.digest.as_str()), "*/*", layer.size as usize)?;
+        if (bytes.len() as u64) < layer.size {
+            let (digest, found) = (layer.digest.as_str(), bytes.len());
+            return Err(Error::Unavailable(format!(
+                "the blob with digest {digest} is truncated: {found} of {} bytes came",
+                layer.size
+            )));
+        }
+        layer.digest.check("blob", &bytes).map(|()| bytes)
+    }
+}
+
+impl Artifact<'_> {
+    /// The manifest's digest, which is what a signature covers.
+    pub fn digest(&self) -> &str {
+        self.digest.as_str()
+    }
+
+    /// The signatures and attestations beside the manifest, unverified.
+    pub fn evidence(&mut self) -> Result<&[Evidence], Error> {
+        let fetched = self.outage.clone().map_or_else(|| evidence::fetch(&mut self.repository, &self.digest), Err);
+        let evidence = match fetched {
+            Err(error @ Error::Unavailable(_)) => self.client.cache.note(SIGNATURES, self.digest()).ok_or(error)?,
+            fetched => fetched?,
+        };
+        Ok(self.evidence.insert(evidence))
+    }
+
+    /// The module. It is always WebAssembly to be compiled here, never native code.
+    pub fn module(&mut self) -> Result<Vec<u8>, Error> {
+        let layers = self.manifest.layers.as_deref().unwrap_or_default();
+        // `oras push` calls a file a tar layer unless it is told the type.
+        let candidates: Vec<&Descriptor> =
+            layers.iter().filter(|layer| layer.media_type == WASM_LAYER || layers.len() == 1).collect();
+        let [layer] = candidates[..] else {
+            return Err(Error::Refused(format!(
+                "it is not a Stile policy: one has a single layer, of type {WASM_LAYER}"
+            )));
+        };
+        if layer.size > MAX_MODULE_BYTES as u64 {
+            return Err(Error::Refused("the module is larger than the limit of 128 MiB".into()));
+        }
+        if let Some(bytes) = self.client.cache.blob(&layer.digest) {
+            return Ok(bytes);
+        }
+        let bytes = self.outage.clone().map_or_else(|| self.repository.blob(layer), Err)?;
+        if !bytes.starts_with(b"\0asm") {
+            return Err(Error::Refused("it is not a Stile policy: its layer is not WebAssembly".into()));
+        }
+        self.client.cache.keep_blob(&layer.digest, &bytes);
+        Ok(bytes)
+    }
+
+    /// Makes this what the reference means during an outage. Call it once the module has proved good.
+    pub fn remember(&self) {
+        // "No signature" may be a registry's passing error, so it is never kept.
+        if let Some(evidence) = self.evidence.as_ref().filter(|evidence| !evidence.is_empty()) {
+            self.client.cache.keep_note(SIGNATURES, self.digest(), evidence);
+        }
+        if self.repository.image.digest().is_none() {
+            self.client.cache.keep_note(TAGS, &tagged(&self.repository.image), &self.digest);
+        }
+    }
+}
