@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-for_tests=(etcd kube-apiserver kube-controller-manager kubectl oras crane cosign componentize-py jco)
+for_tests=(etcd kube-apiserver kube-controller-manager kubectl oras crane cosign docker-registry componentize-py jco)
 
 package_of() {
   case $1 in
@@ -34,7 +34,7 @@ packages=()
 absent=()
 for program; do
   [[ -x $tools_prefix/bin/$program ]] && continue
-  [[ -z ${language_tools[$program]-} ]] || continue
+  [[ -z ${language_tools[$program]-} && $program != docker-registry ]] || continue
   package=$(package_of "$program")
   [[ " ${packages[*]-} " == *" $package "* ]] || packages+=("$package")
   have "$program" || absent+=("$program")
@@ -47,7 +47,11 @@ fi
 
 # After conda, which refuses to create its prefix in a folder that is in use.
 for program; do
-  [[ -n ${language_tools[$program]-} && ! -x $tools_prefix/bin/$program ]] || continue
-  read -r client package <<<"${language_tools[$program]}"
-  "$(dirname "$0")/install-language-tool.sh" "$program" "$client" "$package"
+  [[ -x $tools_prefix/bin/$program ]] && continue
+  if [[ -n ${language_tools[$program]-} ]]; then
+    read -r client package <<<"${language_tools[$program]}"
+    "$(dirname "$0")/install-language-tool.sh" "$program" "$client" "$package"
+  elif [[ $program == docker-registry ]] && ! have "$program"; then
+    "$(dirname "$0")/install-registry.sh"
+  fi
 done
