@@ -13,12 +13,15 @@ pub fn stile(args: &[&str]) -> Run {
 }
 
 pub(crate) fn stile_command() -> Command {
-    let binary = binary_path();
-    let mut command = Command::new(&binary);
-    // One cache for all tests, so that each module is compiled once.
-    command.env("STILE_CACHE_DIR", binary.with_file_name("test-cache"));
+    let mut command = Command::new(binary_path());
+    command.env("STILE_CACHE_DIR", shared_cache());
     command.env_remove("KUBECONFIG").env_remove("KUBERNETES_SERVICE_HOST");
     command
+}
+
+/// One cache for all tests, so that each module is compiled once.
+pub fn shared_cache() -> PathBuf {
+    binary_path().with_file_name("test-cache")
 }
 
 /// The benchmark is beside the binary, and a test executable one folder below it.

@@ -13,6 +13,7 @@ pub mod objects;
 mod process;
 mod project;
 pub mod registry;
+pub mod registry_mock;
 mod server;
 mod tls;
 mod wait;
@@ -20,7 +21,7 @@ pub mod wire;
 mod workspace;
 
 pub use answer::Answer;
-pub use binary::{Output, Run, stile};
+pub use binary::{Output, Run, shared_cache, stile};
 pub use corpus::{corpus, files_under};
 pub use process::Process;
 pub use project::Project;

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use crate::cluster::{free_port, program};
 use crate::{Certificate, Process};
 
-const USER: &str = "tester";
-const PASSWORD: &str = "test-password";
+pub const USER: &str = "tester";
+pub const PASSWORD: &str = "test-password";
 /// The registry reads only bcrypt.
 const PASSWORD_HASH: &str = "$2b$04$JzGxJrQ0xtKjOao/0gfljuXMaLFOxYuuq.cUCNfiihvwLY4CxmixG";
 
@@ -38,8 +38,7 @@ impl Registry {
             "http": {"addr": address, "tls": tls},
             "auth": {"htpasswd": {"realm": "test", "path": write("htpasswd", &format!("{USER}:{PASSWORD_HASH}\n"))}},
         });
-        let login = json!({"auths": {&address: {"auth": BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"))}}});
-        write("config.json", &login.to_string());
+        write("config.json", &docker_login(&address, PASSWORD));
 
         let mut command = program("docker-registry");
         command.arg("serve").arg(write("registry.yaml", &config.to_string()));
@@ -70,4 +69,19 @@ impl Registry {
     pub fn stop(&mut self) {
         self.process.kill();
     }
+}
+
+/// Docker's `config.json`, as `docker login` leaves it.
+pub fn docker_login(address: &str, password: &str) -> String {
+    json!({"auths": {address: {"auth": basic_login(password)}}}).to_string()
+}
+
+/// The user and `password`, as they travel in a header.
+pub fn basic_login(password: &str) -> String {
+    BASE64_STANDARD.encode(format!("{USER}:{password}"))
+}
+
+/// `sha256:HEX`.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes)))
 }

@@ -1,0 +1,97 @@
+//! Trusting a registry, and logging in to it.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+use stile_tests::registry::{PASSWORD, USER, basic_login, docker_login};
+use stile_tests::registry_mock::{Behaviour, MockRegistry, TOKEN};
+use stile_tests::{Output, assert_mentions, hostile};
+
+use super::user::{User, empty_registry, expect_verdict};
+
+const WRONG_PASSWORD: &str = "not-the-password";
+
+#[track_caller]
+fn assert_keeps_secrets(output: &Output) {
+    for secret in [PASSWORD, WRONG_PASSWORD, TOKEN, &basic_login(PASSWORD), &basic_login(WRONG_PASSWORD)] {
+        assert!(!output.stdout.contains(secret) && !output.stderr.contains(secret), "{secret} is in {output:?}");
+    }
+}
+
+#[test]
+fn a_private_ca_is_trusted_only_when_it_is_named() {
+    let (registry, author, reference) = empty_registry();
+    author.push(&reference);
+    let user = User::new();
+    user.configure_docker(&docker_login(registry.address(), PASSWORD));
+    user.assert_refused(&reference, &["certificate", "--registry-ca"]);
+    expect_verdict(user.check(&reference).arg("--registry-ca").arg(registry.ca_file()));
+    expect_verdict(user.check(&reference).env("STILE_REGISTRY_CA", registry.ca_file()));
+
+    user.files.write("empty.pem", "");
+    let output = user.check(&reference).args(["--registry-ca", "empty.pem"]).run().expect_code(2);
+    assert_mentions(&output.stderr, &["empty.pem", "no PEM certificate"]);
+}
+
+#[test]
+fn plain_http_is_used_for_the_registry_that_is_named() {
+    let mock = MockRegistry::start(hostile::MODULE, Behaviour::Healthy);
+    expect_verdict(User::new().check(&mock.reference()).args(["--plain-http", &mock.address()]));
+
+    // Loopback would work without the flag, so only a registry with TLS shows that it has an effect.
+    let (registry, user, reference) = empty_registry();
+    user.push(&reference);
+    let both = format!("{},{}", mock.address(), registry.address());
+    assert_mentions(&user.check(&reference).env("STILE_PLAIN_HTTP", both).run().expect_code(2).stderr, &["400"]);
+    expect_verdict(user.check(&reference).env("STILE_PLAIN_HTTP", mock.address()));
+}
+
+#[test]
+fn a_missing_or_wrong_password_is_a_401_and_is_never_printed() {
+    let (registry, user, reference) = empty_registry();
+    user.push(&reference);
+    for config in ["{}".to_owned(), docker_login(registry.address(), WRONG_PASSWORD)] {
+        user.configure_docker(&config);
+        assert_keeps_secrets(&user.assert_refused(&reference, &["401", "login"]));
+        for args in [&["push", hostile::FILE, &reference][..], &["pull", &reference]] {
+            let output = user.stile(args).run().expect_code(2);
+            assert_mentions(&output.stderr, &[&reference, "401"]);
+            assert_keeps_secrets(&output);
+        }
+    }
+}
+
+#[test]
+fn a_broken_docker_configuration_is_named_and_not_quoted() {
+    let (registry, user, reference) = empty_registry();
+    user.configure_docker(docker_login(registry.address(), PASSWORD).trim_end_matches('}'));
+    assert_keeps_secrets(&user.assert_refused(&reference, &["docker/config.json"]));
+}
+
+#[test]
+fn a_credential_helper_supplies_the_login() {
+    let (registry, user, reference) = empty_registry();
+    let (address, login) = (registry.address(), json!({"Username": USER, "Secret": PASSWORD}));
+    let script = format!("#!/bin/sh\nread -r server\n[ \"$1 $server\" = 'get {address}' ] && echo '{login}'\n");
+    let helper = user.files.write("bin/docker-credential-stile-test", script);
+    fs::set_permissions(helper, Permissions::from_mode(0o755)).unwrap();
+
+    for config in [json!({"credHelpers": {address: "stile-test"}}), json!({"credsStore": "stile-test"})] {
+        user.configure_docker(&config.to_string());
+        user.stile(&["push", hostile::FILE, &reference]).env("PATH", user.files.path("bin")).run().expect_code(0);
+        assert_keeps_secrets(&expect_verdict(user.check(&reference).env("PATH", user.files.path("bin"))));
+    }
+    user.assert_refused(&reference, &["docker-credential"]);
+}
+
+#[test]
+fn the_login_buys_one_token_for_a_whole_pull() {
+    let (mock, user) = (MockRegistry::start(hostile::MODULE, Behaviour::NeedsToken), User::new());
+    user.configure_docker(&docker_login(&mock.address(), PASSWORD));
+    assert_keeps_secrets(&user.assert_runs(&mock.reference()));
+    assert_eq!(mock.requests_for("/token"), 1);
+
+    user.configure_docker(&docker_login(&mock.address(), WRONG_PASSWORD));
+    assert_keeps_secrets(&user.assert_refused(&mock.reference(), &["401"]));
+}
