@@ -43,6 +43,8 @@ enum Behaviour {
     CountCalls,
     /// Parses the whole object, and reports its depth and how many values it has.
     Measure,
+    /// Reports the JSON of this field of the request.
+    Echo(String),
 }
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
@@ -82,6 +84,10 @@ fn act(behaviour: &Behaviour, review: &Review) -> Result {
         Behaviour::Measure => {
             let (depth, values) = measure(&object.parse()?.unwrap_or_default());
             review.violation("report", &object, format!("depth {depth}, {values} values."));
+        }
+        Behaviour::Echo(key) => {
+            let value: Option<Value> = review.request().get(key).parse()?;
+            review.violation("report", &object, value.unwrap_or_default().to_string());
         }
         other => run_wild(other),
     }
