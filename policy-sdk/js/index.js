@@ -1,5 +1,11 @@
 // Write Stile admission policies in JavaScript.
 
+import { Field } from "./field.js";
+
+export { Field };
+export { Image, ImagePrefix } from "./image.js";
+export { Quantity } from "./quantity.js";
+
 /**
  * The default export of policy.js.
  * @template S
@@ -12,6 +18,7 @@
  * @property {string[]} [operations]
  * @property {string[]} [subresources]
  * @property {Record<string, Record<string, unknown>>} [settings] A JSON Schema each; required unless it has a `default`.
+ * @property {(settings: S) => void} [checkSettings] Runs at load, and throws to refuse them.
  * @property {(settings: S, review: Review) => void} [mutate]
  * @property {(settings: S, review: Review) => void} [validate]
  */
@@ -21,54 +28,24 @@
  * @property {(pointer: string) => string | undefined} json
  * @property {(rule: string, path: string, message: string) => void} violation
  * @property {(path: string, json: string) => void} set
+ * @property {(path: string, json: string) => void} insert
  * @property {(path: string) => void} remove
+ * @property {(message: string) => void} log
  */
 
-/** A place in an object. Absent and null both read as undefined; a wrong type throws. */
-export class Field {
-  /** @param {string} path @param {any} value */
-  constructor(path, value) {
-    this.path = path;
-    this.value = value ?? undefined;
-  }
+/** Where Kubernetes' own kinds keep a Pod's metadata and spec. */
+const POD_ROOTS = [[], ["spec", "template"], ["spec", "jobTemplate", "spec", "template"], ["template"]];
 
-  /** @param {string} key @param {string[]} rest @returns {Field} */
-  get(key, ...rest) {
-    const map = this.#read(typeof this.value === "object" && !Array.isArray(this.value), "a map") ?? {};
-    const segment = key.replaceAll("~", "~0").replaceAll("/", "~1");
-    const field = new Field(`${this.path}/${segment}`, Object.hasOwn(map, key) ? map[key] : undefined);
-    return rest.reduce((parent, next) => parent.get(next), field);
-  }
-
-  items() {
-    /** @type {unknown[]} */
-    const items = this.#read(Array.isArray(this.value), "a list") ?? [];
-    return items.map((item, index) => new Field(`${this.path}/${index}`, item));
-  }
-
-  /** @returns {string | undefined} */
-  string() {
-    return this.#read(typeof this.value === "string", "a string");
-  }
-
-  /** @returns {boolean | undefined} */
-  boolean() {
-    return this.#read(typeof this.value === "boolean", "true or false");
-  }
-
-  /** @returns {number | undefined} */
-  integer() {
-    return this.#read(Number.isSafeInteger(this.value), "an integer below 2^53");
-  }
-
-  /** @param {boolean} fits @param {string} name */
-  #read(fits, name) {
-    if (this.value !== undefined && !fits) throw new TypeError(`${this.path || "the object"} must be ${name}`);
-    return this.value;
-  }
+/** JSON.stringify, but refusing what it would quietly write as null or not at all. @param {unknown} value */
+function encode(value) {
+  if (value === undefined) throw new TypeError("cannot write undefined; call review.remove to take a field out");
+  return JSON.stringify(value, (_, item) => {
+    if (typeof item === "number" && !Number.isFinite(item)) throw new TypeError(`cannot write ${item}`);
+    return item;
+  });
 }
 
-/** One admission request. Changes apply after `mutate` returns. */
+/** One admission request. Changes apply in order after `mutate` returns; reading gives the object as it came. */
 export class Review {
   #host;
   /** @type {Field | undefined} */
@@ -93,11 +70,16 @@ export class Review {
     return new Field("", this.request("/oldObject"));
   }
 
+  /** The object as a Pod. If the policy was matched to a workload itself, its pod template. */
   pod() {
-    if (this.object.get("kind").string() !== "Pod") throw new TypeError("the object is not a Pod");
-    const spec = this.object.get("spec");
-    const lists = ["containers", "initContainers", "ephemeralContainers"];
-    return { metadata: this.object.get("metadata"), spec, containers: () => lists.flatMap((name) => spec.get(name).items()) };
+    for (const keys of POD_ROOTS) {
+      const root = this.object.get(...keys);
+      const spec = root.get("spec");
+      if (!spec.get("containers").isSet()) continue;
+      const lists = ["initContainers", "containers", "ephemeralContainers"];
+      return { metadata: root.get("metadata"), spec, containers: () => lists.flatMap((name) => spec.get(name).items()) };
+    }
+    throw new TypeError("/spec/containers is missing, and this policy is for Pods");
   }
 
   /** @param {string} rule @param {Field} field @param {string} message */
@@ -105,18 +87,36 @@ export class Review {
     this.#host.violation(rule, field.path, message);
   }
 
-  /** @param {Field} field @param {unknown} value */
+  /** Makes any missing parents. @param {Field} field @param {unknown} value */
   set(field, value) {
-    this.#host.set(field.path, JSON.stringify(value));
+    this.#host.set(field.path, encode(value));
   }
 
   /** @param {Field} field @param {unknown} value */
-  append(field, value) {
-    this.#host.set(`${field.path}/-`, JSON.stringify(value));
+  setDefault(field, value) {
+    if (!field.isSet()) this.set(field, value);
   }
 
-  /** @param {Field} field */
+  /** Makes the list if it is absent. @param {Field} list @param {unknown} value */
+  append(list, value) {
+    this.#host.set(`${list.path}/-`, encode(value));
+  }
+
+  /**
+   * Adds before `index`. That shifts later items, so change those first.
+   * @param {Field} list @param {number} index @param {unknown} value
+   */
+  insert(list, index, value) {
+    this.#host.insert(`${list.path}/${index}`, encode(value));
+  }
+
+  /** Removes `field` if it is set. That shifts later items of a list, so go from the last. @param {Field} field */
   remove(field) {
-    this.#host.remove(field.path);
+    if (field.isSet()) this.#host.remove(field.path);
+  }
+
+  /** @param {string} message */
+  log(message) {
+    this.#host.log(message);
   }
 }

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import test from "node:test";
+import { URL } from "node:url";
 
 import { guest } from "./guest.js";
-import { Field } from "./index.js";
+import { Field, Image, ImagePrefix, Quantity, Review } from "./index.js";
 
 test("fields know their path, and inherit nothing", () => {
   const field = new Field("", {}).get("a/b", "constructor");
@@ -17,5 +19,48 @@ test("a wrong type or a rounded number is an error", () => {
 test("a hook that returns something never allows", () => {
   for (const validate of [() => false, async () => {}]) {
     assert.throws(() => guest({ name: "a", version: "1", validate }).validate.validate({}), /must return nothing/);
+  }
+});
+
+test("a misspelt key, no hook or refused settings stop the policy", () => {
+  const policy = { name: "a", version: "1", validate() {} };
+  assert.throws(() => guest({ ...policy, kind: ["Pod"] }), /no key kind/);
+  assert.throws(() => guest({ name: "a", version: "1" }), /needs mutate, validate or both/);
+  const { configure } = guest({ ...policy, checkSettings: ({ most }) => void Quantity.parse(most) }).configure;
+  assert.throws(() => configure({ settings: () => '{"most": "1K"}' }), /"1K" is not a quantity/);
+});
+
+test("what JSON cannot hold is never written", () => {
+  for (const value of [undefined, { a: NaN }]) {
+    assert.throws(() => new Review({ set() {} }).set(new Field("/a", 1), value), /cannot write/);
+  }
+});
+
+test("a workload gives its template", () => {
+  const review = new Review({ json: () => '{"spec": {"template": {"spec": {"containers": []}}}}' });
+  assert.equal(review.pod().metadata.path, "/spec/template/metadata");
+});
+
+test("quantities compare by value, and a malformed one names its place", () => {
+  assert.ok(Quantity.parse("900m") < Quantity.parse(1) && Quantity.parse("1Ki").equals(Quantity.parse(1024)));
+  assert.throws(() => Quantity.parse(1) + Quantity.parse(1), /use plus/);
+  assert.throws(() => new Field("/cpu", "1K").quantity(), /\/cpu: "1K" is not a quantity/);
+});
+
+test("the cases that all three SDKs share, where null stands for an error", () => {
+  const cases = JSON.parse(readFileSync(new URL("../value-cases.json", import.meta.url), "utf8"));
+  const gives = (text, expected, read) =>
+    expected === null ? assert.throws(read, /" is (not a|too large)/, text) : assert.equal(read(), expected, text);
+  for (const [text, canonical] of cases.quantities) gives(text, canonical, () => `${Quantity.parse(text)}`);
+  for (const [left, right, sum, product] of cases.arithmetic) {
+    const [a, b] = [left, right].map(Quantity.parse);
+    assert.deepEqual([`${a.plus(b)}`, `${a.times(b)}`], [sum, product]);
+  }
+  for (const [text, canonical, latest] of cases.images) {
+    gives(text, canonical, () => `${Image.parse(text)}`);
+    gives(text, latest, () => Image.parse(text).isLatest());
+  }
+  for (const [text, image, matches] of cases.prefixes) {
+    gives(text, matches, () => ImagePrefix.parse(text).matches(Image.parse(image)));
   }
 });

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from traceback import walk_tb
 from typing import Any
 
 from componentize_py_types import Err
@@ -21,7 +22,13 @@ def attempt(action: Callable[[], Any]) -> Any:
     except PolicyError as error:
         raise Err(str(error)) from None
     except BaseException as error:
-        raise Err(f"{type(error).__name__}: {error}") from None
+        raise Err(f"{type(error).__name__}: {error}{place(error)}") from None
+
+
+def place(error: BaseException) -> str:
+    """The last line of policy.py on the way to `error`."""
+    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_globals.get("__name__") == "policy"]
+    return f" (policy.py:{lines[-1]})" if lines else ""
 
 
 def run(hook: Any, review: Any) -> None:

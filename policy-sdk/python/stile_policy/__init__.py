@@ -1,6 +1,10 @@
 """Write Stile admission policies in Python."""
 
+from .error import PolicyError
+from .field import Field, Pod
+from .image import Image, ImagePrefix
 from .policy import Policy
-from .review import Field, Pod, PolicyError, Review
+from .quantity import Quantity
+from .review import Review
 
-__all__ = ["Field", "Pod", "Policy", "PolicyError", "Review"]
+__all__ = ["Field", "Image", "ImagePrefix", "Pod", "Policy", "PolicyError", "Quantity", "Review"]

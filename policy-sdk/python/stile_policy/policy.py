@@ -25,6 +25,10 @@ class Policy(Generic[S]):
     mutate: Callable[[S, Review], None] | None = None
     validate: Callable[[S, Review], None] | None = None
 
+    def __post_init__(self) -> None:
+        if not (self.mutate or self.validate):
+            raise TypeError("a policy needs mutate=, validate= or both")
+
     def describe(self) -> dict[str, Any]:
         keys = ("name", "version", "description", "kinds", "operations", "subresources")
         return {

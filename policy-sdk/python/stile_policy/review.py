@@ -1,74 +1,28 @@
 """The request, as a policy reads and answers it."""
 
 import json
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-T = TypeVar("T")
-
-
-class PolicyError(Exception):
-    """The policy cannot decide, so its `onError` does."""
+from .field import Field, Pod
+from .settings import plain
 
 
 class Host(Protocol):
     def json(self, pointer: str) -> str | None: ...
     def violation(self, rule: str, path: str, message: str) -> None: ...
     def set(self, path: str, json: str) -> None: ...
+    def insert(self, path: str, json: str) -> None: ...
     def remove(self, path: str) -> None: ...
+    def log(self, message: str) -> None: ...
 
 
-@dataclass(frozen=True)
-class Field:
-    """A place in an object. Absent and null both read as None; a wrong type raises."""
-
-    path: str
-    value: Any
-
-    def get(self, *keys: str) -> "Field":
-        field = self
-        for key in keys:
-            segment = key.replace("~", "~0").replace("/", "~1")
-            field = Field(f"{field.path}/{segment}", (field._read(dict, "a map") or {}).get(key))
-        return field
-
-    def items(self) -> list["Field"]:
-        items = self._read(list, "a list") or []
-        return [Field(f"{self.path}/{index}", item) for index, item in enumerate(items)]
-
-    def string(self) -> str | None:
-        return self._read(str, "a string")
-
-    def boolean(self) -> bool | None:
-        return self._read(bool, "true or false")
-
-    def integer(self) -> int | None:
-        if isinstance(self.value, float) and self.value.is_integer():
-            return int(self.value)
-        return self._read(int, "an integer")
-
-    def _read(self, kind: type[T], name: str) -> T | None:
-        if self.value is None:
-            return None
-        if type(self.value) is not kind:
-            raise PolicyError(f"{self.path or 'the object'} must be {name}")
-        return self.value
-
-
-@dataclass(frozen=True)
-class Pod:
-    metadata: Field
-    spec: Field
-
-    def containers(self) -> list[Field]:
-        """Ordinary, init and ephemeral containers."""
-        lists = ("containers", "initContainers", "ephemeralContainers")
-        return [container for name in lists for container in self.spec.get(name).items()]
+def _encode(value: Any) -> str:
+    return json.dumps(plain(value), allow_nan=False)
 
 
 class Review:
-    """One admission request. Changes apply after `mutate` returns."""
+    """One admission request. Changes apply in order after `mutate` returns; reading gives the object as it came."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -87,18 +41,32 @@ class Review:
         return Field("", self.request("/oldObject"))
 
     def pod(self) -> Pod:
-        if self.object.get("kind").string() != "Pod":
-            raise PolicyError("the object is not a Pod")
-        return Pod(self.object.get("metadata"), self.object.get("spec"))
+        """The object as a Pod. If the policy was matched to a workload itself, its pod template."""
+        return Pod.of(self.object)
 
     def violation(self, rule: str, field: Field, message: str) -> None:
         self._host.violation(rule, field.path, message)
 
     def set(self, field: Field, value: Any) -> None:
-        self._host.set(field.path, json.dumps(value, allow_nan=False))
+        """Makes any missing parents."""
+        self._host.set(field.path, _encode(value))
 
-    def append(self, field: Field, value: Any) -> None:
-        self.set(Field(f"{field.path}/-", None), value)
+    def set_default(self, field: Field, value: Any) -> None:
+        if not field.is_set():
+            self.set(field, value)
+
+    def append(self, items: Field, value: Any) -> None:
+        """Makes the list if it is absent."""
+        self._host.set(f"{items.path}/-", _encode(value))
+
+    def insert(self, items: Field, index: int, value: Any) -> None:
+        """Adds before `index`. That shifts later items, so change those first."""
+        self._host.insert(f"{items.path}/{index}", _encode(value))
 
     def remove(self, field: Field) -> None:
-        self._host.remove(field.path)
+        """Removes `field` if it is set. That shifts later items of a list, so go from the last."""
+        if field.is_set():
+            self._host.remove(field.path)
+
+    def log(self, message: str) -> None:
+        self._host.log(message)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 /// Where the SDK goes, inside a policy's folder.
 const SDK_FOLDER: &str = ".stile/sdk";
@@ -18,6 +18,7 @@ pub enum Language {
 
 impl Language {
     pub fn of_folder(dir: &Path) -> Result<Self> {
+        ensure!(dir.is_dir(), "{} is not a folder", dir.display());
         let markers = [("Cargo.toml", Self::Rust), ("policy.py", Self::Python), ("policy.js", Self::Js)];
         let found: Vec<_> = markers.into_iter().filter(|(file, _)| dir.join(file).is_file()).collect();
         match found[..] {

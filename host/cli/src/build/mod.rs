@@ -67,6 +67,8 @@ impl Compiler {
         let program = self.find(dir)?;
         let status = Command::new(&program)
             .current_dir(dir)
+            // So that a Python policy can import what is installed there, activated or not.
+            .envs(Some(dir.join(".venv")).filter(|venv| venv.is_dir()).map(|venv| ("VIRTUAL_ENV", venv)))
             .args(self.args.split(' '))
             .arg(output)
             .stdout(std::io::stderr())
