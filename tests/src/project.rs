@@ -1,6 +1,7 @@
 //! Policies made as an author makes them, with `stile new` and `stile build`.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use crate::{Run, Workspace};
 
@@ -21,6 +22,14 @@ impl Project {
         self.workspace.path(&self.name).join(file)
     }
 
+    #[track_caller]
+    pub fn edit(&self, file: &str, change: impl FnOnce(String) -> String) {
+        let before = std::fs::read_to_string(self.path(file)).expect("a file of the project");
+        let after = change(before.clone());
+        assert_ne!(before, after, "the edit does not fit {file}");
+        std::fs::write(self.path(file), after).expect("a file of the project");
+    }
+
     /// `stile`, in the project's folder.
     pub fn stile(&self, args: &[&str]) -> Run {
         crate::stile(args).current_dir(&self.path(""))
@@ -30,6 +39,9 @@ impl Project {
     pub fn build(&self) -> Vec<u8> {
         // Shared and kept, so that the SDK's dependencies are compiled once.
         let target = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/authoring/cargo");
+        // Projects of one name write the same file there.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = self.path("Cargo.toml").exists().then(|| ONE_AT_A_TIME.lock());
         self.stile(&["build"]).env("CARGO_TARGET_DIR", target).run().expect_code(0);
         std::fs::read(self.path("policy.wasm")).expect("the module that was built")
     }

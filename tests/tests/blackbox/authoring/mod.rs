@@ -1,6 +1,8 @@
 //! From `stile new` to a served policy.
 
 mod languages;
+mod modules;
+mod values;
 mod wasi;
 
 use stile_tests::{Project, Workspace, assert_mentions};

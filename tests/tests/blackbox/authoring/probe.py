@@ -1,22 +1,17 @@
-"""Tries the part of WASI that the Pod's name asks for, and reports what it saw."""
+"""Does what the Pod's name asks for, and writes what it saw into an annotation."""
 
 import os
 import socket
 import sys
 import time
-from dataclasses import dataclass
 
-from stile_policy import Policy, Review
+import adds
+from stile_policy import ImagePrefix, Quantity, Review
 
 calls = 0
 
 
-@dataclass
-class Settings:
-    pass
-
-
-def attempt(action: str) -> object:
+def attempt(action: str, review: Review) -> object:
     global calls
     calls += 1
     match action:
@@ -33,12 +28,22 @@ def attempt(action: str) -> object:
             return os.listdir("/")
         case "socket":
             return socket.socket()
+        case "sdk":
+            containers = review.pod().spec.get("containers")
+            first = containers.items()[0]
+            image, cpu = first.get("image").image(), first.get("resources", "limits", "cpu").quantity()
+            review.log("said through the SDK")
+            review.remove(first.get("tty"))
+            review.remove(first.get("stdin"))
+            review.insert(containers, 0, {"name": "before", "image": image})
+            review.append(containers, {"name": "after", "image": image})
+            return f"{cpu + Quantity.parse('0.2')} {'official' if ImagePrefix.parse('nginx').matches(image) else ''}"
     return calls
 
 
-def validate(settings: Settings, review: Review) -> None:
-    name = review.pod().metadata.get("name")
-    review.violation("saw", name, f"saw {attempt(name.string() or '')}.")
-
-
-policy = Policy(name="probe", version="0.1.0", settings=Settings, rules={"saw": "Always"}, validate=validate)
+def mutate(settings: adds.Settings, review: Review) -> None:
+    metadata = review.pod().metadata
+    if metadata.get("name").string() == "adds":
+        adds.mutate(settings, review)
+    elif metadata.get("name").string() != "web":
+        review.set(metadata.get("annotations", "saw"), str(attempt(metadata.get("name").string(), review)))

@@ -1,22 +1,39 @@
 use serde_json::json;
-use stile_tests::objects::{create, documents, pod, policy};
-use stile_tests::{Project, Server, wait_until};
+use stile_tests::objects::{create, merged, pod};
+use stile_tests::{Project, wait_until};
+
+use super::modules::{PYTHON, serve};
 
 #[test]
 fn a_guest_has_stdio_clocks_and_randomness_and_nothing_else() {
-    let project = Project::new("python", false);
-    std::fs::write(project.path("policy.py"), include_str!("probe.py")).unwrap();
-    let config = documents([&policy("probe", json!({"module": "./policy.wasm"}))]);
-    let server = Server::builder().config(&config).file("policy.wasm", project.build()).start();
-    let attempt = |action| server.validate(&create(&pod(action)));
+    let server = serve(&PYTHON);
+    let attempt = |action| server.mutate(&create(&pod(action)));
+    let saw = |action| attempt(action).expect_allowed().object["metadata"]["annotations"]["saw"].take();
 
-    attempt("print").expect_denied(&["saw 1."]);
+    assert_eq!(saw("print"), "1");
     wait_until("stdio in the log", || ["said on stdout", "said on stderr"].iter().all(|s| server.log().contains(s)));
-    attempt("clock").expect_denied(&["saw True."]);
-    let random = || attempt("random").expect_denied(&["saw "]).response["status"]["message"].clone();
-    assert_ne!(random(), random());
+    assert_eq!(saw("clock"), "True");
+    assert_ne!(saw("random"), saw("random"));
     attempt("sleep").expect_denied(&["time limit"]);
     attempt("file").expect_denied(&["FileNotFoundError"]);
     attempt("socket").expect_denied(&["PermissionError"]);
-    attempt("count").expect_denied(&["saw 1."]);
+    assert_eq!(saw("count"), "1");
+}
+
+#[test]
+fn an_unknown_import_traps_only_when_it_is_called() {
+    const BINDINGS: &str = r#"wit_bindgen::generate!({
+        inline: "package test:extra; interface outside { reach: func(); } world extra { import outside; }",
+    });"#;
+    let project = Project::new("rust", false);
+    let sdk = std::fs::read_to_string(project.path(".stile/sdk/rust/Cargo.toml")).unwrap();
+    let dependency = sdk.lines().find(|line| line.starts_with("wit-bindgen")).unwrap();
+    project.edit("Cargo.toml", |text| text.replace("[dependencies]", &format!("[dependencies]\n{dependency}")));
+    project.edit("src/lib.rs", |text| {
+        text.replace("review.violation(", "test::extra::outside::reach(); review.violation(") + BINDINGS
+    });
+
+    let server = serve(&project.build());
+    server.validate(&create(&pod("web"))).expect_denied(&["reach in test:extra/outside", "does not offer"]);
+    server.validate(&create(&merged(pod("web"), json!({"metadata": {"labels": {"a.io/b": "shop"}}})))).expect_allowed();
 }
