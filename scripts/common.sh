@@ -15,6 +15,14 @@ fail() {
   exit 1
 }
 
+has_python() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null
+}
+
+has_node() {
+  have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null
+}
+
 # has_wasm_target RUSTC
 has_wasm_target() {
   [[ -d $("$1" --print target-libdir --target "$wasm_target" 2>/dev/null) ]]

@@ -8,11 +8,12 @@ program=$1 client=$2 package=$3
 home=$cache/$client
 echo "Installing $package into $home" >&2
 if [[ $client == pip ]]; then
-  [[ -x $home/bin/pip ]] || python3 -m venv "$home" || fail "$program needs Python 3 with its venv module."
+  has_python || fail "$program needs Python 3.10 or later, with its venv module (python3-venv on Debian)."
+  [[ -x $home/bin/pip ]] || python3 -m venv "$home"
   "$home/bin/pip" install --quiet "$package"
   installed=$home/bin/$program
 else
-  have npm || fail "$program needs Node.js 20 or later, with npm."
+  has_node || fail "$program needs Node.js 20 or later, with npm."
   npm install --prefix "$home" --save-exact --no-audit --no-fund --loglevel=error "$package"
   installed=$home/node_modules/.bin/$program
 fi
