@@ -32,6 +32,7 @@ impl Client {
             Some(digest) => self.manifest_by_digest(&mut repository, &Digest::try_from(digest.to_owned())?)?,
             None => {
                 let last: Option<Digest> = self.cache.note(TAGS, &tagged(image));
+                repository.has_fallback = last.is_some();
                 match repository.get(&format!("manifests/{}", tag(image)), ACCEPTED, MAX_MANIFEST_BYTES) {
                     Ok(json) => {
                         if let Some(last) = last.filter(|last| *last != Digest::of(&json)) {

@@ -28,6 +28,8 @@ pub(crate) const SMALL_REPLY_BYTES: usize = 1 << 20;
 
 pub(crate) struct Repository {
     pub image: Image,
+    /// Set if there is a cached copy to fall back on, so that a silent registry is waited for once.
+    pub has_fallback: bool,
     http: Client,
     base: Url,
     /// Whether to try plain HTTP if the server does not speak TLS.
@@ -77,6 +79,7 @@ impl Repository {
         let http = if is_loopback(&base) { builder.no_proxy() } else { builder }.build();
         Ok(Self {
             image: image.clone(),
+            has_fallback: false,
             http: http.map_err(|error| Error::Refused(with_causes(&error)))?,
             may_fall_back: is_loopback(&base) && !is_plain,
             base,
@@ -98,15 +101,16 @@ impl Repository {
 
     /// Makes a call until it succeeds, fails for good, or has been tried often enough.
     pub fn call(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
-        let mut attempt = 1;
+        let (mut attempt, started) = (1, Instant::now());
         loop {
             let answer = self.call_logged_in(call);
             let asked_wait =
                 answer.as_ref().ok().and_then(|reply| reply.header(RETRY_AFTER)?.parse().ok()).map(Duration::from_secs);
             let backoff = (FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.75 + fastrand::f64() / 2.0);
             let wait = asked_wait.unwrap_or_default().max(backoff);
+            let is_worthwhile = wait <= MAX_RETRY_AFTER && !(self.has_fallback && started.elapsed() >= CONNECT_TIMEOUT);
             match answer.and_then(|reply| self.judge(reply)) {
-                Err(Error::Unavailable(_)) if attempt < ATTEMPTS && wait <= MAX_RETRY_AFTER => std::thread::sleep(wait),
+                Err(Error::Unavailable(_)) if attempt < ATTEMPTS && is_worthwhile => std::thread::sleep(wait),
                 result => return result,
             }
             attempt += 1;

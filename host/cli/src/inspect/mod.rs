@@ -6,7 +6,7 @@ pub mod render;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use stile_api::{ModuleRef, Verify};
 use stile_object::manifest;
 use stile_signature::Verifier;
@@ -42,7 +42,8 @@ enum Format {
 pub fn run(args: Args) -> Result<ExitCode> {
     let loader = Loader::for_command(&args.registry)?;
     let (facts, passes) = match ModuleRef::try_from(args.module).map_err(Error::msg)? {
-        ModuleRef::Oci(image) => from_registry(&loader, &image, args.key.as_deref())?,
+        ModuleRef::Oci(image) => from_registry(&loader, &image, args.key.as_deref())
+            .with_context(|| format!("cannot inspect oci://{image}"))?,
         local => {
             ensure!(args.key.is_none(), "a built-in or a file has no signature to verify");
             (Facts::of(&loader.module(&local, &Verify::default())?), true)
