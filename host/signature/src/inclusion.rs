@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
+use crate::encoding::{bytes, items, number, sha256, unbase64};
 use crate::key::PublicKey;
-use crate::{bytes, items, sha256, unbase64};
+
+const LEAF_PREFIX: u8 = 0;
+const NODE_PREFIX: u8 = 1;
+const KEY_HINT_BYTES: usize = 4;
 
 /// Whether the proof leads from `entry` to its root, and `log` signed that root if there is a checkpoint.
 pub fn holds(proof: &Value, entry: &[u8], log: &PublicKey) -> bool {
-    let number = |name: &str| proof[name].as_str().unwrap_or("0").parse::<u64>().ok();
-    let (Some(index), Some(size)) = (number("logIndex"), number("treeSize")) else { return false };
+    let (Some(index), Some(size)) = (number(&proof["logIndex"]), number(&proof["treeSize"])) else { return false };
     let Some(root) = root(entry, index, size, items(&proof["hashes"])) else { return false };
     let checkpoint = proof["checkpoint"]["envelope"].as_str();
     bytes(&proof["rootHash"]).as_ref() == Some(&root) && checkpoint.is_none_or(|note| signs(note, size, root, log))
@@ -17,12 +20,12 @@ pub fn holds(proof: &Value, entry: &[u8], log: &PublicKey) -> bool {
 fn root(entry: &[u8], mut index: u64, size: u64, path: &[Value]) -> Option<Vec<u8>> {
     let hash = |prefix: u8, left: &[u8], right: &[u8]| sha256(&[&[prefix], left, right].concat()).as_ref().to_vec();
     let mut last = size.checked_sub(1).filter(|last| index <= *last)?;
-    let (mut node, mut path) = (hash(0, entry, &[]), path.iter());
+    let (mut node, mut path) = (hash(LEAF_PREFIX, entry, &[]), path.iter());
     while last > 0 {
         if index % 2 == 1 {
-            node = hash(1, &bytes(path.next()?)?, &node);
+            node = hash(NODE_PREFIX, &bytes(path.next()?)?, &node);
         } else if index < last {
-            node = hash(1, &node, &bytes(path.next()?)?);
+            node = hash(NODE_PREFIX, &node, &bytes(path.next()?)?);
         }
         (index, last) = (index / 2, last / 2);
     }
@@ -35,7 +38,9 @@ fn signs(note: &str, size: u64, root: Vec<u8>, log: &PublicKey) -> bool {
     let (mut lines, signed) = (text.lines().skip(1), format!("{text}\n"));
     let mut signatures = signatures.lines().filter_map(|line| unbase64(line.rsplit(' ').next()?));
     let by_log = |hinted: Vec<u8>| {
-        hinted.strip_prefix(&log.id.as_ref()[..4]).is_some_and(|signature| log.verifies(signed.as_bytes(), signature))
+        hinted
+            .strip_prefix(&log.id.as_ref()[..KEY_HINT_BYTES])
+            .is_some_and(|signature| log.verifies(signed.as_bytes(), signature))
     };
     lines.next() == Some(&size.to_string()) && lines.next().and_then(unbase64) == Some(root) && signatures.any(by_log)
 }
@@ -54,7 +59,7 @@ mod tests {
         let [log, other] = [&key, &other].map(|key| PublicKey::from_pem(&key.public_key_pem()).unwrap());
         let root = base64(sha256(&[&[1], &[7; 32][..], sha256(b"\0entry").as_ref()].concat()));
         let text = format!("log\n3\n{root}\n");
-        let signature = base64([&log.id.as_ref()[..4], &key.sign(text.as_bytes()).unwrap()].concat());
+        let signature = base64([&log.id.as_ref()[..KEY_HINT_BYTES], &key.sign(text.as_bytes()).unwrap()].concat());
         let mut proof = json!({
             "logIndex": "2", "treeSize": "3", "rootHash": root, "hashes": [base64([7; 32])],
             "checkpoint": {"envelope": format!("{text}\n— log {signature}\n")},

@@ -1,18 +1,31 @@
 //! Public keys, with the algorithms that cosign pairs them with.
 
+use std::ops::RangeInclusive;
+
+use ring::digest::Digest;
 use ring::signature::{self as algorithms, UnparsedPublicKey, VerificationAlgorithm};
+use x509_parser::oid_registry::{
+    OID_EC_P256, OID_KEY_TYPE_EC_PUBLIC_KEY, OID_NIST_EC_P384, OID_PKCS1_RSAENCRYPTION, OID_SIG_ED25519,
+};
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
 
-use crate::{sha256, unpem};
+use crate::encoding::{sha256, unpem};
+
+type Algorithm = &'static dyn VerificationAlgorithm;
+
+/// With any other size no signature would ever hold, so the key is refused at once.
+const RSA_BITS: RangeInclusive<usize> = 2048..=8192;
 
 pub struct PublicKey {
     /// The SHA-256 of the key's DER.
-    pub id: ring::digest::Digest,
-    algorithms: Vec<&'static dyn VerificationAlgorithm>,
+    pub id: Digest,
+    pub is_ed25519: bool,
+    algorithms: Vec<Algorithm>,
     key: Vec<u8>,
 }
 
 impl PublicKey {
+    /// The error never quotes `text`, which may be a secret pasted by mistake.
     pub fn from_pem(text: &str) -> Result<Self, String> {
         if text.contains("PRIVATE KEY") {
             return Err("this is a private key; give the public one, such as cosign.pub".into());
@@ -21,27 +34,43 @@ impl PublicKey {
             return Err("holds several PEM blocks; list each key by itself".into());
         }
         let key = unpem(text).and_then(|der| Self::from_der(&der));
-        key.ok_or_else(|| "expected a PEM PUBLIC KEY: ECDSA P-256 or P-384, RSA or Ed25519".into())
+        key.ok_or_else(|| {
+            "expected a PEM PUBLIC KEY: ECDSA P-256 or P-384, RSA of 2048 to 8192 bits, or Ed25519".into()
+        })
     }
 
+    /// Reads a SubjectPublicKeyInfo.
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (_, info) = SubjectPublicKeyInfo::from_der(der).ok()?;
-        let curve = info.algorithm.parameters.as_ref().and_then(|any| any.as_oid().ok()).map(|oid| oid.to_id_string());
-        let algorithms: Vec<&'static dyn VerificationAlgorithm> =
-            match (info.algorithm.algorithm.to_id_string().as_str(), curve.as_deref()) {
-                ("1.2.840.10045.2.1", Some("1.2.840.10045.3.1.7")) => vec![&algorithms::ECDSA_P256_SHA256_ASN1],
-                ("1.2.840.10045.2.1", Some("1.3.132.0.34")) => {
-                    vec![&algorithms::ECDSA_P384_SHA384_ASN1, &algorithms::ECDSA_P384_SHA256_ASN1]
-                }
-                ("1.2.840.113549.1.1.1", _) => vec![&algorithms::RSA_PKCS1_2048_8192_SHA256],
-                ("1.3.101.112", _) => vec![&algorithms::ED25519],
-                _ => return None,
-            };
-        Some(Self { id: sha256(der), algorithms, key: info.subject_public_key.data.to_vec() })
+        Some(Self {
+            id: sha256(der),
+            is_ed25519: info.algorithm.algorithm == OID_SIG_ED25519,
+            algorithms: algorithms_for(&info)?,
+            key: info.subject_public_key.data.to_vec(),
+        })
     }
 
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         let mut keys = self.algorithms.iter().map(|algorithm| UnparsedPublicKey::new(*algorithm, &self.key));
         keys.any(|key| key.verify(message, signature).is_ok())
+    }
+}
+
+/// The key alone decides: a signature has no say in how it is checked.
+fn algorithms_for(info: &SubjectPublicKeyInfo<'_>) -> Option<Vec<Algorithm>> {
+    let kind = &info.algorithm.algorithm;
+    let curve = info.algorithm.parameters.as_ref().and_then(|any| any.as_oid().ok());
+    let is_on = |named| *kind == OID_KEY_TYPE_EC_PUBLIC_KEY && curve == Some(named);
+    if is_on(OID_EC_P256) {
+        Some(vec![&algorithms::ECDSA_P256_SHA256_ASN1])
+    } else if is_on(OID_NIST_EC_P384) {
+        // Older versions of cosign hash with SHA-256 on every curve.
+        Some(vec![&algorithms::ECDSA_P384_SHA384_ASN1, &algorithms::ECDSA_P384_SHA256_ASN1])
+    } else if *kind == OID_PKCS1_RSAENCRYPTION && RSA_BITS.contains(&info.parsed().ok()?.key_size()) {
+        Some(vec![&algorithms::RSA_PKCS1_2048_8192_SHA256])
+    } else if *kind == OID_SIG_ED25519 {
+        Some(vec![&algorithms::ED25519])
+    } else {
+        None
     }
 }

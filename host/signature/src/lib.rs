@@ -1,23 +1,30 @@
 //! Verifies cosign signatures, without any network.
 
+mod certificate;
 mod claim;
+mod encoding;
 mod inclusion;
 mod key;
 mod keyless;
+mod rekor;
+mod sct;
 #[cfg(test)]
 mod tests;
+mod trust_root;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use base64::Engine;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use stile_api::Verify;
 
-use claim::Claim;
+use certificate::Certificate;
+use claim::{Claim, Format};
 use key::PublicKey;
 use keyless::Identity;
+
+const MAX_QUOTED_CHARS: usize = 200;
+const ED25519_SIGNATURE_BYTES: usize = 64;
 
 /// Something that a registry holds beside a module. None of it is trusted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,20 +35,44 @@ pub enum Evidence {
     Bundle(Vec<u8>),
 }
 
+/// Why a module may not load. Outside text in a message is escaped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// `spec.verify` itself is wrong, at a `field` such as `.keys[0]`.
     #[error("spec.verify{field}: {reason}")]
     Invalid { field: String, reason: String },
+    /// There is no evidence at all.
     #[error("the module is unsigned")]
     Unsigned,
+    /// A statement about the module, which does not approve it.
     #[error("the module is unsigned: it has only an attestation, of type {0:?}")]
     OnlyAttested(String),
-    #[error("the module carries a signature for another digest, {0:?}")]
-    OtherDigest(String),
+    /// Evidence that cannot be read.
+    #[error("the module's signature is malformed: it is neither a cosign payload nor a DSSE bundle")]
+    Malformed,
+    /// No listed key or identity made the signature.
     #[error("the module is signed by someone else: no signer in spec.verify matches")]
     OtherSigner,
+    /// A signature that was copied from another module.
+    #[error("the module carries a signature for another digest, {0:?}")]
+    OtherDigest(String),
+    /// A signature that may be a listed signer's, but fails a check.
     #[error("the module's signature is refused: {0}")]
     Refused(String),
+}
+
+impl Error {
+    /// Of two failures, the one that says more about the cause.
+    fn most_telling(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |error| match error {
+            Self::Unsigned => 0,
+            Self::OnlyAttested(_) => 1,
+            Self::Malformed => 2,
+            Self::OtherSigner => 3,
+            Self::OtherDigest(_) => 4,
+            Self::Refused(_) | Self::Invalid { .. } => 5,
+        })
+    }
 }
 
 /// The listed signer whose signature held.
@@ -54,13 +85,14 @@ impl fmt::Display for Signer {
     }
 }
 
+/// The signers of one `spec.verify`. With none, it accepts nothing.
 pub struct Verifier {
     keys: Vec<PublicKey>,
     identities: Vec<Identity>,
 }
 
 impl Verifier {
-    /// Paths in `verify` must have been inlined.
+    /// Reads the keys and trust roots. Paths in `verify` must have been inlined.
     pub fn new(verify: &Verify) -> Result<Self, Error> {
         let invalid = |list: &str, at: usize, reason| Error::Invalid { field: format!(".{list}[{at}]"), reason };
         let mut verifier = Self { keys: Vec::new(), identities: Vec::new() };
@@ -82,9 +114,7 @@ impl Verifier {
         for item in evidence {
             match self.verify_one(manifest_digest, item) {
                 Ok(signer) => return Ok(signer),
-                // An attestation says less about the cause than a failed signature does.
-                Err(Error::OnlyAttested(_)) if failure != Error::Unsigned => {}
-                Err(error) => failure = error,
+                Err(error) => failure = failure.most_telling(error),
             }
         }
         Err(failure)
@@ -92,15 +122,19 @@ impl Verifier {
 
     fn verify_one(&self, manifest_digest: &str, evidence: &Evidence) -> Result<Signer, Error> {
         let claim = Claim::read(manifest_digest, evidence)?;
-        if let Some(key) = self.keys.iter().find(|key| key.verifies(&claim.signed, &claim.signature)) {
+        if let Some(key) = self.keys.iter().find(|key| claim.is_signed_with(key)) {
             return Ok(Signer(format!("key sha256:{}", hex::encode(key.id))));
         }
         let mut failure = Error::OtherSigner;
+        // A prehashed signature looks like any other that fails, even when the key is the right one.
+        if claim.signature.len() == ED25519_SIGNATURE_BYTES && self.keys.iter().any(|key| key.is_ed25519) {
+            failure =
+                Error::Refused("it is another key's, or Ed25519ph as cosign 3 makes, which is not supported".into());
+        }
         for identity in &self.identities {
             match identity.verify(&claim) {
-                Ok(Some(signer)) => return Ok(signer),
-                Ok(None) => {}
-                Err(reason) => failure = Error::Refused(reason),
+                Ok(signer) => return Ok(signer),
+                Err(error) => failure = failure.most_telling(error),
             }
         }
         Err(failure)
@@ -111,9 +145,14 @@ impl Verifier {
 pub fn summarize(manifest_digest: &str, evidence: &[Evidence]) -> Vec<String> {
     let describe = |item| match Claim::read(manifest_digest, item) {
         Ok(claim) => {
-            let format = if claim.in_envelope { "cosign v3 bundle" } else { "cosign v2 signature" };
-            match claim.certificate.as_deref().and_then(keyless::names) {
-                Some((issuer, subjects)) => format!("{format}, keyless, by {:?} of {issuer:?}", subjects.join(", ")),
+            let format = match claim.format {
+                Format::SimpleSigning => "cosign v2 signature",
+                Format::Bundle => "cosign v3 bundle",
+            };
+            match claim.certificate.as_deref().and_then(Certificate::parse) {
+                Some(Certificate { issuer, subjects, .. }) => {
+                    format!("{format}, keyless, by {:?} of {:?}", excerpt(&subjects.join(", ")), excerpt(&issuer))
+                }
                 None => format!("{format}, made with a key"),
             }
         }
@@ -124,25 +163,7 @@ pub fn summarize(manifest_digest: &str, evidence: &[Evidence]) -> Vec<String> {
     evidence.iter().map(describe).collect()
 }
 
-fn sha256(bytes: &[u8]) -> ring::digest::Digest {
-    ring::digest::digest(&ring::digest::SHA256, bytes)
-}
-
-fn unbase64(text: &str) -> Option<Vec<u8>> {
-    base64::engine::general_purpose::STANDARD.decode(text).ok()
-}
-
-/// The bytes that a JSON string holds in base64.
-fn bytes(value: &Value) -> Option<Vec<u8>> {
-    unbase64(value.as_str()?)
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The content of the first PEM block.
-fn unpem(text: &str) -> Option<Vec<u8>> {
-    let body = text.split("-----").nth(2)?;
-    unbase64(&body.split_whitespace().collect::<String>())
+/// Outside text may be a megabyte long.
+fn excerpt(text: &str) -> String {
+    text.chars().take(MAX_QUOTED_CHARS).collect()
 }

@@ -1,14 +1,20 @@
 use base64::Engine;
 use rcgen::{CertificateParams, CustomExtension, ExtendedKeyUsagePurpose, KeyPair, PublicKeyData, SigningKey};
 use serde_json::{Value, json};
+use x509_parser::prelude::{FromDer, X509Certificate};
 
-use crate::{Error, Evidence, Verifier, sha256, summarize};
+use crate::encoding::sha256;
+use crate::sct::{element, with_length};
+use crate::{Error, Evidence, Verifier, summarize};
 
 const DIGEST: &str = "sha256:aa";
 const SUBJECT: &str = "release@example.com";
 const ISSUER: &str = "https://issuer.example.com";
 /// Noon on the one day on which the certificate is valid.
 const NOON: u64 = 1_704_110_400;
+const CT_LOG_ID: [u8; 32] = [2; 32];
+const OCTET_STRING: u8 = 4;
+const UTF8_STRING: u8 = 12;
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     base64::engine::general_purpose::STANDARD.encode(bytes)
@@ -24,7 +30,7 @@ fn assert_fails<T>(result: Result<T, Error>, part: &str) {
     assert!(error.contains(part), "expected {part:?} in {error:?}");
 }
 
-/// A signing key, its certificate, and a log.
+/// A signing key, its certificate, a Rekor log, and a trust root that also lists a CT log.
 struct Sigstore {
     key: KeyPair,
     log: KeyPair,
@@ -33,8 +39,9 @@ struct Sigstore {
 }
 
 impl Sigstore {
-    fn new(usage: ExtendedKeyUsagePurpose) -> Self {
-        let [key, log, authority_key] = [(); 3].map(|()| KeyPair::generate().unwrap());
+    /// `edit` changes the certificate after the CT log has signed it. The timestamp is its last extension.
+    fn new(usage: ExtendedKeyUsagePurpose, edit: impl Fn(&mut CertificateParams)) -> Self {
+        let [key, log, ct_log, authority_key] = [(); 4].map(|()| KeyPair::generate().unwrap());
         let mut params = CertificateParams::default();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         let authority = rcgen::CertifiedIssuer::self_signed(params, authority_key).unwrap();
@@ -42,15 +49,19 @@ impl Sigstore {
         (params.not_before, params.not_after) = (rcgen::date_time_ymd(2024, 1, 1), rcgen::date_time_ymd(2024, 1, 2));
         params.subject_alt_names = vec![rcgen::SanType::Rfc822Name(SUBJECT.try_into().unwrap())];
         params.extended_key_usages = vec![usage];
-        let issuer = [&[12, u8::try_from(ISSUER.len()).unwrap()], ISSUER.as_bytes()].concat();
+        let issuer = element(UTF8_STRING, ISSUER.as_bytes());
         params.custom_extensions = vec![CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 57264, 1, 8], issuer)];
+        let precertificate = params.signed_by(&key, &authority).unwrap();
+        params.custom_extensions.push(timestamp(&precertificate, authority.key(), &ct_log));
+        edit(&mut params);
         let leaf = params.signed_by(&key, &authority).unwrap();
         let period = json!({"start": "2023-01-01T00:00:00Z"});
         let chain = json!({"certificates": [{"rawBytes": base64(authority.der())}]});
-        let log_key = json!({"rawBytes": base64(log.subject_public_key_info()), "validFor": period});
+        let log_key = |log: &KeyPair| json!({"rawBytes": base64(log.subject_public_key_info()), "validFor": period});
         let root = json!({
             "certificateAuthorities": [{"certChain": chain, "validFor": period}],
-            "tlogs": [{"logId": {"keyId": base64([1])}, "publicKey": log_key}],
+            "tlogs": [{"logId": {"keyId": base64([1])}, "publicKey": log_key(&log)}],
+            "ctlogs": [{"logId": {"keyId": base64(CT_LOG_ID)}, "publicKey": log_key(&ct_log)}],
         });
         Self { key, log, leaf, root }
     }
@@ -92,13 +103,34 @@ impl Sigstore {
                 "canonicalizedBody": body, "inclusionPromise": {"signedEntryTimestamp": stamp},
             }]},
         });
-        [layer, Evidence::Bundle(bundle.to_string().into())]
+        [layer, evidence(&bundle)]
     }
+
+    fn bundle(&self) -> Value {
+        let [_, Evidence::Bundle(bundle)] = self.sign(NOON, |body| body) else { unreachable!() };
+        serde_json::from_slice(&bundle).unwrap()
+    }
+}
+
+fn evidence(bundle: &Value) -> Evidence {
+    Evidence::Bundle(bundle.to_string().into())
+}
+
+/// The extension that holds `log`'s signed certificate timestamp.
+fn timestamp(precertificate: &rcgen::Certificate, issuer: &KeyPair, log: &KeyPair) -> CustomExtension {
+    let vector = |width, content: &[u8]| with_length(width, content).unwrap();
+    let (time, extensions) = ((NOON * 1000).to_be_bytes(), vector(2, b"extension"));
+    let issuer = sha256(&issuer.subject_public_key_info());
+    let content = vector(3, X509Certificate::from_der(precertificate.der()).unwrap().1.tbs_certificate.as_ref());
+    let signature = log.sign(&[&[0, 0][..], &time, &[0, 1], issuer.as_ref(), &content, &extensions].concat()).unwrap();
+    let sct = [&[0][..], &CT_LOG_ID, &time, &extensions, &[4, 3], &vector(2, &signature)].concat();
+    let list = element(OCTET_STRING, &vector(2, &vector(2, &sct)));
+    CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 11129, 2, 4, 2], list)
 }
 
 impl Default for Sigstore {
     fn default() -> Self {
-        Self::new(ExtendedKeyUsagePurpose::CodeSigning)
+        Self::new(ExtendedKeyUsagePurpose::CodeSigning, |_| {})
     }
 }
 
@@ -146,7 +178,7 @@ fn keyless_needs_the_identity_the_authority_and_the_log() {
 
 #[test]
 fn keyless_needs_a_timely_entry_for_this_signature_and_a_code_signing_certificate() {
-    let (ours, server) = (Sigstore::default(), Sigstore::new(ExtendedKeyUsagePurpose::ServerAuth));
+    let (ours, server) = (Sigstore::default(), Sigstore::new(ExtendedKeyUsagePurpose::ServerAuth, |_| {}));
     let other_certificate = |body: String| body.replace(&base64(ours.leaf.pem()), &base64(server.leaf.pem()));
     for (root, evidence, cause) in [
         (&ours.root, ours.sign(NOON + 86_400, |body| body), "Expired"),
@@ -158,7 +190,73 @@ fn keyless_needs_a_timely_entry_for_this_signature_and_a_code_signing_certificat
             assert_fails(keyless(root, ISSUER, SUBJECT).verify(DIGEST, evidence), cause);
         }
     }
-    let [_, Evidence::Bundle(bundle)] = ours.sign(NOON, |body| body) else { unreachable!() };
-    let unlogged = Evidence::Bundle(String::from_utf8(bundle).unwrap().replace("tlogEntries", "other").into());
-    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[unlogged]), "RFC 3161");
+}
+
+#[test]
+fn keyless_needs_a_timestamp_of_this_certificate_from_a_ct_log_if_the_root_lists_one() {
+    let check = |signer: &Sigstore, root: &Value| {
+        keyless(root, ISSUER, SUBJECT).verify(DIGEST, &signer.sign(NOON, |body| body))
+    };
+    let ours = Sigstore::default();
+    check(&ours, &ours.root).unwrap();
+    let (mut other_key, mut retired) = (ours.root.clone(), ours.root.clone());
+    other_key["ctlogs"] = Sigstore::default().root["ctlogs"].take();
+    assert_fails(check(&ours, &other_key), "no CT log");
+    retired["ctlogs"][0]["publicKey"]["validFor"]["end"] = "2023-06-01T00:00:00Z".into();
+    assert_fails(check(&ours, &retired), "no CT log");
+
+    let usage = || ExtendedKeyUsagePurpose::CodeSigning;
+    let altered = Sigstore::new(usage(), |params| params.serial_number = Some(7.into()));
+    assert_fails(check(&altered, &altered.root), "no CT log");
+    let mut unlogged = Sigstore::new(usage(), |params| drop(params.custom_extensions.pop()));
+    assert_fails(check(&unlogged, &unlogged.root), "has no certificate transparency timestamp");
+    unlogged.root["ctlogs"] = json!([]);
+    check(&unlogged, &unlogged.root).unwrap();
+}
+
+#[test]
+fn a_malformed_list_of_ct_logs_is_not_an_empty_one() {
+    let mut root = Sigstore::default().root;
+    root["ctlogs"] = root["ctlogs"][0].take();
+    let signer = json!({"issuer": ISSUER, "subject": SUBJECT, "trustRoot": root.to_string()});
+    assert_fails(verifier(json!({"keyless": [signer]})), "not a trusted_root.json");
+}
+
+#[test]
+fn an_rfc_3161_timestamp_beside_a_rekor_entry_is_ignored() {
+    let ours = Sigstore::default();
+    let mut bundle = ours.bundle();
+    let stamps = json!({"rfc3161Timestamps": [{"signedTimestamp": base64("unread")}]});
+    bundle["verificationMaterial"]["timestampVerificationData"] = stamps;
+    keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]).unwrap();
+    bundle["verificationMaterial"]["tlogEntries"] = json!([]);
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "RFC 3161");
+}
+
+#[test]
+fn a_borrowed_certificate_is_refused_and_that_is_the_cause_named() {
+    let thief = Sigstore { key: KeyPair::generate().unwrap(), ..Sigstore::default() };
+    let all = [evidence(&thief.bundle()), Evidence::Bundle(vec![0])];
+    assert_fails(keyless(&thief.root, ISSUER, SUBJECT).verify(DIGEST, &all), "not made with its certificate's key");
+}
+
+#[test]
+fn a_certificate_with_any_byte_changed_is_refused_without_a_panic() {
+    let ours = Sigstore::default();
+    let (verifier, mut bundle) = (keyless(&ours.root, ISSUER, SUBJECT), ours.bundle());
+    for at in 0..ours.leaf.der().len() {
+        let mut der = ours.leaf.der().to_vec();
+        der[at] ^= 0x81;
+        bundle["verificationMaterial"]["certificate"]["rawBytes"] = base64(der).into();
+        assert!(verifier.verify(DIGEST, &[evidence(&bundle)]).is_err(), "byte {at}");
+    }
+}
+
+#[test]
+fn a_bundle_whose_inclusion_proof_fails_is_refused() {
+    let ours = Sigstore::default();
+    let mut bundle = ours.bundle();
+    let proof = json!({"treeSize": "1", "rootHash": base64([0; 32])});
+    bundle["verificationMaterial"]["tlogEntries"][0]["inclusionProof"] = proof;
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "inclusion proof");
 }
