@@ -28,6 +28,15 @@ impl Cosign {
         cosign
     }
 
+    /// Imports the key that `openssl genpkey` makes with these options.
+    pub fn import(options: &[&str]) -> Self {
+        let cosign = Self { home: Workspace::new(), env: Vec::new() };
+        let key = Run::new(program("openssl")).arg("genpkey").args(options).run().expect_code(0).stdout;
+        cosign.home.write("key.pem", key);
+        cosign.command("import-key-pair").args(["--key=key.pem", "--output-key-prefix=cosign"]).run().expect_code(0);
+        cosign
+    }
+
     /// For `DOCKER_CONFIG` and `SSL_CERT_FILE`.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.to_owned(), value.as_ref().to_owned()));

@@ -14,4 +14,5 @@ mod serve_lifecycle;
 mod serve_limits;
 mod serve_reviews;
 mod serve_support;
+mod signatures;
 mod suites;
