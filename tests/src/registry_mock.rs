@@ -34,6 +34,10 @@ pub enum Behaviour {
     AltersManifest,
     /// Holds back the module until the behaviour changes.
     StallsBlob,
+    /// Wants a token, and then sends for the module to the mock on this port, by way of a second redirect there.
+    RedirectsBlob(u16),
+    /// Has every blob, and sends a manifest that is pushed on to a login page.
+    RedirectsPush,
 }
 
 pub struct MockRegistry(Arc<Shared>);
@@ -48,6 +52,7 @@ struct Shared {
 
 struct State {
     behaviour: Behaviour,
+    /// Each target, with its Authorization header.
     requests: Vec<String>,
     stopped: bool,
 }
@@ -85,6 +90,10 @@ impl MockRegistry {
         self.0.address.to_string()
     }
 
+    pub fn port(&self) -> u16 {
+        self.0.address.port()
+    }
+
     /// The module, by tag.
     pub fn reference(&self) -> String {
         format!("oci://{}/policy:v1", self.0.address)
@@ -100,7 +109,7 @@ impl MockRegistry {
         self.0.changed.notify_all();
     }
 
-    /// How many requests so far had `part` in their path or query.
+    /// How many requests so far had `part` in their path, query or Authorization header.
     pub fn requests_for(&self, part: &str) -> usize {
         self.0.state().requests.iter().filter(|target| target.contains(part)).count()
     }
@@ -135,14 +144,24 @@ impl Shared {
 
     fn answer(&self, target: &str, authorization: &str) -> Vec<u8> {
         let mut state = self.state();
-        state.requests.push(target.to_owned());
+        state.requests.push(format!("{target} {authorization}"));
         match state.behaviour {
+            _ if target.starts_with("/again/") => {
+                response(307, &format!("location: {}\r\n", &target["/again".len()..]), b"")
+            }
+            Behaviour::RedirectsPush if target.contains("/manifests/") => response(302, "location: /login\r\n", b""),
+            Behaviour::RedirectsPush => response(200, "", b""),
             Behaviour::Fails(status) => response(status, "", b""),
             Behaviour::Throttles { times: times @ 1.., seconds } => {
                 state.behaviour = Behaviour::Throttles { times: times - 1, seconds };
                 response(429, &format!("retry-after: {seconds}\r\n"), b"")
             }
-            Behaviour::NeedsToken if authorization != format!("Bearer {TOKEN}") => self.log_in(target, authorization),
+            Behaviour::NeedsToken | Behaviour::RedirectsBlob(_) if authorization != format!("Bearer {TOKEN}") => {
+                self.log_in(target, authorization)
+            }
+            Behaviour::RedirectsBlob(port) if target.contains("/blobs/") => {
+                response(307, &format!("location: http://127.0.0.1:{port}/again{target}\r\n"), b"")
+            }
             Behaviour::StallsBlob if target.contains("/blobs/") => {
                 drop(self.changed.wait_while(state, |state| state.behaviour == Behaviour::StallsBlob));
                 self.content(target, Behaviour::Healthy)

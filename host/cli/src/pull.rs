@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     registry: RegistryArgs,
 
-    /// Where to write the module
+    /// Where to write the module; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "policy.wasm")]
     output: PathBuf,
 
@@ -31,9 +31,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let Args { output, reference, .. } = args;
     let (wasm, digest) = pull(&Loader::for_command(&args.registry)?, reference)
         .with_context(|| format!("cannot pull oci://{reference}"))?;
-    write_whole(output, &wasm).with_context(|| format!("cannot write {}", output.display()))?;
     let pinned = if reference.digest().is_some() { String::new() } else { format!("@{digest}") };
-    print(io::stdout(), |_| format!("oci://{reference}{pinned}\n"))?;
+    let pulled = |_| format!("oci://{reference}{pinned}\n");
+    if ["-", "/dev/stdout"].iter().any(|name| output == Path::new(name)) {
+        io::stdout().write_all(&wasm).and_then(|()| io::stdout().flush()).context("cannot write the module")?;
+        print(io::stderr(), pulled)?;
+    } else {
+        write_whole(output, &wasm).with_context(|| format!("cannot write {}", output.display()))?;
+        print(io::stdout(), pulled)?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -52,6 +58,8 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return std::fs::write(path, bytes);
     }
     let folder = Path::new(".").join(path).with_file_name("");
+    // The error of a temporary file would name that file.
+    folder.metadata()?;
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|error| error.error)

@@ -43,7 +43,7 @@ pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Err
         |problem: &str| Error::Refused(format!("cannot get a login for {registry} from {}: {problem}", path.display()));
     let config = manifest::read_text(&path).map_err(|problem| refuse(&problem))?;
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    match docker_credential::get_credential_from_reader(config.as_bytes(), server) {
+    match docker_credential::get_credential_from_reader(without_empty_fields(&config).as_bytes(), server) {
         Ok(credential) => Ok(Some(credential)),
         Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
         Err(_) if config.trim().is_empty() => Ok(None),
@@ -62,6 +62,18 @@ pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Err
     }
 }
 
+/// Some tools write `"identitytoken": ""` or `"auth": ""` beside the login that counts.
+fn without_empty_fields(config: &str) -> String {
+    let Ok(mut parsed) = serde_json::from_str::<serde_json::Value>(config) else { return config.to_owned() };
+    let logins = parsed
+        .get_mut("auths")
+        .and_then(|auths| auths.as_object_mut())
+        .into_iter()
+        .flat_map(|auths| auths.values_mut());
+    logins.filter_map(|login| login.as_object_mut()).for_each(|login| login.retain(|_, value| value != ""));
+    parsed.to_string()
+}
+
 /// Where a `WWW-Authenticate: Bearer` header says to get a token.
 #[derive(Debug, PartialEq)]
 pub(crate) struct TokenService {
@@ -72,8 +84,11 @@ pub(crate) struct TokenService {
 impl TokenService {
     /// None for any other scheme.
     pub fn parse(challenge: &str) -> Option<Self> {
-        let (_, mut rest) =
-            challenge.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+        // One header may hold several challenges.
+        let lower = challenge.to_ascii_lowercase();
+        let mut starts =
+            lower.match_indices("bearer ").filter(|(at, _)| *at == 0 || lower[..*at].trim_end().ends_with(','));
+        let mut rest = &challenge[starts.next().map(|(at, scheme)| at + scheme.len())?..];
         let mut parameters = HashMap::new();
         while let Some((key, after)) = rest.split_once('=') {
             let (value, after) = match after.strip_prefix('"') {
@@ -121,6 +136,7 @@ mod tests {
         )
         .unwrap();
         assert_eq!((parsed.realm.as_str(), parsed.service.as_deref()), ("https://a.test/t?x=1", Some("a.test")));
+        assert!(TokenService::parse(r#"Basic realm="x", Bearer realm="https://a.test""#).is_some());
         assert_eq!(TokenService::parse(r#"Basic realm="https://a.test""#), None);
         assert_eq!(TokenService::parse(r#"Bearer realm="unclosed"#), None);
     }

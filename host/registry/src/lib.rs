@@ -8,6 +8,7 @@ mod manifest;
 mod progress;
 mod pull;
 mod push;
+mod reply;
 mod repository;
 mod tls;
 

@@ -35,6 +35,7 @@ impl Client {
                 repository.has_fallback = last.is_some();
                 match repository.get(&format!("manifests/{}", tag(image)), ACCEPTED, MAX_MANIFEST_BYTES) {
                     Ok(json) => {
+                        Manifest::parse(&json)?;
                         if let Some(last) = last.filter(|last| *last != Digest::of(&json)) {
                             tracing::warn!(
                                 "the tag of {image} has moved from {} to {}",

@@ -12,7 +12,8 @@ use stile_values::Image;
 
 use crate::manifest::{Descriptor, Digest, MANIFEST, WASM_CONFIG, WASM_LAYER};
 use crate::progress::Progress;
-use crate::repository::{Call, Repository, SMALL_REPLY_BYTES, TRANSFER_TIMEOUT};
+use crate::reply::{SMALL_REPLY_BYTES, TRANSFER_TIMEOUT};
+use crate::repository::{Call, Repository};
 use crate::{Client, Error, pull};
 
 /// A component, and what its manifest says of it.

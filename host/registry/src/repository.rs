@@ -1,18 +1,17 @@
-//! Requests to one repository: the scheme, logging in, retries and bounds.
+//! Requests to one repository: the scheme, logging in, redirects and retries.
 
-use std::io::Read;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use docker_credential::DockerCredential;
 use reqwest::blocking::{Client, RequestBuilder};
-use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER, WWW_AUTHENTICATE};
+use reqwest::header::{LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Method, StatusCode, Url};
 use stile_values::Image;
 
 use crate::auth::{self, Authorization, TokenService};
 use crate::error::with_causes;
-use crate::progress::Progress;
+use crate::reply::{self, Reply, SMALL_REPLY_BYTES};
 use crate::{Error, Options, tls};
 
 const ATTEMPTS: u32 = 4;
@@ -22,9 +21,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For the head of an answer, and for each read of its body.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
-pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
-/// For tokens and errors.
-pub(crate) const SMALL_REPLY_BYTES: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 8;
 
 pub(crate) struct Repository {
     pub image: Image,
@@ -47,18 +44,6 @@ pub(crate) struct Call<'a> {
     pub max_reply_bytes: usize,
 }
 
-pub(crate) struct Reply {
-    status: StatusCode,
-    headers: HeaderMap,
-    pub body: Vec<u8>,
-}
-
-impl Reply {
-    pub fn header(&self, name: HeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-}
-
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
@@ -74,6 +59,7 @@ impl Repository {
         let builder = Client::builder()
             .tls_backend_preconfigured(tls::config(&options.ca_files)?)
             .user_agent(concat!("stile/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(SILENCE_TIMEOUT);
         let http = if is_loopback(&base) { builder.no_proxy() } else { builder }.build();
@@ -109,7 +95,8 @@ impl Repository {
             let backoff = (FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.75 + fastrand::f64() / 2.0);
             let wait = asked_wait.unwrap_or_default().max(backoff);
             let is_worthwhile = wait <= MAX_RETRY_AFTER && !(self.has_fallback && started.elapsed() >= CONNECT_TIMEOUT);
-            match answer.and_then(|reply| self.judge(reply)) {
+            let login = answer.as_ref().is_ok_and(|reply| self.is_own(&reply.url)).then(|| self.image.registry());
+            match answer.and_then(|reply| reply.into_success(login)) {
                 Err(Error::Unavailable(_)) if attempt < ATTEMPTS && is_worthwhile => std::thread::sleep(wait),
                 result => return result,
             }
@@ -118,113 +105,84 @@ impl Repository {
     }
 
     fn call_logged_in(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
-        let reply = self.call_once(call)?;
-        let Some(challenge) = reply.header(WWW_AUTHENTICATE).filter(|_| reply.status == StatusCode::UNAUTHORIZED)
-        else {
+        let reply = self.follow(call)?;
+        // A challenge from a host that the registry only pointed to must not get the user's login.
+        if reply.status != StatusCode::UNAUTHORIZED || !self.is_own(&reply.url) {
             return Ok(reply);
-        };
-        self.authorization = match (TokenService::parse(challenge), auth::credential(self.image.registry())?) {
+        }
+        let service = reply.headers(WWW_AUTHENTICATE).find_map(TokenService::parse);
+        self.authorization = match (service, auth::credential(self.image.registry())?) {
             (Some(service), credential) => Some(self.token(&service, credential.as_ref())?),
             (None, Some(DockerCredential::UsernamePassword(user, password))) => {
                 Some(Authorization::Basic { user, password })
             }
             (None, _) => return Ok(reply),
         };
-        self.call_once(call)
+        self.follow(call)
     }
 
+    /// A redirect is not followed here, since it would take the login along.
     fn token(&self, service: &TokenService, credential: Option<&DockerCredential>) -> Result<Authorization, Error> {
-        let stays_local = is_loopback(&self.base) && is_loopback(&service.realm);
-        if service.realm.scheme() != "https" && self.base.scheme() == "https" && !stays_local {
-            return Err(Error::Refused(format!("{} asks to log in over plain HTTP", self.image.registry())));
+        let request = service.request(&self.http, &self.scope, credential);
+        let response = self
+            .refuse_downgrade(&service.realm)
+            .and_then(|()| request.send().map_err(|error| reply::unanswered(&service.realm, error)))?;
+        match Reply::read(response, SMALL_REPLY_BYTES, None)?.into_success(Some(self.image.registry())) {
+            Ok(reply) => Authorization::from_token_reply(&reply.body)
+                .ok_or_else(|| Error::Refused(format!("the token service {} gave no token", reply::host(&reply.url)))),
+            Err(Error::NotFound(problem) | Error::Refused(problem)) => {
+                Err(Error::Refused(format!("the token service {problem}")))
+            }
+            Err(unavailable) => Err(unavailable),
         }
-        let response =
-            service.request(&self.http, &self.scope, credential).send().map_err(|error| self.unreachable(error))?;
-        let reply = self.judge(self.read(response, SMALL_REPLY_BYTES)?)?;
-        Authorization::from_token_reply(&reply.body)
-            .ok_or_else(|| Error::Refused(format!("the token service of {} gave no token", self.image.registry())))
     }
 
-    fn call_once(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
-        let url = self
-            .base
-            .join(call.target)
-            .map_err(|error| Error::Refused(format!("the registry gave a bad URL: {error}")))?;
-        // An upload may go to another host, which gets no credential. Nor does a redirect's.
-        let authorization = self.authorization.as_ref().filter(|_| url.origin() == self.base.origin());
-        let request = (call.prepare)(self.http.request(call.method.clone(), url));
+    /// Follows redirects, deciding for each hop whether it gets the login. The HTTP client would
+    /// compare a hop only with the last, and would turn a redirected upload into a GET.
+    fn follow(&mut self, call: &Call<'_>) -> Result<Reply, Error> {
+        let join = |base: &Url, target: &str| {
+            base.join(target).map_err(|error| Error::Refused(format!("the registry gave a bad URL: {error}")))
+        };
+        let mut url = join(&self.base, call.target)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let reply = self.call_once(call, url)?;
+            let keeps_method = call.method.is_safe() || matches!(reply.status.as_u16(), 307 | 308);
+            match reply.header(LOCATION).filter(|_| reply.status.is_redirection() && keeps_method) {
+                Some(location) => url = join(&reply.url, location)?,
+                None => return Ok(reply),
+            }
+        }
+        Err(Error::Refused(format!("{} redirected more than {MAX_REDIRECTS} times", self.image.registry())))
+    }
+
+    fn call_once(&mut self, call: &Call<'_>, mut url: Url) -> Result<Reply, Error> {
+        self.refuse_downgrade(&url)?;
+        let authorization = self.authorization.as_ref().filter(|_| self.is_own(&url));
+        let request = (call.prepare)(self.http.request(call.method.clone(), url.clone()));
         match authorization.into_iter().fold(request, |request, header| header.add_to(request)).send() {
             Ok(response) => {
                 self.may_fall_back = false;
-                self.read(response, call.max_reply_bytes)
+                let label = self.progress_label("Pulling", response.content_length().unwrap_or(0));
+                Reply::read(response, call.max_reply_bytes, label)
             }
-            Err(error) if self.may_fall_back && does_not_speak_tls(&error) && self.base.set_scheme("http").is_ok() => {
+            Err(error) if self.may_fall_back && reply::does_not_speak_tls(&error) => {
                 self.may_fall_back = false;
-                self.call_once(call)
+                // Only a change between a special scheme and another can fail.
+                _ = (self.base.set_scheme("http"), url.set_scheme("http"));
+                self.call_once(call, url)
             }
-            Err(error) => Err(self.unreachable(error)),
+            Err(error) => Err(reply::unanswered(&url, error)),
         }
     }
 
-    fn read(&self, response: reqwest::blocking::Response, max_bytes: usize) -> Result<Reply, Error> {
-        let (status, headers, length) =
-            (response.status(), response.headers().clone(), response.content_length().unwrap_or(0));
-        let max_bytes = if status.is_success() { max_bytes } else { SMALL_REPLY_BYTES };
-        let mut stream =
-            Progress::new(response, self.progress_label("Pulling", length), length).take(max_bytes as u64 + 1);
-        let (started, mut body) = (Instant::now(), Vec::new());
-        let cut_short = |cause: String| {
-            Error::Unavailable(format!("the answer of {} was truncated: {cause}", self.image.registry()))
-        };
-        // In steps, so that a registry that drips bytes meets the time limit.
-        while stream.by_ref().take(16 << 10).read_to_end(&mut body).map_err(|error| cut_short(with_causes(&error)))? > 0
-        {
-            if started.elapsed() > TRANSFER_TIMEOUT {
-                return Err(cut_short("it took too long".into()));
-            }
-        }
-        if body.len() > max_bytes && status.is_success() {
-            return Err(Error::Refused(format!(
-                "{} sent more than the {max_bytes} bytes expected",
-                self.image.registry()
-            )));
-        }
-        Ok(Reply { status, headers, body })
+    fn is_own(&self, url: &Url) -> bool {
+        url.origin() == self.base.origin()
     }
 
-    fn unreachable(&self, error: reqwest::Error) -> Error {
-        // A URL may carry a signed query.
-        let (registry, cause) = (self.image.registry(), with_causes(&error.without_url()));
-        if cause.contains("certificate") {
-            Error::Refused(format!("cannot trust {registry}: {cause}; for a private CA, pass --registry-ca"))
-        } else if cause.contains("corrupt message") {
-            Error::Refused(format!("{registry} does not speak TLS; to go without, pass --plain-http {registry}"))
-        } else {
-            Error::Unavailable(format!("cannot reach the registry {registry}: {cause}"))
+    fn refuse_downgrade(&self, url: &Url) -> Result<(), Error> {
+        if url.scheme() == "https" || self.base.scheme() == "http" || (is_loopback(&self.base) && is_loopback(url)) {
+            return Ok(());
         }
+        Err(Error::Refused(format!("{} points to {} over plain HTTP", self.image.registry(), reply::host(url))))
     }
-
-    fn judge(&self, reply: Reply) -> Result<Reply, Error> {
-        if reply.status.is_success() {
-            return Ok(reply);
-        }
-        let registry = self.image.registry();
-        let errors: serde_json::Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let detail = errors["errors"][0]["message"].as_str().map(|text| format!(" ({text:.200})")).unwrap_or_default();
-        let message = format!("{registry} answered {}{}", reply.status, stile_object::text::printable(&detail));
-        Err(match reply.status.as_u16() {
-            401 | 403 => Error::Refused(format!(
-                "{message}; check the login, with `docker login {registry}` or `oras login {registry}`"
-            )),
-            404 => Error::NotFound(message),
-            408 | 429 | 500.. => Error::Unavailable(message),
-            _ => Error::Refused(message),
-        })
-    }
-}
-
-/// Whether something listens, and the handshake failed for a reason other than its certificate.
-fn does_not_speak_tls(error: &reqwest::Error) -> bool {
-    let cause = with_causes(error);
-    error.is_connect() && !["certificate", "tcp connect error", "alert"].iter().any(|sign| cause.contains(sign))
 }

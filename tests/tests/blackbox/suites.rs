@@ -29,6 +29,7 @@ fn a_suite_that_proves_nothing_fails() {
         (suite("Pod", "expect: {verdict: allowed, unchanged: true}"), 1, "allowPrivilegeEscalation: false"),
         (suite("Pod", "expect: {verdict: allowed, violation: []}"), 2, "a.test.yaml:3"),
         (suite("Pod", "expect: {verdict: allowed}").replace("module", "#"), 2, "stile build"),
+        (suite("Pod", "settings: {x: 1}, expect: {verdict: error, unchanged: false}"), 2, "an error has no"),
         ("cases: []".into(), 2, "no case"),
     ] {
         let workspace = Workspace::new();

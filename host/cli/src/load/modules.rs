@@ -119,5 +119,9 @@ pub fn read_module(path: &Path) -> Result<Vec<u8>, String> {
         let mut bytes = Vec::new();
         file.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
-    File::open(path).and_then(read).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    File::open(path).and_then(read).map_err(|error| {
+        let hint =
+            if path.to_string_lossy().contains(':') { "; a module in a registry starts with oci://" } else { "" };
+        format!("cannot read {}: {error}{hint}", path.display())
+    })
 }

@@ -87,11 +87,17 @@ pub fn outside_spec(invalid: Invalid) -> Invalid {
 pub fn cases(root: Node<'_>) -> Result<Vec<Case>, Invalid> {
     let cases: Option<Vec<Case>> = read_typed(root.get("cases").unwrap_or(Node::NULL), "/cases")?;
     let cases = cases.filter(|cases| !cases.is_empty()).ok_or(Invalid::new("/cases", "the suite has no case"))?;
-    let stray = |case: &Case| case.expect.error.is_some() && case.expect.verdict != Verdict::Error;
-    match cases.iter().position(stray) {
-        Some(index) => Err(Invalid::new(format!("/cases/{index}/expect/error"), "this needs verdict: error")),
-        None => Ok(cases),
+    for (index, Case { expect, .. }) in cases.iter().enumerate() {
+        let at = format!("/cases/{index}/expect");
+        let has_findings = expect.violations.is_some() || expect.object.is_some() || expect.unchanged.is_some();
+        if expect.verdict == Verdict::Error && has_findings {
+            return Err(Invalid::new(at, "an error has no violations and no object; give at most error"));
+        }
+        if expect.verdict != Verdict::Error && expect.error.is_some() {
+            return Err(Invalid::new(at + "/error", "this needs verdict: error"));
+        }
     }
+    Ok(cases)
 }
 
 /// An object that is written in place or named by a path, which is then added to `used`.

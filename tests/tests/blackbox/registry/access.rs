@@ -95,3 +95,22 @@ fn the_login_buys_one_token_for_a_whole_pull() {
     user.configure_docker(&docker_login(&mock.address(), WRONG_PASSWORD));
     assert_keeps_secrets(&user.assert_refused(&mock.reference(), &["401"]));
 }
+
+#[test]
+fn a_host_that_the_registry_points_to_never_gets_the_login() {
+    let (storage, user) = (MockRegistry::start(hostile::MODULE, Behaviour::NeedsToken), User::new());
+    let mock = MockRegistry::start(hostile::MODULE, Behaviour::RedirectsBlob(storage.port()));
+    user.configure_docker(&docker_login(&mock.address(), PASSWORD));
+    user.assert_refused(&mock.reference(), &[&storage.address(), "401"]);
+    storage.behave(Behaviour::Healthy);
+    user.assert_runs(&mock.reference());
+    assert_eq!(["/blobs/", "Basic", "Bearer"].map(|part| storage.requests_for(part)), [4, 0, 0]);
+}
+
+#[test]
+fn a_push_that_is_sent_to_a_login_page_fails() {
+    let (mock, files) = (MockRegistry::start(hostile::MODULE, Behaviour::RedirectsPush), stile_tests::Workspace::new());
+    files.write("policy.wasm", hostile::MODULE);
+    let output = files.stile(&["push", "policy.wasm", &mock.reference()]).run().expect_code(2);
+    assert!(output.stdout.is_empty() && mock.requests_for("/login") == 0, "{output:?}");
+}
