@@ -1,7 +1,8 @@
 // Kubernetes quantities, held exactly.
 
-const UNIT = 10n ** 9n;
-const LARGEST_BINARY = (2n ** 63n - 1n) * UNIT;
+// No BigInt literals in this file: the bundler of jco warns of each.
+const [ZERO, ONE, TEN, KILO, KIBI, UNIT] = [0, 1, 10, 1000, 1024, 1e9].map(BigInt);
+const LARGEST_BINARY = (BigInt(2 ** 63) - ONE) * UNIT;
 const BINARY = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const SYNTAX = /^[ \t\n\f\r]*([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,9})|([KMGTPE]i|[numkMGTPE]))?[ \t\n\f\r]*$/;
@@ -11,7 +12,7 @@ export class Quantity {
   #binary;
 
   /** @param {bigint} nanos The value in billionths. */
-  constructor(nanos = 0n, binary = false) {
+  constructor(nanos = ZERO, binary = false) {
     this.nanos = nanos;
     this.#binary = binary;
   }
@@ -23,13 +24,13 @@ export class Quantity {
     if (!parts) throw new TypeError(`"${text.slice(0, 64)}" is not a quantity such as 500m, 1.5Gi or 2`);
     const [, sign, whole, fraction = "", exponent = "0", suffix = ""] = parts;
     const binary = BINARY.includes(suffix);
-    const digits = BigInt(whole + fraction) * 1024n ** BigInt(BINARY.indexOf(suffix) + 1);
+    const digits = BigInt(whole + fraction) * KIBI ** BigInt(BINARY.indexOf(suffix) + 1);
     const power = Number(exponent) + (binary ? 9 : DECIMAL.indexOf(suffix) * 3) - fraction.length;
     // Beyond this bound a power changes nothing but the cost. A fraction of a billionth rounds up.
-    const scale = 10n ** BigInt(Math.min(Math.abs(power), text.length + 40));
-    let nanos = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
+    const scale = TEN ** BigInt(Math.min(Math.abs(power), text.length + 40));
+    let nanos = power >= 0 ? digits * scale : (digits + scale - ONE) / scale;
     if (binary && nanos > LARGEST_BINARY) nanos = LARGEST_BINARY;
-    if (nanos >= 2n ** 127n) throw new TypeError(`"${text.slice(0, 64)}" is too large: the limit is 1e29`);
+    if (nanos >= BigInt(2 ** 127)) throw new TypeError(`"${text.slice(0, 64)}" is too large: the limit is 1e29`);
     return new Quantity(sign === "-" ? -nanos : nanos, binary);
   }
 
@@ -56,11 +57,11 @@ export class Quantity {
 
   /** The canonical form: no fraction, and the largest suffix that allows that. */
   toString() {
-    if (this.nanos === 0n) return "0";
-    const binary = this.#binary && this.nanos % (1024n * UNIT) === 0n;
-    const [step, suffixes] = binary ? [1024n, BINARY] : [1000n, DECIMAL];
-    let [value, index] = [binary ? this.nanos / (1024n * UNIT) : this.nanos, 0];
-    for (; value % step === 0n && index + 1 < suffixes.length; index++) value /= step;
+    if (this.nanos === ZERO) return "0";
+    const binary = this.#binary && this.nanos % (KIBI * UNIT) === ZERO;
+    const [step, suffixes] = binary ? [KIBI, BINARY] : [KILO, DECIMAL];
+    let [value, index] = [binary ? this.nanos / (KIBI * UNIT) : this.nanos, 0];
+    for (; value % step === ZERO && index + 1 < suffixes.length; index++) value /= step;
     return `${value}${suffixes[index]}`;
   }
 
