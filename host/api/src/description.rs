@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{KindPattern, Operation};
+use crate::{Capability, KindPattern, Operation};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Description {
@@ -23,7 +23,7 @@ pub struct Description {
     #[serde(default)]
     pub settings: Option<serde_json::Value>,
     #[serde(default)]
-    pub capabilities: Vec<String>,
+    pub capabilities: Vec<Capability>,
 }
 
 impl Description {

@@ -1,5 +1,6 @@
 //! Stile's resource types, as they are written in files and in a cluster.
 
+mod capabilities;
 mod config;
 mod description;
 mod limits;
@@ -9,6 +10,7 @@ mod resource;
 mod selector;
 mod verify;
 
+pub use capabilities::{Capabilities, Capability};
 pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};

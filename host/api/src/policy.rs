@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stile_values::Image;
 
-use crate::{Glob, LabelSelector, Limits, Match, Verify};
+use crate::{Capabilities, Glob, LabelSelector, Limits, Match, Verify};
 
 /// A module, its settings, and where it applies.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -43,29 +43,15 @@ pub struct PolicySpec {
     /// What one evaluation may use.
     #[serde(default)]
     pub limits: Limits,
+    /// What the module may do besides reading its request.
+    #[serde(default)]
+    pub capabilities: Capabilities,
     /// Which requests the policy sees.
     #[serde(default, rename = "match")]
     pub matching: Match,
 }
 
 impl PolicySpec {
-    /// A policy with every default.
-    pub fn new(module: ModuleRef) -> Self {
-        Self {
-            module,
-            verify: Verify::default(),
-            settings: serde_json::Map::new(),
-            mode: Mode::default(),
-            mode_overrides: Vec::new(),
-            on_error: OnError::default(),
-            order: 0,
-            pod_templates: PodTemplates::default(),
-            existing: Existing::default(),
-            limits: Limits::default(),
-            matching: Match::default(),
-        }
-    }
-
     pub fn settings_json(&self) -> String {
         serde_json::Value::Object(self.settings.clone()).to_string()
     }

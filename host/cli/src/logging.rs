@@ -5,9 +5,16 @@ use std::io::{IsTerminal, Write};
 use stile_object::text::printable;
 use tracing_subscriber::EnvFilter;
 
-/// `STILE_LOG` takes a level, or a filter such as `info,stile_sandbox=debug`.
-pub fn start(is_server: bool) {
-    let default = if is_server { "info" } else { "warn,stile_sandbox=info" };
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object on each line
+    Json,
+}
+
+/// `of_server` is none for a command that is soon over. `STILE_LOG` takes a level, or a filter such as `info,stile_sandbox=debug`.
+pub fn start(of_server: Option<LogFormat>) {
+    let default = if of_server.is_some() { "info" } else { "warn,stile_sandbox=info" };
     let filter = EnvFilter::try_from_env("STILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -15,7 +22,11 @@ pub fn start(is_server: bool) {
         .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
         .log_internal_errors(false)
         .with_target(false);
-    if is_server { logger.init() } else { logger.without_time().init() }
+    match of_server {
+        Some(LogFormat::Text) => logger.init(),
+        Some(LogFormat::Json) => logger.json().flatten_event(true).init(),
+        None => logger.without_time().init(),
+    }
 }
 
 /// Prints the error that ends the program. It may quote a file or a module.

@@ -50,7 +50,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    logging::start(matches!(command, Command::Serve(_)));
+    logging::start(if let Command::Serve(args) = &command { Some(args.log_format) } else { None });
     run(command).unwrap_or_else(|error| {
         logging::report(&error);
         ExitCode::from(BAD_INPUT)

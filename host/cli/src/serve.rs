@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use stile_pipeline::Pipeline;
 use stile_webhook::{Address, CertificateFiles, CurrentCertificate, Server};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::load::Sources;
+use crate::logging::LogFormat;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +33,10 @@ pub struct Args {
     /// How long to go on serving after SIGTERM, while /readyz fails
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     shutdown_delay: Duration,
+
+    /// The form of the log
+    #[arg(long, value_enum, default_value = "text")]
+    pub log_format: LogFormat,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -57,7 +61,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     tokio::select! {
         () = server.run(socket, async { _ = stopped.await }, args.shutdown_delay) => tracing::info!("stopped"),
         () = signalled_twice => tracing::warn!("stopped at once, on a second signal"),
-        Err(error) = load(args.sources, &server) => return Err(error),
+        Err(error) = args.sources.follow(|pipeline| server.set_pipeline(Arc::new(pipeline))) => return Err(error),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -68,21 +72,6 @@ fn self_signed(address: &Address) -> Result<CertificateFiles> {
     let files = CertificateFiles::self_signed(&cache.join("tls"), address.host()).context(FIX)?;
     tracing::info!("using the self-signed certificate {}", files.chain.display());
     Ok(files)
-}
-
-async fn load(sources: Sources, server: &Server) -> Result<()> {
-    let started = Instant::now();
-    let files = sources.clone();
-    let context = tokio::task::spawn_blocking(move || files.read_context()).await??;
-    let mut was_ready = false;
-    let publish = |pipeline: Pipeline| {
-        let (policies, is_ready) = (pipeline.policies().len(), !pipeline.is_loading());
-        server.set_pipeline(Arc::new(pipeline));
-        if is_ready && !std::mem::replace(&mut was_ready, true) {
-            tracing::info!(policies, "ready after {:.0?}", started.elapsed());
-        }
-    };
-    sources.keep_loading(context, publish).await
 }
 
 struct StopSignals {

@@ -1,17 +1,24 @@
-//! What the pipeline knows of the cluster.
+//! What the pipeline and its policies know of the cluster.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::json;
 use stile_object::kinds;
 use stile_object::schema::Schemas;
-use stile_values::{Doc, Node};
+use stile_values::{Doc, Edit, Node, apply};
+
+use crate::objects::{Objects, Query};
 
 /// Answers from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
     fn namespace(&self, name: &str) -> Option<Arc<Doc>>;
 
     fn schemas(&self) -> Arc<Schemas>;
+
+    /// The objects that match, by namespace and then name.
+    fn lookup(&self, query: &Query) -> Vec<Arc<Doc>>;
 }
 
 /// A context made of manifests.
@@ -21,14 +28,24 @@ pub struct FileContext {
     schemas: Arc<Schemas>,
     /// Whether each custom group and kind is cluster-scoped.
     custom_scopes: HashMap<(String, String), bool>,
+    objects: Objects,
+    generated_names: Arc<AtomicUsize>,
+}
+
+fn group_and_kind(object: Node<'_>) -> (&str, &str) {
+    let text = |path: &str| object.str_at(path).unwrap_or_default();
+    (kinds::split_api_version(text("/apiVersion")).0, text("/kind"))
 }
 
 impl FileContext {
     /// Learns from a Namespace or a CustomResourceDefinition. A later one replaces an earlier.
     pub fn add(&mut self, object: Node<'_>) {
         let text = |path: &str| object.str_at(path).unwrap_or_default();
-        match (kinds::split_api_version(text("/apiVersion")).0, text("/kind")) {
-            ("", "Namespace") => _ = self.namespaces.insert(text("/metadata/name").into(), Arc::new(object.to_doc())),
+        match group_and_kind(object) {
+            ("", "Namespace") => {
+                self.namespaces.insert(text("/metadata/name").into(), Arc::new(object.to_doc()));
+                self.store(object, "");
+            }
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 Arc::make_mut(&mut self.schemas).add_crd(object);
                 let kind = (text("/spec/group").into(), text("/spec/names/kind").into());
@@ -38,10 +55,36 @@ impl FileContext {
         }
     }
 
+    /// Learns from objects that are in the cluster, and lets lookups find them.
+    pub fn add_existing<'a>(&mut self, objects: impl Iterator<Item = Node<'a>> + Clone, default_namespace: &str) {
+        // A CRD decides whether the objects before it have a namespace, too.
+        objects.clone().for_each(|object| self.add(object));
+        objects.for_each(|object| self.store(object, default_namespace));
+    }
+
+    /// Lets lookups find an object, with the name, namespace and label that the API server would give it.
+    pub fn store(&self, object: Node<'_>, default_namespace: &str) {
+        let name = object.str_at("/metadata/name").filter(|name| !name.is_empty()).map_or_else(
+            || {
+                let number = self.generated_names.fetch_add(1, Ordering::Relaxed);
+                format!("{}{number:05}", object.str_at("/metadata/generateName").unwrap_or_default())
+            },
+            str::to_owned,
+        );
+        let (kind, namespace) = (group_and_kind(object), self.namespace_of(object, default_namespace));
+        let mut edits = vec![Edit::set("/metadata/name", json!(name))];
+        edits.extend(namespace.map(|namespace| Edit::set("/metadata/namespace", json!(namespace))));
+        edits.extend(
+            (kind == ("", "Namespace"))
+                .then(|| Edit::set("/metadata/labels/kubernetes.io~1metadata.name", json!(name))),
+        );
+        let stored = apply(object, &edits).unwrap_or_else(|_| object.to_doc());
+        self.objects.insert(kind, (namespace.unwrap_or_default().into(), name), Arc::new(stored));
+    }
+
     /// The namespace that `object` would land in; none if its kind is known to be cluster-scoped.
     pub fn namespace_of<'a>(&self, object: Node<'a>, default: &'a str) -> Option<&'a str> {
-        let (group, _) = kinds::split_api_version(object.str_at("/apiVersion").unwrap_or_default());
-        let kind = object.str_at("/kind").unwrap_or_default();
+        let (group, kind) = group_and_kind(object);
         let custom = self.custom_scopes.get(&(group.into(), kind.into())).copied();
         let own = object.str_at("/metadata/namespace").filter(|name| !name.is_empty());
         (!custom.unwrap_or_else(|| kinds::is_cluster_scoped(group, kind))).then(|| own.unwrap_or(default))
@@ -55,5 +98,9 @@ impl Context for FileContext {
 
     fn schemas(&self) -> Arc<Schemas> {
         Arc::clone(&self.schemas)
+    }
+
+    fn lookup(&self, query: &Query) -> Vec<Arc<Doc>> {
+        self.objects.find(query)
     }
 }

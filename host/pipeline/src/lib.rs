@@ -6,8 +6,10 @@
 
 mod context;
 mod decision;
+mod images;
 mod immutable;
 mod mutate;
+mod objects;
 mod paths;
 mod policy;
 mod review;
@@ -25,6 +27,8 @@ use stile_object::workload::Workloads;
 
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
+pub use images::{ImageVerdict, ImageVerifier};
+pub use objects::Query;
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
 pub use select::Bound;
 

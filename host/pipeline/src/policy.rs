@@ -1,5 +1,6 @@
 //! What the pipeline needs of a policy.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -7,12 +8,14 @@ use stile_api::{Description, Hook};
 use stile_object::Request;
 use stile_values::Edit;
 
+use crate::Context;
+
 /// A module with its settings.
 pub trait Policy: Send + Sync {
     fn description(&self) -> &Description;
 
     /// Starts one of the hooks in the description. It must return within a millisecond or two.
-    fn evaluate(&self, hook: Hook, request: &Request) -> Evaluation;
+    fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation;
 
     /// Why the policy is not loaded, if it is not.
     fn load_error(&self) -> Option<&Failure> {
@@ -86,7 +89,7 @@ pub enum FailureKind {
     Patch,
     /// The request's own time ran out first.
     Deadline,
-    /// Something that it needs from the cluster is missing.
+    /// Something that it needs from the cluster or a registry is missing, or not allowed.
     Context,
     /// The host had no room to run it.
     Host,
@@ -134,7 +137,7 @@ impl Policy for Broken {
         &self.description
     }
 
-    fn evaluate(&self, _: Hook, _: &Request) -> Evaluation {
+    fn evaluate(&self, _: Hook, _: &Request, _: &Arc<dyn Context>) -> Evaluation {
         Evaluation::Done(self.failure.clone().into())
     }
 

@@ -108,7 +108,7 @@ impl<'p> Review<'p> {
         if self.deadline_of(applied).is_some_and(|deadline| Instant::now() >= deadline) {
             return Evaluation::Done(cut_off());
         }
-        applied.bound.policy.evaluate(hook, request)
+        applied.bound.policy.evaluate(hook, request, &self.pipeline.context)
     }
 
     pub async fn finish(

@@ -4,6 +4,7 @@ mod auth;
 mod cache;
 mod error;
 mod evidence;
+mod images;
 mod manifest;
 mod progress;
 mod pull;
@@ -15,6 +16,7 @@ mod tls;
 use std::path::PathBuf;
 
 pub use error::Error;
+pub use images::ImageSignatures;
 pub use pull::Artifact;
 pub use push::Upload;
 

@@ -11,19 +11,20 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::engine::compile;
-use crate::sha256_hex;
+use crate::{Usage, sha256_hex};
 
 const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(crate) struct Cache {
     dir: Option<PathBuf>,
     engine: Engine,
+    usage: Usage,
     /// Stands for the version of Wasmtime, its settings and this processor.
     compiler: [u8; 8],
 }
 
 impl Cache {
-    pub fn new(dir: Option<PathBuf>, engine: &Engine) -> Self {
+    pub fn new(dir: Option<PathBuf>, engine: &Engine, usage: Usage) -> Self {
         let dir = dir.filter(|dir| {
             let prepared = prepare(dir);
             prepared
@@ -32,7 +33,7 @@ impl Cache {
         });
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { dir, engine: engine.clone(), compiler: hasher.finish().to_le_bytes() }
+        Self { dir, engine: engine.clone(), usage, compiler: hasher.finish().to_le_bytes() }
     }
 
     /// The component known by `key`, compiled from `wasm` unless a sound copy is on disk.
@@ -41,12 +42,12 @@ impl Cache {
         key: &str,
         wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
     ) -> wasmtime::Result<Component> {
-        let Some(dir) = &self.dir else { return compile(&self.engine, &wasm()?) };
+        let Some(dir) = &self.dir else { return compile(&self.engine, &wasm()?, self.usage) };
         let path = dir.join(sha256_hex(&[&self.compiler, key.as_bytes()]));
         if let Ok(component) = self.read(&path) {
             return Ok(component);
         }
-        let component = compile(&self.engine, &wasm()?)?;
+        let component = compile(&self.engine, &wasm()?, self.usage)?;
         let code = component.serialize()?;
         let written = write(dir, &path.with_extension("cwasm"), &code)
             .and_then(|()| write(dir, &path.with_extension("sha256"), sha256_hex(&[&code]).as_bytes()));

@@ -15,7 +15,7 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// What a guest's imports work on.
 pub(crate) struct State {
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     pub meter: Meter,
     pub settings: Arc<str>,
     /// None while the module describes or configures itself.

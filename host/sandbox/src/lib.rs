@@ -15,34 +15,48 @@ mod threads;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use stile_pipeline::ImageVerifier;
 use wasmtime::component::Linker;
 
 pub use module::{Module, componentize};
-pub use policy::{Snapshots, WasmPolicy};
+pub use policy::WasmPolicy;
 
 /// What all policies share. It is cheap to clone.
 #[derive(Clone)]
 pub struct Sandbox(Arc<Shared>);
 
+/// What the policies are loaded for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// A host that stays up, and answers requests while it compiles.
+    Server,
+    /// A command that is soon over.
+    Command,
+}
+
 struct Shared {
+    usage: Usage,
     engine: wasmtime::Engine,
     linker: Linker<call::State>,
     ticker: engine::Ticker,
     cache: cache::Cache,
     threads: threads::Threads,
+    images: Box<dyn ImageVerifier>,
 }
 
 impl Sandbox {
     /// Compiled code is kept in `cache_dir`, which only this user may be able to write to.
-    pub fn new(cache_dir: Option<PathBuf>) -> Result<Self, LoadError> {
+    pub fn new(usage: Usage, cache_dir: Option<PathBuf>, images: Box<dyn ImageVerifier>) -> Result<Self, LoadError> {
         let host =
             |error: wasmtime::Error| LoadError::Module(format!("cannot start the WebAssembly engine: {error:#}"));
         let engine = engine::new().map_err(host)?;
         Ok(Self(Arc::new(Shared {
             linker: imports::linker(&engine).map_err(host)?,
             ticker: engine::Ticker::start(&engine).map_err(host)?,
-            cache: cache::Cache::new(cache_dir, &engine),
+            cache: cache::Cache::new(cache_dir, &engine, usage),
             threads: threads::Threads::default(),
+            usage,
+            images,
             engine,
         })))
     }
@@ -54,6 +68,9 @@ pub enum LoadError {
     /// The module is no Stile policy, or misbehaved.
     #[error("{0}")]
     Module(String),
+    /// The policy does not allow what its module asks for.
+    #[error("the module needs `{}`", .0.as_allowed())]
+    NotAllowed(stile_api::Capability),
     /// The module refuses its settings.
     #[error("{problem}")]
     Settings {

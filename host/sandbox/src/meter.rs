@@ -15,6 +15,9 @@ use crate::engine::MAX_TABLE_ELEMENTS;
 /// How long a guest may hold a thread that serves requests. It is checked once a tick.
 pub(crate) const SLICE: Duration = Duration::from_micros(500);
 
+/// How soon a guest that waits learns that its request was given up.
+pub(crate) const WAKE_EVERY: Duration = Duration::from_millis(20);
+
 /// Why the host ended a guest call.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Stop {
@@ -99,6 +102,14 @@ impl Meter {
                     format!("timeout: it ran past its time limit of {:?} (limits.time)", self.limits.time),
                 )
             }),
+        }
+    }
+
+    /// An error unless the call may block its thread.
+    pub fn may_wait(&self) -> wasmtime::Result<()> {
+        match self.clock {
+            Clock::Inline { .. } => Err(wasmtime::Error::new(Stop::NeedsThread)),
+            Clock::Thread { .. } => self.time_left().map(drop),
         }
     }
 

@@ -129,8 +129,6 @@ fn read_description(json: &str, linked: &Linked) -> Result<Description, String> 
         Err(format!("there are more rules than the limit of {MAX_RULES}"))
     } else if let Some(rule) = description.rules.iter().find(|rule| !is_id(&rule.id)) {
         Err(format!("the rule id {:?} is not 1 to 128 ASCII characters without a space", rule.id))
-    } else if let Some(capability) = description.capabilities.first() {
-        Err(format!("it asks for the capability {capability:?}, which this Stile does not have"))
     } else {
         Ok(description)
     }

@@ -4,38 +4,28 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
-use stile_api::{Description, Hook, Limits, PolicySpec};
+use stile_api::{Capabilities, Description, Hook, Limits, PolicySpec};
 use stile_object::Request;
-use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome, Policy};
+use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy};
 use tokio::sync::Semaphore;
 
 use crate::call::{Linked, failure};
 use crate::imports::{Exchange, Review};
 use crate::meter::{Lane, SLICE, Stop};
-use crate::{LoadError, Module, Sandbox, snapshot, threads};
+use crate::{LoadError, Module, Sandbox, Usage, snapshot, threads};
 
 /// Copying more than this into a guest uses up most of a slice.
 const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
 /// After this many slow evaluations in a row, the next is not tried inline.
 const SLOW_STREAK: u8 = 3;
 
-/// When to keep the configured state, rather than run `configure` again for each evaluation. A
-/// snapshot costs a compilation, and has code and memory slots of its own, which crowd the
+/// How slow `configure` must be for its state to be kept, rather than made again for each evaluation.
+/// A snapshot costs a compilation, and has code and memory slots of its own, which crowd the
 /// processor's caches.
-#[derive(Clone, Copy, Debug)]
-pub enum Snapshots {
-    /// For a host that stays up.
-    ForManyRequests,
-    /// For a command that is soon over.
-    ForFewRequests,
-}
-
-impl Snapshots {
-    fn worthwhile_above(self) -> Duration {
-        match self {
-            Self::ForManyRequests => Duration::from_micros(250),
-            Self::ForFewRequests => Duration::from_millis(2),
-        }
+fn snapshot_threshold(usage: Usage) -> Duration {
+    match usage {
+        Usage::Server => Duration::from_micros(250),
+        Usage::Command => Duration::from_millis(2),
     }
 }
 
@@ -49,16 +39,20 @@ struct Configured {
     is_snapshot: bool,
     settings: Arc<str>,
     limits: Limits,
+    allowed: Arc<Capabilities>,
     threads: Arc<Semaphore>,
     slow_streak: AtomicU8,
 }
 
 impl WasmPolicy {
     /// Checks the settings and has the module take them. This blocks.
-    pub fn new(module: &Module, name: &str, spec: &PolicySpec, snapshots: Snapshots) -> Result<Self, LoadError> {
+    pub fn new(module: &Module, name: &str, spec: &PolicySpec) -> Result<Self, LoadError> {
         module.schema.check(&serde_json::Value::Object(spec.settings.clone()))?;
+        if let Some(missing) = module.description.capabilities.iter().find(|asked| !spec.capabilities.meets(asked)) {
+            return Err(LoadError::NotAllowed(missing.clone()));
+        }
         let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);
-        let snapshot = if is_slow_to_configure(module, &settings, limits, snapshots.worthwhile_above())? {
+        let snapshot = if is_slow_to_configure(module, &settings, limits, snapshot_threshold(module.sandbox.0.usage))? {
             let snapshot = snapshot::take(module, &settings, limits);
             snapshot
                 .inspect_err(|error| tracing::debug!(policy = name, "configure runs for each evaluation: {error:#}"))
@@ -74,6 +68,7 @@ impl WasmPolicy {
             linked: snapshot.map_or_else(|| Arc::clone(&module.linked), Arc::new),
             settings,
             limits,
+            allowed: Arc::new(spec.capabilities.clone()),
             threads: threads::share(),
             slow_streak: AtomicU8::new(0),
         })))
@@ -115,18 +110,18 @@ impl Policy for WasmPolicy {
 
     /// Tries the evaluation right here, and starts it again on a thread if it outlasts its slice.
     /// Nothing can tell: an evaluation has no effect but its findings.
-    fn evaluate(&self, hook: Hook, request: &Request) -> Evaluation {
+    fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let policy = &self.0;
         let likely_slow = policy.linked.uses_wasi
             || policy.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
             || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
-        if !likely_slow && let Some(outcome) = policy.run(hook, request.clone(), Lane::Inline) {
+        if !likely_slow && let Some(outcome) = policy.run(hook, request.clone(), Arc::clone(context), Lane::Inline) {
             return Evaluation::Done(outcome);
         }
-        let (moved, request) = (Arc::clone(policy), request.clone());
+        let (moved, request, context) = (Arc::clone(policy), request.clone(), Arc::clone(context));
         Evaluation::Running(policy.sandbox.0.threads.run(Arc::clone(&policy.threads), move |lane| {
             moved
-                .run(hook, request, lane)
+                .run(hook, request, context, lane)
                 .unwrap_or_else(|| Failure::new(FailureKind::Host, Stop::NeedsThread.to_string()).into())
         }))
     }
@@ -134,14 +129,15 @@ impl Policy for WasmPolicy {
 
 impl Configured {
     /// None if the evaluation needs a thread of its own.
-    fn run(&self, hook: Hook, request: Request, lane: Lane) -> Option<Outcome> {
+    fn run(&self, hook: Hook, request: Request, context: Arc<dyn Context>, lane: Lane) -> Option<Outcome> {
         let mut store = self.sandbox.store(self.limits, lane, Arc::clone(&self.settings));
         store.data_mut().log.muted = request.head.is("", "Secret");
         let called = self.linked.instantiate(&mut store).and_then(|instance| {
             if !self.is_snapshot {
                 self.linked.configure(&mut store, instance)?;
             }
-            store.data_mut().exchange = Some(Exchange::new(hook, request, Arc::clone(&self.description)));
+            let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
+            store.data_mut().exchange = Some(Exchange::new(hook, request, description, allowed, context));
             self.linked.call::<Review>(&mut store, instance, hook.as_str())
         });
         let state = store.data_mut();

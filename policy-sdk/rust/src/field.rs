@@ -59,6 +59,10 @@ impl<'r> Field<'r> {
         Self { state: State::Unfetched(review), place: Rc::new(Place::Root(root)) }
     }
 
+    pub(crate) fn found(object: Node<'r>) -> Self {
+        Self { state: State::Read(object), place: Rc::new(Place::Root("")) }
+    }
+
     /// The entry `key` of this map. The key is taken literally, dots and slashes included.
     #[must_use]
     pub fn get(&self, key: impl Into<Cow<'r, str>>) -> Self {

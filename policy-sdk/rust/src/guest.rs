@@ -124,6 +124,14 @@ impl Host for admission::Review {
         self.remove(path);
     }
 
+    fn lookup(&self, query: &str) -> crate::Result<Vec<u8>> {
+        Ok(self.lookup_flat(query))
+    }
+
+    fn verify_image(&self, image: &str, signers: &str) -> crate::Result<Result<String, String>> {
+        Ok(self.verify_image(image, signers))
+    }
+
     fn log(&self, message: &str) {
         self.log(message);
     }

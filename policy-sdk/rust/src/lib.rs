@@ -42,6 +42,7 @@ mod field;
 pub mod guest;
 #[cfg(target_arch = "wasm32")]
 mod heap;
+mod lookup;
 mod pod;
 mod policy;
 mod review;
@@ -51,6 +52,7 @@ pub mod testing;
 
 pub use error::{Error, Result};
 pub use field::Field;
+pub use lookup::Query;
 pub use pod::{Container, Pod, Role};
 pub use policy::{NoSettings, Policy};
 pub use review::{Operation, Review};
@@ -63,7 +65,7 @@ pub mod prelude {
     pub use serde::Deserialize;
 
     pub use crate::{
-        Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, Quantity, Result, Review, Role, Value,
-        json, policy,
+        Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, Quantity, Query, Result, Review, Role,
+        Value, json, policy,
     };
 }

@@ -22,6 +22,7 @@ pub struct Policy<S: 'static> {
     kinds: &'static [&'static str],
     operations: &'static [&'static str],
     subresources: &'static [&'static str],
+    capabilities: &'static [&'static str],
     pub(crate) rules: &'static [(&'static str, &'static str)],
     check_settings: Option<SettingsCheck<S>>,
     pub(crate) mutate: Option<Hook<S>>,
@@ -38,6 +39,7 @@ impl<S> Policy<S> {
             kinds: &["*"],
             operations: &["CREATE", "UPDATE"],
             subresources: &[],
+            capabilities: &[],
             rules: &[],
             check_settings: None,
             mutate: None,
@@ -59,6 +61,12 @@ impl<S> Policy<S> {
     /// The subresources that it sees besides the resource itself, such as `scale`.
     pub const fn subresources(self, subresources: &'static [&'static str]) -> Self {
         Self { subresources, ..self }
+    }
+
+    /// What it needs of the host: `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for whichever
+    /// kinds the operator allows.
+    pub const fn capabilities(self, capabilities: &'static [&'static str]) -> Self {
+        Self { capabilities, ..self }
     }
 
     /// Each rule's id and what it demands. A violation must name one of these.
@@ -96,6 +104,7 @@ impl<S: DeserializeOwned + JsonSchema> Policy<S> {
             "kinds": self.kinds,
             "operations": self.operations,
             "subresources": self.subresources,
+            "capabilities": self.capabilities,
             "settings": schema::of::<S>(),
         })
         .to_string()

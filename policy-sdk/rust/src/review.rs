@@ -3,7 +3,7 @@ use std::cell::RefCell;
 use serde::Serialize;
 use stile_values::{Node, pointer};
 
-use crate::{Field, Pod, Result};
+use crate::{Field, Image, Pod, Query, Result};
 
 /// The `review` resource of the WIT, or its stand-in in a unit test.
 pub(crate) trait Host {
@@ -12,6 +12,8 @@ pub(crate) trait Host {
     fn set(&self, path: &str, json: &str);
     fn insert(&self, path: &str, json: &str);
     fn remove(&self, path: &str);
+    fn lookup(&self, query: &str) -> Result<Vec<u8>>;
+    fn verify_image(&self, image: &str, signers: &str) -> Result<Result<String, String>>;
     fn log(&self, message: &str);
 }
 
@@ -89,6 +91,19 @@ impl<'h> Review<'h> {
     /// The request's namespace, which the object's own metadata may lack.
     pub fn namespace(&self) -> Result<Option<&str>> {
         Ok(self.request().get("namespace").str()?.filter(|name| !name.is_empty()))
+    }
+
+    /// The objects of the cluster that match, by namespace and then name. The policy must have the
+    /// kind among its [`capabilities`](crate::Policy::capabilities), and the operator allow it.
+    pub fn lookup(&self, query: &Query<'_>) -> Result<Vec<Field<'_>>> {
+        let found = self.host.lookup(&serde_json::to_string(query)?)?;
+        Ok(Node::from_flat(found.leak()).items().map(Field::found).collect())
+    }
+
+    /// The digest of `image` if one of `signers` has signed it, or else why it is refused. `signers`
+    /// has the shape of a policy's `spec.verify`. This needs the capability `imageSignatures`.
+    pub fn verify_image(&self, image: &Image, signers: impl Serialize) -> Result<Result<String, String>> {
+        self.host.verify_image(&image.to_string(), &serde_json::to_string(&signers)?)
     }
 
     /// Reports that `field` breaks `rule`. The message should say what to change.

@@ -1,5 +1,5 @@
-//! Runs a policy's hooks natively, for `cargo test`. Matching, modes and the schema checks belong to
-//! the host, and do not run here.
+//! Runs a policy's hooks natively, for `cargo test`. Matching, modes, capabilities and the schema
+//! checks belong to the host, and do not run here.
 
 use std::cell::RefCell;
 
@@ -132,6 +132,14 @@ impl Host for TestHost {
 
     fn remove(&self, path: &str) {
         self.edits.borrow_mut().push(Ok(Edit::Remove { path: path.into() }));
+    }
+
+    fn lookup(&self, _: &str) -> Result<Vec<u8>> {
+        Err(Error::new("a lookup needs the host; test it with `stile test`"))
+    }
+
+    fn verify_image(&self, _: &str, _: &str) -> Result<Result<String, String>> {
+        Err(Error::new("a signature check needs the host; test it with `stile test`"))
     }
 
     fn log(&self, message: &str) {

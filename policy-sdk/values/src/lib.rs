@@ -14,6 +14,7 @@ mod parse;
 pub mod pointer;
 mod print;
 mod quantity;
+mod query;
 
 pub use builder::Builder;
 pub use diff::{PatchOp, diff};
@@ -23,6 +24,7 @@ pub use image::{Image, ImageError, ImagePrefix};
 pub use parse::JsonError;
 pub use print::write_json_string;
 pub use quantity::{Quantity, QuantityError};
+pub use query::Projection;
 
 /// How deep maps and lists may nest in an object.
 pub const MAX_DEPTH: usize = 100;

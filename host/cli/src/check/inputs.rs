@@ -128,9 +128,6 @@ impl<'a> Submitter<'a> {
         });
         let lookalikes: Vec<(&str, &str)> = lookalikes.collect();
         match lookalikes.first().filter(|_| !lookalikes.contains(&(group, kind))) {
-            Some((known_group, known)) if known_group == group => {
-                anyhow::bail!("there is no kind {kind}; write {known}")
-            }
             Some((known_group, known)) => {
                 let version = format!("{known_group}/v1");
                 anyhow::bail!(

@@ -8,6 +8,7 @@ mod verdict;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::builder::NonEmptyStringValueParser;
@@ -78,16 +79,28 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
     notes.extend(old.notes);
 
-    let mut context = args.sources.read_context()?;
+    let mut context = args.sources.read_context(&args.namespace)?;
+    context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &args.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
-    let pipeline = args.sources.pipeline(context.clone()).await?;
+    let context = Arc::new(context);
+    let pipeline = args.sources.pipeline(Arc::clone(&context)).await?;
 
     let requester = inputs::impersonate(&args.user, &args.groups);
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
+    let has_lookups = pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
     let mut verdicts = Vec::with_capacity(manifests.len());
     for manifest in &manifests {
         match submitter.request(manifest) {
-            Ok(request) => verdicts.push(Verdict::reach(&pipeline, manifest, request).await),
+            Ok(request) => {
+                let verdict = Verdict::reach(&pipeline, manifest, request).await;
+                // As under `kubectl apply`, the objects that follow find this one in the cluster.
+                let is_stored =
+                    has_lookups && verdict.decision.allowed() && verdict.request.head.subresource.is_empty();
+                if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored) {
+                    context.store(object.root(), &verdict.request.head.namespace);
+                }
+                verdicts.push(verdict);
+            }
             Err(error) => problems.push(format!("{}: {error}", inputs::place(manifest))),
         }
     }

@@ -54,7 +54,7 @@ impl Facts {
             description: about.description,
             hooks: about.hooks.iter().map(|hook| hook.as_str()).collect(),
             kinds: about.kinds.iter().map(ToString::to_string).collect(),
-            capabilities: about.capabilities,
+            capabilities: about.capabilities.iter().map(ToString::to_string).collect(),
             rules: about.rules.into_iter().map(|rule| Rule { id: rule.id, description: rule.description }).collect(),
             settings,
             size: module.size(),

@@ -1,33 +1,30 @@
 //! From `-c` and `--context` to a pipeline.
 
+mod follow;
 mod modules;
 mod policy_set;
 mod resources;
+mod stamps;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use stile_object::manifest;
-use stile_object::text::printable;
 use stile_pipeline::{FileContext, Pipeline};
-use stile_sandbox::Snapshots;
 
 pub use self::modules::{Loader, read_module};
-use self::policy_set::PolicySet;
+use self::policy_set::{Failed, PolicySet};
 use self::resources::Resources;
-
-/// How long `serve` waits before it pulls a failed module again: at first, and at most.
-const RETRY_WAITS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+pub use self::stamps::Stamp;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Sources {
     /// A file or folder of Stile resources [default: pod-security, `baseline` enforced and `restricted` as warnings]
     #[arg(short = 'c', long = "config", value_name = "PATH")]
     pub config: Vec<PathBuf>,
-    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas
+    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas, and any for lookups
     #[arg(long, value_name = "PATH")]
     pub context: Vec<PathBuf>,
     #[command(flatten)]
@@ -45,65 +42,33 @@ pub struct RegistryArgs {
 }
 
 impl RegistryArgs {
-    pub fn client(&self) -> stile_registry::Client {
-        stile_registry::Client::new(stile_registry::Options {
+    fn options(&self) -> stile_registry::Options {
+        stile_registry::Options {
             ca_files: self.registry_ca.clone(),
             plain_http: self.plain_http.clone(),
             cache_dir: stile_toolchain::cache_dir().map(|dir| dir.join("oci")),
             progress: std::io::stderr().is_terminal(),
-        })
+        }
     }
 }
 
 impl Sources {
-    /// The objects in `--context`.
-    pub fn read_context(&self) -> Result<FileContext> {
+    /// The objects in `--context`. One that names no namespace is in `default_namespace`.
+    pub fn read_context(&self, default_namespace: &str) -> Result<FileContext> {
+        let files = self.context.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>, _>>()?;
         let mut context = FileContext::default();
-        for path in &self.context {
-            manifest::read(path)?.iter().for_each(|manifest| context.add(manifest.doc.root()));
-        }
+        context.add_existing(files.iter().flatten().map(|manifest| manifest.doc.root()), default_namespace);
         Ok(context)
     }
 
-    async fn start_loading(&self, context: FileContext, snapshots: Snapshots) -> Result<PolicySet> {
-        let paths = self.config.clone();
-        let resources = tokio::task::spawn_blocking(move || Resources::read(&paths)).await??;
-        Ok(PolicySet::start(Loader::new(&self.registry, snapshots)?, resources, Arc::new(context)))
-    }
-
     /// Loads every policy. One that does not load is an error.
-    pub async fn pipeline(&self, context: FileContext) -> Result<Pipeline> {
-        let mut set = self.start_loading(context, Snapshots::ForFewRequests).await?;
+    pub async fn pipeline(&self, context: Arc<FileContext>) -> Result<Pipeline> {
+        let mut set = PolicySet::start(Loader::for_command(&self.registry)?, Resources::read(&self.config)?, context);
         let mut errors = Vec::new();
-        while let Some(faults) = set.advance().await {
-            errors.extend(faults.iter().map(|(declared, fault)| printable(&declared.explain(&fault.invalid))));
+        while let Some(failures) = set.advance().await {
+            errors.extend(failures.iter().map(Failed::message));
         }
         errors.sort();
         if errors.is_empty() { Ok(set.pipeline()) } else { bail!("{}", errors.join("\nerror: ")) }
-    }
-
-    /// Hands `publish` a pipeline whenever more policies have loaded, so that a slow module holds up
-    /// no other. One that does not load follows its mode and `onError`, and is pulled again until it
-    /// does. Only a mistake in the resource of one that would then refuse requests is an error.
-    pub async fn keep_loading(&self, context: FileContext, mut publish: impl FnMut(Pipeline)) -> Result<()> {
-        let mut set = self.start_loading(context, Snapshots::ForManyRequests).await?;
-        let (mut wait, longest_wait) = RETRY_WAITS;
-        publish(set.pipeline());
-        loop {
-            while let Some(faults) = set.advance().await {
-                for (declared, fault) in faults {
-                    let message = printable(&declared.explain(&fault.invalid));
-                    if fault.in_resource && declared.spec.fails_closed() && wait == RETRY_WAITS.0 {
-                        bail!("{message}");
-                    }
-                    tracing::error!("{message}");
-                }
-                publish(set.pipeline());
-            }
-            if !set.retry_pulls(wait).await {
-                return Ok(());
-            }
-            wait = (wait * 2).min(longest_wait);
-        }
     }
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify};
 use stile_pipeline::Policy;
-use stile_sandbox::{LoadError, Module, Sandbox, Snapshots, WasmPolicy};
+use stile_registry::ImageSignatures;
+use stile_sandbox::{LoadError, Module, Sandbox, Usage, WasmPolicy};
 use stile_signature::Verifier;
 use stile_values::Image;
 
@@ -38,6 +39,7 @@ impl From<LoadError> for Fault {
     fn from(error: LoadError) -> Self {
         match error {
             LoadError::Module(problem) => Self::in_module(problem),
+            LoadError::NotAllowed(_) => Self::in_resource("/spec/capabilities", error),
             LoadError::Settings { path, problem } => Self::in_resource(format!("/spec/settings{path}"), problem),
         }
     }
@@ -45,19 +47,19 @@ impl From<LoadError> for Fault {
 
 pub struct Loader {
     sandbox: Sandbox,
-    snapshots: Snapshots,
     pub registry: stile_registry::Client,
 }
 
 impl Loader {
-    pub fn new(registry: &RegistryArgs, snapshots: Snapshots) -> Result<Self, LoadError> {
-        let sandbox = Sandbox::new(stile_toolchain::cache_dir().map(|dir| dir.join("compiled")))?;
-        Ok(Self { sandbox, snapshots, registry: registry.client() })
+    pub fn new(registry: &RegistryArgs, usage: Usage) -> Result<Self, LoadError> {
+        let images = Box::new(ImageSignatures::new(registry.options()));
+        let sandbox = Sandbox::new(usage, stile_toolchain::cache_dir().map(|dir| dir.join("compiled")), images)?;
+        Ok(Self { sandbox, registry: stile_registry::Client::new(registry.options()) })
     }
 
     /// A loader for a command that is soon over.
     pub fn for_command(registry: &RegistryArgs) -> Result<Self, LoadError> {
-        Self::new(registry, Snapshots::ForFewRequests)
+        Self::new(registry, Usage::Command)
     }
 
     pub fn module(&self, reference: &ModuleRef, verify: &Verify) -> Result<Module, Fault> {
@@ -77,7 +79,7 @@ impl Loader {
     }
 
     pub fn configure(&self, module: &Module, name: &str, spec: &PolicySpec) -> Result<Arc<dyn Policy>, Fault> {
-        Ok(Arc::new(WasmPolicy::new(module, name, spec, self.snapshots)?))
+        Ok(Arc::new(WasmPolicy::new(module, name, spec)?))
     }
 
     /// The signature is checked before any of the module is fetched.

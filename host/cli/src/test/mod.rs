@@ -8,14 +8,13 @@ mod suite;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{fs, io};
 
-use stile_object::manifest;
 use stile_object::text::printable;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs, Sources};
+use crate::load::{Loader, RegistryArgs, Sources, Stamp};
 use report::Report;
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
 
-    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas
+    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas, and any for lookups
     #[arg(long, value_name = "PATH")]
     context: Vec<PathBuf>,
 
@@ -80,7 +79,7 @@ async fn run_all(args: &Args, used: &mut Vec<PathBuf>) -> Report {
 }
 
 async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
-    let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context()?;
+    let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context("default")?;
     let loader = Loader::for_command(&args.registry)?;
     for path in &args.paths {
         let files = suites(path)?;
@@ -122,10 +121,9 @@ fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// The time and size of every file that a run depends on.
-fn stamps(args: &Args, used: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
+/// Of every file that a run depends on.
+fn stamps(args: &Args, used: &[PathBuf]) -> Vec<Stamp> {
     let suites = args.paths.iter().flat_map(|path| suites(path).unwrap_or_default());
-    let context = args.context.iter().flat_map(|path| manifest::files(path)).flatten();
-    let stamp = |path: &Path| fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok();
-    suites.chain(context).chain(used.iter().cloned()).map(|path| (path.clone(), stamp(&path))).collect()
+    let files = suites.chain(used.iter().cloned()).map(|path| Stamp::of(&path));
+    files.chain(Stamp::of_manifests(&args.context)).collect()
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
 use stile_object::manifest::{self, Manifest};
 use stile_pipeline::{Bound, FileContext, Phase, Pipeline};
+use stile_values::Doc;
 use tokio::task::block_in_place;
 
 use super::report::Outcome;
@@ -40,7 +41,12 @@ pub async fn run(
         let mut read = |value: &Option<_>, key| suite::object(value.as_ref(), &format!("{at}/{key}"), &folder, used);
         let (object, old) = (read(&case.object, "object")?, read(&case.old_object, "oldObject")?);
         let wanted = read(&case.expect.object, "expect/object")?;
+        let mut existing = Vec::new();
+        for (number, object) in case.context.iter().enumerate() {
+            existing.extend(suite::object(Some(object), &format!("{at}/context/{number}"), &folder, used)?);
+        }
         let mut context = context.clone();
+        context.add_existing(existing.iter().map(Doc::root), "default");
         let request = request::build(case, &at, object, old, &mut context)?;
         let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
         let spec = Arc::new(PolicySpec { settings, ..spec.clone() });

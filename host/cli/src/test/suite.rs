@@ -19,6 +19,8 @@ pub struct Case {
     pub requester: Option<User>,
     pub namespace: Option<Value>,
     pub settings: Option<Map<String, Value>>,
+    #[serde(default)]
+    pub context: Vec<Value>,
     pub expect: Expect,
 }
 

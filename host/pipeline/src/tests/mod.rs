@@ -26,7 +26,7 @@ impl<F: Fn(&Request) -> Evaluation + Send + Sync> Policy for Fake<F> {
         &self.description
     }
 
-    fn evaluate(&self, _: Hook, request: &Request) -> Evaluation {
+    fn evaluate(&self, _: Hook, request: &Request, _: &Arc<dyn Context>) -> Evaluation {
         (self.evaluate)(request)
     }
 }

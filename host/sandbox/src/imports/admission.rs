@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use stile_api::{Description, Hook};
+use stile_api::{Capabilities, Description, Hook};
 use stile_object::Request;
-use stile_pipeline::{Failure, FailureKind, Finding, Findings};
+use stile_pipeline::{Context, Failure, FailureKind, Finding, Findings};
 use stile_values::{Doc, Edit, pointer};
 use wasmtime::component::Resource;
 
-use super::Review;
 use super::bindings::stile::policy::admission;
+use super::{Review, images, lookup};
 use crate::bounded;
 use crate::call::{MAX_MESSAGE_BYTES, State};
 use crate::meter::Stop;
@@ -27,14 +27,22 @@ pub(crate) fn too_much_output() -> Failure {
 pub(crate) struct Exchange {
     hook: Hook,
     request: Request,
-    description: Arc<Description>,
+    pub(super) description: Arc<Description>,
+    pub(super) allowed: Arc<Capabilities>,
+    pub(super) context: Arc<dyn Context>,
     pub findings: Findings,
     output_bytes: usize,
 }
 
 impl Exchange {
-    pub fn new(hook: Hook, request: Request, description: Arc<Description>) -> Self {
-        Self { hook, request, description, findings: Findings::default(), output_bytes: 0 }
+    pub fn new(
+        hook: Hook,
+        request: Request,
+        description: Arc<Description>,
+        allowed: Arc<Capabilities>,
+        context: Arc<dyn Context>,
+    ) -> Self {
+        Self { hook, request, description, allowed, context, findings: Findings::default(), output_bytes: 0 }
     }
 
     /// Admits one finding of `bytes`, of a sort that only `hook` may make.
@@ -64,9 +72,19 @@ impl Exchange {
     }
 }
 
+fn no_review() -> wasmtime::Error {
+    wasmtime::Error::msg("there is no review yet")
+}
+
 impl State {
     fn exchange(&mut self) -> wasmtime::Result<&mut Exchange> {
-        self.exchange.as_mut().ok_or_else(|| wasmtime::Error::msg("there is no review yet"))
+        self.exchange.as_mut().ok_or_else(no_review)
+    }
+
+    fn lookup(&mut self, query: &str) -> wasmtime::Result<Doc> {
+        // What it finds may be a Secret, and what it logs is then not safe to keep.
+        self.log.muted |= self.exchange()?.allowed.lookup.iter().any(|pattern| pattern.matches("", "Secret"));
+        lookup::find(self.exchange()?, query)
     }
 }
 
@@ -109,6 +127,24 @@ impl admission::HostReview for State {
         exchange.admit(Hook::Mutate, &path, 0)?;
         exchange.findings.edits.push(Edit::Remove { path });
         Ok(())
+    }
+
+    fn lookup_json(&mut self, _: Resource<Review>, query: String) -> wasmtime::Result<String> {
+        Ok(self.lookup(&query)?.to_string())
+    }
+
+    fn lookup_flat(&mut self, _: Resource<Review>, query: String) -> wasmtime::Result<Vec<u8>> {
+        Ok(self.lookup(&query)?.root().flat().to_vec())
+    }
+
+    fn verify_image(
+        &mut self,
+        _: Resource<Review>,
+        image: String,
+        signers: String,
+    ) -> wasmtime::Result<Result<String, String>> {
+        let exchange = self.exchange.as_ref().ok_or_else(no_review)?;
+        images::verify(&*self.sandbox.0.images, exchange, &self.meter, &image, &signers)
     }
 
     fn log(&mut self, _: Resource<Review>, message: String) -> wasmtime::Result<()> {

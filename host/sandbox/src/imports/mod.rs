@@ -1,7 +1,9 @@
 //! All that a guest can import.
 
 mod admission;
+mod images;
 mod log;
+mod lookup;
 mod wasi;
 
 use wasmtime::Engine;

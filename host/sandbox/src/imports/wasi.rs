@@ -1,6 +1,6 @@
 //! WASI 0.2 with nothing granted: clocks, random numbers and stdio work, and files and sockets fail.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::p2::DynPollable;
@@ -10,14 +10,13 @@ use wasmtime_wasi::runtime::in_tokio;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::call::State;
+use crate::meter::WAKE_EVERY;
 
 const PACKAGES: [&str; 6] =
     ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
 /// Handles live in the host's memory, which `limits.memory` does not count.
 const MAX_HANDLES: usize = 1024;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
-/// How soon a sleeping guest learns that its request was given up.
-const WAKE_EVERY: Duration = Duration::from_millis(20);
 
 pub(crate) struct Wasi {
     context: WasiCtx,

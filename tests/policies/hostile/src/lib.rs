@@ -45,6 +45,10 @@ enum Behaviour {
     Measure,
     /// Reports the JSON of this field of the request.
     Echo(String),
+    /// Looks up this kind, which the module does not ask for.
+    Lookup(String),
+    /// Has an image verified, which the module does not ask for.
+    VerifyImage(String),
 }
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
@@ -89,6 +93,8 @@ fn act(behaviour: &Behaviour, review: &Review) -> Result {
             let value: Option<Value> = review.request().get(key).parse()?;
             review.violation("report", &object, value.unwrap_or_default().to_string());
         }
+        Behaviour::Lookup(kind) => _ = review.lookup(&Query::of(kind))?,
+        Behaviour::VerifyImage(image) => _ = review.verify_image(&image.parse()?, json!({}))?,
         other => run_wild(other),
     }
     Ok(())

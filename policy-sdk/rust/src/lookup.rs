@@ -1,0 +1,57 @@
+use serde::Serialize;
+use serde_json::Value;
+
+/// Which objects of the cluster [`Review::lookup`](crate::Review::lookup) finds.
+#[derive(Clone, Debug, Default, Serialize)]
+#[must_use]
+pub struct Query<'q> {
+    kind: &'q str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'q str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'q str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<&'q Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    having: Option<Having<'q>>,
+    fields: &'q [&'q str],
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Having<'q> {
+    path: &'q str,
+    value: &'q str,
+}
+
+impl<'q> Query<'q> {
+    /// Every object of `group/Kind`; in the core group, of `Kind`.
+    pub fn of(kind: &'q str) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// Only those in this namespace.
+    pub fn namespace(self, namespace: &'q str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+
+    /// Only those of this name.
+    pub fn name(self, name: &'q str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    /// Only those that a Kubernetes label selector matches.
+    pub fn labels(self, selector: &'q Value) -> Self {
+        Self { labels: Some(selector), ..self }
+    }
+
+    /// Only those with this string at `path`, a JSON Pointer in which `*` stands for every item. The
+    /// host keeps an index, so this is quick however many objects there are.
+    pub fn having(self, path: &'q str, value: &'q str) -> Self {
+        Self { having: Some(Having { path, value }), ..self }
+    }
+
+    /// Only these parts of each object, as such pointers, which saves copying the rest.
+    pub fn fields(self, fields: &'q [&'q str]) -> Self {
+        Self { fields, ..self }
+    }
+}
