@@ -12,15 +12,16 @@ fn validate(settings: &Settings, review: &Review) -> Result {
     let is_create = review.operation()? == Operation::Create;
     let mut demands = Vec::new();
     for (measure, cap) in &settings.hard {
-        match measure {
-            Measure::Count { resource: counted } if *counted == resource && is_create => demands.push((measure, *cap)),
-            Measure::Amount { .. } if resource == "pods" => {
-                // What takes no more than before must pass, or a namespace over its cap could not shrink.
-                if is_create || share(measure, &review.object())? > share(measure, &review.old_object())? {
-                    demands.push((measure, *cap));
-                }
+        let takes_more = match measure {
+            Measure::Count { resource: counted } => *counted == resource && is_create,
+            // What takes no more than before must pass, or a namespace over its cap could not shrink.
+            Measure::Amount { .. } => {
+                resource == "pods"
+                    && (is_create || share(measure, &review.object())? > share(measure, &review.old_object())?)
             }
-            _ => {}
+        };
+        if takes_more {
+            demands.push((measure, *cap));
         }
     }
     let namespaces = if demands.is_empty() { Vec::new() } else { group(settings, review)? };

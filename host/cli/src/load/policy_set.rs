@@ -19,7 +19,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// A policy's place, and the policy or why not, with its module's description if that is known.
-type Attempt = (usize, Result<Arc<dyn Policy>, (Fault, Option<Description>)>);
+type Attempt = (usize, Result<Arc<dyn Policy>, (Fault, Option<Box<Description>>)>);
 
 pub struct PolicySet {
     loader: Arc<Loader>,
@@ -143,8 +143,9 @@ impl PolicySet {
                         (None, false) => "it is not applied",
                     };
                     if entry.last_good().is_none() {
-                        entry.serving =
-                            entry.declared.bind(Arc::new(Broken::failed(description, fault.invalid.to_string())));
+                        entry.serving = entry
+                            .declared
+                            .bind(Arc::new(Broken::failed(description.map(|boxed| *boxed), fault.invalid.to_string())));
                     }
                     entry.state = after_failure(&entry.state, &entry.declared.spec);
                     failures.push(Failed { declared: Arc::clone(&entry.declared), fault, consequence });
@@ -200,7 +201,7 @@ fn load_group(loader: &Loader, group: &[(usize, Arc<Declared>)]) -> Vec<Attempt>
         let module = module.as_ref().map_err(|fault| (fault.clone(), None))?;
         loader
             .configure(module, &policy.name, &policy.spec)
-            .map_err(|fault| (fault, Some(module.description().clone())))
+            .map_err(|fault| (fault, Some(Box::new(module.description().clone()))))
     };
     group.iter().map(|(place, policy)| (*place, load(policy))).collect()
 }

@@ -31,10 +31,10 @@ fn the_example_policies_deny_only_the_node_agent() {
 #[test]
 fn the_manual_shows_what_its_examples_print() {
     let manual = include_str!("../../../../docs/check.md");
-    let sessions: Vec<&str> = manual.split("```console\n$ stile check ").skip(1).collect();
-    assert!(!sessions.is_empty());
-    for session in sessions {
-        let (args, shown) = session.split_once("```").unwrap().0.split_once('\n').unwrap();
+    let transcripts: Vec<&str> = manual.split("```console\n$ stile check ").skip(1).collect();
+    assert!(!transcripts.is_empty());
+    for transcript in transcripts {
+        let (args, shown) = transcript.split_once("```").unwrap().0.split_once('\n').unwrap();
         assert_eq!(check_in_repository(&args.split(' ').collect::<Vec<_>>()).stdout, shown, "{args}");
     }
 }
