@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::engine::compile;
+use crate::compiler::compile;
 use crate::{Usage, sha256_hex};
 
 const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);

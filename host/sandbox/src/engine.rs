@@ -6,10 +6,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use stile_api::MAX_MEMORY_BYTES;
-use wasmtime::component::Component;
 use wasmtime::{Config, Engine, PoolingAllocationConfig};
-
-use crate::Usage;
 
 /// A slot is reused by the module that last had it, with no system call, so there are far more
 /// than can run at once. Each reserves 4 GiB of addresses: 2 TiB of the 128 TiB that x86-64 has.
@@ -54,16 +51,6 @@ fn pool() -> PoolingAllocationConfig {
         .linear_memory_keep_resident(256 << 10)
         .table_keep_resident(64 << 10);
     pool
-}
-
-/// Compiles on every core, in a server below the priority of requests. Each module has threads of its own, since
-/// in a shared pool a small one would queue behind a large one.
-pub(crate) fn compile(engine: &Engine, wasm: &[u8], usage: Usage) -> wasmtime::Result<Component> {
-    // On Linux, priority belongs to the thread; elsewhere it would lower the whole process.
-    let step_back =
-        move |_| _ = (usage == Usage::Server && cfg!(target_os = "linux")).then(|| rustix::process::nice(5));
-    let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".into()).start_handler(step_back).build()?;
-    threads.install(|| Component::from_binary(engine, wasm))
 }
 
 /// How often a running guest is interrupted, to be asked about its time.

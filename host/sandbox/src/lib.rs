@@ -3,6 +3,7 @@
 
 mod cache;
 mod call;
+mod compiler;
 mod engine;
 mod imports;
 mod meter;

@@ -1,0 +1,36 @@
+//! Compiling a component without taking the time or the memory that requests need.
+
+use std::sync::{Mutex, PoisonError};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::Usage;
+
+/// Modules up to this size compile in a moment each, so they take turns, and memory peaks once.
+const SMALL_MODULE_BYTES: usize = 512 << 10;
+static SMALL_MODULES: Mutex<()> = Mutex::new(());
+
+/// Compiles on every core, in a server below the priority of requests. Each module has threads of its
+/// own, since in a shared pool a small one would queue behind a large one.
+pub(crate) fn compile(engine: &Engine, wasm: &[u8], usage: Usage) -> wasmtime::Result<Component> {
+    let _turn =
+        (wasm.len() <= SMALL_MODULE_BYTES).then(|| SMALL_MODULES.lock().unwrap_or_else(PoisonError::into_inner));
+    // On Linux, priority belongs to the thread; elsewhere it would lower the whole process.
+    let step_back =
+        move |_| _ = (usage == Usage::Server && cfg!(target_os = "linux")).then(|| rustix::process::nice(5));
+    let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".into()).start_handler(step_back).build()?;
+    let component = threads.install(|| Component::from_binary(engine, wasm));
+    return_free_memory();
+    component
+}
+
+/// The C library would keep what the compiler freed, hundreds of MiB after Python, for good.
+#[allow(unsafe_code, reason = "calls the C library")]
+fn return_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
