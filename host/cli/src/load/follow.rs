@@ -29,6 +29,7 @@ impl Sources {
         let (sources, started) = (Arc::new(self), Instant::now());
         let mut watch = Watch::start(Arc::clone(&sources));
         let (resources, context) = read(&sources).await?;
+        let policies = resources.policies.len();
         let mut set = PolicySet::start(Loader::new(&sources.registry, Usage::Server)?, resources, context);
         watch.seen.modules = set.module_stamps().collect();
 
@@ -42,7 +43,7 @@ impl Sources {
             }
             publish(set.pipeline());
         }
-        tracing::info!(policies = set.pipeline().policies().len(), "ready after {:.0?}", started.elapsed());
+        tracing::info!(policies, "ready after {:.0?}", started.elapsed());
 
         let mut ticks = tokio::time::interval(LOOK_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

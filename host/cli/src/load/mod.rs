@@ -17,6 +17,7 @@ use stile_pipeline::{FileContext, Pipeline};
 pub use self::modules::{Loader, read_module};
 use self::policy_set::{Failed, PolicySet};
 use self::resources::Resources;
+pub use self::resources::resolve_paths;
 pub use self::stamps::Stamp;
 
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -50,7 +50,9 @@ impl Resources {
         for path in paths {
             let mut found = manifest::read(path)?;
             // A folder that Kustomize applies to the cluster holds this file too.
-            found.retain(|manifest| !(path.is_dir() && is_kustomization(manifest)));
+            if path.is_dir() {
+                found.retain(|manifest| !is_kustomization(manifest));
+            }
             if found.is_empty() {
                 bail!("{}: no Stile resource found", printable(&path.to_string_lossy()));
             }
@@ -75,11 +77,7 @@ impl Resources {
             match spec {
                 Spec::StileConfig(config) => resources.config = config,
                 Spec::ClusterWasmPolicy(mut spec) => {
-                    if let ModuleRef::File(path) = &mut spec.module {
-                        *path = Path::new(&manifest.source).with_file_name("").join(&*path).components().collect();
-                    }
-                    let folder = Path::new(&manifest.source).with_file_name("");
-                    spec.verify.inline(&folder, manifest::read_text).map_err(refuse)?;
+                    resolve_paths(&mut spec, &Path::new(&manifest.source).with_file_name("")).map_err(refuse)?;
                     if !spec.verify.is_empty() && !matches!(spec.module, ModuleRef::Oci(_)) {
                         let problem = "a built-in or a file has no signature to verify";
                         return Err(refuse(Invalid::new("/spec/verify", problem)));
@@ -90,6 +88,14 @@ impl Resources {
         }
         Ok(resources)
     }
+}
+
+/// Finds the module, and reads in the keys and trust roots, that `spec` names relative to `folder`.
+pub fn resolve_paths(spec: &mut PolicySpec, folder: &Path) -> Result<(), Invalid> {
+    if let ModuleRef::File(path) = &mut spec.module {
+        *path = folder.join(&*path).components().collect();
+    }
+    spec.verify.inline(folder, manifest::read_text)
 }
 
 fn is_kustomization(manifest: &Manifest) -> bool {

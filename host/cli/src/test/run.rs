@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
-use stile_object::manifest::{self, Manifest};
+use stile_object::manifest::Manifest;
 use stile_pipeline::{Bound, FileContext, Phase, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;
@@ -12,7 +12,7 @@ use tokio::task::block_in_place;
 use super::report::Outcome;
 use super::{judge, request, suite};
 use crate::check::redact;
-use crate::load::Loader;
+use crate::load::{Loader, resolve_paths};
 
 const POLICY_NAME: &str = "test";
 
@@ -25,9 +25,8 @@ pub async fn run(
 ) -> Result<Vec<Outcome>, Invalid> {
     let folder = Path::new(&suite.source).with_file_name("");
     let (mut spec, cases) = (suite::spec(suite.doc.root())?, suite::cases(suite.doc.root())?);
-    spec.verify.inline(&folder, manifest::read_text).map_err(suite::outside_spec)?;
-    if let ModuleRef::File(path) = &mut spec.module {
-        *path = folder.join(&*path).components().collect();
+    resolve_paths(&mut spec, &folder).map_err(suite::outside_spec)?;
+    if let ModuleRef::File(path) = &spec.module {
         used.push(path.clone());
         if !path.exists() {
             return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
