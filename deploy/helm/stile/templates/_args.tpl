@@ -1,0 +1,43 @@
+{{- define "stile.args" -}}
+{{- $name := include "stile.name" . -}}
+- serve
+- --cluster
+- --listen=:{{ int .Values.port }}
+- --namespace={{ .Release.Namespace }}
+- --service={{ $name }}
+- --owner={{ $name }}
+- --webhook-name={{ .Values.webhook.name }}
+- --webhook-timeout={{ int .Values.webhook.timeoutSeconds }}s
+{{- with .Values.webhook.url }}
+- {{ printf "--webhook-url=%s" . | quote }}
+{{- end }}
+- --shutdown-delay={{ int .Values.shutdownDelaySeconds }}s
+- --log-format={{ .Values.log.format }}
+{{- if eq .Values.tls.source "self" }}
+- --certificate-lifetime={{ .Values.tls.lifetime }}
+{{- else }}
+- --tls-cert=/etc/stile/tls/tls.crt
+- --tls-key=/etc/stile/tls/tls.key
+- --tls-ca=/etc/stile/tls/{{ .Values.tls.caKey }}
+{{- end }}
+{{- if .Values.clientAuth.ca }}
+- --client-ca=/etc/stile/ca/client.crt
+{{- else if .Values.clientAuth.names }}
+{{- fail "clientAuth.names needs clientAuth.ca" }}
+{{- end }}
+{{- range .Values.clientAuth.names }}
+- {{ printf "--client-name=%s" . | quote }}
+{{- end }}
+{{- if .Values.registry.ca }}
+- --registry-ca=/etc/stile/ca/registry.crt
+{{- end }}
+{{- range .Values.registry.plainHttp }}
+- {{ printf "--plain-http=%s" . | quote }}
+{{- end }}
+{{- with .Values.scan.interval }}
+- --scan-interval={{ . }}
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end -}}

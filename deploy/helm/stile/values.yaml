@@ -1,0 +1,115 @@
+image:
+  # Required: where you pushed the image that `make image` or the Dockerfile builds.
+  repository: ""
+  # By default, the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+replicas: 2
+
+# Reviews, probes and metrics. The control plane must be able to reach it on the Pods.
+port: 8443
+
+# How long a stopping replica goes on serving, while the API servers learn that it has left the Service.
+shutdownDelaySeconds: 10
+
+crds:
+  # Installs and upgrades the CRDs. Uninstalling never deletes them.
+  install: true
+
+webhook:
+  # Of both webhook configurations. The API server calls mutating webhooks in the order of these names.
+  name: stile
+  timeoutSeconds: 10
+  # https://HOST:PORT[/PREFIX], for a control plane that cannot reach the Service.
+  url: ""
+
+rbac:
+  # What policies may look up: a rule for each kind in a `capabilities.lookup`. For the built-ins:
+  #   - {apiGroups: [networking.k8s.io], resources: [ingresses]}   # unique-ingress-host
+  #   - {apiGroups: [""], resources: [pods]}                       # namespace-quota
+  lookup: []
+  # What the background scan may list besides Pods and their workloads, in the same form.
+  scan: []
+  # Lets whoever has the `admin` role in a namespace write WasmPolicies there.
+  teamPolicies: false
+
+scan:
+  # Turns the background scan on, such as 1h. It needs the openreports.io CRDs.
+  interval: ""
+
+tls:
+  # self: Stile makes and renews its certificate. certManager: cert-manager does. secret: you do.
+  source: self
+  # For self and certManager.
+  lifetime: 2160h
+  # For certManager: {name, kind, group}. By default, the chart adds a self-signed Issuer.
+  issuerRef: {}
+  # For secret: one that holds tls.crt and tls.key, for NAME.NAMESPACE.svc.
+  secretName: ""
+  # For certManager and secret: the key of the Secret that holds the CA.
+  caKey: ca.crt
+
+clientAuth:
+  # PEM. With it, a review needs a client certificate from this CA, which the API server must be set up to send.
+  ca: ""
+  # The common names to accept. By default, any.
+  names: []
+
+# For pulling policies, and for checking image signatures.
+registry:
+  # A Secret of type kubernetes.io/dockerconfigjson.
+  credentialsSecret: ""
+  # PEM, to trust besides the image's public CAs.
+  ca: ""
+  # Hosts to reach without TLS.
+  plainHttp: []
+
+log:
+  # Or text.
+  format: json
+  # A level, or a filter such as info,stile_cluster=debug.
+  level: info
+
+otlp:
+  # Sends traces to this OTLP/HTTP collector, such as http://collector.monitoring:4318.
+  endpoint: ""
+
+# The first two need the Prometheus Operator. `labels` are those that your Prometheus or Grafana selects by.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Names of alerts to leave out.
+  disabled: []
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# No CPU limit, since throttling would delay every write that a policy covers.
+# The memory limit leaves room to compile a Python or JavaScript policy.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+# So that a full cluster makes room for Stile, without which it may be unable to start anything else.
+priorityClassName: system-cluster-critical
+
+# By default, replicas prefer different nodes and zones.
+topologySpreadConstraints: []
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+serviceAccountAnnotations: {}
+
+extraArgs: []
+extraEnv: []
