@@ -22,6 +22,10 @@ labels:
   {{- include "stile.labels" . | nindent 2 }}
 {{- end -}}
 
+{{- define "stile.moreLabels" -}}
+{{- with . }}{{ toYaml . | nindent 4 }}{{ end -}}
+{{- end -}}
+
 {{- define "stile.image" -}}
 {{- $image := .Values.image -}}
 {{- required "set image.repository to where you pushed the image (see docs/install.md)" $image.repository -}}

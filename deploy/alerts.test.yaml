@@ -1,0 +1,106 @@
+# For `promtool test rules`. Each case lists everything that fires, so it also shows what stays quiet.
+rule_files: [helm/stile/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a healthy pair, with denials, a restart, an election and a team's broken policy
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile", instance="a"}', values: 1x30}
+      - {series: 'up{job="stile", instance="b"}', values: 1x24 0x5}
+      - {series: 'stile_leader{instance="a"}', values: 1x27 0x2}
+      - {series: 'stile_leader{instance="b"}', values: 0x30}
+      - {series: 'stile_webhooks_in_sync{instance="a"}', values: 1x30}
+      - {series: 'stile_watch_healthy{kind="Namespace"}', values: 1x30}
+      - {series: 'stile_requests_total{outcome="denied"}', values: 0+1000x30}
+      - {series: 'stile_requests_total{outcome="abandoned"}', values: 0+1x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="1.0"}', values: 0+999x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="2.5"}', values: 0+1000x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="+Inf"}', values: 0+1000x30}
+      - {series: 'stile_policy_loaded{policy="team-a/own"}', values: 0x30}
+      - {series: 'stile_policy_errors_total{policy="team-a/own", kind="trap"}', values: 0+5x30}
+      - {series: 'stile_policy_errors_total{policy="once", kind="time"}', values: 0x24 1x5}
+      - {series: stile_certificate_expiry_timestamp_seconds, values: 2592000x30}
+      - {series: stile_scan_completed_timestamp_seconds, values: 0x30}
+    promql_expr_test:
+      - {expr: &firing 'max without (alertstate, severity) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: every replica fails its scrape
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile", instance="a"}', values: 0x30}
+      - {series: 'up{job="other"}', values: 1x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="StileDown"}', value: 1}]}
+
+  - name: there is no replica at all
+    interval: 1m
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: []}
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="StileDown"}', value: 1}]}
+
+  - name: the leader is gone, and the other does not take over
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile", instance="a"}', values: 0x30}
+      - {series: 'up{job="stile", instance="b"}', values: 1x30}
+      - {series: 'stile_leader{instance="b"}', values: 0x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StileReplicaDown"}', value: 1}
+          - {labels: '{alertname="StileNoLeader"}', value: 1}
+
+  - name: overload
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_requests_total{outcome="allowed"}', values: 0+95x30}
+      - {series: 'stile_requests_total{outcome="shed"}', values: 0+5x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="1.0"}', values: 0+90x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="2.5"}', values: 0+95x30}
+      - {series: 'stile_request_duration_seconds_bucket{route="validate", le="+Inf"}', values: 0+95x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StileRequestsFailing"}', value: 1}
+          - {labels: '{alertname="StileSlow", route="validate"}', value: 1}
+    alert_rule_test:
+      - alertname: StileRequestsFailing
+        eval_time: 30m
+        exp_alerts:
+          - {exp_labels: {severity: critical}, exp_annotations: {summary: 5% of reviews get no verdict.}}
+
+  - name: one policy is not loaded on one replica, and another traps
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_policy_loaded{policy="pulled", instance="a"}', values: 1x30}
+      - {series: 'stile_policy_loaded{policy="pulled", instance="b"}', values: 0x30}
+      - {series: 'stile_policy_errors_total{policy="pulled", kind="load"}', values: 0+5x30}
+      - {series: 'stile_policy_errors_total{policy="buggy", kind="trap"}', values: 0+1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StilePolicyNotLoaded", policy="pulled"}', value: 1}
+          - {labels: '{alertname="StilePolicyErrors", policy="buggy", kind="trap"}', value: 1}
+
+  - name: Stile has lost its permissions
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: stile_webhooks_in_sync, values: 0x30}
+      - {series: 'stile_watch_healthy{kind="Namespace", instance="a"}', values: 1x30}
+      - {series: 'stile_watch_healthy{kind="Namespace", instance="b"}', values: 0x30}
+      - {series: stile_certificate_expiry_timestamp_seconds, values: 500000x30}
+      - {series: stile_scan_completed_timestamp_seconds, values: -200000x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StileWebhooksOutOfSync"}', value: 1}
+          - {labels: '{alertname="StileWatchFailing", kind="Namespace"}', value: 1}
+          - {labels: '{alertname="StileCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="StileScanStale"}', value: 1}

@@ -1,0 +1,83 @@
+# Prometheus rules, for a scrape job named stile. docs/operations.md says what to do about each.
+groups:
+  - name: stile
+    rules:
+      - alert: StileDown
+        expr: absent(up{job="stile"} == 1)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Stile answers, so writes that fail-closed policies cover are refused.
+
+      - alert: StileReplicaDown
+        expr: count(up{job="stile"} == 0) and count(up{job="stile"} == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Not every replica of Stile answers.
+
+      - alert: StileRequestsFailing
+        expr: |
+          sum(rate(stile_requests_total{outcome!~"allowed|denied"}[5m]))
+            / sum(rate(stile_requests_total[5m])) > 0.01
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of reviews get no verdict."
+
+      - alert: StileSlow
+        expr: histogram_quantile(0.99, sum by (route, le) (rate(stile_request_duration_seconds_bucket[5m]))) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of reviews on /{{ $labels.route }} take more than a second.
+
+      # A team's policy, NAMESPACE/NAME, is the team's to mend.
+      - alert: StilePolicyNotLoaded
+        expr: min by (policy) (stile_policy_loaded{policy!~".*/.*"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.policy }} is not loaded, so its onError decides.
+
+      - alert: StilePolicyErrors
+        expr: sum by (policy, kind) (rate(stile_policy_errors_total{policy!~".*/.*", kind!~"load|loading"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.policy }} keeps failing ({{ $labels.kind }}).
+
+      - alert: StileNoLeader
+        expr: max(stile_leader) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica leads, so webhooks, certificates and statuses are not kept up.
+
+      - alert: StileWebhooksOutOfSync
+        expr: max(stile_webhooks_in_sync) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The webhook configurations do not match the policies, so some writes may go unjudged.
+
+      - alert: StileWatchFailing
+        expr: min by (kind) (stile_watch_healthy) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Stile cannot watch {{ $labels.kind }}, and judges by what it last saw.
+
+      - alert: StileCertificateExpiring
+        expr: min(stile_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The serving certificate ends within a week, and has not been renewed.
+
+      - alert: StileScanStale
+        expr: time() - max(stile_scan_completed_timestamp_seconds) > 2 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No background scan has finished for two days.
