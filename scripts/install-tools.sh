@@ -5,13 +5,14 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-for_tests=(etcd kube-apiserver kube-controller-manager kubectl oras crane cosign docker-registry componentize-py jco)
+for_tests=(etcd kube-apiserver kube-controller-manager kubectl helm oras crane cosign docker-registry promtool componentize-py jco)
 
 package_of() {
   case $1 in
     etcd) echo etcd=3.4 ;;
     kube-apiserver | kube-controller-manager) echo kubernetes-server=1.34 ;;
     kubectl) echo kubernetes-client=1.34 ;;
+    helm) echo kubernetes-helm=4.2 ;;
     oras) echo oras=1.2 ;;
     crane) echo crane=0.21 ;;
     cosign) echo cosign=3.0 ;;
@@ -29,12 +30,18 @@ declare -A language_tools=(
   [tsc]="npm typescript@5.9.3"
 )
 
+# conda-forge has neither. promtool is part of prometheus in some releases of Debian.
+declare -A debian_tools=(
+  ["docker-registry"]="docker-registry"
+  [promtool]="promtool prometheus"
+)
+
 (($#)) || set -- "${for_tests[@]}"
 packages=()
 absent=()
 for program; do
   [[ -x $tools_prefix/bin/$program ]] && continue
-  [[ -z ${language_tools[$program]-} && $program != docker-registry ]] || continue
+  [[ -z ${language_tools[$program]-} && -z ${debian_tools[$program]-} ]] || continue
   package=$(package_of "$program")
   [[ " ${packages[*]-} " == *" $package "* ]] || packages+=("$package")
   have "$program" || absent+=("$program")
@@ -51,7 +58,8 @@ for program; do
   if [[ -n ${language_tools[$program]-} ]]; then
     read -r client package <<<"${language_tools[$program]}"
     "$(dirname "$0")/install-language-tool.sh" "$program" "$client" "$package"
-  elif [[ $program == docker-registry ]] && ! have "$program"; then
-    "$(dirname "$0")/install-registry.sh"
+  elif [[ -n ${debian_tools[$program]-} ]] && ! have "$program"; then
+    read -ra candidates <<<"${debian_tools[$program]}"
+    "$(dirname "$0")/install-debian-tool.sh" "$program" "${candidates[@]}"
   fi
 done
