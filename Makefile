@@ -2,7 +2,7 @@
 CARGO ?= cargo
 CARGO_FLAGS := --release --workspace --locked
 
-.PHONY: build run test lint bench package wasm-target cluster-tools
+.PHONY: build run test lint bench package image wasm-target cluster-tools
 
 # Leaves target/release/stile.
 build: wasm-target
@@ -31,6 +31,10 @@ bench: build cluster-tools
 # Leaves dist/stile-VERSION-OS-ARCH.tar.gz.
 package: build
 	scripts/package.sh
+
+# Leaves dist/stile-image.tar, for `crane push` or `docker load`.
+image: build
+	scripts/image.sh
 
 wasm-target:
 	@scripts/install-wasm-target.sh

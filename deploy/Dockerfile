@@ -1,0 +1,14 @@
+# From the root of the repository: docker build -f deploy/Dockerfile -t stile .
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /src
+RUN rustup target add wasm32-unknown-unknown
+COPY . .
+RUN CARGO_INCREMENTAL=0 cargo build --release --locked --package stile
+RUN scripts/image-root.sh target/release/stile /image
+
+FROM scratch
+COPY --from=build /image /
+USER 65532:65532
+ENV PATH=/usr/bin
+ENV STILE_CACHE_DIR=/var/cache/stile
+ENTRYPOINT ["/usr/bin/stile"]
