@@ -4,29 +4,29 @@ use axum::http::header::{CONTENT_TYPE, HeaderValue};
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use stile_object::Request;
-use stile_pipeline::{Decision, Phase};
+use stile_pipeline::Phase;
 use stile_values::{PatchOp, write_json_string};
 
-use crate::report;
+use crate::report::Verdict;
 
 /// The API server takes a patch beside a denial, or from a validating webhook, for a failed call.
-pub(crate) fn review(request: &Request, phase: Phase, decision: &Decision) -> String {
+pub(crate) fn review(request: &Request, phase: Phase, verdict: &Verdict) -> String {
     let mut json = String::with_capacity(256);
     json.push_str(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
     write_json_string(&mut json, &request.head.uid);
-    if decision.allowed() {
+    if verdict.allowed() {
         json.push_str(r#","allowed":true"#);
-        if phase != Phase::Validate && !decision.patch.is_empty() {
+        if phase != Phase::Validate && !verdict.decision.patch.is_empty() {
             json.push_str(r#","patchType":"JSONPatch","patch":""#);
-            BASE64_STANDARD.encode_string(PatchOp::to_json(&decision.patch), &mut json);
+            BASE64_STANDARD.encode_string(PatchOp::to_json(&verdict.decision.patch), &mut json);
             json.push('"');
         }
     } else {
         json.push_str(r#","allowed":false,"status":{"status":"Failure","reason":"Forbidden","code":403,"message":"#);
-        write_json_string(&mut json, &report::denial(request, decision));
+        write_json_string(&mut json, &verdict.denial(request));
         json.push('}');
     }
-    let warnings = report::warnings(decision);
+    let warnings = verdict.warnings();
     for (index, warning) in warnings.iter().enumerate() {
         json.push_str(if index == 0 { r#","warnings":["# } else { "," });
         write_json_string(&mut json, warning);

@@ -18,6 +18,7 @@ use tower::ServiceExt;
 
 use crate::activity::{Activity, Quiet, Watched};
 use crate::certificate::ALPN_HTTP2;
+use crate::clients::Caller;
 use crate::listener::{Listener, Stage};
 
 /// For the TLS handshake, and for the headers of a request from their first byte.
@@ -49,8 +50,12 @@ pub(crate) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Listen
         Err(error) => return tracing::debug!("no TLS handshake with {peer}: {error}"),
     };
     let is_http2 = stream.get_ref().1.alpn_protocol() == Some(ALPN_HTTP2);
+    let caller = stream.get_ref().1.peer_certificates().map(|chain| Arc::new(Caller::new(chain)));
 
-    let service = service_fn(|request: Request<Incoming>| {
+    let service = service_fn(|mut request: Request<Incoming>| {
+        if let Some(caller) = &caller {
+            request.extensions_mut().insert(caller.clone());
+        }
         let busy = activity.begin_request();
         let (routes, stage) = (listener.routes.clone(), listener.stage.clone());
         async move {

@@ -6,7 +6,9 @@ mod answer;
 mod body;
 mod capacity;
 mod certificate;
+mod clients;
 mod connection;
+mod environment;
 mod listener;
 mod metrics;
 mod policies;
@@ -14,11 +16,13 @@ mod refusal;
 mod report;
 mod routes;
 mod timeout;
+mod traces;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
+use futures::future::OptionFuture;
 use stile_pipeline::Pipeline;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -26,15 +30,31 @@ use tokio_rustls::TlsAcceptor;
 
 pub use address::Address;
 pub use certificate::{Certificate, CertificateError, CertificateFiles, CurrentCertificate};
+pub use clients::ClientCheck;
+pub use environment::{Environment, Gauge, Vetting};
+pub use traces::{Traces, TracesError};
 
 use capacity::Capacity;
 use listener::{Listener, Stage};
 use metrics::RequestMetrics;
 use policies::Policies;
 
+/// How long teams' policies may keep a new server from being ready. One team must not hold up a rollout.
+const TEAM_LOADING_GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Options {
+    /// Without it, anyone may ask for a review.
+    pub clients: Option<ClientCheck>,
+    pub traces: Option<Traces>,
+    pub environment: Option<Arc<dyn Environment>>,
+}
+
 /// It answers probes from the start, and reviews once it has a pipeline.
 pub struct Server {
     certificate: CurrentCertificate,
+    options: Options,
+    started: Instant,
     policies: ArcSwapOption<Policies>,
     stage: watch::Sender<Stage>,
     capacity: Capacity,
@@ -42,9 +62,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(certificate: CurrentCertificate) -> Arc<Self> {
+    pub fn new(certificate: CurrentCertificate, options: Options) -> Arc<Self> {
         Arc::new(Self {
             certificate,
+            options,
+            started: Instant::now(),
             policies: ArcSwapOption::empty(),
             stage: watch::Sender::new(Stage::Serving),
             capacity: Capacity::default(),
@@ -60,7 +82,8 @@ impl Server {
 
     /// Serves until `stop`, and for `delay` more while no longer ready. Then finishes the requests that it has.
     pub async fn run(self: &Arc<Self>, socket: TcpListener, stop: impl Future<Output = ()>, delay: Duration) {
-        let tls = TlsAcceptor::from(Arc::new(self.certificate.server_config()));
+        let clients = self.options.clients.as_ref();
+        let tls = TlsAcceptor::from(Arc::new(self.certificate.server_config(clients.is_some())));
         let listener = Listener::new(tls, routes::router(self.clone()), self.stage.subscribe());
         let leave = async {
             stop.await;
@@ -71,8 +94,19 @@ impl Server {
         tokio::select! {
             () = listener.clone().accept(socket) => {}
             () = leave => {}
+            Some(()) = OptionFuture::from(clients.map(ClientCheck::follow)) => {}
         }
         self.stage.send_replace(Stage::Draining);
         listener.drained().await;
+    }
+
+    fn unready(&self) -> Option<&'static str> {
+        if *self.stage.borrow() != Stage::Serving {
+            return Some("shutting down");
+        }
+        let with_teams = self.started.elapsed() < TEAM_LOADING_GRACE;
+        let loading = self.policies.load().as_ref().is_none_or(|policies| policies.are_loading(with_teams));
+        let environment = self.options.environment.as_ref().and_then(|environment| environment.unready());
+        environment.or(loading.then_some("loading policies"))
     }
 }

@@ -1,5 +1,6 @@
 //! The Prometheus metrics. A request only adds to counters that it finds by index; labels are made at a scrape.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -33,10 +34,17 @@ pub(crate) enum Outcome {
     NotReady,
     /// The client went away first.
     Abandoned,
+    Unauthorized,
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        OUTCOME_LABELS[self as usize]
+    }
 }
 
 /// In the order of [`Outcome`].
-const OUTCOME_LABELS: [&str; 6] = ["allowed", "denied", "invalid", "shed", "not_ready", "abandoned"];
+const OUTCOME_LABELS: [&str; 7] = ["allowed", "denied", "invalid", "shed", "not_ready", "abandoned", "unauthorized"];
 
 pub(crate) struct RequestMetrics {
     totals: Family<Labels, Counter>,
@@ -98,9 +106,28 @@ pub(crate) fn render(server: &Server) -> String {
     if let Some(policies) = server.policies.load_full() {
         register_policies(&mut registry, &policies);
     }
+    if let Some(environment) = &server.options.environment {
+        register_gauges(&mut registry, environment.gauges());
+    }
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
+}
+
+fn register_gauges(registry: &mut Registry, gauges: Vec<crate::Gauge>) {
+    let mut families = BTreeMap::new();
+    for crate::Gauge { name, help, labels, value } in gauges {
+        if labels.is_empty() {
+            registry.register(name, help, ConstGauge::new(value));
+            continue;
+        }
+        let family = families.entry(name).or_insert_with(|| {
+            let family = Family::<Labels, Gauge>::default();
+            registry.register(name, help, family.clone());
+            family
+        });
+        family.get_or_create(&labels).set(value);
+    }
 }
 
 fn register_policies(registry: &mut Registry, policies: &Policies) {
@@ -130,4 +157,30 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
     registry.register("policy_evaluation_seconds", "A policy's own running time", seconds);
     registry.register("policy_violations", "Violations, by what they led to", violations);
     registry.register("policy_errors", "Times that a policy gave no verdict", errors);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gauges_of_one_name_form_one_family() {
+        let gauge = |name, pairs, value| crate::Gauge { name, help: "Help", labels: labels(pairs), value };
+        let gauges = vec![
+            gauge("cached", &[("kind", "Pod")], 3),
+            gauge("leader", &[], 1),
+            gauge("cached", &[("kind", "Ingress")], 4),
+        ];
+        let (mut registry, mut text) = (Registry::with_prefix("stile"), String::new());
+        register_gauges(&mut registry, gauges);
+        prometheus_text::encode(&mut text, &registry).unwrap();
+        for line in [
+            "# TYPE stile_cached gauge",
+            r#"stile_cached{kind="Pod"} 3"#,
+            r#"stile_cached{kind="Ingress"} 4"#,
+            "stile_leader 1",
+        ] {
+            assert_eq!(text.lines().filter(|found| *found == line).count(), 1, "{line} in {text}");
+        }
+    }
 }

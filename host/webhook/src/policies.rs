@@ -56,6 +56,11 @@ impl Policies {
         self.pipeline.policies().iter().zip(self.counts.iter().map(Arc::as_ref))
     }
 
+    pub fn are_loading(&self, with_teams: bool) -> bool {
+        let awaited = self.pipeline.policies().iter().filter(|bound| with_teams || bound.team.is_none());
+        awaited.filter_map(|bound| bound.policy.load_error()).any(|failure| failure.kind == FailureKind::Loading)
+    }
+
     pub fn count(&self, decision: &Decision) {
         for run in &decision.runs {
             let evaluations = self.counts[run.index].evaluations(run.hook);

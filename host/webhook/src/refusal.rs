@@ -8,6 +8,7 @@ use stile_values::{MAX_REVIEW_BYTES, write_json_string};
 
 use crate::answer::json_response;
 use crate::capacity::{MAX_BUFFERED_BYTES, MAX_REVIEWS};
+use crate::clients::Unauthorized;
 use crate::metrics::Outcome;
 use stile_object::text;
 
@@ -15,6 +16,8 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
+    #[error("Stile requires a client certificate for reviews, and {0}")]
+    Unauthorized(Unauthorized),
     #[error("Stile is still loading its policies")]
     NotReady,
     #[error("Stile is overloaded: it is at its limit of {MAX_REVIEWS} reviews at once")]
@@ -38,6 +41,7 @@ pub(crate) enum Refusal {
 impl Refusal {
     fn status(&self) -> StatusCode {
         match self {
+            Self::Unauthorized(_) => StatusCode::FORBIDDEN,
             Self::NotReady => StatusCode::SERVICE_UNAVAILABLE,
             Self::TooManyReviews | Self::TooManyBytes => StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -49,6 +53,7 @@ impl Refusal {
 
     pub fn outcome(&self) -> Outcome {
         match self {
+            Self::Unauthorized(_) => Outcome::Unauthorized,
             Self::NotReady => Outcome::NotReady,
             Self::TooManyReviews | Self::TooManyBytes => Outcome::Shed,
             _ => Outcome::Invalid,
@@ -63,7 +68,7 @@ impl Refusal {
         json.push('}');
         let mut response = json_response(json);
         *response.status_mut() = self.status();
-        if self.outcome() != Outcome::Invalid {
+        if matches!(self.outcome(), Outcome::NotReady | Outcome::Shed) {
             // With this the API server tries again, for as long as its timeout lasts.
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }

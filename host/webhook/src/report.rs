@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use stile_api::Invalid;
 use stile_object::Request;
+use stile_object::text::one_line;
 use stile_pipeline::{Decision, Effect, PolicyError, Violation};
 use stile_values::pointer;
 
-use stile_object::text::one_line;
+use crate::Vetting;
 
 /// How much text fits somewhere, in bytes.
 struct Room {
@@ -25,16 +27,30 @@ const COUNT_BYTES: usize = 64;
 /// For a name, which Kubernetes holds to 253 characters, with its namespace and kind.
 const NAME_BYTES: usize = 400;
 
-pub(crate) fn denial(request: &Request, decision: &Decision) -> String {
-    let mut message = object_name(request) + " is not allowed:";
-    for line in lines(entries(decision, Effect::Denied), &DENIAL) {
-        message.extend(["\n- ", &line]);
-    }
-    message
+/// What the policies and the environment make of a request.
+pub(crate) struct Verdict {
+    pub decision: Decision,
+    pub vetting: Vetting,
 }
 
-pub(crate) fn warnings(decision: &Decision) -> Vec<String> {
-    lines(entries(decision, Effect::Warned), &WARNINGS)
+impl Verdict {
+    pub fn allowed(&self) -> bool {
+        self.decision.allowed() && self.vetting.refusals.is_empty()
+    }
+
+    pub fn denial(&self, request: &Request) -> String {
+        let refusals = self.vetting.refusals.iter().map(Entry::Refusal);
+        let mut message = object_name(request) + " is not allowed:";
+        for line in lines(refusals.chain(entries(&self.decision, Effect::Denied)), &DENIAL) {
+            message.extend(["\n- ", &line]);
+        }
+        message
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let remarks = self.vetting.warnings.iter().map(|warning| Entry::Remark(warning));
+        lines(remarks.chain(entries(&self.decision, Effect::Warned)), &WARNINGS)
+    }
 }
 
 /// Records what the client is not told, and what the operator has to mend.
@@ -67,6 +83,8 @@ fn object_name(request: &Request) -> String {
 enum Entry<'a> {
     Violation(&'a Violation),
     Error(&'a PolicyError),
+    Refusal(&'a Invalid),
+    Remark(&'a str),
 }
 
 impl<'a> Entry<'a> {
@@ -74,6 +92,7 @@ impl<'a> Entry<'a> {
         match self {
             Self::Violation(violation) => (&violation.policy, Some(&violation.rule)),
             Self::Error(error) => (&error.policy, None),
+            Self::Refusal(_) | Self::Remark(_) => ("", None),
         }
     }
 
@@ -84,6 +103,8 @@ impl<'a> Entry<'a> {
                 Some(path) => format!("{policy}/{rule}: {}: {message}", pointer::field_path(path)),
             },
             Self::Error(PolicyError { policy, message, .. }) => format!("policy {policy} failed: {message}"),
+            Self::Refusal(invalid) => invalid.to_string(),
+            Self::Remark(text) => text.into(),
         }
     }
 }
@@ -145,21 +166,25 @@ mod tests {
             violation("registry", None, "use ours", Effect::Denied),
         ];
         let decision = Decision { violations, errors: vec![error], ..Decision::default() };
+        let refusals = vec![Invalid::new("/spec/module", "no such\nmodule")];
+        let verdict = Verdict { decision, vetting: Vetting { refusals, warnings: vec!["mind\tthis".into()] } };
         let expected = [
             "Pod shop/web-* is not allowed:",
+            r"- spec.module: no such\nmodule",
             "- images/latest: spec.containers[0].image: pin a version",
             "- images/registry: use ours",
             r"- policy quota failed: it trapped\n- forged",
         ];
-        assert_eq!(denial(&request, &decision), expected.join("\n"));
-        assert_eq!(warnings(&decision), ["images/digest: spec: only a warning"]);
+        assert_eq!(verdict.denial(&request), expected.join("\n"));
+        assert_eq!(verdict.warnings(), [r"mind\tthis", "images/digest: spec: only a warning"]);
     }
 
     #[test]
     fn too_many_warnings_still_name_every_rule_and_count_the_rest() {
         let mut violations = vec![violation("latest", None, &"long ".repeat(100), Effect::Warned); 100];
         violations.push(violation("registry", None, "use ours", Effect::Warned));
-        let warnings = warnings(&Decision { violations, ..Decision::default() });
+        let decision = Decision { violations, ..Decision::default() };
+        let warnings = Verdict { decision, vetting: Vetting::default() }.warnings();
         assert!(warnings.iter().all(|warning| warning.len() <= 256) && warnings.concat().len() <= 4096);
         assert_eq!(warnings[15..], ["images/registry: use ours", "and 85 more, which `stile check` lists"]);
     }

@@ -8,15 +8,18 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use prometheus_client::encoding::prometheus_text;
 use stile_pipeline::{Effect, FailureKind, Phase};
 
-use crate::listener::Stage;
+use crate::clients::{Caller, Unauthorized};
 use crate::metrics::Outcome;
 use crate::refusal::Refusal;
-use crate::{Server, answer, body, metrics, report, timeout};
+use crate::report::{self, Verdict};
+use crate::traces::ReviewSpan;
+use crate::{Server, answer, body, environment, metrics, timeout};
 
 pub(crate) const REVIEW_ROUTES: [(&str, Phase); 3] =
     [("/mutate", Phase::Mutate), ("/validate", Phase::Validate), ("/admit", Phase::Both)];
@@ -38,13 +41,28 @@ pub(crate) fn router(server: Arc<Server>) -> Router {
 async fn review(server: Arc<Server>, route: usize, request: Request) -> Response {
     let mut timer = server.requests.start(route);
     let (head, mut body) = request.into_parts();
+    let (path, phase) = REVIEW_ROUTES[route];
+    // Before there is a span, so that a stranger cannot write to the traces.
+    if let Err(refusal) = authorize(&server, &head).map_err(Refusal::Unauthorized) {
+        timer.outcome = refusal.outcome();
+        return refuse(&refusal, body);
+    }
+    let mut span = server.options.traces.as_ref().and_then(|traces| traces.start(path, &head.headers));
     let judged = match timeout::budget(head.uri.query()) {
-        Some(budget) => judge(&server, REVIEW_ROUTES[route].1, &mut body, timer.started + budget).await,
+        Some(budget) => judge(&server, phase, &mut body, timer.started + budget, span.as_mut()).await,
         None => Err(Refusal::BadTimeout),
     };
     let (outcome, response) = judged.unwrap_or_else(|refusal| (refusal.outcome(), refuse(&refusal, body)));
     timer.outcome = outcome;
+    if let Some(span) = &mut span {
+        span.outcome = outcome;
+    }
     response
+}
+
+fn authorize(server: &Server, head: &Parts) -> Result<(), Unauthorized> {
+    let Some(clients) = &server.options.clients else { return Ok(()) };
+    head.extensions.get::<Arc<Caller>>().ok_or(Unauthorized::NoCertificate)?.authorize(clients)
 }
 
 async fn judge(
@@ -52,6 +70,7 @@ async fn judge(
     phase: Phase,
     body: &mut Body,
     deadline: Instant,
+    mut span: Option<&mut ReviewSpan<'_>>,
 ) -> Result<(Outcome, Response), Refusal> {
     let policies = server.policies.load_full().ok_or(Refusal::NotReady)?;
     let mut share = server.capacity.enter()?;
@@ -60,16 +79,24 @@ async fn judge(
     share.start_judging()?;
     let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
     drop(json);
+    if let Some(span) = &mut span {
+        span.describe(&request);
+    }
 
     let decision = policies.pipeline.review(&request, phase, Some(deadline)).await;
+    if let Some(span) = &span {
+        span.add_runs(&decision);
+    }
     // A denial would be final, and this is only a matter of waiting.
     if decision.errors.iter().any(|error| error.kind == FailureKind::Loading && error.effect == Effect::Denied) {
         return Err(Refusal::NotReady);
     }
     policies.count(&decision);
     report::log(&request, &decision);
-    let outcome = if decision.allowed() { Outcome::Allowed } else { Outcome::Denied };
-    Ok((outcome, answer::json_response(answer::review(&request, phase, &decision))))
+    let vetting = environment::vet(server.options.environment.as_deref(), &request, phase, deadline).await;
+    let verdict = Verdict { decision, vetting };
+    let outcome = if verdict.allowed() { Outcome::Allowed } else { Outcome::Denied };
+    Ok((outcome, answer::json_response(answer::review(&request, phase, &verdict))))
 }
 
 fn refuse(refusal: &Refusal, unread: Body) -> Response {
@@ -77,14 +104,10 @@ fn refuse(refusal: &Refusal, unread: Body) -> Response {
     refusal.to_response()
 }
 
-async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    match (
-        *server.stage.borrow(),
-        server.policies.load().as_ref().is_some_and(|policies| !policies.pipeline.is_loading()),
-    ) {
-        (Stage::Serving, true) => (StatusCode::OK, "ok\n"),
-        (Stage::Serving, false) => (StatusCode::SERVICE_UNAVAILABLE, "loading policies\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+async fn readiness(State(server): State<Arc<Server>>) -> (StatusCode, String) {
+    match server.unready() {
+        None => (StatusCode::OK, "ok\n".into()),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
     }
 }
 

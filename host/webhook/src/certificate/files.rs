@@ -22,26 +22,35 @@ impl CertificateFiles {
 
     /// Keeps `current` in step with the files for ever. While they are unusable, the last good certificate stays.
     pub async fn follow(self, current: CurrentCertificate) {
-        let mut last_problem = None;
-        loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            let files = self.clone();
-            let Ok(loaded) = tokio::task::spawn_blocking(move || files.load()).await else { continue };
-            let problem = loaded.as_ref().err().map(ToString::to_string);
-            if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
-                tracing::warn!("keeping the old certificate: {problem}");
-            }
-            last_problem = problem;
-            if let Ok(certificate) = loaded
-                && certificate.key.cert != current.0.load().key.cert
-            {
+        let files = self.clone();
+        let adopt = |certificate: Certificate| {
+            if certificate.key.cert != current.0.load().key.cert {
                 current.replace(certificate);
                 tracing::info!("reloaded the certificate {}, valid until {}", self.chain.display(), current.expires());
             }
-        }
+        };
+        poll("certificate", move || files.load(), adopt).await;
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, CertificateError> {
+/// Hands `adopt` what `load` gives, for ever, and logs each new failure once.
+pub(crate) async fn poll<T: Send + 'static>(
+    what: &str,
+    load: impl FnOnce() -> Result<T, CertificateError> + Clone + Send + 'static,
+    adopt: impl Fn(T),
+) {
+    let mut last_problem = None;
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let Ok(loaded) = tokio::task::spawn_blocking(load.clone()).await else { continue };
+        let problem = loaded.map(&adopt).err().map(|error| error.to_string());
+        if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
+            tracing::warn!("keeping the old {what}: {problem}");
+        }
+        last_problem = problem;
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, CertificateError> {
     std::fs::read(path).map_err(|cause| CertificateError::File { action: "read", path: path.to_owned(), cause })
 }

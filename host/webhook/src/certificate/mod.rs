@@ -1,6 +1,6 @@
 //! The certificate that the server presents, and where it comes from.
 
-mod expiry;
+mod fields;
 mod files;
 mod self_signed;
 
@@ -14,12 +14,18 @@ use rustls::crypto::CryptoProvider;
 use rustls::crypto::ring::{self, kx_group};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::CertifiedKey;
 
+pub(crate) use fields::names;
 pub use files::CertificateFiles;
+pub(crate) use files::{poll, read};
+
+use crate::clients::KeyHolders;
 
 pub(crate) const ALPN_HTTP2: &[u8] = b"h2";
+pub(crate) const NOT_X509: &str = "is not a valid X.509 v3 certificate";
+const DAMAGED: &str = "is cut short or is not valid PEM";
 
 /// Why a certificate cannot be served. It never quotes a key.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +38,8 @@ pub enum CertificateError {
     File { action: &'static str, path: PathBuf, cause: std::io::Error },
     #[error("cannot use {} with {}: {cause}", files.chain.display(), files.key.display())]
     Pair { files: CertificateFiles, cause: Box<CertificateError> },
+    #[error("the client CA {} {problem}", path.display())]
+    ClientCa { path: PathBuf, problem: &'static str },
     #[error("cannot make a certificate: {0}")]
     Generate(rcgen::Error),
 }
@@ -46,13 +54,9 @@ pub struct Certificate {
 impl Certificate {
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, CertificateError> {
         use CertificateError::{Chain, Key};
-        const DAMAGED: &str = "is cut short or is not valid PEM";
-        const NOT_X509: &str = "is not a valid X.509 v3 certificate";
 
-        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&ascii(chain)).collect();
-        let chain = chain.map_err(|_| Chain(DAMAGED))?;
-        let leaf = chain.first().ok_or(Chain("has no `BEGIN CERTIFICATE` block"))?;
-        let expires = expiry::not_after(leaf).ok_or(Chain(NOT_X509))?;
+        let chain = parse_chain(chain).map_err(Chain)?;
+        let expires = fields::not_after(&chain[0]).ok_or(Chain(NOT_X509))?;
         let key = PrivateKeyDer::from_pem_slice(&ascii(key)).map_err(|error| match error {
             pem::Error::NoItemsFound => Key("has no unencrypted `PRIVATE KEY` block"),
             _ => Key(DAMAGED),
@@ -66,8 +70,14 @@ impl Certificate {
     }
 }
 
+/// At least one certificate, or what is wrong with the text.
+pub(crate) fn parse_chain(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(&ascii(pem)).collect::<Result<_, _>>().map_err(|_| DAMAGED)?;
+    if chain.is_empty() { Err("has no `BEGIN CERTIFICATE` block") } else { Ok(chain) }
+}
+
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs no build tool beyond a C compiler")]
-fn provider() -> CryptoProvider {
+pub(crate) fn provider() -> CryptoProvider {
     // Given P-384 too, rustls picks it whenever a client offers it, and that costs milliseconds a handshake.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
     CryptoProvider { kx_groups, ..ring::default_provider() }
@@ -97,11 +107,17 @@ impl CurrentCertificate {
         self.0.load().expires
     }
 
-    pub(crate) fn server_config(&self) -> ServerConfig {
-        let mut config = ServerConfig::builder_with_provider(Arc::new(provider()))
+    pub(crate) fn server_config(&self, asks_for_certificates: bool) -> ServerConfig {
+        let provider = provider();
+        let clients = if asks_for_certificates {
+            Arc::new(KeyHolders(provider.signature_verification_algorithms))
+        } else {
+            WebPkiClientVerifier::no_client_auth()
+        };
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .expect("ring supports the default TLS versions")
-            .with_no_client_auth()
+            .with_client_cert_verifier(clients)
             .with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![ALPN_HTTP2.to_vec(), b"http/1.1".to_vec()];
         config
