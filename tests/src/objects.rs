@@ -62,6 +62,51 @@ pub fn namespace(name: &str, labels: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 }
 
+/// An object of a core kind that needs no more than a name, such as a ConfigMap or a Secret.
+pub fn bare(kind: &str, namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+}
+
+/// An Ingress in `default`.
+pub fn ingress(name: &str, host: &str) -> Value {
+    let fields = json!({"apiVersion": "networking.k8s.io/v1", "spec": {"rules": [{"host": host}]}});
+    merged(bare("Ingress", "default", name), fields)
+}
+
+/// A CustomResourceDefinition with one version. `scope` is `Namespaced` or `Cluster`.
+pub fn definition(api_version: &str, kind: &str, scope: &str, schema: Value) -> Value {
+    let (group, version) = api_version.split_once('/').expect("a group and a version");
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{group}", plural(kind))},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural(kind)},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    })
+}
+
+pub fn in_namespace(object: Value, namespace: &str) -> Value {
+    merged(object, json!({"metadata": {"namespace": namespace}}))
+}
+
+pub fn labelled(object: Value, labels: Value) -> Value {
+    merged(object, json!({"metadata": {"labels": labels}}))
+}
+
+/// The name of a kind's resource.
+pub(crate) fn plural(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix("cy") {
+        Some(stem) => format!("{stem}cies"),
+        None if kind.ends_with('s') => format!("{kind}es"),
+        None => format!("{kind}s"),
+    }
+}
+
 /// A ClusterWasmPolicy.
 pub fn policy(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "stile.dev/v1", "kind": "ClusterWasmPolicy", "metadata": {"name": name}, "spec": spec})
@@ -70,6 +115,18 @@ pub fn policy(name: &str, spec: Value) -> Value {
 /// A ClusterWasmPolicy that enforces `builtin:<module>`.
 pub fn builtin(name: &str, module: &str, settings: Value) -> Value {
     policy(name, json!({"module": format!("builtin:{module}"), "settings": settings}))
+}
+
+/// A ClusterWasmPolicy by which what `matching` selects must have the label `key`.
+pub fn label_policy(name: &str, key: &str, matching: Value) -> Value {
+    let mut policy = builtin(name, "required-metadata", json!({"labels": {key: null}}));
+    policy["spec"]["match"] = matching;
+    policy
+}
+
+/// The same policy as a WasmPolicy in `namespace`.
+pub fn team_policy(policy: Value, namespace: &str) -> Value {
+    merged(in_namespace(policy, namespace), json!({"kind": "WasmPolicy"}))
 }
 
 /// `object` with these fields merged into its `spec`.
@@ -107,7 +164,7 @@ fn review(operation: &str, object: &Value, old: &Value) -> Value {
     let mut request = json!({
         "uid": format!("00000000-0000-4000-8000-{:012x}", fastrand::u64(..1 << 48)),
         "kind": {"group": group, "version": version, "kind": kind},
-        "resource": {"group": group, "version": version, "resource": format!("{}s", kind.to_lowercase())},
+        "resource": {"group": group, "version": version, "resource": plural(kind)},
         "operation": operation,
         "userInfo": {"username": "developer", "groups": ["system:authenticated"]},
         "object": object,

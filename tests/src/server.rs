@@ -2,22 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
+use std::ops::{Deref, DerefMut};
 use std::process::Command;
 
-use reqwest::blocking::{Body, Client, Response};
-use serde_json::Value;
-
 use crate::binary::stile_command;
-use crate::{Answer, Certificate, Process, Workspace};
+use crate::{Certificate, Endpoint, Process, Workspace};
 
 /// A server on a free loopback port, killed on drop.
 ///
 /// It runs in its own workspace, from `config.yaml`, `tls.crt` and `tls.key`.
 pub struct Server {
-    pub process: Process,
-    pub address: SocketAddr,
+    endpoint: Endpoint,
     pub certificate: Certificate,
-    pub client: Client,
     pub workspace: Workspace,
 }
 
@@ -31,58 +27,19 @@ impl Server {
     pub fn builder() -> ServerBuilder {
         ServerBuilder { command: stile_command(), workspace: Workspace::new(), args: Vec::new() }
     }
+}
 
-    pub fn url(&self, path: &str) -> String {
-        format!("https://{}{path}", self.address)
+impl Deref for Server {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
     }
+}
 
-    #[track_caller]
-    pub fn get(&self, path: &str) -> Response {
-        self.client.get(self.url(path)).send().expect("an answer to a GET")
-    }
-
-    /// Posts any bytes as JSON.
-    #[track_caller]
-    pub fn post(&self, path: &str, body: impl Into<Body>) -> Response {
-        let request = self.client.post(self.url(path)).header("content-type", "application/json");
-        request.body(body).send().expect("an answer to a POST")
-    }
-
-    /// Posts an AdmissionReview to `path`, which may have a query.
-    #[track_caller]
-    pub fn review(&self, path: &str, review: &Value) -> Answer {
-        let response = self.post(path, review.to_string());
-        let (status, body) = (response.status(), response.text().expect("the body of an answer"));
-        assert_eq!(status, 200, "{body}");
-        Answer::to(review, &serde_json::from_str(&body).expect("an answer in JSON"))
-    }
-
-    #[track_caller]
-    pub fn mutate(&self, review: &Value) -> Answer {
-        self.review("/mutate", review)
-    }
-
-    #[track_caller]
-    pub fn validate(&self, review: &Value) -> Answer {
-        self.review("/validate", review)
-    }
-
-    #[track_caller]
-    pub fn admit(&self, review: &Value) -> Answer {
-        self.review("/admit", review)
-    }
-
-    /// All that it has printed so far.
-    pub fn log(&self) -> String {
-        self.process.log()
-    }
-
-    pub fn wait_until_ready(&mut self) {
-        let request = self.client.get(self.url("/readyz"));
-        self.process.wait_for("stile to be ready", |_| {
-            let response = request.try_clone().expect("a request with no body").send();
-            response.and_then(Response::error_for_status).map_err(|error| format!("{error:?}"))
-        });
+impl DerefMut for Server {
+    fn deref_mut(&mut self) -> &mut Endpoint {
+        &mut self.endpoint
     }
 }
 
@@ -134,7 +91,7 @@ impl ServerBuilder {
             let log = process.log();
             logged_address(&log).ok_or(log)
         });
-        Server { process, address, client: certificate.client(), certificate, workspace }
+        Server { endpoint: Endpoint { process, address, client: certificate.client() }, certificate, workspace }
     }
 }
 

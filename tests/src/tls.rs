@@ -39,8 +39,15 @@ impl Certificate {
 
     /// For speaking TLS to its holder without an HTTP library.
     pub fn client_config(&self) -> Arc<ClientConfig> {
+        Self::trusting(&self.pem)
+    }
+
+    /// For speaking TLS, without an HTTP library, to a server that one of the certificates in `pem` vouches for.
+    pub fn trusting(pem: &str) -> Arc<ClientConfig> {
         let mut roots = RootCertStore::empty();
-        roots.add(self.der()).expect("a trust anchor");
+        for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {
+            roots.add(certificate.expect("a PEM certificate")).expect("a trust anchor");
+        }
         let builder = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
         Arc::new(builder.expect("a version of TLS").with_root_certificates(roots).with_no_client_auth())
     }
@@ -55,6 +62,12 @@ impl Certificate {
     fn der(&self) -> CertificateDer<'static> {
         CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("a PEM certificate")
     }
+}
+
+/// A client that, like a kubelet's probe, does not ask who signed the server's certificate.
+pub(crate) fn probe_client() -> Client {
+    let builder = Certificate::client_builder("").tls_danger_accept_invalid_certs(true);
+    builder.http1_only().build().expect("an HTTPS client")
 }
 
 #[allow(deprecated, reason = "the provider that the binary uses")]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::{Run, stile};
+use crate::{Run, shared_cache, stile};
 
 /// A temporary folder, removed on drop.
 pub struct Workspace(TempDir);
@@ -28,6 +28,15 @@ impl Workspace {
         std::fs::create_dir_all(path.parent().unwrap_or(self.root())).expect("a folder in the workspace");
         std::fs::write(&path, content).expect("a file in the workspace");
         path
+    }
+
+    /// Makes a cache that has pulled nothing. Native code is shared, since compiling is slow.
+    pub fn new_cache(&self, name: &str) -> PathBuf {
+        let (cache, compiled) = (self.path(name), shared_cache().join("compiled"));
+        std::fs::create_dir_all(&compiled).expect("the shared cache");
+        std::fs::create_dir(&cache).expect("a folder in the workspace");
+        std::os::unix::fs::symlink(compiled, cache.join("compiled")).expect("a link to the shared cache");
+        cache
     }
 
     /// The `stile` binary, about to run in this folder.

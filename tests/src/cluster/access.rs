@@ -1,11 +1,9 @@
 //! Uses a cluster as its administrator.
 
-use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::control_plane::Site;
 use super::{Cluster, program};
-use crate::objects::documents;
+use crate::objects::{documents, namespace};
 use crate::{Output, Run, wait_for};
 
 impl Cluster {
@@ -21,21 +19,11 @@ impl Cluster {
         self.kubectl(&["apply", "--filename=-"]).stdin(documents(objects)).run()
     }
 
-    /// What is at a path of the API. It is much cheaper than `kubectl`, for polling.
-    pub fn get(&self, path: &str) -> Result<Value, String> {
-        serde_json::from_str(&self.site.get(path)?).map_err(|error| error.to_string())
-    }
-
-    /// The items at a path of the API.
+    /// Returns once Pods can be made in it.
     #[track_caller]
-    pub fn list(&self, path: &str) -> Vec<Value> {
-        serde_json::from_value(self.get(path).expect("a list")["items"].take()).expect("a list's items")
-    }
-
-    /// Creates `object` in the collection at `path`.
-    pub fn create(&self, path: &str, object: &Value) -> Result<Value, String> {
-        serde_json::from_str(&self.site.send(Method::POST, path, object.to_string())?)
-            .map_err(|error| error.to_string())
+    pub fn add_namespace(&self, name: &str, labels: Value) {
+        self.put(&namespace(name, labels));
+        wait_for("a default account", || self.get(&format!("/api/v1/namespaces/{name}/serviceaccounts/default")));
     }
 
     /// The Pods in `namespace` that match the label `selector`, once there are `count` of them.
@@ -52,19 +40,5 @@ impl Cluster {
         let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"});
         let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
         self.create("/api/v1/nodes", &node).expect("a Node");
-    }
-}
-
-impl Site {
-    pub(super) fn get(&self, path: &str) -> Result<String, String> {
-        self.send(Method::GET, path, String::new())
-    }
-
-    fn send(&self, method: Method, path: &str, body: String) -> Result<String, String> {
-        let request = self.client.request(method, self.url(path)).bearer_auth(&self.token);
-        let response = request.header("content-type", "application/json").body(body).send();
-        let response = response.map_err(|error| format!("{error:?}"))?;
-        let (status, text) = (response.status(), response.text().map_err(|error| format!("{error:?}"))?);
-        if status.is_success() { Ok(text) } else { Err(format!("{status}: {text}")) }
     }
 }

@@ -1,14 +1,17 @@
 //! Starts and stops etcd, kube-apiserver and kube-controller-manager.
 
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Deref;
 use std::path::PathBuf;
 
-use reqwest::blocking::Client;
 use serde_json::{Value, json};
 
-use super::{free_port, program};
+use super::{Api, free_port, program};
 use crate::{Certificate, Process, Workspace};
 
 /// A control plane with RBAC, one account for each controller, and an audit log. It is killed on drop.
+///
+/// It can be used as its administrator's [`Api`].
 pub struct Cluster {
     // Fields drop in this order: clients before their servers, and the files last.
     controller_manager: Process,
@@ -19,11 +22,8 @@ pub struct Cluster {
 
 /// What outlives any one of the processes.
 pub(super) struct Site {
-    pub(super) client: Client,
-    pub(super) token: String,
-    certificate: Certificate,
+    api: Api,
     etcd_url: String,
-    api_port: u16,
     pub(super) workspace: Workspace,
 }
 
@@ -35,7 +35,7 @@ impl Cluster {
         let api_server = site.start_api_server();
         let mut controller_manager = site.start_controller_manager();
         controller_manager
-            .wait_for("the controllers", |_| site.get("/api/v1/namespaces/default/serviceaccounts/default"));
+            .wait_for("the controllers", |_| site.api.get("/api/v1/namespaces/default/serviceaccounts/default"));
         Self { controller_manager, api_server, _etcd: etcd, site }
     }
 
@@ -68,38 +68,29 @@ impl Cluster {
     }
 }
 
+impl Deref for Cluster {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.site.api
+    }
+}
+
 impl Site {
     fn prepare() -> Self {
         let certificate = Certificate::generate();
+        let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
         let site = Self {
-            client: certificate.client(),
-            token: std::iter::repeat_with(fastrand::alphanumeric).take(32).collect(),
-            certificate,
+            api: Api::new(SocketAddr::from((Ipv4Addr::LOCALHOST, free_port())), &certificate, &token),
             etcd_url: format!("http://127.0.0.1:{}", free_port()),
-            api_port: free_port(),
             workspace: Workspace::new(),
         };
-        site.write_files();
+        site.write_files(&certificate, &token);
         site
     }
 
-    pub(super) fn url(&self, path: &str) -> String {
-        format!("https://127.0.0.1:{}{path}", self.api_port)
-    }
-
-    fn write_files(&self) {
+    fn write_files(&self, certificate: &Certificate, token: &str) {
         let signer = Certificate::generate();
-        let kubeconfig = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "test", "cluster": {
-                "server": self.url(""),
-                "certificate-authority": self.workspace.path("api.crt"),
-            }}],
-            "users": [{"name": "admin", "user": {"token": self.token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
-            "current-context": "test",
-        });
         let audit_policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
@@ -109,12 +100,12 @@ impl Site {
                 "omitStages": ["RequestReceived"],
             }],
         });
-        self.workspace.write("api.crt", &self.certificate.pem);
-        self.workspace.write("api.key", &self.certificate.key_pem);
+        self.workspace.write("api.crt", &certificate.pem);
+        self.workspace.write("api.key", &certificate.key_pem);
         self.workspace.write("signer.crt", signer.pem);
         self.workspace.write("signer.key", signer.key_pem);
-        self.workspace.write("users.csv", format!("{},admin,admin,system:masters\n", self.token));
-        self.workspace.write("kubeconfig", kubeconfig.to_string());
+        self.workspace.write("users.csv", format!("{token},admin,admin,system:masters\n"));
+        self.workspace.write("kubeconfig", self.api.kubeconfig(self.api.address, token, "default"));
         self.workspace.write("audit-policy.json", audit_policy.to_string());
     }
 
@@ -139,7 +130,7 @@ impl Site {
             "kube-apiserver",
             &[
                 &format!("--etcd-servers={}", self.etcd_url),
-                &format!("--secure-port={}", self.api_port),
+                &format!("--secure-port={}", self.api.address.port()),
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
@@ -160,7 +151,7 @@ impl Site {
                 "--audit-log-path=audit.log",
             ],
         );
-        process.wait_for("the API server", |_| self.get("/readyz"));
+        process.wait_for("the API server", |_| self.api.text("/readyz"));
         process
     }
 
@@ -185,6 +176,7 @@ impl Site {
 
     fn start(&self, name: &str, args: &[&str]) -> Process {
         let log = self.workspace.path(&format!("{name}.log"));
-        Process::start(program(name).current_dir(self.workspace.root()).args(args), log)
+        // An API server calls a webhook over HTTP/1.1, unless it is on loopback. This removes the exception.
+        Process::start(program(name).current_dir(self.workspace.root()).args(args).env("DISABLE_HTTP2", "1"), log)
     }
 }

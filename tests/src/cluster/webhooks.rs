@@ -6,7 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::{Certificate, wait_until};
+use crate::objects::{bare, merged};
+use crate::{Certificate, Server, wait_until};
 
 const PHASES: [(&str, &str); 2] =
     [("mutate", "MutatingWebhookConfiguration"), ("validate", "ValidatingWebhookConfiguration")];
@@ -20,20 +21,37 @@ impl Cluster {
         let configurations = PHASES
             .map(|(phase, kind)| configuration(kind, &name(phase), &format!("https://{address}/{phase}"), certificate));
         self.apply(&configurations).expect_code(0);
-        let probe = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "probe"}});
         wait_until("the API server to call both webhooks", || {
-            _ = self.create("/api/v1/namespaces/default/configmaps?dryRun=All", &probe);
-            let metrics = self.site.get("/metrics").unwrap_or_default();
+            _ = self.dry_run(&bare("ConfigMap", "default", "probe"));
+            let metrics = self.text("/metrics").unwrap_or_default();
             PHASES.iter().all(|(phase, _)| metrics.contains(&name(phase)))
         });
     }
+
+    /// Has `server` mutate what is written in `namespace`, as another product's configuration called `name` would.
+    /// It comes into force a moment later.
+    pub fn register_mutator(&self, name: &str, server: &Server, namespace: &str) {
+        let (phase, kind) = PHASES[0];
+        let url = server.url(&format!("/{phase}"));
+        let mut configuration = configuration(kind, &format!("{name}.example.com"), &url, &server.certificate);
+        configuration["metadata"]["name"] = json!(name);
+        configuration["webhooks"][0]["namespaceSelector"] =
+            json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+        self.put(&configuration);
+    }
+}
+
+/// Names the mutating and the validating configuration called `stile`.
+pub fn webhook_configurations() -> [Value; 2] {
+    PHASES.map(|(_, kind)| named_configuration(kind))
+}
+
+fn named_configuration(kind: &str) -> Value {
+    json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "stile"}})
 }
 
 fn configuration(kind: &str, name: &str, url: &str, certificate: &Certificate) -> Value {
-    json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": kind,
-        "metadata": {"name": "stile"},
+    let webhooks = json!({
         "webhooks": [{
             "name": name,
             "clientConfig": {"url": url, "caBundle": BASE64_STANDARD.encode(&certificate.pem)},
@@ -47,5 +65,6 @@ fn configuration(kind: &str, name: &str, url: &str, certificate: &Certificate) -
             "sideEffects": "None",
             "failurePolicy": "Fail",
         }],
-    })
+    });
+    merged(named_configuration(kind), webhooks)
 }

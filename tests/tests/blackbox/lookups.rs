@@ -1,13 +1,8 @@
 //! Capabilities, and the objects that lookups find.
 
 use serde_json::{Value, json};
-use stile_tests::objects::{builtin, create, documents, pod, pod_with_container, with_spec};
+use stile_tests::objects::{builtin, create, documents, ingress, pod, pod_with_container, with_spec};
 use stile_tests::{Output, Server, Workspace, assert_mentions, hostile};
-
-fn ingress(name: &str, host: &str) -> Value {
-    json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name, "namespace": "default"},
-        "spec": {"rules": [{"host": host}]}})
-}
 
 fn allowing(policy: Value, kinds: &[&str]) -> Value {
     with_spec(policy, json!({"capabilities": {"lookup": kinds}}))

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use rustls::ClientConfig;
 use serde_json::Value;
 use stile_tests::wire::{self, Connection};
-use stile_tests::{Answer, Server};
+use stile_tests::{Answer, Endpoint, Server};
 use tokio::task::JoinSet;
 
 use crate::capture::Captured;
@@ -23,7 +24,7 @@ pub struct Call {
 
 impl Call {
     /// Makes the call once, and reads the answer in full. From then on, comparing bytes is enough.
-    pub fn rehearse(server: &Server, path: &str, review: &str) -> Result<(Self, Answer)> {
+    pub fn rehearse(server: &Endpoint, path: &str, review: &str) -> Result<(Self, Answer)> {
         let path = format!("{path}?timeout=10s");
         let expected = server.post(&path, review.to_owned()).error_for_status()?.bytes()?.to_vec();
         let answer = Answer::to(&serde_json::from_str(review)?, &serde_json::from_slice(&expected)?);
@@ -71,14 +72,23 @@ pub struct Figures {
 }
 
 impl Load {
-    /// Each connection goes round `admissions`. They share one thread, to leave the rest to the server.
     pub fn measure(self, server: &Server, admissions: Vec<Admission>) -> Result<Figures> {
+        self.measure_trusting(&server.certificate.client_config(), server, admissions)
+    }
+
+    /// Each connection goes round `admissions`. They share one thread, to leave the rest to the server.
+    pub fn measure_trusting(
+        self,
+        trust: &Arc<ClientConfig>,
+        server: &Endpoint,
+        admissions: Vec<Admission>,
+    ) -> Result<Figures> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let (admissions, process) = (Arc::from(admissions), server.process.id());
         runtime.block_on(async {
             let mut connections = Vec::new();
             for _ in 0..self.connections {
-                connections.push(Connection::open(server.address, server.certificate.client_config()).await?);
+                connections.push(Connection::open(server.address, Arc::clone(trust)).await?);
             }
             drive_all(&mut connections, &admissions, self.duration.mul_f64(WARM_UP)).await?;
             let (start, cpu_before) = (Instant::now(), usage::cpu_time(process)?);

@@ -3,6 +3,7 @@
 mod capture;
 mod load;
 mod policies;
+mod population;
 mod samples;
 mod sections;
 mod table;

@@ -27,6 +27,10 @@ pub const GROWING: [Sample; 3] = [
 
 impl Sample {
     pub fn workload(&self) -> Value {
+        workload(self.kind, &self.pod())
+    }
+
+    pub fn pod(&self) -> Value {
         let pod_fields = json!({
             "metadata": {
                 "labels": {"app.kubernetes.io/name": self.name, "app.kubernetes.io/version": "1.4.2", "team": "shop"},
@@ -38,7 +42,7 @@ impl Sample {
                 "volumes": [{"name": "config", "configMap": {"name": self.name}}],
             },
         });
-        workload(self.kind, &merged(pod(self.name), pod_fields))
+        merged(pod(self.name), pod_fields)
     }
 
     fn container(&self, index: usize) -> Value {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use stile_tests::cluster::program;
 use stile_tests::objects::{documents, pod, with_spec};
 use stile_tests::registry::{PASSWORD, Registry, digest, docker_login};
-use stile_tests::{Output, Run, Server, ServerBuilder, Workspace, assert_mentions, hostile, shared_cache};
+use stile_tests::{Output, Run, Server, ServerBuilder, Workspace, assert_mentions, hostile};
 
 /// What [`remote_policy`] says once its module has run.
 pub const VERDICT: &str = "call number 1.";
@@ -28,11 +28,7 @@ impl User {
     pub fn new() -> Self {
         let files = Workspace::new();
         files.write(hostile::FILE, hostile::MODULE);
-        // Native code is shared, since compiling is slow and no part of these tests.
-        let compiled = shared_cache().join("compiled");
-        fs::create_dir_all(&compiled).unwrap();
-        fs::create_dir(files.path("cache")).unwrap();
-        std::os::unix::fs::symlink(compiled, files.path("cache/compiled")).unwrap();
+        files.new_cache("cache");
         Self { files, ca_file: None }
     }
 

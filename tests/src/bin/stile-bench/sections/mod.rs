@@ -1,7 +1,10 @@
 //! One file for each table. To add one, add a variant to [`Section`].
 
 mod languages;
+mod lookups;
 mod parallel;
+mod propagation;
+mod scan;
 mod size;
 mod startup;
 mod throughput;
@@ -29,6 +32,12 @@ pub enum Section {
     Parallel,
     /// One policy in Rust, Python and JavaScript
     Languages,
+    /// Time and memory of `stile scan`, by number of Pods
+    Scan,
+    /// Policies that read the watch cache, by its size
+    Lookups,
+    /// Time from applying a policy to its first denial
+    Propagation,
 }
 
 impl Section {
@@ -39,6 +48,9 @@ impl Section {
             Self::Startup => startup::run(bench),
             Self::Parallel => parallel::run(bench),
             Self::Languages => languages::run(bench),
+            Self::Scan => scan::run(),
+            Self::Lookups => lookups::run(bench),
+            Self::Propagation => propagation::run(),
         }
     }
 }
