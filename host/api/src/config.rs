@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stile_values::ImagePrefix;
 
 use crate::Glob;
 
@@ -13,12 +14,25 @@ pub struct ConfigSpec {
     pub bypass_namespaces: Vec<Glob>,
     /// Custom kinds that hold pod templates, besides the preset ones.
     pub workload_kinds: Vec<WorkloadKind>,
+    /// The registries, or repositories in them, from which a WasmPolicy may pull.
+    #[serde(deserialize_with = "registries")]
+    pub team_registries: Vec<ImagePrefix>,
 }
 
 impl Default for ConfigSpec {
     fn default() -> Self {
-        Self { bypass_namespaces: vec![Glob("kube-system".into())], workload_kinds: Vec::new() }
+        Self {
+            bypass_namespaces: vec![Glob("kube-system".into())],
+            workload_kinds: Vec::new(),
+            team_registries: Vec::new(),
+        }
     }
+}
+
+/// Each with or without the `oci://` that a module has.
+fn registries<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<ImagePrefix>, D::Error> {
+    let read = |text: &String| text.trim_start_matches("oci://").parse().map_err(serde::de::Error::custom);
+    Vec::<String>::deserialize(deserializer)?.iter().map(read).collect()
 }
 
 /// A kind whose controller makes Pods from templates.

@@ -2,12 +2,15 @@
 
 mod capabilities;
 mod config;
+pub mod crd;
 mod description;
 mod limits;
 mod matching;
 mod policy;
 mod resource;
 mod selector;
+mod status;
+pub mod team;
 mod verify;
 
 pub use capabilities::{Capabilities, Capability};
@@ -16,9 +19,11 @@ pub use description::{Description, Hook, Rule};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
 pub use matching::{Glob, KindPattern, Match, Operation};
 pub use policy::{Existing, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
-pub use resource::{Invalid, Resource, Spec, read_typed};
-pub use selector::LabelSelector;
+pub use resource::{Invalid, Resource, ResourceKind, Spec, is_name, read_typed};
+pub use selector::{LabelSelector, Operator, Requirement};
+pub use status::{Condition, Status};
 pub use verify::{Keyless, Verify};
 
 /// The `apiVersion` of every Stile resource.
 pub const API_VERSION: &str = "stile.dev/v1";
+pub const GROUP: &str = "stile.dev";

@@ -74,6 +74,10 @@ pub struct KindPattern {
 impl KindPattern {
     pub const ANY: Self = Self { group: None, kind: None };
 
+    pub fn exactly(group: &str, kind: &str) -> Self {
+        Self { group: Some(group.to_owned()), kind: Some(kind.to_owned()) }
+    }
+
     pub fn matches_group(&self, group: &str) -> bool {
         self.group.as_deref().is_none_or(|wanted| wanted == group)
     }

@@ -1,4 +1,4 @@
-//! `ClusterWasmPolicy`.
+//! `ClusterWasmPolicy` and `WasmPolicy`.
 
 use std::fmt;
 use std::path::PathBuf;

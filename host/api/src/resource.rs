@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_path_to_error::Segment;
 use stile_values::{Node, pointer};
 
-use crate::{API_VERSION, ConfigSpec, PolicySpec};
+use crate::{API_VERSION, ConfigSpec, PolicySpec, team};
 
 /// One Stile resource.
 #[derive(Clone, Debug)]
@@ -15,8 +15,49 @@ pub struct Resource {
 
 #[derive(Clone, Debug)]
 pub enum Spec {
-    ClusterWasmPolicy(Box<PolicySpec>),
-    StileConfig(ConfigSpec),
+    /// `team` is the namespace of a WasmPolicy, and none for a ClusterWasmPolicy.
+    Policy {
+        team: Option<String>,
+        spec: Box<PolicySpec>,
+    },
+    Config(ConfigSpec),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ResourceKind {
+    StileConfig,
+    ClusterWasmPolicy,
+    WasmPolicy,
+}
+
+impl ResourceKind {
+    /// Each after those that it depends on.
+    pub const ALL: [Self; 3] = [Self::StileConfig, Self::ClusterWasmPolicy, Self::WasmPolicy];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::StileConfig => "StileConfig",
+            Self::ClusterWasmPolicy => "ClusterWasmPolicy",
+            Self::WasmPolicy => "WasmPolicy",
+        }
+    }
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::StileConfig => "stileconfigs",
+            Self::ClusterWasmPolicy => "clusterwasmpolicies",
+            Self::WasmPolicy => "wasmpolicies",
+        }
+    }
+
+    /// Whether policies are kept from judging it, so that a policy that refuses everything can be mended.
+    pub fn is_above_policies(self) -> bool {
+        matches!(self, Self::StileConfig | Self::ClusterWasmPolicy)
+    }
 }
 
 /// What is wrong with a resource.
@@ -63,10 +104,23 @@ impl Resource {
             Invalid::new("/metadata/name", "a name of up to 253 lower-case letters, digits, '-' and '.' is required")
         })?;
         let spec = without_nulls(node.get("spec").unwrap_or(Node::NULL), true);
-        let spec = match node.str_at("/kind") {
-            Some("ClusterWasmPolicy") => Spec::ClusterWasmPolicy(read_typed(spec.root(), "/spec")?),
-            Some("StileConfig") => Spec::StileConfig(read_typed(spec.root(), "/spec")?),
-            _ => return Err(Invalid::new("/kind", "expected ClusterWasmPolicy or StileConfig")),
+        let spec = match node.str_at("/kind").and_then(ResourceKind::named) {
+            Some(ResourceKind::StileConfig) => Spec::Config(read_typed(spec.root(), "/spec")?),
+            Some(ResourceKind::ClusterWasmPolicy) => {
+                Spec::Policy { team: None, spec: read_typed(spec.root(), "/spec")? }
+            }
+            Some(ResourceKind::WasmPolicy) => {
+                let team = node.str_at("/metadata/namespace").filter(|name| is_name(name));
+                let team =
+                    team.ok_or_else(|| Invalid::new("/metadata/namespace", "a WasmPolicy needs its namespace"))?;
+                let spec: Box<PolicySpec> = read_typed(spec.root(), "/spec")?;
+                team::confine(&spec)?;
+                Spec::Policy { team: Some(team.to_owned()), spec }
+            }
+            None => {
+                let kinds = ResourceKind::ALL.map(ResourceKind::as_str).join(", ");
+                return Err(Invalid::new("/kind", format!("expected one of {kinds}")));
+            }
         };
         Ok(Self { name: name.to_owned(), spec })
     }
@@ -91,7 +145,8 @@ fn without_nulls(node: Node<'_>, is_spec: bool) -> stile_values::Doc {
     })
 }
 
-fn is_name(name: &str) -> bool {
+/// Whether Kubernetes would take `name` for most kinds of object.
+pub fn is_name(name: &str) -> bool {
     let is_end = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     let is_label = |label: &str| {
         !label.is_empty()
@@ -133,7 +188,7 @@ mod tests {
     #[test]
     fn a_null_field_is_absent_except_in_settings() {
         let spec = json!({"module": "builtin:x", "match": {"kinds": null}, "mode": null, "settings": {"a": null}});
-        let Spec::ClusterWasmPolicy(policy) = read(spec).unwrap().spec else { panic!("not a policy") };
+        let Spec::Policy { spec: policy, .. } = read(spec).unwrap().spec else { panic!("not a policy") };
         assert_eq!(policy.settings_json(), r#"{"a":null}"#);
     }
 }

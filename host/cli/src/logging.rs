@@ -14,7 +14,11 @@ pub enum LogFormat {
 
 /// `of_server` is none for a command that is soon over. `STILE_LOG` takes a level, or a filter such as `info,stile_sandbox=debug`.
 pub fn start(of_server: Option<LogFormat>) {
-    let default = if of_server.is_some() { "info" } else { "warn,stile_sandbox=info" };
+    // Stile says what a failed call to the cluster was for; kube would repeat it at each try.
+    let default = match of_server {
+        Some(_) => "info,kube_client=off",
+        None => "warn,stile_sandbox=info,stile_cluster=off,kube_client=off",
+    };
     let filter = EnvFilter::try_from_env("STILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     let logger = tracing_subscriber::fmt()
         .with_env_filter(filter)

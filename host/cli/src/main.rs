@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod crds;
 mod inspect;
 mod list;
 mod load;
@@ -9,6 +10,7 @@ mod logging;
 mod new;
 mod pull;
 mod push;
+mod scan;
 mod serve;
 mod test;
 
@@ -32,6 +34,10 @@ enum Command {
     Check(check::Args),
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Report what in a live cluster would be denied
+    Scan(scan::Args),
+    /// Print the CustomResourceDefinitions
+    Crds,
     /// Start a policy in Rust, Python or JavaScript
     New(new::Args),
     /// Compile a policy to policy.wasm
@@ -50,6 +56,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    #[allow(deprecated, reason = "ring needs no build tool beyond a C compiler")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     logging::start(if let Command::Serve(args) = &command { Some(args.log_format) } else { None });
     run(command).unwrap_or_else(|error| {
         logging::report(&error);
@@ -61,6 +69,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Serve(args) => on_runtime(serve::run(args)),
+        Command::Scan(args) => on_runtime(scan::run(args)),
+        Command::Crds => crds::run(),
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Test(args) => on_runtime(test::run(args)),

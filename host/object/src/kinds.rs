@@ -29,6 +29,7 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
         | "storagemigration.k8s.io" => true,
         "certificates.k8s.io" => kind != "PodCertificateRequest",
         "networking.k8s.io" => matches!(kind, "IngressClass" | "IPAddress" | "ServiceCIDR"),
+        "openreports.io" => kind == "ClusterReport",
         "policy" => kind == "PodSecurityPolicy",
         "rbac.authorization.k8s.io" => kind.starts_with("Cluster"),
         "resource.k8s.io" => !kind.starts_with("ResourceClaim"),
@@ -38,6 +39,29 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
         _ => false,
     }
 }
+
+/// With the core group's Events, what a cluster writes all the time in order to run, and to report on itself.
+pub const HEARTBEAT_GROUPS: [&str; 5] =
+    ["authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io", "events.k8s.io", "openreports.io"];
+
+/// Whether `*` leaves a kind out. A policy that failed on these would stop every controller's leader election.
+pub fn is_heartbeat(group: &str, kind: &str) -> bool {
+    HEARTBEAT_GROUPS.contains(&group) || (group, kind) == ("", "Event")
+}
+
+/// Kinds that exist only as subresources, each with its parent's group and its path. `*` is any.
+pub const SUBRESOURCE_KINDS: [(&str, &str, &str); 10] = [
+    ("Binding", "", "pods/binding"),
+    ("Eviction", "", "pods/eviction"),
+    ("NodeProxyOptions", "", "nodes/proxy"),
+    ("PodAttachOptions", "", "pods/attach"),
+    ("PodExecOptions", "", "pods/exec"),
+    ("PodPortForwardOptions", "", "pods/portforward"),
+    ("PodProxyOptions", "", "pods/proxy"),
+    ("Scale", "*", "*/scale"),
+    ("ServiceProxyOptions", "", "services/proxy"),
+    ("TokenRequest", "", "serviceaccounts/token"),
+];
 
 #[cfg(test)]
 mod tests {

@@ -5,6 +5,9 @@ use stile_values::{Doc, Edit, Kind, Node, apply, pointer};
 /// The keys of a PodSpec that hold containers.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
 
+/// These change what a Pod runs, so a rule that missed them could be walked around.
+pub const SPEC_SUBRESOURCES: [&str; 2] = ["ephemeralcontainers", "resize"];
+
 /// The fields of a PodSpec that decide where and how long it runs, and not what.
 const SCHEDULING_FIELDS: [&str; 7] = [
     "activeDeadlineSeconds",

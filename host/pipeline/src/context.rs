@@ -1,24 +1,46 @@
 //! What the pipeline and its policies know of the cluster.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
 
+use futures::future::BoxFuture;
 use serde_json::json;
 use stile_object::kinds;
 use stile_object::schema::Schemas;
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::objects::{Objects, Query};
+use crate::Bound;
+use crate::objects::{Collection, Query};
 
-/// Answers from memory, never by a call to the cluster.
+/// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
     fn namespace(&self, name: &str) -> Option<Arc<Doc>>;
 
     fn schemas(&self) -> Arc<Schemas>;
 
-    /// The objects that match, by namespace and then name.
-    fn lookup(&self, query: &Query) -> Vec<Arc<Doc>>;
+    /// The objects that match, by namespace and then name; an error if they are not known.
+    fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String>;
+
+    /// Gathers what a policy will need, before it serves. An error says why its lookups would fail.
+    fn prepare<'a>(&'a self, _policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Catches up with a Namespace that a request names and [`Self::namespace`] lacks.
+    fn await_namespace<'a>(&'a self, _name: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// Collections by group and kind.
+#[derive(Default)]
+struct Objects(RwLock<HashMap<(String, String), Collection>>);
+
+impl Clone for Objects {
+    fn clone(&self) -> Self {
+        Self(RwLock::new(self.0.read().unwrap_or_else(PoisonError::into_inner).clone()))
+    }
 }
 
 /// A context made of manifests.
@@ -79,7 +101,11 @@ impl FileContext {
                 .then(|| Edit::set("/metadata/labels/kubernetes.io~1metadata.name", json!(name))),
         );
         let stored = apply(object, &edits).unwrap_or_else(|_| object.to_doc());
-        self.objects.insert(kind, (namespace.unwrap_or_default().into(), name), Arc::new(stored));
+        let mut kinds = self.objects.0.write().unwrap_or_else(PoisonError::into_inner);
+        kinds
+            .entry((kind.0.into(), kind.1.into()))
+            .or_default()
+            .insert((namespace.unwrap_or_default().into(), name), Arc::new(stored));
     }
 
     /// The namespace that `object` would land in; none if its kind is known to be cluster-scoped.
@@ -100,7 +126,9 @@ impl Context for FileContext {
         Arc::clone(&self.schemas)
     }
 
-    fn lookup(&self, query: &Query) -> Vec<Arc<Doc>> {
-        self.objects.find(query)
+    fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
+        let (group, kind) = query.group_and_kind();
+        let kinds = self.objects.0.read().unwrap_or_else(PoisonError::into_inner);
+        Ok(kinds.get(&(group.into(), kind.into())).map(|objects| objects.find(query)).unwrap_or_default())
     }
 }

@@ -1,7 +1,7 @@
 //! What a review comes to.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use stile_api::{Hook, Mode};
 use stile_values::{Doc, PatchOp};
@@ -101,5 +101,7 @@ pub struct Run {
     /// The policy's place in [`Pipeline::policies`](crate::Pipeline::policies).
     pub index: usize,
     pub hook: Hook,
+    pub started: Instant,
+    /// The policy's own running time.
     pub elapsed: Duration,
 }

@@ -1,11 +1,12 @@
 //! The objects that policies may look up, with indices so that a query costs what it finds.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::Deserialize;
 use stile_api::LabelSelector;
-use stile_values::{Doc, Node};
+use stile_values::{Doc, Node, pointer};
 
 use crate::select::label;
 
@@ -48,6 +49,16 @@ impl Query {
                 .as_ref()
                 .is_none_or(|Having { path, value }| strings(object, path).any(|found| found == value))
     }
+
+    /// A path and a string that every match has there, if an index on that path would help.
+    fn index_entry(&self) -> Option<(Cow<'_, str>, &str)> {
+        if let Some(Having { path, value }) = &self.having {
+            return Some((path.into(), value));
+        }
+        let mut labels = self.labels.match_labels.iter().filter(|_| self.namespace.is_none());
+        let (key, value) = labels.find(|(_, value)| !value.is_empty())?;
+        Some((pointer::join("/metadata/labels", key).into(), value))
+    }
 }
 
 fn strings<'a>(object: Node<'a>, path: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -55,53 +66,72 @@ fn strings<'a>(object: Node<'a>, path: &str) -> impl Iterator<Item = &'a str> + 
 }
 
 /// Namespace, which is empty for a cluster-scoped object, and name.
-type Key = (String, String);
+pub type Key = (String, String);
 /// For each string at some path, the objects that have it.
 type Index = HashMap<String, BTreeSet<Key>>;
 
+/// The objects of one kind.
+#[derive(Default)]
+pub struct Collection(RwLock<Indexed>);
+
 #[derive(Clone, Default)]
-struct Collection {
+struct Indexed {
     objects: BTreeMap<Key, Arc<Doc>>,
     indices: HashMap<String, Index>,
 }
 
-/// Collections by group and kind.
-#[derive(Default)]
-pub(crate) struct Objects(RwLock<HashMap<(String, String), Collection>>);
-
-impl Clone for Objects {
+impl Clone for Collection {
     fn clone(&self) -> Self {
-        Self(RwLock::new(self.0.read().unwrap_or_else(PoisonError::into_inner).clone()))
+        Self(RwLock::new(self.read().clone()))
     }
 }
 
-impl Objects {
+impl Collection {
+    fn read(&self) -> RwLockReadGuard<'_, Indexed> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Indexed> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Replaces any object of the same name.
-    pub fn insert(&self, (group, kind): (&str, &str), key: Key, object: Arc<Doc>) {
-        let mut kinds = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let collection = kinds.entry((group.into(), kind.into())).or_default();
-        // What the replaced object left in an index does no harm: every hit is matched again.
-        collection.indices.iter_mut().for_each(|(path, index)| add_to_index(index, path, &key, object.root()));
-        collection.objects.insert(key, object);
+    pub fn insert(&self, key: Key, object: Arc<Doc>) {
+        let mut all = self.write();
+        all.remove(&key);
+        all.indices.iter_mut().for_each(|(path, index)| add_to_index(index, path, &key, object.root()));
+        all.objects.insert(key, object);
+    }
+
+    pub fn remove(&self, key: &Key) {
+        self.write().remove(key);
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Doc>> {
+        self.read().objects.get(&(namespace.to_owned(), name.to_owned())).cloned()
+    }
+
+    pub fn count(&self) -> usize {
+        self.read().objects.len()
+    }
+
+    /// By namespace, then name.
+    pub fn entries(&self) -> Vec<(Key, Arc<Doc>)> {
+        self.read().objects.iter().map(|(key, object)| (key.clone(), Arc::clone(object))).collect()
     }
 
     /// By namespace, then name.
     pub fn find(&self, query: &Query) -> Vec<Arc<Doc>> {
-        let (group, kind) = query.group_and_kind();
-        let kind = (group.to_owned(), kind.to_owned());
-        let path = match self.0.read().unwrap_or_else(PoisonError::into_inner).get(&kind) {
-            None => return Vec::new(),
-            Some(collection) => match collection.missing_index(query) {
-                None => return collection.find(query),
-                Some(path) => path,
-            },
-        };
-        let mut kinds = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let collection = kinds.entry(kind).or_default();
-        let mut index = Index::new();
-        collection.objects.iter().for_each(|(key, object)| add_to_index(&mut index, path, key, object.root()));
-        collection.indices.insert(path.to_owned(), index);
-        collection.find(query)
+        let entry = query.index_entry();
+        if let Some((path, _)) = entry.as_ref().filter(|(path, _)| self.read().could_index(path)) {
+            let mut all = self.write();
+            if all.could_index(path) {
+                let mut index = Index::new();
+                all.objects.iter().for_each(|(key, object)| add_to_index(&mut index, path, key, object.root()));
+                all.indices.insert(path.to_string(), index);
+            }
+        }
+        self.read().find(query, entry)
     }
 }
 
@@ -109,23 +139,35 @@ fn add_to_index(index: &mut Index, path: &str, key: &Key, object: Node<'_>) {
     strings(object, path).for_each(|value| _ = index.entry(value.to_owned()).or_default().insert(key.clone()));
 }
 
-impl Collection {
-    fn missing_index<'q>(&self, query: &'q Query) -> Option<&'q str> {
-        let path = &query.having.as_ref()?.path;
-        (self.indices.len() < MAX_INDICES && !self.indices.contains_key(path)).then_some(path)
+impl Indexed {
+    fn could_index(&self, path: &str) -> bool {
+        self.indices.len() < MAX_INDICES && !self.indices.contains_key(path)
     }
 
-    fn find(&self, query: &Query) -> Vec<Arc<Doc>> {
-        let indexed = query.having.as_ref().and_then(|having| Some(self.indices.get(&having.path)?.get(&having.value)));
-        let candidates: Box<dyn Iterator<Item = (&Key, &Arc<Doc>)>> = match (indexed, &query.namespace, &query.name) {
+    fn remove(&mut self, key: &Key) {
+        let Some(object) = self.objects.remove(key) else { return };
+        for (path, index) in &mut self.indices {
+            for value in strings(object.root(), path) {
+                if index.get_mut(value).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                    index.remove(value);
+                }
+            }
+        }
+    }
+
+    fn find(&self, query: &Query, entry: Option<(Cow<'_, str>, &str)>) -> Vec<Arc<Doc>> {
+        let indexed = entry.and_then(|(path, value)| Some(self.indices.get(&*path)?.get(value)));
+        let is_cluster_scoped = self.objects.last_key_value().is_some_and(|((namespace, _), _)| namespace.is_empty());
+        let namespace = query.namespace.as_deref().or(is_cluster_scoped.then_some(""));
+        let candidates: Box<dyn Iterator<Item = (&Key, &Arc<Doc>)>> = match (indexed, namespace, &query.name) {
             (_, Some(namespace), Some(name)) => {
-                Box::new(self.objects.get_key_value(&(namespace.clone(), name.clone())).into_iter())
+                Box::new(self.objects.get_key_value(&(namespace.to_owned(), name.clone())).into_iter())
             }
             (Some(keys), ..) => Box::new(keys.into_iter().flatten().filter_map(|key| self.objects.get_key_value(key))),
             (None, Some(namespace), None) => Box::new(
                 self.objects
-                    .range((namespace.clone(), String::new())..)
-                    .take_while(move |(key, _)| key.0 == *namespace),
+                    .range((namespace.to_owned(), String::new())..)
+                    .take_while(move |(key, _)| key.0 == namespace),
             ),
             (None, None, _) => Box::new(self.objects.iter()),
         };
@@ -144,10 +186,10 @@ mod tests {
 
     #[test]
     fn queries_agree_with_the_objects_as_they_change() {
-        let objects = Objects::default();
+        let objects = Collection::default();
         let put = |namespace: &str, name: &str, host: &str| {
             let object = json!({"id": format!("{namespace}/{name}"), "metadata": {"labels": {"host": host}}, "hosts": [host, host]});
-            objects.insert(("", "Site"), (namespace.into(), name.into()), Arc::new(object.into()));
+            objects.insert((namespace.into(), name.into()), Arc::new(object.into()));
         };
         let find = |mut query: Value| {
             query["kind"] = json!("core/Site");
@@ -165,5 +207,9 @@ mod tests {
         assert_eq!(find(json!({"namespace": "a"})), "a/one a/two");
         assert_eq!(find(json!({"namespace": "b", "name": "one"})), "b/one");
         assert_eq!(find(json!({"name": "one", "labels": {"matchLabels": {"host": "y"}}})), "b/one");
+
+        objects.remove(&("a".into(), "one".into()));
+        assert_eq!(with_host("x"), "");
+        assert!(objects.read().indices.values().all(|index| index.keys().eq(["y"])));
     }
 }

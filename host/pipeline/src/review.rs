@@ -20,6 +20,8 @@ pub(crate) struct Review<'p> {
     deadline: Option<Instant>,
     /// Halfway to the deadline, so that policies that cannot block never use up the others' time.
     advisory_deadline: Option<Instant>,
+    /// A third of the way, so that a team cannot have the cluster's policies cut off.
+    team_deadline: Option<Instant>,
     pub decision: Decision,
 }
 
@@ -45,11 +47,10 @@ pub(crate) struct Applied<'p> {
 
 impl<'p> Review<'p> {
     pub fn new(pipeline: &'p Pipeline, deadline: Option<Instant>) -> Self {
-        let advisory_deadline = deadline.map(|end| {
-            let now = Instant::now();
-            now + end.saturating_duration_since(now) / 2
-        });
-        Self { pipeline, deadline, advisory_deadline, decision: Decision::default() }
+        let now = Instant::now();
+        let [advisory_deadline, team_deadline] =
+            [2, 3].map(|parts| deadline.map(|end| now + end.saturating_duration_since(now) / parts));
+        Self { pipeline, deadline, advisory_deadline, team_deadline, decision: Decision::default() }
     }
 
     pub async fn decide(mut self, submitted: &Request, phase: Phase) -> Decision {
@@ -100,22 +101,27 @@ impl<'p> Review<'p> {
         None
     }
 
-    fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {
-        if applied.enforcing { self.deadline } else { self.advisory_deadline }
+    pub fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {
+        match (&applied.bound.team, applied.enforcing) {
+            (Some(_), _) => self.team_deadline,
+            (None, true) => self.deadline,
+            (None, false) => self.advisory_deadline,
+        }
     }
 
-    pub fn start(&self, applied: Applied<'_>, hook: Hook, request: &Request) -> Evaluation {
-        if self.deadline_of(applied).is_some_and(|deadline| Instant::now() >= deadline) {
-            return Evaluation::Done(cut_off());
+    pub fn start(&self, applied: Applied<'_>, hook: Hook, request: &Request) -> (Instant, Evaluation) {
+        let now = Instant::now();
+        if self.deadline_of(applied).is_some_and(|deadline| now >= deadline) {
+            return (now, Evaluation::Done(cut_off()));
         }
-        applied.bound.policy.evaluate(hook, request, &self.pipeline.context)
+        (now, applied.bound.policy.evaluate(hook, request, &self.pipeline.context))
     }
 
     pub async fn finish(
         &mut self,
         applied: Applied<'_>,
         hook: Hook,
-        evaluation: Evaluation,
+        (started, evaluation): (Instant, Evaluation),
     ) -> Result<Findings, Failure> {
         let outcome = match (evaluation, self.deadline_of(applied)) {
             (Evaluation::Done(outcome), _) => outcome,
@@ -125,7 +131,7 @@ impl<'p> Review<'p> {
             }
         };
         let policy = Arc::clone(&applied.bound.name);
-        self.decision.runs.push(Run { policy, index: applied.index, hook, elapsed: outcome.elapsed });
+        self.decision.runs.push(Run { policy, index: applied.index, hook, started, elapsed: outcome.elapsed });
         outcome.result
     }
 

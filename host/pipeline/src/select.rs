@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec};
-use stile_object::{Head, Request, kinds};
+use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec, team};
+use stile_object::{Head, Request, kinds, pod};
 use stile_values::{Doc, Node};
 
 use crate::{Context, Failure, FailureKind, Policy};
 
-/// These change what a Pod runs, so a rule that missed them could be walked around.
-const POD_SPEC_SUBRESOURCES: [&str; 2] = ["ephemeralcontainers", "resize"];
 /// Requests choose the keys, so the cache starts again at this size.
 const MAX_CACHED_SELECTIONS: usize = 4096;
 const MAX_CACHED_KEY_BYTES: usize = 512;
@@ -18,7 +16,10 @@ const MAX_CACHED_KEY_BYTES: usize = 512;
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
 pub struct Bound {
+    /// For a WasmPolicy, `namespace/name`.
     pub name: Arc<str>,
+    /// The namespace of a WasmPolicy.
+    pub team: Option<Arc<str>>,
     pub spec: Arc<PolicySpec>,
     pub policy: Arc<dyn Policy>,
 }
@@ -44,34 +45,64 @@ impl Bound {
         or_default(&self.spec.matching.subresources, &self.policy.description().subresources)
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.policy.load_error().is_some_and(|failure| failure.kind == FailureKind::Loading)
+    }
+
+    /// Whether it goes by the labels of Namespaces.
+    pub fn reads_namespaces(&self) -> bool {
+        let spec = &self.spec;
+        !spec.matching.namespace_selector.is_empty()
+            || spec.mode_overrides.iter().any(|entry| entry.namespace_selector.is_some())
+            || spec.capabilities.lookup.iter().any(|pattern| pattern.matches("", "Namespace"))
+    }
+
+    /// Whether it sees objects of a kind, in a request for no subresource.
+    pub fn covers(&self, group: &str, kind: &str) -> bool {
+        let covers = |pattern: &KindPattern| {
+            pattern.matches(group, kind) && !(*pattern == KindPattern::ANY && kinds::is_heartbeat(group, kind))
+        };
+        self.may_see(group, kind) && self.kinds().iter().any(covers)
+    }
+
+    fn may_see(&self, group: &str, kind: &str) -> bool {
+        self.team.is_none() || !team::HIDDEN_KINDS.contains(&(group, kind))
+    }
+
+    /// Whether a namespace, or none, is in its scope by name.
+    pub fn reaches(&self, namespace: Option<&str>) -> bool {
+        let matching = &self.spec.matching;
+        match (&self.team, namespace) {
+            (Some(team), _) => namespace == Some(team),
+            (None, Some(name)) => {
+                (matching.namespaces.is_empty() || Glob::any_matches(&matching.namespaces, name))
+                    && !Glob::any_matches(&matching.exclude_namespaces, name)
+            }
+            (None, None) => matching.namespaces.is_empty(),
+        }
+    }
+
     fn wants_kind(&self, hook: Hook, head: &Head) -> bool {
         let by_own_kind = |pattern: &KindPattern| pattern.matches(&head.group, &head.kind);
-        if head.subresource.is_empty() {
-            return self.kinds().iter().any(by_own_kind);
+        if head.subresource.is_empty() || !self.may_see(&head.group, &head.kind) {
+            return self.covers(&head.group, &head.kind);
         }
         let listed = self.subresources().iter().any(|name| *name == head.subresource || name == "*")
-            || (hook == Hook::Validate && head.is("", "Pod") && POD_SPEC_SUBRESOURCES.contains(&&*head.subresource));
+            || (hook == Hook::Validate && head.is("", "Pod") && pod::SPEC_SUBRESOURCES.contains(&&*head.subresource));
         let parent =
             |key: &str| head.field("/resource").and_then(|resource| resource.get(key)?.as_str()).unwrap_or_default();
         self.kinds().iter().any(|pattern| {
             let by_parent = pattern.matches_group(parent("group"))
                 && pattern.kind.as_deref().is_none_or(|kind| kinds::plural(kind) == parent("resource"));
             // Kinds such as Scale and Eviction exist only as subresources, so naming one is enough.
-            let only_subresource = pattern.kind.is_some() && SUBRESOURCE_KINDS.contains(&&*head.kind);
+            let only_subresource =
+                pattern.kind.is_some() && kinds::SUBRESOURCE_KINDS.iter().any(|(kind, ..)| *kind == head.kind);
             (listed && by_parent) || (by_own_kind(pattern) && (listed || only_subresource))
         })
     }
 
     fn wants(&self, hook: Hook, request: &Request) -> bool {
-        let matching = &self.spec.matching;
-        let in_scope = match request.scope() {
-            Some(name) => {
-                (matching.namespaces.is_empty() || Glob::any_matches(&matching.namespaces, name))
-                    && !Glob::any_matches(&matching.exclude_namespaces, name)
-            }
-            None => matching.namespaces.is_empty(),
-        };
-        in_scope
+        self.reaches(request.scope())
             && self.has(hook)
             && self.operations().contains(&request.head.operation)
             && self.wants_kind(hook, &request.head)
@@ -90,9 +121,18 @@ impl Bound {
             return None;
         }
         let Some(name) = request.scope() else { return Some(Applies { mode: self.spec.mode, unsure: None }) };
+        self.mode_where(name, |selector| selects_namespace(selector, name, request, context))
+    }
+
+    /// Its mode for the objects in a Namespace that it [reaches](Self::reaches); none if a selector leaves that out.
+    pub fn mode_in(&self, name: &str, namespace: Node<'_>) -> Option<Mode> {
+        Some(self.mode_where(name, |selector| Some(has_labels(selector, name, namespace)))?.mode)
+    }
+
+    fn mode_where(&self, name: &str, is_selected: impl Fn(&LabelSelector) -> Option<bool>) -> Option<Applies> {
         let mut unsure = None;
         let mut selects = |selector: &LabelSelector| {
-            let selected = selects_namespace(selector, name, request, context);
+            let selected = is_selected(selector);
             if selected.is_none() {
                 let message = format!("namespace {name:?} was not found, and a namespaceSelector needs its labels");
                 unsure = Some(Failure::new(FailureKind::Context, message));
@@ -120,19 +160,6 @@ impl Bound {
     }
 }
 
-const SUBRESOURCE_KINDS: [&str; 10] = [
-    "Binding",
-    "Eviction",
-    "NodeProxyOptions",
-    "PodAttachOptions",
-    "PodExecOptions",
-    "PodPortForwardOptions",
-    "PodProxyOptions",
-    "Scale",
-    "ServiceProxyOptions",
-    "TokenRequest",
-];
-
 pub(crate) struct Applies {
     pub mode: Mode,
     /// Set if it could not be told whether, or in which mode, the policy applies.
@@ -144,16 +171,17 @@ pub(crate) fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
     Some(object.get("metadata")?.get("labels")?.get(key)?.as_str().unwrap_or_default())
 }
 
+fn has_labels(selector: &LabelSelector, name: &str, namespace: Node<'_>) -> bool {
+    // The API server adds this label to every Namespace, and one from a file lacks it.
+    selector.matches(|key| if key == "kubernetes.io/metadata.name" { Some(name) } else { label(namespace, key) })
+}
+
 /// None if the Namespace is not known.
 fn selects_namespace(selector: &LabelSelector, name: &str, request: &Request, context: &dyn Context) -> Option<bool> {
     if selector.is_empty() {
         return Some(true);
     }
-    // The API server adds this label to every Namespace, and one from a file lacks it.
-    let matches = |namespace: &Arc<Doc>| {
-        selector
-            .matches(|key| if key == "kubernetes.io/metadata.name" { Some(name) } else { label(namespace.root(), key) })
-    };
+    let matches = |namespace: &Arc<Doc>| has_labels(selector, name, namespace.root());
     if request.head.is("", "Namespace") {
         Some(request.object.iter().chain(&request.old_object).any(matches))
     } else {
@@ -169,7 +197,9 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn new(mut policies: Vec<Bound>) -> Self {
-        policies.sort_by(|a, b| (a.spec.order, &a.name).cmp(&(b.spec.order, &b.name)));
+        // Teams' mutators come first, so that none can undo what the cluster's do.
+        let rank = |bound: &Bound| (bound.team.is_none(), bound.spec.order);
+        policies.sort_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
         Self { policies, selections: RwLock::default() }
     }
 

@@ -1,5 +1,6 @@
 //! The validators, all at once.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -49,8 +50,8 @@ impl<'p> Review<'p> {
         mut validators: Vec<Applied<'p>>,
         request: &Request,
     ) -> Vec<(Applied<'p>, Verdict)> {
-        // Those that can block start first; the others have the earlier deadline, so are awaited first.
-        validators.sort_by_key(|applied| !applied.enforcing);
+        // Those with the most time start first, and those with the least are awaited first.
+        validators.sort_by_key(|applied| Reverse(self.deadline_of(*applied)));
         let started: Vec<_> =
             validators.into_iter().map(|applied| (applied, self.start(applied, Hook::Validate, request))).collect();
         let mut verdicts = Vec::with_capacity(started.len());

@@ -16,9 +16,7 @@ static SMALL_MODULES: Mutex<()> = Mutex::new(());
 pub(crate) fn compile(engine: &Engine, wasm: &[u8], usage: Usage) -> wasmtime::Result<Component> {
     let _turn =
         (wasm.len() <= SMALL_MODULE_BYTES).then(|| SMALL_MODULES.lock().unwrap_or_else(PoisonError::into_inner));
-    // On Linux, priority belongs to the thread; elsewhere it would lower the whole process.
-    let step_back =
-        move |_| _ = (usage == Usage::Server && cfg!(target_os = "linux")).then(|| rustix::process::nice(5));
+    let step_back = move |_| _ = (usage == Usage::Server).then(crate::threads::step_back);
     let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".into()).start_handler(step_back).build()?;
     let component = threads.install(|| Component::from_binary(engine, wasm));
     return_free_memory();

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use stile_api::{Capabilities, Description, Hook, Limits, PolicySpec};
 use stile_object::Request;
 use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy};
-use tokio::sync::Semaphore;
 
 use crate::call::{Linked, failure};
 use crate::imports::{Exchange, Review};
@@ -40,13 +39,13 @@ struct Configured {
     settings: Arc<str>,
     limits: Limits,
     allowed: Arc<Capabilities>,
-    threads: Arc<Semaphore>,
+    threads: Arc<threads::Share>,
     slow_streak: AtomicU8,
 }
 
 impl WasmPolicy {
-    /// Checks the settings and has the module take them. This blocks.
-    pub fn new(module: &Module, name: &str, spec: &PolicySpec) -> Result<Self, LoadError> {
+    /// Checks the settings and has the module take them. This blocks. `team` is the namespace of a WasmPolicy.
+    pub fn new(module: &Module, name: &str, team: Option<&str>, spec: &PolicySpec) -> Result<Self, LoadError> {
         module.schema.check(&serde_json::Value::Object(spec.settings.clone()))?;
         if let Some(missing) = module.description.capabilities.iter().find(|asked| !spec.capabilities.meets(asked)) {
             return Err(LoadError::NotAllowed(missing.clone()));
@@ -69,7 +68,7 @@ impl WasmPolicy {
             settings,
             limits,
             allowed: Arc::new(spec.capabilities.clone()),
-            threads: threads::share(),
+            threads: module.sandbox.0.threads.share(team),
             slow_streak: AtomicU8::new(0),
         })))
     }
@@ -113,13 +112,14 @@ impl Policy for WasmPolicy {
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let policy = &self.0;
         let likely_slow = policy.linked.uses_wasi
+            || policy.threads.is_of_team()
             || policy.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
             || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
         if !likely_slow && let Some(outcome) = policy.run(hook, request.clone(), Arc::clone(context), Lane::Inline) {
             return Evaluation::Done(outcome);
         }
         let (moved, request, context) = (Arc::clone(policy), request.clone(), Arc::clone(context));
-        Evaluation::Running(policy.sandbox.0.threads.run(Arc::clone(&policy.threads), move |lane| {
+        Evaluation::Running(policy.sandbox.0.threads.run(&policy.threads, move |lane| {
             moved
                 .run(hook, request, context, lane)
                 .unwrap_or_else(|| Failure::new(FailureKind::Host, Stop::NeedsThread.to_string()).into())

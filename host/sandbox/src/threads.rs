@@ -1,45 +1,97 @@
-//! Threads for the evaluations that are too slow to run inline.
+//! Threads for the evaluations that are too slow to run inline, and for all of teams' policies.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use futures::future::BoxFuture;
 use stile_pipeline::{Failure, FailureKind, Outcome};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
 use crate::meter::Lane;
 
-/// Threads for all policies together. With `limits.memory`, this bounds what guests can hold.
+/// Threads for all of the cluster's policies together. With `limits.memory`, this bounds what guests can hold.
 const ALL_POLICIES: usize = 64;
+const ALL_TEAMS: usize = 8;
+const ONE_TEAM: usize = 2;
+/// A waiting evaluation holds one of the server's places for reviews, which one team must not fill.
+const TEAM_QUEUE: usize = 64;
 
-pub(crate) struct Threads(Arc<Semaphore>);
+pub(crate) struct Threads {
+    cluster: Arc<Semaphore>,
+    teams: Arc<Semaphore>,
+    /// Started for the first team policy. A thread's priority cannot be raised again, so these are apart.
+    team_pool: OnceLock<Option<Arc<rayon::ThreadPool>>>,
+    team_shares: Mutex<HashMap<String, Weak<Share>>>,
+}
 
-impl Default for Threads {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(ALL_POLICIES)))
+/// The threads that one policy, or all of one team's, may take, so that a loop leaves room for the rest.
+pub(crate) struct Share {
+    threads: Arc<Semaphore>,
+    /// Only a team's.
+    queue: Option<Arc<Semaphore>>,
+}
+
+impl Share {
+    pub fn is_of_team(&self) -> bool {
+        self.queue.is_some()
     }
 }
 
-/// One policy's share of the threads, so that one that loops or swells leaves room for the rest.
-pub(crate) fn share() -> Arc<Semaphore> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    Arc::new(Semaphore::new((cores * 2).clamp(4, ALL_POLICIES / 4)))
+fn permits(count: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(count))
+}
+
+impl Default for Threads {
+    fn default() -> Self {
+        let (cluster, teams) = (permits(ALL_POLICIES), permits(ALL_TEAMS));
+        Self { cluster, teams, team_pool: OnceLock::new(), team_shares: Mutex::default() }
+    }
 }
 
 impl Threads {
+    pub fn share(&self, team: Option<&str>) -> Arc<Share> {
+        let Some(team) = team else {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            return Arc::new(Share { threads: permits((cores * 2).clamp(4, ALL_POLICIES / 4)), queue: None });
+        };
+        let mut shares = self.team_shares.lock().unwrap_or_else(PoisonError::into_inner);
+        shares.get(team).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let share = Arc::new(Share { threads: permits(ONE_TEAM), queue: Some(permits(TEAM_QUEUE)) });
+            shares.retain(|_, share| share.strong_count() > 0);
+            shares.insert(team.to_owned(), Arc::downgrade(&share));
+            share
+        })
+    }
+
     /// Runs `evaluate` when a thread is free. Dropping the future stops it, queued or running.
     pub fn run(
         &self,
-        share: Arc<Semaphore>,
+        share: &Share,
         evaluate: impl FnOnce(Lane) -> Outcome + Send + 'static,
     ) -> BoxFuture<'static, Outcome> {
+        let Ok(place) = share.queue.clone().map(Semaphore::try_acquire_owned).transpose() else {
+            let failure =
+                Failure::new(FailureKind::Host, "too many requests are waiting for this namespace's policies");
+            return Box::pin(std::future::ready(failure.into()));
+        };
+        let (all, pool) = if share.is_of_team() { (&self.teams, self.team_pool()) } else { (&self.cluster, None) };
+        let (own, all) = (Arc::clone(&share.threads), Arc::clone(all));
         let abandoned = Arc::new(AtomicBool::new(false));
-        let (all, lane) = (Arc::clone(&self.0), Lane::Thread { abandoned: Arc::clone(&abandoned) });
+        let lane = Lane::Thread { abandoned: Arc::clone(&abandoned) };
         let task = tokio::spawn(async move {
-            let permits = (share.acquire_owned().await.ok()?, all.acquire_owned().await.ok()?);
+            let permits = (place, own.acquire_owned().await.ok()?, all.acquire_owned().await.ok()?);
             let holding_permits = move || (evaluate(lane), permits).0;
-            tokio::task::spawn_blocking(holding_permits).await.ok()
+            let Some(pool) = pool else { return tokio::task::spawn_blocking(holding_permits).await.ok() };
+            let (done, outcome) = oneshot::channel();
+            let runtime = tokio::runtime::Handle::current();
+            pool.spawn(move || {
+                // WASI's timers need it.
+                let _context = runtime.enter();
+                _ = done.send(holding_permits());
+            });
+            outcome.await.ok()
         });
         let mut running = Running { task, abandoned };
         Box::pin(async move {
@@ -47,6 +99,20 @@ impl Threads {
             outcome.unwrap_or_else(|| Failure::new(FailureKind::Host, "the host could not run it").into())
         })
     }
+
+    fn team_pool(&self) -> Option<Arc<rayon::ThreadPool>> {
+        let start = || {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(ALL_TEAMS).thread_name(|_| "team".into());
+            pool.start_handler(|_| step_back()).panic_handler(drop).build().ok().map(Arc::new)
+        };
+        self.team_pool.get_or_init(start).clone()
+    }
+}
+
+/// Puts this thread below the priority of requests.
+pub(crate) fn step_back() {
+    // On Linux, priority belongs to the thread; elsewhere it would lower the whole process.
+    _ = cfg!(target_os = "linux").then(|| rustix::process::nice(5));
 }
 
 struct Running {

@@ -1,18 +1,18 @@
 //! `stile check`: the pipeline, run on files.
 
 pub mod inputs;
-pub mod redact;
 pub mod report;
-mod verdict;
+pub mod verdict;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
+use stile_object::Requester;
 
 use crate::load::Sources;
 use inputs::{Inputs, Submitter};
@@ -24,33 +24,19 @@ pub struct Args {
     #[command(flatten)]
     sources: Sources,
 
-    /// The form of the report
-    #[arg(short, long, value_enum, default_value = "text")]
-    output: Format,
+    #[command(flatten)]
+    report: ReportArgs,
+
+    #[command(flatten)]
+    requester: RequesterArgs,
 
     /// The namespace of objects that name none
     #[arg(short, long, default_value = "default", value_parser = NonEmptyStringValueParser::new())]
     namespace: String,
 
-    /// The user who applies the objects
-    #[arg(long = "as", value_name = "USER", default_value = "stile-check", value_parser = NonEmptyStringValueParser::new())]
-    user: String,
-
-    /// A group of that user; may be repeated
-    #[arg(long = "as-group", value_name = "GROUP")]
-    groups: Vec<String>,
-
     /// A file or folder of the objects as they are now, which makes their check an UPDATE; may be repeated
     #[arg(long, value_name = "PATH")]
     old: Vec<PathBuf>,
-
-    /// What makes the exit code 1
-    #[arg(long, value_enum, default_value = "deny")]
-    fail_on: FailOn,
-
-    /// The time of the check, such as 2030-01-31T12:00:00Z [default: the present]
-    #[arg(long, value_name = "TIME")]
-    now: Option<Timestamp>,
 
     /// Exit with 0, not 2, when the inputs hold no object
     #[arg(long)]
@@ -59,6 +45,38 @@ pub struct Args {
     /// Manifests, AdmissionReviews or AdmissionRequests; - is standard input
     #[arg(required = true, value_name = "FILE|DIR|-")]
     inputs: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct RequesterArgs {
+    /// The user who applies the objects
+    #[arg(long = "as", value_name = "USER", default_value = "stile-check", value_parser = NonEmptyStringValueParser::new())]
+    user: String,
+
+    /// A group of that user; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP")]
+    groups: Vec<String>,
+}
+
+impl RequesterArgs {
+    pub fn requester(&self) -> Requester {
+        inputs::impersonate(&self.user, &self.groups)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+
+    /// What makes the exit code 1
+    #[arg(long, value_enum, default_value = "deny")]
+    fail_on: FailOn,
+
+    /// The time of the check, such as 2030-01-31T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -73,7 +91,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let paths = args.inputs.iter().chain(&args.old).chain(&args.sources.config).chain(&args.sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
 
-    let Inputs { manifests, mut problems, mut notes } = Inputs::read(&args.inputs);
+    let Inputs { manifests, problems, mut notes } = Inputs::read(&args.inputs);
     let old = Inputs::read(&args.old);
     // Without its old version, an UPDATE would get the verdict of a CREATE.
     ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
@@ -85,10 +103,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let context = Arc::new(context);
     let pipeline = args.sources.pipeline(Arc::clone(&context)).await?;
 
-    let requester = inputs::impersonate(&args.user, &args.groups);
+    let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
     let has_lookups = pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
-    let mut verdicts = Vec::with_capacity(manifests.len());
+    let mut report = Report::new(&args.report, pipeline.policies());
+    (report.problems, report.notes) = (problems, notes);
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
@@ -99,30 +118,27 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored) {
                     context.store(object.root(), &verdict.request.head.namespace);
                 }
-                verdicts.push(verdict);
+                report.add(&verdict)?;
             }
-            Err(error) => problems.push(format!("{}: {error}", inputs::place(manifest))),
+            Err(error) => report.problems.push(format!("{}: {error}", inputs::place(manifest))),
         }
     }
-    if verdicts.is_empty() && problems.is_empty() && !args.allow_empty {
-        problems.push("no object found in the input; pass --allow-empty if that is expected".into());
+    if report.objects() == 0 && report.problems.is_empty() && !args.allow_empty {
+        report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
     }
-
-    let now = args.now.unwrap_or_else(Timestamp::now);
-    let report = Report { verdicts, problems, notes, policies: pipeline.policies(), fail_on: args.fail_on, now };
-    print(io::stdout(), |colour| report.standard_output(args.output, colour)).context("cannot write the report")?;
-    print(io::stderr(), |colour| report.standard_error(args.output, colour))?;
-    Ok(report.exit_code())
+    report.finish()
 }
 
 /// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.
 pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> String) -> io::Result<()> {
-    let is_set = |name: &str, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
-    let colour = stream.is_terminal()
-        && !is_set("NO_COLOR", |value| !value.is_empty())
-        && !is_set("TERM", |term| term == "dumb");
+    let colour = has_colour(&stream);
     match stream.write_all(render(colour).as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+fn has_colour(stream: &impl IsTerminal) -> bool {
+    let is_set = |name: &str, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
+    stream.is_terminal() && !is_set("NO_COLOR", |value| !value.is_empty()) && !is_set("TERM", |term| term == "dumb")
 }

@@ -2,10 +2,10 @@
 
 use stile_object::manifest::Manifest;
 use stile_object::{Request, workload};
-use stile_pipeline::{Decision, Effect, Phase, Pipeline};
+use stile_pipeline::{Decision, Effect, Phase, Pipeline, redact};
 use stile_values::pointer;
 
-use super::{FailOn, redact};
+use super::FailOn;
 
 pub struct Verdict<'a> {
     pub manifest: &'a Manifest,
@@ -91,9 +91,13 @@ impl<'a> Verdict<'a> {
         self.manifest.origin.as_deref().filter(|_| self.manifest.source == "-")
     }
 
-    /// `file:line`, or the Helm template.
+    /// `file:line: `, or the Helm template; nothing for an object of a cluster.
     pub fn place_of(&self, path: Option<&str>) -> String {
-        self.template().map_or_else(|| format!("{}:{}", self.manifest.source, self.line_of(path)), str::to_owned)
+        match (self.template(), self.line_of(path)) {
+            (Some(template), _) => format!("{template}: "),
+            (None, 0) => String::new(),
+            (None, line) => format!("{}:{line}: ", self.manifest.source),
+        }
     }
 
     pub fn template_warning(&self) -> Option<String> {

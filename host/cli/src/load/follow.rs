@@ -1,135 +1,145 @@
-//! Keeping a server's policies in step with their files.
+//! Keeping a server's policies in step with their files, and with a cluster's resources.
 
-use std::path::Path;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use stile_cluster::{Replica, Serving};
 use stile_object::text::printable;
-use stile_pipeline::{FileContext, Pipeline};
-use stile_sandbox::Usage;
+use stile_pipeline::{Context, Pipeline};
 use tokio::task::spawn_blocking;
 use tokio::time::MissedTickBehavior;
 
+use super::file_watch::FileWatch;
 use super::policy_set::{Failed, PolicySet};
-use super::resources::Resources;
-use super::{Loader, Sources, Stamp};
+use super::resources::{Declared, Resources};
+use super::stored::Merged;
+use super::{Loader, Sources};
 
-/// A change is read once the files have been still for one of these, so that half a file is not.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
+/// What the policies are made from.
+struct Inputs<'a> {
+    files: Resources,
+    context: Arc<dyn Context>,
+    replica: Option<&'a Replica>,
+    /// The uid and generation of each resource in `merged`.
+    versions: Vec<(String, i64)>,
+    merged: Merged,
+}
+
 impl Sources {
-    /// Hands `publish` each new pipeline, for ever. At start that is whenever more policies have
-    /// loaded, so that a slow module holds up no other; after a change, once, when all have.
+    /// Hands `publish` each new pipeline, for ever. That is whenever more policies have loaded, so that a slow
+    /// module holds up no other; but after a change to the files, only when all of theirs have.
     ///
     /// A policy that does not load keeps its last good version, or follows its mode and `onError`.
-    /// The only errors are at start: files that cannot be read, or a mistake in the resource of a
+    /// The only errors are at start: files that cannot be read, or a mistake in a file's
     /// policy that would then refuse requests.
-    pub async fn follow(self, mut publish: impl FnMut(Pipeline)) -> Result<()> {
+    pub async fn follow(
+        self,
+        loader: Arc<Loader>,
+        replica: Option<&Replica>,
+        mut publish: impl FnMut(Arc<Pipeline>),
+    ) -> Result<()> {
         let (sources, started) = (Arc::new(self), Instant::now());
-        let mut watch = Watch::start(Arc::clone(&sources));
-        let (resources, context) = read(&sources).await?;
-        let policies = resources.policies.len();
-        let mut set = PolicySet::start(Loader::new(&sources.registry, Usage::Server)?, resources, context);
-        watch.seen.modules = set.module_stamps().collect();
-
-        publish(set.pipeline());
-        while !set.is_settled() {
-            for failed in set.advance().await.unwrap_or_default() {
-                if failed.fault.in_resource && failed.declared.spec.fails_closed() {
-                    bail!("{}", failed.message());
-                }
-                failed.log();
-            }
-            publish(set.pipeline());
+        let mut watch = FileWatch::start(Arc::clone(&sources));
+        let (files, context) = read(&sources, replica).await?;
+        if let Some(replica) = replica {
+            replica.synced().await;
         }
-        tracing::info!(policies, "ready after {:.0?}", started.elapsed());
+        let mut stored_changes = replica.map(|replica| replica.resources.changes());
+        let merged = Merged::new(Resources::default(), Vec::new(), &[]);
+        let mut inputs = Inputs { files, context, replica, versions: Vec::new(), merged };
+        let mut set = PolicySet::start(loader, inputs.merge(), Arc::clone(&inputs.context));
+        watch.set_modules(set.module_stamps());
 
         let mut ticks = tokio::time::interval(LOOK_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut is_starting, mut has_changed) = (true, true);
         loop {
-            tokio::select! {
-                Some(failures) = set.advance() => failures.iter().for_each(Failed::log),
-                _ = ticks.tick() => {
-                    set.retry_pulls();
-                    if !(watch.has_changed().await? && reload(&sources, &mut set, &mut watch).await) {
-                        continue;
-                    }
+            if has_changed && (is_starting || !set.untried().any(Declared::is_from_file)) {
+                let pipeline = Arc::new(set.pipeline());
+                let policies = pipeline.policies().len();
+                publish(Arc::clone(&pipeline));
+                inputs.report(pipeline, &set);
+                if !is_starting {
+                    tracing::info!(policies, "updated the policies");
+                } else if set.untried().all(|declared| declared.team.is_some() && !declared.is_from_file()) {
+                    tracing::info!(policies, "ready after {:.0?}", started.elapsed());
+                    is_starting = false;
                 }
             }
-            if set.is_settled() {
-                let pipeline = set.pipeline();
-                tracing::info!(policies = pipeline.policies().len(), "updated the policies");
-                publish(pipeline);
-            }
+            has_changed = tokio::select! {
+                Some(failures) = set.advance() => {
+                    if let Some(failed) = failures.iter().find(|failed| is_starting && is_fatal(failed)) {
+                        bail!("{}", failed.message());
+                    }
+                    failures.iter().for_each(Failed::log);
+                    true
+                }
+                Some(()) = async { stored_changes.as_mut()?.changed().await.ok() } => {
+                    let has_changed = inputs.stored_versions() != inputs.versions;
+                    if has_changed {
+                        set.replace(inputs.merge(), Arc::clone(&inputs.context));
+                    }
+                    has_changed
+                }
+                _ = ticks.tick() => {
+                    set.retry();
+                    let has_changed = !is_starting && watch.has_changed().await? && inputs.reread(&sources).await;
+                    if has_changed {
+                        set.replace(inputs.merge(), Arc::clone(&inputs.context));
+                        watch.set_modules(set.module_stamps());
+                    }
+                    has_changed
+                }
+            };
         }
     }
 }
 
-async fn read(sources: &Arc<Sources>) -> Result<(Resources, Arc<FileContext>)> {
-    let sources = Arc::clone(sources);
-    spawn_blocking(move || Ok((Resources::read(&sources.config)?, Arc::new(sources.read_context("default")?)))).await?
+fn is_fatal(Failed { declared, fault, .. }: &Failed) -> bool {
+    declared.is_from_file() && fault.in_resource && declared.spec.fails_closed()
 }
 
-/// False if the files cannot be read, which leaves all as it was.
-async fn reload(sources: &Arc<Sources>, set: &mut PolicySet, watch: &mut Watch) -> bool {
-    match read(sources).await {
-        Ok((resources, context)) => {
-            set.replace(resources, context);
-            watch.seen.modules = set.module_stamps().collect();
-            true
-        }
-        Err(error) => {
+async fn read(sources: &Arc<Sources>, replica: Option<&Replica>) -> Result<(Resources, Arc<dyn Context>)> {
+    let (sources, live) = (Arc::clone(sources), replica.map(|replica| Arc::clone(&replica.context)));
+    spawn_blocking(move || match live {
+        Some(context) => Ok((Resources::read(&sources.config)?, context as Arc<dyn Context>)),
+        None => Ok((Resources::read_or_default(&sources.config)?, Arc::new(sources.read_context("default")?) as _)),
+    })
+    .await?
+}
+
+impl Inputs<'_> {
+    /// False if the files cannot be read, which leaves all as it was.
+    async fn reread(&mut self, sources: &Arc<Sources>) -> bool {
+        let read = read(sources, self.replica).await.map(|read| (self.files, self.context) = read);
+        let log = |error: &anyhow::Error| {
             tracing::error!("keeping the last good configuration: {}", printable(&format!("{error:#}")));
-            false
+        };
+        read.inspect_err(log).is_ok()
+    }
+
+    fn stored_versions(&self) -> Vec<(String, i64)> {
+        let stored = self.replica.into_iter().flat_map(|replica| replica.resources.all());
+        stored.map(|stored| (stored.uid().to_owned(), stored.generation())).collect()
+    }
+
+    fn merge(&mut self) -> Resources {
+        let Some(replica) = self.replica else { return self.files.clone() };
+        let (stored, known) = (replica.resources.all(), self.merged.refusals().collect::<HashSet<_>>());
+        self.versions = stored.iter().map(|stored| (stored.uid().to_owned(), stored.generation())).collect();
+        self.merged = Merged::new(self.files.clone(), stored, &replica.vital_namespaces());
+        self.merged.refusals().filter(|line| !known.contains(line)).for_each(|line| tracing::error!("{line}"));
+        std::mem::take(&mut self.merged.resources)
+    }
+
+    fn report(&self, pipeline: Arc<Pipeline>, set: &PolicySet) {
+        if let Some(replica) = self.replica {
+            replica.context.keep_only(&set.lookups());
+            replica.publish(Serving { pipeline, outcomes: self.merged.outcomes(set) });
         }
-    }
-}
-
-impl Failed {
-    pub(super) fn message(&self) -> String {
-        printable(&self.declared.explain(&self.fault.invalid))
-    }
-
-    fn log(&self) {
-        tracing::error!("{}; {}", self.message(), self.consequence);
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct Stamps {
-    manifests: Vec<Stamp>,
-    modules: Vec<Stamp>,
-}
-
-struct Watch {
-    /// None if one of them is standard input or a pipe, which can be read only once.
-    sources: Option<Arc<Sources>>,
-    /// From before the files were last read.
-    seen: Stamps,
-    last_look: Stamps,
-}
-
-impl Watch {
-    fn start(sources: Arc<Sources>) -> Self {
-        let paths = || sources.config.iter().chain(&sources.context);
-        let seen = Stamps { manifests: Stamp::of_manifests(paths()), modules: Vec::new() };
-        let can_reread = paths().all(|path| path != Path::new("-") && (path.is_file() || path.is_dir()));
-        Self { sources: can_reread.then_some(sources), seen, last_look: Stamps::default() }
-    }
-
-    async fn has_changed(&mut self) -> Result<bool> {
-        let (Some(sources), modules) = (self.sources.clone(), self.seen.modules.clone()) else { return Ok(false) };
-        let now = spawn_blocking(move || Stamps {
-            manifests: Stamp::of_manifests(sources.config.iter().chain(&sources.context)),
-            modules: modules.iter().map(Stamp::again).collect(),
-        })
-        .await?;
-        let is_still = std::mem::replace(&mut self.last_look, now) == self.last_look;
-        let has_changed = is_still && self.last_look != self.seen;
-        if has_changed {
-            self.seen = self.last_look.clone();
-        }
-        Ok(has_changed)
     }
 }

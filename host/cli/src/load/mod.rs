@@ -1,10 +1,13 @@
-//! From `-c` and `--context` to a pipeline.
+//! From `-c`, `--context` and a cluster's resources to a pipeline.
 
+mod attempt;
+mod file_watch;
 mod follow;
 mod modules;
 mod policy_set;
 mod resources;
 mod stamps;
+pub mod stored;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -12,12 +15,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use stile_object::manifest;
-use stile_pipeline::{FileContext, Pipeline};
+use stile_pipeline::{Context, FileContext, Pipeline};
 
-pub use self::modules::{Loader, read_module};
+pub use self::modules::{Loader, read_module, verifier};
 use self::policy_set::{Failed, PolicySet};
-use self::resources::Resources;
-pub use self::resources::resolve_paths;
+pub use self::resources::{Resources, resolve_paths};
 pub use self::stamps::Stamp;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -62,14 +64,29 @@ impl Sources {
         Ok(context)
     }
 
-    /// Loads every policy. One that does not load is an error.
+    /// The policies in `-c`.
     pub async fn pipeline(&self, context: Arc<FileContext>) -> Result<Pipeline> {
-        let mut set = PolicySet::start(Loader::for_command(&self.registry)?, Resources::read(&self.config)?, context);
-        let mut errors = Vec::new();
-        while let Some(failures) = set.advance().await {
-            errors.extend(failures.iter().map(Failed::message));
-        }
-        errors.sort();
-        if errors.is_empty() { Ok(set.pipeline()) } else { bail!("{}", errors.join("\nerror: ")) }
+        load_all(Resources::read_or_default(&self.config)?, context, &self.registry).await
     }
+}
+
+/// Loads every policy. One that does not load is an error.
+pub async fn load_all(resources: Resources, context: Arc<dyn Context>, registry: &RegistryArgs) -> Result<Pipeline> {
+    let (pipeline, errors) = load_each(resources, context, registry).await?;
+    if errors.is_empty() { Ok(pipeline) } else { bail!("{}", errors.join("\nerror: ")) }
+}
+
+/// Loads every policy as a server would, and says which did not load.
+pub async fn load_each(
+    resources: Resources,
+    context: Arc<dyn Context>,
+    registry: &RegistryArgs,
+) -> Result<(Pipeline, Vec<String>)> {
+    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context);
+    let mut errors = Vec::new();
+    while let Some(failures) = set.advance().await {
+        errors.extend(failures.iter().map(Failed::message));
+    }
+    errors.sort();
+    Ok((set.pipeline(), errors))
 }

@@ -1,14 +1,15 @@
 //! Fetching, verifying, compiling and configuring a module. All of it blocks.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify};
-use stile_pipeline::Policy;
+use stile_pipeline::Bound;
 use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Sandbox, Usage, WasmPolicy};
 use stile_signature::Verifier;
@@ -45,8 +46,28 @@ impl From<LoadError> for Fault {
     }
 }
 
+/// A module, and the digest to report: its manifest's if it is from a registry, or else its own.
+#[derive(Clone)]
+pub struct Fetched {
+    pub module: Arc<Module>,
+    pub digest: String,
+}
+
+impl Fetched {
+    fn local(module: Module) -> Self {
+        Self { digest: module.digest().to_owned(), module: Arc::new(module) }
+    }
+
+    pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
+        let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
+        Ok(Bound { name, team, spec, policy })
+    }
+}
+
 pub struct Loader {
     sandbox: Sandbox,
+    /// Policies that come one at a time share the code, and the memory slots, of their built-in.
+    builtins: Mutex<HashMap<String, Fetched>>,
     pub registry: stile_registry::Client,
 }
 
@@ -54,7 +75,7 @@ impl Loader {
     pub fn new(registry: &RegistryArgs, usage: Usage) -> Result<Self, LoadError> {
         let images = Box::new(ImageSignatures::new(registry.options()));
         let sandbox = Sandbox::new(usage, stile_toolchain::cache_dir().map(|dir| dir.join("compiled")), images)?;
-        Ok(Self { sandbox, registry: stile_registry::Client::new(registry.options()) })
+        Ok(Self { sandbox, builtins: Mutex::default(), registry: stile_registry::Client::new(registry.options()) })
     }
 
     /// A loader for a command that is soon over.
@@ -62,15 +83,20 @@ impl Loader {
         Self::new(registry, Usage::Command)
     }
 
-    pub fn module(&self, reference: &ModuleRef, verify: &Verify) -> Result<Module, Fault> {
+    pub fn module(&self, reference: &ModuleRef, verify: &Verify, max_bytes: usize) -> Result<Fetched, Fault> {
         let missing = |problem: String| Fault::in_resource("/spec/module", problem);
+        let verifier = verifier(reference, verify)?;
         match reference {
-            ModuleRef::Oci(image) => self.pull(image, verify),
-            _ if !verify.is_empty() => {
-                Err(Fault::in_resource("/spec/verify", "a built-in or a file has no signature to verify"))
+            ModuleRef::Oci(image) => self.pull(image, verifier, max_bytes),
+            ModuleRef::Builtin(name) => {
+                let loaded = || self.builtins.lock().unwrap_or_else(PoisonError::into_inner);
+                if let Some(known) = loaded().get(name) {
+                    return Ok(known.clone());
+                }
+                let module = Fetched::local(self.compile(builtin(name).map_err(missing)?)?);
+                Ok(loaded().entry(name.clone()).or_insert(module).clone())
             }
-            ModuleRef::Builtin(name) => self.compile(builtin(name).map_err(missing)?),
-            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?),
+            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(Fetched::local),
         }
     }
 
@@ -78,29 +104,35 @@ impl Loader {
         Ok(Module::load(&self.sandbox, wasm.into())?)
     }
 
-    pub fn configure(&self, module: &Module, name: &str, spec: &PolicySpec) -> Result<Arc<dyn Policy>, Fault> {
-        Ok(Arc::new(WasmPolicy::new(module, name, spec)?))
-    }
-
     /// The signature is checked before any of the module is fetched.
-    fn pull(&self, image: &Image, verify: &Verify) -> Result<Module, Fault> {
-        let verifier = Verifier::new(verify).map_err(|error| match error {
+    fn pull(&self, image: &Image, verifier: Option<Verifier>, max_bytes: usize) -> Result<Fetched, Fault> {
+        let pull = || -> anyhow::Result<Fetched> {
+            let mut artifact = self.registry.resolve(image)?;
+            let digest = artifact.digest().to_owned();
+            if let Some(verifier) = verifier {
+                verifier.verify(&digest, artifact.evidence()?)?;
+            }
+            let wasm = artifact.module()?;
+            anyhow::ensure!(wasm.len() <= max_bytes, "the module is larger than the limit of {} MiB", max_bytes >> 20);
+            let module = Arc::new(self.compile(wasm)?);
+            artifact.remember();
+            Ok(Fetched { module, digest })
+        };
+        pull().map_err(|error| Fault::in_module(format!("cannot load oci://{image}: {error}")))
+    }
+}
+
+/// None if no signature is asked for.
+pub fn verifier(reference: &ModuleRef, verify: &Verify) -> Result<Option<Verifier>, Fault> {
+    match reference {
+        _ if verify.is_empty() => Ok(None),
+        ModuleRef::Oci(_) => Verifier::new(verify).map(Some).map_err(|error| match error {
             stile_signature::Error::Invalid { field, reason } => {
                 Fault::in_resource(format!("/spec/verify{}", field.replace(['.', '['], "/").replace(']', "")), reason)
             }
             other => Fault::in_resource("/spec/verify", other),
-        })?;
-        let pull = || -> anyhow::Result<Module> {
-            let mut artifact = self.registry.resolve(image)?;
-            if !verify.is_empty() {
-                let digest = artifact.digest().to_owned();
-                verifier.verify(&digest, artifact.evidence()?)?;
-            }
-            let module = self.compile(artifact.module()?)?;
-            artifact.remember();
-            Ok(module)
-        };
-        pull().map_err(|error| Fault::in_module(format!("cannot load oci://{image}: {error}")))
+        }),
+        _ => Err(Fault::in_resource("/spec/verify", "a built-in or a file has no signature to verify")),
     }
 }
 

@@ -4,123 +4,173 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use stile_api::{ConfigSpec, Description, ModuleRef, PolicySpec};
-use stile_pipeline::{Bound, Broken, Context, Pipeline, Policy};
+use stile_api::{ConfigSpec, KindPattern, ModuleRef};
+use stile_cluster::Condition;
+use stile_object::text::printable;
+use stile_pipeline::{Bound, Broken, Context, Pipeline};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use super::attempt::{Attempt, Failure, Job, LOOKUP_PATH, Workshop};
 use super::modules::{Fault, Loader};
 use super::resources::{Declared, Resources};
 use super::stamps::Stamp;
 
 /// Enough that a few slow modules leave room for the rest.
 const MODULES_AT_ONCE: usize = 12;
+/// Besides those, so that teams' modules hold up none of the cluster's.
+const TEAM_MODULES_AT_ONCE: usize = 2;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
-/// A policy's place, and the policy or why not, with its module's description if that is known.
-type Attempt = (usize, Result<Arc<dyn Policy>, (Fault, Option<Box<Description>>)>);
-
 pub struct PolicySet {
-    loader: Arc<Loader>,
-    entries: Vec<Entry>,
+    workshop: Workshop,
+    team_turns: Arc<Semaphore>,
+    entries: HashMap<Arc<str>, Entry>,
     config: ConfigSpec,
-    context: Arc<dyn Context>,
     loading: JoinSet<Vec<Attempt>>,
 }
 
 struct Entry {
     declared: Arc<Declared>,
+    /// Tells this version's attempts from an older one's.
+    ticket: Arc<()>,
     /// Of a module that is a file, from before it was read.
     module_stamp: Option<Stamp>,
-    /// This version, the last good one, or a stand-in.
-    serving: Bound,
+    /// This version, the last good one, or a stand-in. None for a new policy until it is tried, and after
+    /// that if its resource was refused.
+    serving: Option<Bound>,
     state: State,
-    /// False for a new policy until it is tried, and after that if its resource was refused.
-    in_force: bool,
 }
 
 enum State {
     Loading,
-    Loaded,
+    Loaded {
+        digest: String,
+    },
     /// `retry_at` is none while a retry is under way, and for a fault that no retry would mend.
     Failed {
+        failed: Failed,
         retry_at: Option<Instant>,
         waited: Duration,
     },
 }
 
 /// A policy that did not load.
+#[derive(Clone)]
 pub struct Failed {
     pub declared: Arc<Declared>,
     pub fault: Fault,
-    /// What stands in its place, for the log.
-    pub consequence: &'static str,
+    /// What stands in its place.
+    consequence: &'static str,
+}
+
+impl Failed {
+    pub fn message(&self) -> String {
+        printable(&self.declared.explain(&self.fault.invalid))
+    }
+
+    pub fn log(&self) {
+        tracing::error!("{}; {}", self.message(), self.consequence);
+    }
 }
 
 impl Entry {
-    fn last_good(&self) -> Option<&Bound> {
-        Some(&self.serving).filter(|bound| bound.policy.load_error().is_none())
+    fn has_good_version(&self) -> bool {
+        self.serving.as_ref().is_some_and(|bound| bound.policy.load_error().is_none())
+    }
+
+    fn job(&self) -> Job {
+        let (declared, ticket) = (Arc::clone(&self.declared), Arc::downgrade(&self.ticket));
+        Job { declared, ticket, needs_fallback: !self.has_good_version() }
+    }
+
+    fn fail(&mut self, Failure { fault, description, fallback }: Failure) -> Failed {
+        let declared = Arc::clone(&self.declared);
+        let is_pulled = matches!(declared.spec.module, ModuleRef::Oci(_));
+        // A mistake that would have been refused at start, or at `kubectl apply`, blocks no request.
+        let is_refused = fault.in_resource && declared.spec.fails_closed() && (declared.is_from_file() || !is_pulled);
+        if !self.has_good_version() {
+            let was_in_force = self.serving.as_ref().is_some_and(|bound| !bound.is_loading());
+            let broken = Broken::failed(description.map(|boxed| *boxed), fault.invalid.to_string());
+            self.serving = fallback.or((was_in_force || !is_refused).then(|| declared.bind(Arc::new(broken))));
+        }
+        let consequence = match &self.serving {
+            _ if self.has_good_version() => "it keeps its last good version",
+            Some(_) => "it follows its mode and onError",
+            None => "it is not applied",
+        };
+        let waited = match self.state {
+            State::Failed { waited, .. } => (waited * 2).min(LONGEST_RETRY),
+            State::Loading | State::Loaded { .. } => FIRST_RETRY,
+        };
+        let retry_at = (is_pulled || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
+        let failed = Failed { declared, fault, consequence };
+        self.state = State::Failed { failed: failed.clone(), retry_at, waited };
+        failed
     }
 }
 
 impl PolicySet {
-    pub fn start(loader: Loader, resources: Resources, context: Arc<dyn Context>) -> Self {
-        let (loader, config) = (Arc::new(loader), ConfigSpec::default());
-        let mut set =
-            Self { loader, entries: Vec::new(), config, context: Arc::clone(&context), loading: JoinSet::new() };
+    /// Until each of these first policies has been tried, a stand-in holds back the requests that it may concern.
+    pub fn start(loader: Arc<Loader>, resources: Resources, context: Arc<dyn Context>) -> Self {
+        let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
+        let workshop = Workshop { loader, context: Arc::clone(&context), turns };
+        let mut set = Self {
+            workshop,
+            team_turns,
+            entries: HashMap::new(),
+            config: ConfigSpec::default(),
+            loading: JoinSet::new(),
+        };
         set.replace(resources, context);
+        for entry in set.entries.values_mut() {
+            entry.serving = Some(entry.declared.bind(Arc::new(Broken::still_loading())));
+        }
         set
     }
 
     /// Starts loading the policies that have changed. Each keeps its last good version until then.
     pub fn replace(&mut self, resources: Resources, context: Arc<dyn Context>) {
-        let previous = std::mem::take(&mut self.entries);
-        let previous: HashMap<&str, &Entry> = previous.iter().map(|entry| (&*entry.declared.name, entry)).collect();
+        (self.config, self.workshop.context) = (resources.config.unwrap_or_default(), context);
+        let mut previous = std::mem::take(&mut self.entries);
+        let mut jobs = Vec::new();
         for declared in resources.policies {
             let module_stamp =
                 if let ModuleRef::File(path) = &declared.spec.module { Some(Stamp::of(path)) } else { None };
-            let old = previous.get(&*declared.name);
-            let is_unchanged = old.is_some_and(|old| {
-                matches!(old.state, State::Loaded)
-                    && old.declared.spec == declared.spec
-                    && old.module_stamp == module_stamp
-            });
-            let serving = old
-                .and_then(|old| old.last_good().cloned())
-                .unwrap_or_else(|| declared.bind(Arc::new(Broken::still_loading())));
-            let state = if is_unchanged { State::Loaded } else { State::Loading };
-            self.entries.push(Entry {
-                declared: Arc::new(declared),
-                module_stamp,
-                serving,
-                state,
-                in_force: old.is_some_and(|old| old.in_force),
-            });
+            let entry = match previous.remove(&declared.name) {
+                Some(old) if old.declared.spec == declared.spec && old.module_stamp == module_stamp => {
+                    Entry { declared, ..old }
+                }
+                old => {
+                    let serving = old.and_then(|old| old.serving);
+                    let entry =
+                        Entry { declared, ticket: Arc::default(), module_stamp, serving, state: State::Loading };
+                    jobs.push(entry.job());
+                    entry
+                }
+            };
+            self.entries.insert(Arc::clone(&entry.declared.name), entry);
         }
-        (self.config, self.context, self.loading) = (resources.config, context, JoinSet::new());
-        self.load(
-            (0..self.entries.len()).filter(|&place| matches!(self.entries[place].state, State::Loading)).collect(),
-        );
+        self.load(jobs);
+    }
+
+    /// A team's last good version stops when its registry is taken off the list.
+    fn may_go_on(&self, bound: &Bound) -> bool {
+        bound.team.is_none() || stile_api::team::check_registry(&bound.spec, &self.config).is_ok()
     }
 
     /// Each module is fetched and compiled once, however many policies use it.
-    fn load(&mut self, places: Vec<usize>) {
-        let mut by_module: HashMap<_, Vec<(usize, Arc<Declared>)>> = HashMap::new();
-        for place in places {
-            let declared = &self.entries[place].declared;
-            by_module
-                .entry((&declared.spec.module, &declared.spec.verify))
-                .or_default()
-                .push((place, Arc::clone(declared)));
+    fn load(&mut self, jobs: Vec<Job>) {
+        let mut by_module: HashMap<_, Vec<Job>> = HashMap::new();
+        for job in jobs {
+            let Declared { spec, team, .. } = &*job.declared;
+            let module = (team.is_some(), spec.module.clone(), spec.verify.clone(), job.pin().map(str::to_owned));
+            by_module.entry(module).or_default().push(job);
         }
-        let turns = Arc::new(Semaphore::new(MODULES_AT_ONCE));
-        for group in by_module.into_values() {
-            let (loader, turns) = (Arc::clone(&self.loader), Arc::clone(&turns));
-            self.loading.spawn_blocking(move || {
-                let _turn = futures::executor::block_on(turns.acquire());
-                load_group(&loader, &group)
-            });
+        for ((is_of_team, ..), jobs) in by_module {
+            let turns = Arc::clone(if is_of_team { &self.team_turns } else { &self.workshop.turns });
+            self.loading.spawn(Workshop { turns, ..self.workshop.clone() }.load(jobs));
         }
     }
 
@@ -129,79 +179,56 @@ impl PolicySet {
         let attempts =
             self.loading.join_next().await?.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let mut failures = Vec::new();
-        for (place, result) in attempts {
-            let entry = &mut self.entries[place];
-            // A mistake in a new resource is refused, as it would be at start, and so blocks no request.
-            let is_mistake = result.as_ref().is_err_and(|(fault, _)| fault.in_resource);
-            entry.in_force |= !(is_mistake && entry.declared.spec.fails_closed());
+        for (job, result) in attempts.into_iter().filter(|(job, _)| job.ticket.strong_count() > 0) {
+            let Some(entry) = self.entries.get_mut(&job.declared.name) else { continue };
             match result {
-                Ok(policy) => (entry.serving, entry.state) = (entry.declared.bind(policy), State::Loaded),
-                Err((fault, description)) => {
-                    let consequence = match (entry.last_good(), entry.in_force) {
-                        (Some(_), _) => "it keeps its last good version",
-                        (None, true) => "it follows its mode and onError",
-                        (None, false) => "it is not applied",
-                    };
-                    if entry.last_good().is_none() {
-                        entry.serving = entry
-                            .declared
-                            .bind(Arc::new(Broken::failed(description.map(|boxed| *boxed), fault.invalid.to_string())));
-                    }
-                    entry.state = after_failure(&entry.state, &entry.declared.spec);
-                    failures.push(Failed { declared: Arc::clone(&entry.declared), fault, consequence });
-                }
+                Ok((bound, digest)) => (entry.serving, entry.state) = (Some(bound), State::Loaded { digest }),
+                Err(failure) => failures.push(entry.fail(failure)),
             }
         }
         Some(failures)
     }
 
-    /// Pulls again the modules whose wait is over.
-    pub fn retry_pulls(&mut self) {
-        let is_due = |entry: &mut Entry| match &mut entry.state {
-            State::Failed { retry_at, .. } => retry_at.take_if(|time| *time <= Instant::now()).is_some(),
-            State::Loading | State::Loaded => false,
-        };
-        let due =
-            self.entries.iter_mut().enumerate().filter_map(|(place, entry)| is_due(entry).then_some(place)).collect();
+    /// Tries again the policies whose wait is over.
+    pub fn retry(&mut self) {
+        let due = self.entries.values_mut().filter_map(|entry| {
+            let State::Failed { retry_at, .. } = &mut entry.state else { return None };
+            retry_at.take_if(|time| *time <= Instant::now()).map(|_| entry.job())
+        });
+        let due = due.collect();
         self.load(due);
     }
 
-    /// Whether every policy has been tried once.
-    pub fn is_settled(&self) -> bool {
-        !self.entries.iter().any(|entry| matches!(entry.state, State::Loading))
+    /// The policies that have yet to be tried once.
+    pub fn untried(&self) -> impl Iterator<Item = &Declared> {
+        self.entries.values().filter(|entry| matches!(entry.state, State::Loading)).map(|entry| &*entry.declared)
     }
 
-    pub fn module_stamps(&self) -> impl Iterator<Item = Stamp> {
-        self.entries.iter().filter_map(|entry| entry.module_stamp.clone())
+    pub fn module_stamps(&self) -> Vec<Stamp> {
+        self.entries.values().filter_map(|entry| entry.module_stamp.clone()).collect()
+    }
+
+    /// The kinds that any version of any policy may look up.
+    pub fn lookups(&self) -> Vec<KindPattern> {
+        let declared = self.entries.values().map(|entry| &entry.declared.spec);
+        let serving = self.entries.values().filter_map(|entry| Some(&entry.serving.as_ref()?.spec));
+        declared.chain(serving).flat_map(|spec| spec.capabilities.lookup.iter().cloned()).collect()
+    }
+
+    pub fn condition(&self, name: &str) -> Condition {
+        match self.entries.get(name).map(|entry| &entry.state) {
+            None | Some(State::Loading) => Condition::Loading,
+            Some(State::Loaded { digest }) => Condition::Loaded { digest: Some(digest.clone()) },
+            Some(State::Failed { failed: Failed { fault, consequence, .. }, .. }) => {
+                let condition = if fault.in_resource { Condition::Invalid } else { Condition::LoadFailed };
+                condition(format!("{}; {consequence}", fault.invalid))
+            }
+        }
     }
 
     pub fn pipeline(&self) -> Pipeline {
-        let policies = self
-            .entries
-            .iter()
-            .filter(|entry| entry.in_force || matches!(entry.state, State::Loading))
-            .map(|entry| entry.serving.clone());
-        Pipeline::new(policies.collect(), self.config.clone(), Arc::clone(&self.context))
+        let policies = self.entries.values().filter_map(|entry| entry.serving.clone());
+        let policies = policies.filter(|bound| self.may_go_on(bound)).collect();
+        Pipeline::new(policies, self.config.clone(), Arc::clone(&self.workshop.context))
     }
-}
-
-fn after_failure(before: &State, spec: &PolicySpec) -> State {
-    let waited = match before {
-        State::Failed { waited, .. } => (*waited * 2).min(LONGEST_RETRY),
-        State::Loading | State::Loaded => FIRST_RETRY,
-    };
-    State::Failed { retry_at: matches!(spec.module, ModuleRef::Oci(_)).then(|| Instant::now() + waited), waited }
-}
-
-/// `group` is not empty, and its policies share a module.
-fn load_group(loader: &Loader, group: &[(usize, Arc<Declared>)]) -> Vec<Attempt> {
-    let first = &group[0].1.spec;
-    let module = loader.module(&first.module, &first.verify);
-    let load = |policy: &Declared| {
-        let module = module.as_ref().map_err(|fault| (fault.clone(), None))?;
-        loader
-            .configure(module, &policy.name, &policy.spec)
-            .map_err(|fault| (fault, Some(Box::new(module.description().clone()))))
-    };
-    group.iter().map(|(place, policy)| (*place, load(policy))).collect()
 }

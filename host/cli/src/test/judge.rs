@@ -7,7 +7,7 @@ use stile_pipeline::Decision;
 use stile_values::{Doc, Kind, Node};
 
 use super::suite::{Expect, Verdict, Violation};
-use crate::check::redact;
+use stile_pipeline::redact;
 
 /// The lines that explain a failure; none if the case passes.
 pub fn mismatches(expect: &Expect, object: Option<&Doc>, request: &Request, decision: &Decision) -> Vec<String> {

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec};
 use stile_object::manifest::Manifest;
-use stile_pipeline::{Bound, FileContext, Phase, Pipeline};
+use stile_pipeline::{FileContext, Phase, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;
 
 use super::report::Outcome;
 use super::{judge, request, suite};
-use crate::check::redact;
 use crate::load::{Loader, resolve_paths};
+use stile_pipeline::redact;
 
 const POLICY_NAME: &str = "test";
 
@@ -32,7 +32,7 @@ pub async fn run(
             return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
         }
     }
-    let module = block_in_place(|| loader.module(&spec.module, &spec.verify))
+    let module = block_in_place(|| loader.module(&spec.module, &spec.verify, MAX_MODULE_BYTES))
         .map_err(|fault| suite::outside_spec(fault.invalid))?;
     let mut outcomes = Vec::new();
     for (index, case) in cases.iter().enumerate() {
@@ -49,14 +49,13 @@ pub async fn run(
         let request = request::build(case, &at, object, old, &mut context)?;
         let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
         let spec = Arc::new(PolicySpec { settings, ..spec.clone() });
-        let configured = block_in_place(|| loader.configure(&module, POLICY_NAME, &spec));
+        let configured = block_in_place(|| module.configure(POLICY_NAME.into(), None, spec));
         let mismatches = match configured.map_err(|fault| suite::outside_spec(fault.invalid)) {
             Err(invalid) if invalid.path.starts_with("/settings") => {
                 judge::of_error(&case.expect, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid),
-            Ok(policy) => {
-                let bound = Bound { name: POLICY_NAME.into(), spec, policy };
+            Ok(bound) => {
                 let pipeline = Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context));
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);

@@ -76,8 +76,8 @@ pub fn spec(root: Node<'_>) -> Result<PolicySpec, Invalid> {
         json!({"apiVersion": API_VERSION, "kind": "ClusterWasmPolicy", "metadata": {"name": "test"}, "spec": fields}),
     );
     match Resource::read(resource.root()).map_err(outside_spec)?.spec {
-        Spec::ClusterWasmPolicy(spec) => Ok(*spec),
-        Spec::StileConfig(_) => Err(Invalid::new("", "not a policy")),
+        Spec::Policy { spec, .. } => Ok(*spec),
+        _ => Err(Invalid::new("", "not a policy")),
     }
 }
 

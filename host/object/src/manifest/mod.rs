@@ -43,6 +43,13 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// An object that is in no file. Its line, and that of each field, is 0.
+    pub fn unfiled(source: String, doc: Doc) -> Self {
+        let mut lines = Lines::default();
+        lines.mark(0, 0);
+        Self { source, origin: None, line: 0, doc, lines }
+    }
+
     /// The line of the field at `pointer` in the document as it was read, or of its nearest ancestor that exists.
     pub fn line_of(&self, pointer: &str) -> usize {
         let root = self.doc.root();

@@ -20,7 +20,7 @@ const LISTED_VALUES: usize = 10;
 static BUNDLED: LazyLock<Schemas> = LazyLock::new(|| {
     let document = Doc::parse(include_bytes!(concat!(env!("OUT_DIR"), "/openapi.json")));
     let mut schemas = Schemas::default();
-    schemas.add(convert::document(document.expect("the build script writes JSON").root()));
+    schemas.add_openapi(document.expect("the build script writes JSON").root());
     schemas
 });
 
@@ -56,6 +56,11 @@ impl Schemas {
     /// Learns each version of a CustomResourceDefinition.
     pub fn add_crd(&mut self, crd: Node<'_>) {
         self.add(convert::crd(crd));
+    }
+
+    /// Learns every kind in one of a cluster's OpenAPI v3 documents.
+    pub fn add_openapi(&mut self, document: Node<'_>) {
+        self.add(convert::document(document));
     }
 
     /// Checks the values that `patch` writes. Null fits anywhere, and so does anything in a field or a kind that

@@ -43,6 +43,7 @@ fn policy(
         serde_json::from_value(json!({"name": name, "version": "1", "hooks": [hook], "kinds": ["Pod"]})).unwrap();
     Bound {
         name: name.into(),
+        team: None,
         spec: Arc::new(serde_json::from_value(spec).unwrap()),
         policy: Arc::new(Fake { description, evaluate }),
     }

@@ -35,9 +35,10 @@ pub(super) fn find(exchange: &Exchange, query: &str) -> wasmtime::Result<Doc> {
         ));
     }
 
+    let found = exchange.context.lookup(&query).map_err(|problem| Stop::error(FailureKind::Context, problem))?;
     let mut out = Builder::default();
     let fits = out.list(|out| {
-        exchange.context.lookup(&query).iter().all(|object| {
+        found.iter().all(|object| {
             projection.write(object.root(), out);
             out.size() <= MAX_REVIEW_BYTES
         })

@@ -3,12 +3,18 @@
 use serde_json::{Value, json};
 use stile_values::PatchOp;
 
-use super::{Report, Verdict};
-use crate::check::redact;
+use super::Verdict;
+use stile_pipeline::redact;
 
-pub fn render(report: &Report<'_>) -> String {
-    let results: Vec<String> = report.verdicts.iter().map(|verdict| format!("\n{}", result(verdict))).collect();
-    format!("{{\"results\":[{}\n]}}\n", results.join(","))
+const START: &str = r#"{"results":["#;
+
+/// What follows `earlier` results.
+pub fn result_after(earlier: usize, verdict: &Verdict<'_>) -> String {
+    format!("{}\n{}", if earlier == 0 { START } else { "," }, result(verdict))
+}
+
+pub fn end_after(earlier: usize) -> String {
+    format!("{}\n]}}\n", if earlier == 0 { START } else { "" })
 }
 
 fn result(verdict: &Verdict<'_>) -> String {

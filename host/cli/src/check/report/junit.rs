@@ -3,31 +3,27 @@
 use super::{Report, Verdict, printable};
 
 pub fn render(report: &Report<'_>) -> String {
-    let verdicts = &report.verdicts;
-    let counts = format!(
-        r#"tests="{}" failures="{}" errors="{}" skipped="{}""#,
-        verdicts.len() + report.problems.len(),
-        verdicts.iter().filter(|verdict| verdict.fails(report.fail_on)).count(),
-        report.problems.len(),
-        verdicts.iter().filter(|verdict| verdict.decision.skipped.is_some()).count(),
-    );
-    let cases = verdicts.iter().map(|verdict| case(verdict, verdict.fails(report.fail_on)));
-    let cases: String = cases.chain(report.problems.iter().map(|problem| bad_input(problem))).collect();
+    let (tally, errors) = (&report.tally, report.problems.len());
+    let tests = tally.objects + errors;
+    let counts =
+        format!(r#"tests="{tests}" failures="{}" errors="{errors}" skipped="{}""#, tally.failed, tally.skipped);
+    let (cases, bad_inputs) =
+        (&report.cases, report.problems.iter().map(|problem| bad_input(problem)).collect::<String>());
     let timestamp = report.now.strftime("%Y-%m-%dT%H:%M:%S");
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="stile" {counts}>
   <testsuite name="stile check" {counts} timestamp="{timestamp}">
-{cases}  </testsuite>
+{cases}{bad_inputs}  </testsuite>
 </testsuites>
 "#
     )
 }
 
-fn case(verdict: &Verdict<'_>, fails: bool) -> String {
+pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
     let findings = verdict.findings().map(|finding| {
         format!(
-            "{}: {} by {}: {}",
+            "{}{} by {}: {}",
             verdict.place_of(finding.path),
             finding.effect.as_str(),
             finding.id(),

@@ -5,15 +5,17 @@ pub mod junit;
 mod sarif;
 mod text;
 
+use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use stile_object::manifest::to_yaml;
+use stile_object::text::printable;
 use stile_pipeline::Bound;
 
-use super::FailOn;
 use super::verdict::Verdict;
-use stile_object::text::printable;
+use super::{FailOn, ReportArgs, has_colour, print};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -29,40 +31,94 @@ pub enum Format {
     Sarif,
 }
 
+/// It keeps no object, and prints as it goes where the format allows, so that a whole cluster fits.
 pub struct Report<'a> {
-    pub verdicts: Vec<Verdict<'a>>,
     /// Input that got no verdict.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
-    pub policies: &'a [Bound],
-    pub fail_on: FailOn,
-    pub now: Timestamp,
+    /// Whether the text leaves out the objects with nothing to say.
+    pub is_terse: bool,
+    format: Format,
+    policies: &'a [Bound],
+    fail_on: FailOn,
+    now: Timestamp,
+    tally: Tally,
+    warnings: Vec<String>,
+    /// JUnit's cases, which come after their counts.
+    cases: String,
+    sarif: sarif::Log,
 }
 
-impl Report<'_> {
-    pub fn exit_code(&self) -> ExitCode {
-        if self.problems.is_empty() {
-            u8::from(self.verdicts.iter().any(|verdict| verdict.fails(self.fail_on))).into()
-        } else {
-            2.into()
+#[derive(Default)]
+struct Tally {
+    objects: usize,
+    denied: usize,
+    warned: usize,
+    skipped: usize,
+    failed: usize,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(args: &ReportArgs, policies: &'a [Bound]) -> Self {
+        Self {
+            problems: Vec::new(),
+            notes: Vec::new(),
+            is_terse: false,
+            format: args.output,
+            policies,
+            fail_on: args.fail_on,
+            now: args.now.unwrap_or_else(Timestamp::now),
+            tally: Tally::default(),
+            warnings: Vec::new(),
+            cases: String::new(),
+            sarif: sarif::Log::default(),
         }
     }
 
-    pub fn standard_output(&self, format: Format, colour: bool) -> String {
-        match format {
-            Format::Text => text::verdicts(self, colour),
-            Format::Json => json::render(self),
-            Format::Yaml => self.verdicts.iter().filter_map(yaml_document).collect(),
-            Format::Junit => junit::render(self),
-            Format::Sarif => sarif::render(self),
-        }
+    pub fn objects(&self) -> usize {
+        self.tally.objects
     }
 
-    pub fn standard_error(&self, format: Format, colour: bool) -> String {
-        // The objects alone would not say why the exit code is 1.
-        let verdicts = if format == Format::Yaml { text::verdicts(self, colour) } else { String::new() };
-        verdicts + &text::remarks(self, colour)
+    pub fn add(&mut self, verdict: &Verdict<'_>) -> Result<()> {
+        let (decision, fails) = (&verdict.decision, verdict.fails(self.fail_on));
+        let is_shown = !self.is_terse || verdict.findings().next().is_some();
+        let in_words = |colour| if is_shown { text::verdict(verdict, colour) } else { String::new() };
+        match self.format {
+            Format::Text => write(in_words(has_colour(&stdout())))?,
+            Format::Json => write(json::result_after(self.tally.objects, verdict))?,
+            Format::Yaml => {
+                write(yaml_document(verdict).unwrap_or_default())?;
+                // The objects alone would not say why the exit code is 1.
+                print(stderr(), in_words)?;
+            }
+            Format::Junit => self.cases += &junit::case(verdict, fails),
+            Format::Sarif => self.sarif.add(verdict, self.policies),
+        }
+        let place = || verdict.place_of(verdict.unjudged_template.as_deref());
+        self.warnings.extend(verdict.template_warning().map(|warning| place() + &warning));
+        self.tally.objects += 1;
+        self.tally.denied += usize::from(!decision.allowed());
+        self.tally.warned += usize::from(decision.allowed() && verdict.has_warnings());
+        self.tally.skipped += usize::from(decision.skipped.is_some());
+        self.tally.failed += usize::from(fails);
+        Ok(())
     }
+
+    pub fn finish(self) -> Result<ExitCode> {
+        match self.format {
+            Format::Text => write(text::summary(&self, has_colour(&stdout())))?,
+            Format::Json => write(json::end_after(self.tally.objects))?,
+            Format::Yaml => print(stderr(), |colour| text::summary(&self, colour))?,
+            Format::Junit => write(junit::render(&self))?,
+            Format::Sarif => write(self.sarif.render(&self))?,
+        }
+        print(stderr(), |colour| text::remarks(&self, colour))?;
+        Ok(if self.problems.is_empty() { u8::from(self.tally.failed > 0) } else { 2 }.into())
+    }
+}
+
+fn write(text: String) -> Result<()> {
+    print(stdout(), |_| text).context("cannot write the report")
 }
 
 fn yaml_document(verdict: &Verdict<'_>) -> Option<String> {

@@ -4,47 +4,58 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde_json::{Value, json};
-use stile_pipeline::Effect;
+use stile_pipeline::{Bound, Effect};
 
 use super::{Report, Verdict, printable};
 use crate::check::verdict::Finding;
 
-pub fn render(report: &Report<'_>) -> String {
-    let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
-    let mut notifications: Vec<Value> =
-        report.problems.iter().map(|problem| json!({"level": "error", "message": message(problem)})).collect();
-    for verdict in &report.verdicts {
-        for finding in verdict.findings() {
-            rules.entry(finding.id()).or_insert_with(|| rule(report, &finding));
-            results.push(result(verdict, &finding));
-        }
-        let skipped = verdict
-            .decision
-            .skipped
-            .as_ref()
-            .map(|reason| ("note", format!("{} was skipped: {reason}", verdict.title())));
-        for (level, text) in skipped.into_iter().chain(verdict.template_warning().map(|warning| ("warning", warning))) {
-            let location = location(verdict, verdict.unjudged_template.as_deref());
-            notifications.push(json!({"level": level, "message": message(&text), "locations": [location]}));
-        }
-    }
-    let log = json!({
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": "stile", "version": env!("CARGO_PKG_VERSION"), "rules": Vec::from_iter(rules.into_values())}},
-            "invocations": [{
-                "executionSuccessful": report.problems.is_empty(),
-                "startTimeUtc": report.now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-                "toolExecutionNotifications": notifications,
-            }],
-            "results": results,
-        }],
-    });
-    format!("{log:#}\n")
+/// Results are held as text, which takes a tenth of the room.
+#[derive(Default)]
+pub struct Log {
+    rules: BTreeMap<String, Value>,
+    results: String,
+    notifications: String,
 }
 
-fn rule(report: &Report<'_>, finding: &Finding<'_>) -> Value {
-    let policy = report.policies.iter().find(|bound| *bound.name == *finding.policy);
+fn push(list: &mut String, item: &Value) {
+    list.extend([if list.is_empty() { "\n" } else { ",\n" }, &item.to_string()]);
+}
+
+impl Log {
+    pub fn add(&mut self, verdict: &Verdict<'_>, policies: &[Bound]) {
+        for finding in verdict.findings() {
+            self.rules.entry(finding.id()).or_insert_with(|| rule(policies, &finding));
+            push(&mut self.results, &result(verdict, &finding));
+        }
+        let skipped = verdict.decision.skipped.as_ref();
+        let skipped = skipped.map(|reason| ("note", format!("{} was skipped: {reason}", verdict.title())));
+        for (level, text) in skipped.into_iter().chain(verdict.template_warning().map(|warning| ("warning", warning))) {
+            let location = location(verdict, verdict.unjudged_template.as_deref());
+            push(&mut self.notifications, &json!({"level": level, "message": message(&text), "locations": [location]}));
+        }
+    }
+
+    pub fn render(&self, report: &Report<'_>) -> String {
+        let mut notifications = self.notifications.clone();
+        for problem in &report.problems {
+            push(&mut notifications, &json!({"level": "error", "message": message(problem)}));
+        }
+        let rules = Vec::from_iter(self.rules.values());
+        let tool = json!({"driver": {"name": "stile", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
+        let (succeeded, started) = (report.problems.is_empty(), report.now.strftime("%Y-%m-%dT%H:%M:%SZ"));
+        format!(
+            r#"{{"version":"2.1.0","runs":[{{"tool":{tool},
+"invocations":[{{"executionSuccessful":{succeeded},"startTimeUtc":"{started}","toolExecutionNotifications":[{notifications}]}}],
+"results":[{}
+]}}]}}
+"#,
+            self.results
+        )
+    }
+}
+
+fn rule(policies: &[Bound], finding: &Finding<'_>) -> Value {
+    let policy = policies.iter().find(|bound| *bound.name == *finding.policy);
     let declared =
         policy.and_then(|bound| bound.policy.description().rules.iter().find(|rule| Some(&*rule.id) == finding.rule));
     let description = declared.map(|rule| rule.description.clone()).filter(|text| !text.is_empty());
@@ -75,6 +86,9 @@ fn message(text: &str) -> Value {
 fn location(verdict: &Verdict<'_>, path: Option<&str>) -> Value {
     let (file, line) =
         verdict.template().map_or_else(|| (&*verdict.manifest.source, verdict.line_of(path)), |template| (template, 1));
+    if line == 0 {
+        return json!({"logicalLocations": [{"fullyQualifiedName": file, "kind": "resource"}]});
+    }
     json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}}})
 }
 

@@ -4,7 +4,7 @@ use stile_api::Operation;
 use stile_pipeline::Effect;
 use stile_values::{PatchOp, pointer};
 
-use super::{Report, Verdict, printable};
+use super::{Report, Tally, Verdict, printable};
 
 /// A longer value, such as a whole container, is cut; the `yaml` and `json` outputs have all of it.
 const MAX_VALUE_CHARS: usize = 200;
@@ -40,7 +40,7 @@ impl Page {
             None => (GREEN, "allowed".to_owned()),
         };
         self.line(
-            &format!("{}: {}{}: ", verdict.place_of(None), verdict.title(), circumstances(verdict)),
+            &format!("{}{}{}: ", verdict.place_of(None), verdict.title(), circumstances(verdict)),
             style,
             &outcome,
             "",
@@ -51,7 +51,7 @@ impl Page {
                 Effect::Warned => YELLOW,
                 Effect::Audited | Effect::Tolerated => CYAN,
             };
-            let place = format!("  {}: ", verdict.place_of(finding.path));
+            let place = format!("  {}", verdict.place_of(finding.path));
             self.line(&place, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
         }
         for mutation in &verdict.decision.mutations {
@@ -84,21 +84,22 @@ fn circumstances(verdict: &Verdict<'_>) -> String {
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
 }
 
-pub fn verdicts(report: &Report<'_>, colour: bool) -> String {
+pub fn verdict(verdict: &Verdict<'_>, colour: bool) -> String {
     let mut page = Page { text: String::new(), colour };
-    report.verdicts.iter().for_each(|verdict| page.verdict(verdict));
-    if !report.verdicts.is_empty() || report.problems.is_empty() {
-        page.line("", BOLD, &summary(report), "");
+    page.verdict(verdict);
+    page.text
+}
+
+pub fn summary(report: &Report<'_>, colour: bool) -> String {
+    let mut page = Page { text: String::new(), colour };
+    if report.tally.objects > 0 || report.problems.is_empty() {
+        page.line("", BOLD, &counts(report), "");
     }
     page.text
 }
 
-fn summary(report: &Report<'_>) -> String {
-    let count = |test: fn(&Verdict<'_>) -> bool| report.verdicts.iter().filter(|verdict| test(verdict)).count();
-    let total = report.verdicts.len();
-    let denied = count(|verdict| !verdict.decision.allowed());
-    let skipped = count(|verdict| verdict.decision.skipped.is_some());
-    let warned = count(|verdict| verdict.decision.allowed() && verdict.has_warnings());
+fn counts(report: &Report<'_>) -> String {
+    let Tally { objects: total, denied, warned, skipped, .. } = report.tally;
     let plural = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let if_any = |count: usize, text: String| if count == 0 { String::new() } else { text };
     format!(
@@ -115,12 +116,7 @@ fn summary(report: &Report<'_>) -> String {
 pub fn remarks(report: &Report<'_>, colour: bool) -> String {
     let mut page = Page { text: String::new(), colour };
     report.notes.iter().for_each(|note| page.line("", FAINT, "note: ", note));
-    for verdict in &report.verdicts {
-        if let Some(warning) = verdict.template_warning() {
-            let place = verdict.place_of(verdict.unjudged_template.as_deref());
-            page.line("", YELLOW, "warning: ", &format!("{place}: {warning}"));
-        }
-    }
+    report.warnings.iter().for_each(|warning| page.line("", YELLOW, "warning: ", warning));
     report.problems.iter().for_each(|problem| page.line("", RED, "error: ", problem));
     page.text
 }

@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use stile_object::Request;
-use stile_pipeline::Decision;
+
 use stile_values::{Builder, Doc, Kind, Node, PatchOp, pointer};
+
+use crate::Decision;
 
 const REDACTED: &str = "[redacted]";
 const DATA_FIELDS: [&str; 2] = ["data", "stringData"];
@@ -89,9 +91,9 @@ fn is_data(node: Node<'_>, path: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use stile_pipeline::{Effect, Mutation, Violation};
 
     use super::*;
+    use crate::{Effect, Mutation, Violation};
 
     #[test]
     fn patches_and_messages_lose_the_data() {

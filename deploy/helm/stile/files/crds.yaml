@@ -1,0 +1,780 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: stileconfigs.stile.dev
+spec:
+  group: stile.dev
+  names:
+    categories:
+      - stile
+    kind: StileConfig
+    listKind: StileConfigList
+    plural: stileconfigs
+    singular: stileconfig
+  scope: Cluster
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".status.bypassedNamespaces"
+          name: Bypassed
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          name: Ready
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          name: Reason
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: "Stile's own settings. There is at most one."
+          properties:
+            spec:
+              description: Settings for the whole host.
+              properties:
+                bypassNamespaces:
+                  description: "Namespaces that are never judged, so that they survive an outage."
+                  items:
+                    description: "A name in which `*` stands for any run of characters."
+                    type: string
+                  type: array
+                teamRegistries:
+                  description: "The registries, or repositories in them, from which a WasmPolicy may pull."
+                  items:
+                    type: string
+                  type: array
+                workloadKinds:
+                  description: "Custom kinds that hold pod templates, besides the preset ones."
+                  items:
+                    description: A kind whose controller makes Pods from templates.
+                    properties:
+                      group:
+                        type: string
+                      kind:
+                        type: string
+                      templatePaths:
+                        description: "JSON Pointers to its pod templates, in which `*` stands for every item or entry."
+                        items:
+                          type: string
+                        type: array
+                    required:
+                      - group
+                      - kind
+                      - templatePaths
+                    type: object
+                  type: array
+              type: object
+            status:
+              description: "The status of any of Stile's resources."
+              properties:
+                bypassedNamespaces:
+                  description: Namespaces in which nothing is judged.
+                  items:
+                    type: string
+                  type: array
+                conditions:
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        description: "`True` or `False`."
+                        type: string
+                      type:
+                        type: string
+                    type: object
+                  type: array
+                digest:
+                  description: "Of the module that serves: its manifest's if it is from a registry, or else its own."
+                  type: string
+                lastGoodSpec:
+                  description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+              type: object
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterwasmpolicies.stile.dev
+spec:
+  group: stile.dev
+  names:
+    categories:
+      - stile
+    kind: ClusterWasmPolicy
+    listKind: ClusterWasmPolicyList
+    plural: clusterwasmpolicies
+    singular: clusterwasmpolicy
+  scope: Cluster
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".spec.module"
+          name: Module
+          type: string
+        - jsonPath: ".spec.mode"
+          name: Mode
+          type: string
+        - jsonPath: ".status.digest"
+          name: Digest
+          priority: 1
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          name: Ready
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          name: Reason
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: A policy for the whole cluster.
+          properties:
+            spec:
+              description: "A module, its settings, and where it applies."
+              properties:
+                capabilities:
+                  description: What the module may do besides reading its request.
+                  properties:
+                    imageSignatures:
+                      description: Whether it may have the host check the signatures of images in their registries.
+                      type: boolean
+                    lookup:
+                      description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                existing:
+                  description: Whether an UPDATE may keep a violation that the old object had.
+                  enum:
+                    - tolerate
+                    - deny
+                  type: string
+                limits:
+                  description: What one evaluation may use.
+                  properties:
+                    memory:
+                      description: "64Mi by default, and at most 1Gi."
+                      x-kubernetes-int-or-string: true
+                    time:
+                      description: "The policy's own running time, not counting any wait for a processor. 1s by default."
+                      type: string
+                  type: object
+                match:
+                  description: Which requests the policy sees.
+                  properties:
+                    excludeNamespaces:
+                      description: "Names, in which `*` stands for anything."
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                    kinds:
+                      description: "`Kind`, `group/Kind` or `*`. The module's own by default."
+                      items:
+                        type: string
+                      type: array
+                    namespaceSelector:
+                      description: Labels of the Namespace.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                              - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    namespaces:
+                      description: "Names, in which `*` stands for anything."
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                    objectSelector:
+                      description: Labels of the old or the new object.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                              - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    operations:
+                      description: "The module's own by default."
+                      items:
+                        enum:
+                          - CREATE
+                          - UPDATE
+                          - DELETE
+                          - CONNECT
+                        type: string
+                      type: array
+                    subresources:
+                      description: "Subresources to see besides the resource itself, or `*`. The module's own by default."
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                mode:
+                  default: enforce
+                  description: What a violation leads to.
+                  enum:
+                    - audit
+                    - warn
+                    - enforce
+                  type: string
+                modeOverrides:
+                  description: Other modes for some namespaces. The first match wins.
+                  items:
+                    description: The mode for the namespaces that meet every condition given.
+                    properties:
+                      mode:
+                        enum:
+                          - audit
+                          - warn
+                          - enforce
+                        type: string
+                      namespaceSelector:
+                        description: A Kubernetes label selector. An empty one matches everything.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                                - key
+                                - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      namespaces:
+                        items:
+                          description: "A name in which `*` stands for any run of characters."
+                          type: string
+                        type: array
+                    required:
+                      - mode
+                    type: object
+                  type: array
+                module:
+                  description: "`builtin:NAME` or `oci://REF`; in a file, also a path relative to that file."
+                  type: string
+                  x-kubernetes-validations:
+                    - message: "in a cluster a module is builtin:NAME or oci://REF, never a file"
+                      rule: "self.startsWith('builtin:') || self.startsWith('oci://')"
+                onError:
+                  description: What becomes of a request that the policy cannot decide.
+                  enum:
+                    - deny
+                    - allow
+                  type: string
+                order:
+                  description: "Mutators run from the lowest order to the highest, then by name."
+                  format: int32
+                  type: integer
+                podTemplates:
+                  description: "How a Pod rule treats workloads. It is never stricter than `mode`."
+                  enum:
+                    - enforce
+                    - warn
+                    - ignore
+                  type: string
+                settings:
+                  description: "The module's own settings."
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                verify:
+                  description: Who must have signed the module.
+                  properties:
+                    keyless:
+                      description: Identities that sign with a Sigstore certificate.
+                      items:
+                        description: "An identity, and the Sigstore instance that vouches for it."
+                        properties:
+                          issuer:
+                            description: The URL of the OIDC issuer.
+                            type: string
+                          subject:
+                            description: "The signer's email address or URI."
+                            type: string
+                          subjectRegex:
+                            description: "In place of `subject`: a pattern for the whole of it."
+                            type: string
+                          trustRoot:
+                            description: "The text of Sigstore's `trusted_root.json`; in a file, also a path relative to that file."
+                            type: string
+                        required:
+                          - issuer
+                          - trustRoot
+                        type: object
+                      nullable: true
+                      type: array
+                    keys:
+                      description: "Public keys in PEM; in a file, also paths relative to that file."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                  type: object
+              required:
+                - module
+              type: object
+            status:
+              description: "The status of any of Stile's resources."
+              properties:
+                bypassedNamespaces:
+                  description: Namespaces in which nothing is judged.
+                  items:
+                    type: string
+                  type: array
+                conditions:
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        description: "`True` or `False`."
+                        type: string
+                      type:
+                        type: string
+                    type: object
+                  type: array
+                digest:
+                  description: "Of the module that serves: its manifest's if it is from a registry, or else its own."
+                  type: string
+                lastGoodSpec:
+                  description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: wasmpolicies.stile.dev
+spec:
+  group: stile.dev
+  names:
+    categories:
+      - stile
+    kind: WasmPolicy
+    listKind: WasmPolicyList
+    plural: wasmpolicies
+    singular: wasmpolicy
+  scope: Namespaced
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".spec.module"
+          name: Module
+          type: string
+        - jsonPath: ".spec.mode"
+          name: Mode
+          type: string
+        - jsonPath: ".status.digest"
+          name: Digest
+          priority: 1
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          name: Ready
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          name: Reason
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: "A team's policy for its own namespace."
+          properties:
+            spec:
+              description: "A module, its settings, and where it applies."
+              properties:
+                capabilities:
+                  description: What the module may do besides reading its request.
+                  properties:
+                    imageSignatures:
+                      description: Whether it may have the host check the signatures of images in their registries.
+                      type: boolean
+                    lookup:
+                      description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                existing:
+                  description: Whether an UPDATE may keep a violation that the old object had.
+                  enum:
+                    - tolerate
+                    - deny
+                  type: string
+                limits:
+                  description: What one evaluation may use.
+                  properties:
+                    memory:
+                      description: "64Mi by default, and at most 1Gi."
+                      x-kubernetes-int-or-string: true
+                    time:
+                      description: "The policy's own running time, not counting any wait for a processor. 1s by default."
+                      type: string
+                  type: object
+                match:
+                  description: Which requests the policy sees.
+                  properties:
+                    excludeNamespaces:
+                      description: "Names, in which `*` stands for anything."
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                    kinds:
+                      description: "`Kind`, `group/Kind` or `*`. The module's own by default."
+                      items:
+                        type: string
+                      type: array
+                    namespaceSelector:
+                      description: Labels of the Namespace.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                              - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    namespaces:
+                      description: "Names, in which `*` stands for anything."
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                    objectSelector:
+                      description: Labels of the old or the new object.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                              - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    operations:
+                      description: "The module's own by default."
+                      items:
+                        enum:
+                          - CREATE
+                          - UPDATE
+                          - DELETE
+                          - CONNECT
+                        type: string
+                      type: array
+                    subresources:
+                      description: "Subresources to see besides the resource itself, or `*`. The module's own by default."
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                mode:
+                  default: enforce
+                  description: What a violation leads to.
+                  enum:
+                    - audit
+                    - warn
+                    - enforce
+                  type: string
+                modeOverrides:
+                  description: Other modes for some namespaces. The first match wins.
+                  items:
+                    description: The mode for the namespaces that meet every condition given.
+                    properties:
+                      mode:
+                        enum:
+                          - audit
+                          - warn
+                          - enforce
+                        type: string
+                      namespaceSelector:
+                        description: A Kubernetes label selector. An empty one matches everything.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                                - key
+                                - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      namespaces:
+                        items:
+                          description: "A name in which `*` stands for any run of characters."
+                          type: string
+                        type: array
+                    required:
+                      - mode
+                    type: object
+                  type: array
+                module:
+                  description: "`builtin:NAME` or `oci://REF`; in a file, also a path relative to that file."
+                  type: string
+                  x-kubernetes-validations:
+                    - message: "in a cluster a module is builtin:NAME or oci://REF, never a file"
+                      rule: "self.startsWith('builtin:') || self.startsWith('oci://')"
+                onError:
+                  description: What becomes of a request that the policy cannot decide.
+                  enum:
+                    - deny
+                    - allow
+                  type: string
+                order:
+                  description: "Mutators run from the lowest order to the highest, then by name."
+                  format: int32
+                  type: integer
+                podTemplates:
+                  description: "How a Pod rule treats workloads. It is never stricter than `mode`."
+                  enum:
+                    - enforce
+                    - warn
+                    - ignore
+                  type: string
+                settings:
+                  description: "The module's own settings."
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                verify:
+                  description: Who must have signed the module.
+                  properties:
+                    keyless:
+                      description: Identities that sign with a Sigstore certificate.
+                      items:
+                        description: "An identity, and the Sigstore instance that vouches for it."
+                        properties:
+                          issuer:
+                            description: The URL of the OIDC issuer.
+                            type: string
+                          subject:
+                            description: "The signer's email address or URI."
+                            type: string
+                          subjectRegex:
+                            description: "In place of `subject`: a pattern for the whole of it."
+                            type: string
+                          trustRoot:
+                            description: "The text of Sigstore's `trusted_root.json`; in a file, also a path relative to that file."
+                            type: string
+                        required:
+                          - issuer
+                          - trustRoot
+                        type: object
+                      nullable: true
+                      type: array
+                    keys:
+                      description: "Public keys in PEM; in a file, also paths relative to that file."
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                  type: object
+              required:
+                - module
+              type: object
+            status:
+              description: "The status of any of Stile's resources."
+              properties:
+                bypassedNamespaces:
+                  description: Namespaces in which nothing is judged.
+                  items:
+                    type: string
+                  type: array
+                conditions:
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        description: "`True` or `False`."
+                        type: string
+                      type:
+                        type: string
+                    type: object
+                  type: array
+                digest:
+                  description: "Of the module that serves: its manifest's if it is from a registry, or else its own."
+                  type: string
+                lastGoodSpec:
+                  description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

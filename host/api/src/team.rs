@@ -1,0 +1,59 @@
+//! What a team's `WasmPolicy` may not do. Whoever writes one is trusted with its namespace, and no more.
+
+use crate::{Capabilities, ConfigSpec, Invalid, KindPattern, Limits, ModuleRef, PolicySpec};
+
+/// Room for a Python component. Compiling takes many times a module's size in memory.
+pub const MAX_MODULE_BYTES: usize = 48 << 20;
+pub const MAX_POLICIES_PER_NAMESPACE: usize = 20;
+
+/// Groups and kinds that a team's policy never sees. Besides Secrets, they are how an administrator
+/// governs the namespace, and a mutator would rewrite them with the administrator's rights.
+pub const HIDDEN_KINDS: [(&str, &str); 7] = [
+    ("", "LimitRange"),
+    ("", "Namespace"),
+    ("", "ResourceQuota"),
+    ("", "Secret"),
+    ("rbac.authorization.k8s.io", "Role"),
+    ("rbac.authorization.k8s.io", "RoleBinding"),
+    (crate::GROUP, "WasmPolicy"),
+];
+
+pub(crate) fn confine(spec: &PolicySpec) -> Result<(), Invalid> {
+    const OWN_NAMESPACE: &str = "a WasmPolicy applies to its own namespace alone";
+    let (matching, most) = (&spec.matching, Limits::default());
+    let names_hidden = |pattern: &KindPattern| {
+        pattern.kind.is_some() && HIDDEN_KINDS.iter().any(|(group, kind)| pattern.matches(group, kind))
+    };
+    let refusals = [
+        (spec.capabilities != Capabilities::default(), "capabilities", "a WasmPolicy gets no capability"),
+        (!spec.mode_overrides.is_empty(), "modeOverrides", OWN_NAMESPACE),
+        (!matching.namespaces.is_empty(), "match/namespaces", OWN_NAMESPACE),
+        (!matching.exclude_namespaces.is_empty(), "match/excludeNamespaces", OWN_NAMESPACE),
+        (!matching.namespace_selector.is_empty(), "match/namespaceSelector", OWN_NAMESPACE),
+        (
+            matching.kinds.iter().any(names_hidden),
+            "match/kinds",
+            "a WasmPolicy sees no Secret, Namespace, Role, RoleBinding, ResourceQuota, LimitRange or WasmPolicy",
+        ),
+        (spec.limits.time > most.time, "limits/time", "the limit for a WasmPolicy is 1s"),
+        (spec.limits.memory > most.memory, "limits/memory", "the limit for a WasmPolicy is 64Mi"),
+    ];
+    match refusals.into_iter().find(|(applies, ..)| *applies) {
+        Some((_, field, problem)) => Err(Invalid::new(format!("/spec/{field}"), problem)),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a module from outside `teamRegistries`.
+pub fn check_registry(spec: &PolicySpec, config: &ConfigSpec) -> Result<(), Invalid> {
+    match &spec.module {
+        ModuleRef::Oci(image) if !config.team_registries.iter().any(|prefix| prefix.matches(image)) => {
+            let listed: Vec<String> = config.team_registries.iter().map(ToString::to_string).collect();
+            let listed = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
+            let problem =
+                format!("a WasmPolicy pulls only from the StileConfig's teamRegistries, which lists {listed}");
+            Err(Invalid::new("/spec/module", problem))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,14 @@
+//! `stile crds`.
+
+use std::process::ExitCode;
+
+use stile_object::manifest::to_yaml;
+use stile_values::Doc;
+
+use crate::check::print;
+
+pub fn run() -> anyhow::Result<ExitCode> {
+    let definitions = stile_api::crd::definitions().into_iter().map(Doc::from);
+    print(std::io::stdout(), |_| definitions.map(|crd| format!("---\n{}", to_yaml(crd.root()))).collect())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,147 @@
+//! A cluster's resources, joined to those from files. Each stands or falls alone.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use stile_api::{ConfigSpec, Glob, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, team};
+use stile_cluster::{Condition, Outcome, Stored};
+use stile_object::text::printable;
+
+use super::policy_set::PolicySet;
+use super::resources::{Declared, LastGood, Origin, Resources, policy_name};
+
+pub struct Merged {
+    pub resources: Resources,
+    fates: Vec<(Stored, Fate)>,
+}
+
+enum Fate {
+    InForce,
+    /// That of the policy with this name.
+    AsLoaded(Arc<str>),
+    Refused(String),
+}
+
+const NOT_APPLIED: &str = "it is not applied";
+const KEEPS_LAST_GOOD: &str = "it keeps its last good version";
+
+impl Merged {
+    /// `stored` is in the order of [`stile_cluster::StoredResources::all`]. `vital` namespaces are always bypassed.
+    pub fn new(files: Resources, stored: Vec<Stored>, vital: &[&str]) -> Self {
+        let mut merged = Self { resources: files, fates: Vec::new() };
+        let in_files: HashSet<Arc<str>> = merged.resources.policies.iter().map(|policy| policy.name.clone()).collect();
+        let mut per_team: HashMap<String, usize> = HashMap::new();
+        for stored in stored {
+            let fate = match stored.kind {
+                ResourceKind::StileConfig => merged.add_config(&stored),
+                ResourceKind::ClusterWasmPolicy | ResourceKind::WasmPolicy => {
+                    let team = Some(stored.namespace()).filter(|name| !name.is_empty());
+                    let older = team.map_or(0, |team| {
+                        let count = per_team.entry(team.to_owned()).or_default();
+                        std::mem::replace(count, *count + 1)
+                    });
+                    if in_files.contains(&*policy_name(stored.name(), team)) {
+                        Fate::Refused(format!("a file given to Stile has a policy of this name; {NOT_APPLIED}"))
+                    } else if let Err(invalid) = check_team_count(older) {
+                        Fate::Refused(format!("{invalid}; {NOT_APPLIED}"))
+                    } else {
+                        merged.add_policy(&stored, team)
+                    }
+                }
+            };
+            merged.fates.push((stored, fate));
+        }
+        let bypassed = &mut merged.resources.config.get_or_insert_default().bypass_namespaces;
+        for name in vital {
+            if !Glob::any_matches(bypassed, name) {
+                bypassed.push(Glob((*name).to_owned()));
+            }
+        }
+        merged
+    }
+
+    /// For a command, which learns from the statuses what the server bypasses on its own account.
+    pub fn as_served(files: Resources, mut stored: Vec<Stored>, without_policies: bool) -> Result<Self> {
+        let mut vital = stored.iter().map(|stored| stored.status().bypassed_namespaces).find(|names| !names.is_empty());
+        if files.config.is_some() {
+            let configured = Self::new(Resources::default(), stored.clone(), &[]).resources.config.unwrap_or_default();
+            vital
+                .iter_mut()
+                .for_each(|names| names.retain(|name| !configured.bypass_namespaces.contains(&Glob(name.clone()))));
+        }
+        stored.retain(|stored| !without_policies || stored.kind == ResourceKind::StileConfig);
+        let mut merged = Self::new(files, stored, &vital.iter().flatten().map(String::as_str).collect::<Vec<_>>());
+        merged.resources = merged.resources.checked()?;
+        Ok(merged)
+    }
+
+    fn add_config(&mut self, stored: &Stored) -> Fate {
+        if self.resources.config.is_some() {
+            return Fate::Refused(format!("there is an older StileConfig, or one in a file; {NOT_APPLIED}"));
+        }
+        let (resource, fate) = match (stored.read(), stored.read_last_good()) {
+            (Ok(resource), _) => (resource, Fate::InForce),
+            (Err(invalid), Some(last_good)) => (last_good, Fate::Refused(format!("{invalid}; {KEEPS_LAST_GOOD}"))),
+            (Err(invalid), None) => return Fate::Refused(format!("{invalid}; {NOT_APPLIED}")),
+        };
+        if let Spec::Config(config) = resource.spec {
+            self.resources.config = Some(config);
+        }
+        fate
+    }
+
+    fn add_policy(&mut self, stored: &Stored, team: Option<&str>) -> Fate {
+        let config = self.resources.config.clone().unwrap_or_default();
+        let last_good = stored.read_last_good().and_then(|resource| admit_policy(resource, &config).ok());
+        let (spec, problem) = match (stored.read().and_then(|resource| admit_policy(resource, &config)), &last_good) {
+            (Ok(spec), _) => (spec, None),
+            (Err(invalid), Some(spec)) => (Arc::clone(spec), Some(format!("{invalid}; {KEEPS_LAST_GOOD}"))),
+            (Err(invalid), None) => return Fate::Refused(format!("{invalid}; {NOT_APPLIED}")),
+        };
+        let last_good = last_good.map(|spec| LastGood { spec, digest: stored.status().digest });
+        let declared = Declared::new(stored.name(), team, spec, Origin::Cluster { last_good });
+        let fate = problem.map_or_else(|| Fate::AsLoaded(Arc::clone(&declared.name)), Fate::Refused);
+        self.resources.policies.push(Arc::new(declared));
+        fate
+    }
+
+    /// A line for each resource that is not applied as it stands.
+    pub fn refusals(&self) -> impl Iterator<Item = String> {
+        self.fates.iter().filter_map(|(stored, fate)| {
+            let Fate::Refused(problem) = fate else { return None };
+            let name = policy_name(stored.name(), Some(stored.namespace()).filter(|name| !name.is_empty()));
+            Some(printable(&format!("{} {name}: {problem}", stored.kind.as_str())))
+        })
+    }
+
+    pub(super) fn outcomes(&self, set: &PolicySet) -> Vec<Outcome> {
+        let outcome = |(stored, fate): &(Stored, Fate)| Outcome {
+            resource: stored.clone(),
+            condition: match fate {
+                Fate::InForce => Condition::Loaded { digest: None },
+                Fate::AsLoaded(name) => set.condition(name),
+                Fate::Refused(problem) => Condition::Invalid(problem.clone()),
+            },
+        };
+        self.fates.iter().map(outcome).collect()
+    }
+}
+
+/// What a cluster asks of a policy, beyond its being well formed.
+pub fn admit_policy(resource: Resource, config: &ConfigSpec) -> Result<Arc<PolicySpec>, Invalid> {
+    let Spec::Policy { team, spec } = resource.spec else { return Err(Invalid::new("/kind", "not a policy")) };
+    if let ModuleRef::File(_) = spec.module {
+        return Err(Invalid::new("/spec/module", "in a cluster a module is builtin:NAME or oci://REF, never a file"));
+    }
+    if team.is_some() {
+        team::check_registry(&spec, config)?;
+    }
+    Ok(spec.into())
+}
+
+/// `older` is the number of policies that the namespace has already.
+pub fn check_team_count(older: usize) -> Result<(), Invalid> {
+    const LIMIT: usize = team::MAX_POLICIES_PER_NAMESPACE;
+    if older < LIMIT { Ok(()) } else { Err(Invalid::new("", format!("a namespace may have {LIMIT} WasmPolicies"))) }
+}

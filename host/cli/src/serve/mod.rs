@@ -1,0 +1,131 @@
+//! `stile serve`: the admission webhook.
+
+mod cluster;
+mod signals;
+mod vet;
+
+use std::cell::{Cell, OnceCell};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use stile_sandbox::Usage;
+use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Server, Traces};
+use tokio::sync::watch;
+use tokio::task::{block_in_place, spawn_blocking};
+
+use self::cluster::{ClusterArgs, InCluster};
+use self::signals::StopSignals;
+use crate::load::{Loader, Sources};
+use crate::logging::LogFormat;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sources: Sources,
+
+    /// Where to listen, such as 127.0.0.1:8443, or :8443 for every interface
+    #[arg(long, value_name = "ADDR")]
+    listen: Address,
+
+    /// The certificate chain, as PEM; reloaded when it changes [default: one that Stile makes]
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Answer reviews only from a client with a certificate of this CA, as PEM
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+
+    /// The name that the client's certificate must have; may be repeated [default: any]
+    #[arg(long, value_name = "NAME", requires = "client_ca")]
+    client_name: Vec<String>,
+
+    /// How long to go on serving after SIGTERM, while /readyz fails
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    shutdown_delay: Duration,
+
+    /// The form of the log
+    #[arg(long, value_enum, default_value = "text")]
+    pub log_format: LogFormat,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut signals = StopSignals::install().context("cannot handle signals")?;
+    let files = args.tls_cert.zip(args.tls_key).map(|(chain, key)| CertificateFiles { chain, key });
+    let clients = args.client_ca.map(|file| ClientCheck::load(&file, args.client_name)).transpose()?;
+    let traces = block_in_place(Traces::from_env)?;
+    let loader = Arc::new(Loader::new(&args.sources.registry, Usage::Server)?);
+    let cluster = InCluster::join(args.cluster, files.clone(), &loader).await?;
+
+    // In a cluster the port waits for a certificate, and the policies load meanwhile.
+    let (running, latest) = (OnceCell::<Arc<Server>>::new(), Cell::new(None));
+    let (stop, stopping) = watch::channel(false);
+    let stopped = || async { _ = stopping.clone().wait_for(|stop| *stop).await };
+    let serve = async {
+        let certificate = match &cluster {
+            Some(cluster) => tokio::select! {
+                certificate = cluster.certificate() => certificate?,
+                () = stopped() => return anyhow::Ok(()),
+            },
+            None => from_files(files.map_or_else(|| self_signed(&args.listen), Ok)?)?,
+        };
+        let socket = args.listen.bind().await.with_context(|| format!("cannot listen on {}", args.listen))?;
+        tracing::info!("listening on https://{}", socket.local_addr()?);
+        let environment = cluster.clone().map(|cluster| cluster as _);
+        let server = Server::new(certificate, Options { clients, traces: traces.clone(), environment });
+        latest.take().into_iter().for_each(|pipeline| server.set_pipeline(pipeline));
+        _ = running.set(Arc::clone(&server));
+        server.run(socket, stopped(), args.shutdown_delay).await;
+        Ok(())
+    };
+    let lead = async {
+        if let Some(cluster) = &cluster {
+            cluster.replica.lead(stopped()).await;
+        }
+        Ok(())
+    };
+    let follow =
+        args.sources.follow(loader, cluster.as_ref().map(|cluster| &*cluster.replica), |pipeline| {
+            match running.get() {
+                Some(server) => server.set_pipeline(pipeline),
+                None => latest.set(Some(pipeline)),
+            }
+        });
+    let signalled_twice = async {
+        signals.next().await;
+        stop.send_replace(true);
+        signals.next().await;
+    };
+    tokio::select! {
+        result = async { tokio::try_join!(serve, lead) } => result.map(|_| tracing::info!("stopped"))?,
+        () = signalled_twice => tracing::warn!("stopped at once, on a second signal"),
+        Err(error) = follow => return Err(error),
+    }
+    if let Some(traces) = traces {
+        spawn_blocking(move || traces.shutdown()).await?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn from_files(files: CertificateFiles) -> Result<CurrentCertificate> {
+    let certificate = CurrentCertificate::new(files.load()?);
+    tokio::spawn(files.follow(certificate.clone()));
+    Ok(certificate)
+}
+
+fn self_signed(address: &Address) -> Result<CertificateFiles> {
+    const FIX: &str = "no self-signed certificate (pass --tls-cert and --tls-key, or set STILE_CACHE_DIR)";
+    let cache = stile_toolchain::cache_dir().context("there is no home folder").context(FIX)?;
+    let files = CertificateFiles::self_signed(&cache.join("tls"), address.host()).context(FIX)?;
+    tracing::info!("using the self-signed certificate {}", files.chain.display());
+    Ok(files)
+}

@@ -1,0 +1,67 @@
+//! Refusing, at `kubectl apply`, a resource that is plainly wrong.
+
+use std::sync::Arc;
+
+use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Resource, ResourceKind};
+use stile_cluster::Replica;
+use stile_object::Request;
+use stile_webhook::Vetting;
+use tokio::sync::Semaphore;
+
+use crate::load::stored::{admit_policy, check_team_count};
+use crate::load::{Loader, verifier};
+
+/// Anyone who may write a WasmPolicy can ask for this work.
+static TURNS: Semaphore = Semaphore::const_new(2);
+
+pub async fn resource(replica: &Replica, loader: &Arc<Loader>, request: &Request) -> Vetting {
+    let mut vetting = Vetting::default();
+    // A resource that is wrong already can still be labelled, and lose its finalizers.
+    let is_same_spec =
+        request.old_object.as_ref().is_some_and(|old| old.root().get("spec") == request.subject().get("spec"));
+    if let Some(kind) = ResourceKind::named(&request.head.kind).filter(|_| !is_same_spec) {
+        vetting.refusals.extend(check(kind, replica, loader, request, &mut vetting.warnings).await.err());
+    }
+    vetting
+}
+
+async fn check(
+    kind: ResourceKind,
+    replica: &Replica,
+    loader: &Arc<Loader>,
+    request: &Request,
+    warnings: &mut Vec<String>,
+) -> Result<(), Invalid> {
+    let resource = Resource::read(request.subject())?;
+    if kind == ResourceKind::StileConfig {
+        let configs = replica.resources.of_kind(kind);
+        return match configs.first().filter(|first| first.name() != resource.name && request.old_object.is_none()) {
+            Some(first) => Err(Invalid::new("", format!("there is already a StileConfig, {}", first.name()))),
+            None => Ok(()),
+        };
+    }
+    if kind == ResourceKind::WasmPolicy && request.old_object.is_none() {
+        let policies = replica.resources.of_kind(kind);
+        check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
+    }
+    let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
+    let spec = admit_policy(resource, &config)?;
+    if let ModuleRef::Oci(_) = spec.module {
+        if spec.fails_closed() && spec.matching.kinds.is_empty() {
+            warnings.push(
+                "set match.kinds: without it, a module that cannot be pulled refuses writes of every kind".into(),
+            );
+        }
+        return verifier(&spec.module, &spec.verify).map(drop).map_err(|fault| fault.invalid);
+    }
+    load_builtin(Arc::clone(loader), spec).await
+}
+
+async fn load_builtin(loader: Arc<Loader>, spec: Arc<PolicySpec>) -> Result<(), Invalid> {
+    let turn = TURNS.acquire().await;
+    let load = move || {
+        let _turn = turn;
+        loader.module(&spec.module, &spec.verify, MAX_MODULE_BYTES)?.configure("".into(), None, spec).map(drop)
+    };
+    tokio::task::spawn_blocking(load).await.unwrap_or(Ok(())).map_err(|fault| fault.invalid)
+}

@@ -1,0 +1,29 @@
+//! Stile's dealings with the Kubernetes API.
+//!
+//! Every replica watches, and serves from memory. The one that holds the Lease also writes: the
+//! certificate, the webhook configurations, statuses and reports.
+
+mod api;
+mod certificate;
+mod context;
+mod discovery;
+mod lease;
+mod listing;
+mod openapi;
+mod replica;
+mod reports;
+mod resources;
+mod scan;
+mod status;
+mod trouble;
+mod watch;
+mod webhooks;
+
+pub use api::{Api, Error};
+pub use certificate::Issued;
+pub use context::ClusterContext;
+pub use replica::{Health, Options, Replica, Serving};
+pub use resources::{Stored, StoredResources};
+pub use scan::{Scan, Scanned};
+pub use status::{Condition, Outcome};
+pub use webhooks::WebhookUrl;

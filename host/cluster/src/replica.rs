@@ -1,0 +1,211 @@
+//! One of the processes that serve a cluster.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::{Duration, Instant};
+
+use stile_pipeline::Pipeline;
+use tokio::sync::watch;
+
+use crate::api::Api;
+use crate::certificate::{self, Issued};
+use crate::discovery::ApiResource;
+use crate::lease::Lease;
+use crate::listing::Selection;
+use crate::watch::Watch;
+use crate::webhooks::{self, Configurations, WebhookUrl};
+use crate::{ClusterContext, Outcome, StoredResources, reports, status};
+
+/// How long a new CA is in the webhook configurations before every API server is taken to have seen it.
+const SETTLE: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+pub struct Options {
+    pub namespace: String,
+    /// Also names the Lease, the Secret and the reports.
+    pub service: String,
+    pub webhook_url: Option<WebhookUrl>,
+    pub webhook_name: String,
+    pub webhook_timeout: Duration,
+    /// The ClusterRole with which the webhook configurations go.
+    pub owner: Option<String>,
+    /// None if certificates come through [`Replica::offer`].
+    pub certificate_lifetime: Option<Duration>,
+    pub scan_interval: Option<Duration>,
+}
+
+/// What a replica serves, and what became of the resources that it was made from.
+pub struct Serving {
+    pub pipeline: Arc<Pipeline>,
+    pub outcomes: Vec<Outcome>,
+}
+
+pub struct Replica {
+    pub context: Arc<ClusterContext>,
+    pub resources: StoredResources,
+    pub(crate) options: Options,
+    pub(crate) configurations: Configurations,
+    pub(crate) serving: watch::Sender<Option<Arc<Serving>>>,
+    pub(crate) webhooks_in_sync: AtomicBool,
+    /// In seconds since the epoch; 0 before the first.
+    pub(crate) last_scan: AtomicI64,
+    secret: Option<Watch>,
+    offered: watch::Sender<Option<Issued>>,
+    is_trusted: AtomicBool,
+    lease: Lease,
+}
+
+/// For metrics.
+pub struct Health {
+    pub is_leader: bool,
+    pub webhooks_in_sync: bool,
+    pub last_scan: Option<i64>,
+    /// Each watched kind, whether its watch works, and how many objects it holds.
+    pub watches: Vec<(String, bool, usize)>,
+}
+
+impl Replica {
+    /// Starts watching.
+    pub fn new(api: Api, options: Options) -> Self {
+        let context = ClusterContext::new(api.clone());
+        let Options { namespace, service, .. } = &options;
+        let secret = Selection::named(ApiResource::known("v1", "Secret"), namespace, &format!("{service}-tls"));
+        Self {
+            resources: StoredResources::watch(&api),
+            configurations: Configurations::watch(&api, &options.webhook_name, &context.changes),
+            secret: options.certificate_lifetime.map(|_| Watch::start(&api, secret, Some(&context.changes))),
+            lease: Lease::new(&api, namespace, service),
+            serving: watch::Sender::default(),
+            offered: watch::Sender::default(),
+            webhooks_in_sync: AtomicBool::new(false),
+            last_scan: AtomicI64::new(0),
+            is_trusted: AtomicBool::new(false),
+            context,
+            options,
+        }
+    }
+
+    /// Namespaces that Stile's own recovery depends on: its own, and that of the nodes' heartbeats.
+    pub fn vital_namespaces(&self) -> [&str; 2] {
+        [&self.options.namespace, "kube-node-lease"]
+    }
+
+    /// Waits until policies can be read and loaded.
+    pub async fn synced(&self) {
+        if self.resources.first_try().await.is_err_and(|error| error.is_not_found()) {
+            tracing::error!("waiting for Stile's CRDs; install them with `stile crds | kubectl apply -f -`");
+        }
+        self.resources.listed().await;
+        self.context.namespaces().listed().await;
+        let mut changes = self.context.changes.subscribe();
+        _ = changes.wait_for(|()| self.context.discovery().all().next().is_some()).await;
+    }
+
+    pub fn publish(&self, serving: Serving) {
+        self.serving.send_replace(Some(Arc::new(serving)));
+        self.context.changes.send_replace(());
+    }
+
+    /// What was last published.
+    pub fn pipeline(&self) -> Option<Arc<Pipeline>> {
+        self.serving.borrow().as_ref().map(|serving| Arc::clone(&serving.pipeline))
+    }
+
+    /// Takes a certificate from elsewhere, such as files.
+    pub fn offer(&self, issued: Issued) {
+        self.offered.send_replace(Some(issued));
+        self.context.changes.send_replace(());
+    }
+
+    /// The newest certificate, which need not be the one that is served.
+    pub(crate) fn issued(&self) -> Option<Issued> {
+        match &self.secret {
+            Some(secret) => Issued::in_secret(secret.only()?.root()),
+            None => self.offered.borrow().clone(),
+        }
+    }
+
+    /// Hands `serve` the first certificate at once, and each later one when the API server trusts it.
+    /// `serve` says whether it could use it.
+    pub async fn follow_certificate(&self, mut serve: impl FnMut(&Issued) -> bool) {
+        let (mut served, mut tried, mut trusted_since) = (None::<Issued>, None, None);
+        let mut changes = self.context.changes.subscribe();
+        loop {
+            let newest = self.issued().filter(|issued| tried.as_ref() != Some(issued));
+            trusted_since = newest.as_ref().filter(|issued| self.configurations.trust(issued)).map(|issued| {
+                let same = trusted_since.take().filter(|(known, _)| known == issued);
+                same.unwrap_or_else(|| (issued.clone(), Instant::now()))
+            });
+            let has_settled = trusted_since.as_ref().is_some_and(|(_, since)| since.elapsed() >= SETTLE);
+            if let Some(issued) = newest.filter(|_| has_settled || !self.is_trusted()) {
+                if serve(&issued) {
+                    served = Some(issued.clone());
+                }
+                tried = Some(issued);
+            }
+            if !self.is_trusted() && served.as_ref().is_some_and(|issued| self.configurations.trust(issued)) {
+                self.is_trusted.store(true, Ordering::Relaxed);
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+            if trusted_since.is_none() {
+                _ = changes.changed().await;
+            }
+        }
+    }
+
+    /// Whether the webhook configurations have come to trust this replica.
+    pub fn is_trusted(&self) -> bool {
+        self.is_trusted.load(Ordering::Relaxed)
+    }
+
+    /// Follows the cluster's kinds for ever.
+    pub async fn follow_kinds(&self) {
+        self.context.follow_kinds().await;
+    }
+
+    /// Contends for the Lease until `stop`, and writes while it holds it.
+    pub async fn lead(&self, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = self.lease.lead(|| self.write()) => {}
+            () = stop => self.lease.release().await,
+        }
+    }
+
+    async fn write(&self) {
+        let (registered, for_status) = watch::channel(None);
+        let certificates = async {
+            if let Some((secret, lifetime)) = self.secret.as_ref().zip(self.options.certificate_lifetime) {
+                certificate::keep(&self.context.api, secret, &webhooks::host(&self.options), lifetime).await;
+            }
+        };
+        tokio::join!(
+            certificates,
+            webhooks::keep(self, registered),
+            status::keep(self, for_status),
+            reports::keep(self)
+        );
+    }
+
+    pub fn health(&self) -> Health {
+        let lookups = self.context.watches();
+        let own =
+            self.resources.watches.iter().map(|(_, watch)| watch).chain(&self.configurations.0).chain(&self.secret);
+        let watches = own.chain(lookups.iter().chain([self.context.namespaces()]).map(Arc::as_ref));
+        let mut kinds: Vec<(String, bool, usize)> = Vec::new();
+        for watch in watches {
+            let (name, is_healthy, count) =
+                (watch.selection().resource.name(), watch.is_healthy(), watch.objects().count());
+            // A policy may look up a kind that Stile watches for itself too.
+            match kinds.iter_mut().find(|(known, ..)| *known == name) {
+                Some(known) => (known.1, known.2) = (known.1 && is_healthy, known.2 + count),
+                None => kinds.push((name, is_healthy, count)),
+            }
+        }
+        Health {
+            is_leader: self.lease.is_held(),
+            webhooks_in_sync: self.webhooks_in_sync.load(Ordering::Relaxed),
+            last_scan: Some(self.last_scan.load(Ordering::Relaxed)).filter(|time| *time > 0),
+            watches: kinds,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Writing back what became of each resource.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+use stile_api::Status;
+use stile_object::text::one_line;
+use tokio::sync::watch;
+
+use crate::api::{Api, Error};
+use crate::resources::{Stored, StoredResources, api_resource};
+use crate::trouble::Trouble;
+use crate::{Replica, Serving};
+
+const MAX_MESSAGE_BYTES: usize = 4096;
+/// The copy must fit in the object beside the spec itself.
+const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
+/// Long enough for the watch to show this pass's writes to the next.
+const PAUSE: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// What became of one version of a resource.
+pub struct Outcome {
+    pub resource: Stored,
+    pub condition: Condition,
+}
+
+#[derive(Clone)]
+pub enum Condition {
+    Loading,
+    /// A policy has the digest of its module.
+    Loaded {
+        digest: Option<String>,
+    },
+    Invalid(String),
+    LoadFailed(String),
+}
+
+/// What serves, and why the webhook configurations do not cover it, if they do not.
+pub(crate) type Registered = Option<(Arc<Serving>, Option<String>)>;
+
+pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Registered>) {
+    let mut trouble = Trouble::new("write a status");
+    let mut changes = replica.resources.changes();
+    loop {
+        changes.mark_unchanged();
+        let latest = registered.borrow_and_update().clone();
+        let mut result = Ok(());
+        if let Some((serving, unregistered)) = latest {
+            let bypassed = serving.pipeline.config().bypass_namespaces.iter().map(|glob| glob.0.clone());
+            let shared = Shared { bypassed: bypassed.collect(), unregistered };
+            for outcome in &serving.outcomes {
+                result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
+            }
+        }
+        trouble.note(&result);
+        tokio::time::sleep(PAUSE).await;
+        tokio::select! {
+            _ = registered.changed() => {}
+            _ = changes.changed() => {}
+            () = tokio::time::sleep(RETRY), if result.is_err() => {}
+        }
+    }
+}
+
+struct Shared {
+    bypassed: Vec<String>,
+    unregistered: Option<String>,
+}
+
+async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared: &Shared) -> Result<(), Error> {
+    let is_same_spec = |latest: &Stored| latest.generation() == outcome.resource.generation();
+    let Some(stored) = resources.latest(&outcome.resource).filter(is_same_spec) else { return Ok(()) };
+    let old = stored.status();
+    // A replica that has just started has nothing to add to what an earlier leader wrote.
+    if matches!(outcome.condition, Condition::Loading) && old.observed_generation == stored.generation() {
+        return Ok(());
+    }
+    let new = next_status(&stored, &old, &outcome.condition, shared);
+    if new == old {
+        return Ok(());
+    }
+    let mut status = json!(new);
+    status["lastGoodSpec"] = json!(new.last_good_spec);
+    let path = api_resource(stored.kind).path(stored.namespace(), stored.name()) + "/status";
+    match api.merge(&path, &json!({"metadata": {"uid": stored.uid()}, "status": status})).await {
+        Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
+        result => result,
+    }
+}
+
+fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Shared) -> Status {
+    let mut status = Status {
+        observed_generation: stored.generation(),
+        bypassed_namespaces: shared.bypassed.clone(),
+        ..old.clone()
+    };
+    if let Condition::Loaded { digest } = condition {
+        let spec = stored.object.root().get("spec").map(|spec| spec.to_json());
+        status.last_good_spec = spec.filter(|json| json.len() <= MAX_LAST_GOOD_BYTES);
+        status.digest.clone_from(digest);
+    }
+    let (reason, message) = match (condition, &shared.unregistered) {
+        (Condition::Loading, _) => ("Loading", "its module is being pulled and compiled"),
+        (Condition::Invalid(problem), _) => ("Invalid", problem.as_str()),
+        (Condition::LoadFailed(problem), _) => ("LoadFailed", problem.as_str()),
+        (Condition::Loaded { .. }, Some(problem)) => ("NotRegistered", problem.as_str()),
+        (Condition::Loaded { .. }, None) => ("Loaded", "it is in force"),
+    };
+    let is_ready = if reason == "Loaded" { "True" } else { "False" };
+    let unchanged = old.conditions.iter().find(|old| old.r#type == "Ready" && old.status == is_ready);
+    status.conditions = vec![stile_api::Condition {
+        r#type: "Ready".into(),
+        status: is_ready.into(),
+        reason: reason.into(),
+        message: one_line(message.into(), MAX_MESSAGE_BYTES),
+        observed_generation: stored.generation(),
+        last_transition_time: unchanged
+            .map_or_else(|| format!("{:.0}", Timestamp::now()), |old| old.last_transition_time.clone()),
+    }];
+    status
+}

@@ -1,0 +1,182 @@
+//! Which requests one policy may concern, and for which of them it fails closed.
+
+use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
+use stile_object::{kinds, pod};
+use stile_pipeline::{Bound, Collection, Pipeline};
+
+use super::cel::{self, FALSE, TRUE};
+use crate::discovery::Discovery;
+
+/// A resource as in a webhook's rule. Any part may be `*`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Target {
+    pub group: String,
+    pub resource: String,
+    pub subresource: String,
+    /// Whether it is certain to be.
+    pub is_namespaced: bool,
+}
+
+/// Some requests. The conditions are CEL.
+pub(super) struct Reach {
+    pub target: Target,
+    pub operations: Vec<Operation>,
+    pub team: Option<String>,
+    pub covers: String,
+    /// It implies `covers`.
+    pub closes: String,
+}
+
+pub(super) struct Coverage<'a> {
+    pub pipeline: &'a Pipeline,
+    pub discovery: &'a Discovery,
+    /// None to leave labels out of the conditions.
+    pub namespaces: Option<&'a Collection>,
+}
+
+impl Coverage<'_> {
+    pub fn of(&self, bound: &Bound, hook: Hook) -> Vec<Reach> {
+        if !bound.has(hook) {
+            return Vec::new();
+        }
+        let (scope, enforced) = (scope(bound), self.enforced(bound));
+        let reach = |target: Target, operations: &[Operation], narrowed: &str, may_close: bool| {
+            let covers = cel::all([scope.clone(), narrowed.to_owned(), hidden_from(bound, &target)]);
+            let closes = if may_close { cel::all([covers.clone(), enforced.clone()]) } else { FALSE.into() };
+            Reach {
+                target,
+                operations: operations.to_vec(),
+                team: bound.team.as_deref().map(Into::into),
+                covers,
+                closes,
+            }
+        };
+        // Nothing that a team wrote goes into a condition.
+        let by_labels = self.namespaces.is_some() && bound.team.is_none();
+        let labelled = if by_labels { cel::has_labels(&bound.spec.matching.object_selector) } else { TRUE.into() };
+
+        let mut reaches = Vec::new();
+        for pattern in bound.kinds() {
+            for target in self.targets(bound, pattern) {
+                let is_any = *pattern == KindPattern::ANY && target.subresource.is_empty();
+                let narrowed =
+                    cel::all([labelled.clone(), if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() }]);
+                reaches.push(reach(target, bound.operations(), &narrowed, true));
+            }
+        }
+        if hook == Hook::Validate && bound.covers("", "Pod") {
+            if bound.operations().contains(&Operation::Update) {
+                let targets = pod::SPEC_SUBRESOURCES.map(|name| Target::new("", "pods", name, true));
+                reaches.extend(targets.map(|target| reach(target, &[Operation::Update], &labelled, true)));
+            }
+            let templates = bound.spec.pod_templates;
+            if bound.operations().contains(&Operation::Create) && templates != PodTemplates::Ignore {
+                let may_close = templates == PodTemplates::Enforce;
+                reaches.extend(self.workloads().map(|target| reach(target, &WRITES, TRUE, may_close)));
+            }
+        }
+        reaches
+    }
+
+    pub fn workloads(&self) -> impl Iterator<Item = Target> {
+        self.pipeline.workloads().kinds().iter().map(|known| match self.discovery.get(&known.group, &known.kind) {
+            Some(found) => Target::new(&found.group, &found.plural, "", found.is_namespaced),
+            None => Target::new(&known.group, &kinds::plural(&known.kind), "", true),
+        })
+    }
+
+    /// A kind that the cluster lacks is registered under its usual name, so that it is covered from its first
+    /// object on. A team's is not, which keeps the configuration as small as the cluster's own list of kinds.
+    fn targets(&self, bound: &Bound, pattern: &KindPattern) -> Vec<Target> {
+        let may_guess = bound.team.is_none();
+        let group = pattern.group.as_deref().unwrap_or("*");
+        let found: Vec<_> = self.discovery.matching(pattern).collect();
+        let mut parents = Vec::new();
+        let mut targets = Vec::new();
+        match pattern.kind.as_deref() {
+            None if may_guess || !found.is_empty() => parents.push(Target::new(group, "*", "", false)),
+            None => {}
+            Some(kind) => {
+                let as_subresource = kinds::SUBRESOURCE_KINDS.iter().find(|(known, ..)| *known == kind);
+                if let Some((parent_group, (resource, name))) =
+                    as_subresource.and_then(|(_, group, path)| Some((group, path.split_once('/')?)))
+                {
+                    targets.push(Target::new(parent_group, resource, name, !matches!(resource, "*" | "nodes")));
+                } else if found.is_empty() && may_guess {
+                    parents.push(Target::new(group, &kinds::plural(kind), "", false));
+                }
+                parents.extend(
+                    found.iter().map(|found| Target::new(&found.group, &found.plural, "", found.is_namespaced)),
+                );
+            }
+        }
+        let can_exist = |name: &&String| {
+            let is_served = || found.iter().any(|found| found.subresources.contains(name));
+            *name == "*" || (!name.is_empty() && name.bytes().all(cel::is_name_byte) && (may_guess || is_served()))
+        };
+        for name in bound.subresources().iter().filter(can_exist) {
+            targets.extend(parents.iter().map(|parent| Target { subresource: name.clone(), ..parent.clone() }));
+        }
+        targets.extend(parents);
+        targets
+    }
+
+    /// Where, within its scope, the policy's own failure would refuse a request.
+    fn enforced(&self, bound: &Bound) -> String {
+        let spec = &bound.spec;
+        if spec.on_error == OnError::Allow {
+            return FALSE.into();
+        }
+        // A condition cannot read a Namespace's labels. So a selector counts as making the mode stricter...
+        let mut may_enforce: String = if spec.mode == Mode::Enforce { TRUE } else { FALSE }.into();
+        for entry in spec.mode_overrides.iter().rev() {
+            let applies =
+                if entry.namespaces.is_empty() { "ns != ''".into() } else { cel::in_namespaces(&entry.namespaces) };
+            if entry.mode == Mode::Enforce {
+                may_enforce = cel::any([applies, may_enforce]);
+            } else if entry.namespace_selector.is_none() {
+                may_enforce = cel::all([cel::not(&applies), may_enforce]);
+            }
+        }
+        // ...and the Namespaces for which it is known not to are named. A write to one of them may be a new label.
+        let known = self.namespaces.filter(|_| bound.reads_namespaces()).map(Collection::entries).unwrap_or_default();
+        let spared = known.iter().filter(|((_, name), namespace)| {
+            bound.reaches(Some(name))
+                && !self.pipeline.bypasses(name)
+                && bound.mode_in(name, namespace.root()) != Some(Mode::Enforce)
+        });
+        let spared = cel::is_in("ns", spared.map(|((_, name), _)| name));
+        cel::all([may_enforce, cel::not(&cel::all([spared, "res != '/namespaces/'".into()]))])
+    }
+}
+
+pub(super) const WRITES: [Operation; 2] = [Operation::Create, Operation::Update];
+
+impl Target {
+    pub fn new(group: &str, resource: &str, subresource: &str, is_namespaced: bool) -> Self {
+        Self { group: group.into(), resource: resource.into(), subresource: subresource.into(), is_namespaced }
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        [&self.group, &self.resource, &self.subresource].iter().any(|part| *part == "*")
+    }
+}
+
+/// The namespaces that a cluster's policy names. A team's own is in [`Reach::team`].
+fn scope(bound: &Bound) -> String {
+    let matching = &bound.spec.matching;
+    let included = if matching.namespaces.is_empty() { TRUE.into() } else { cel::in_namespaces(&matching.namespaces) };
+    cel::all([included, cel::not(&cel::in_namespaces(&matching.exclude_namespaces))])
+}
+
+fn hidden_from(bound: &Bound, target: &Target) -> String {
+    if bound.team.is_none() || target.resource != "*" {
+        return TRUE.into();
+    }
+    let hidden = team::HIDDEN_KINDS.map(|(group, kind)| format!("{group}/{}", kinds::plural(kind)));
+    cel::not(&cel::is_in("request.resource.group + '/' + request.resource.resource", hidden))
+}
+
+fn is_heartbeat() -> String {
+    cel::any([cel::is_in("request.resource.group", kinds::HEARTBEAT_GROUPS), "res == '/events/'".into()])
+}
