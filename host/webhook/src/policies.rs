@@ -57,8 +57,7 @@ impl Policies {
     }
 
     pub fn are_loading(&self, with_teams: bool) -> bool {
-        let awaited = self.pipeline.policies().iter().filter(|bound| with_teams || bound.team.is_none());
-        awaited.filter_map(|bound| bound.policy.load_error()).any(|failure| failure.kind == FailureKind::Loading)
+        self.pipeline.policies().iter().any(|bound| bound.is_loading() && (with_teams || bound.team.is_none()))
     }
 
     pub fn count(&self, decision: &Decision) {
@@ -111,7 +110,20 @@ impl Findings {
 
 #[cfg(test)]
 mod tests {
+    use stile_pipeline::{Broken, FileContext};
+
     use super::*;
+
+    #[test]
+    fn only_a_teams_policy_can_be_left_to_load() {
+        for (team, expected) in [(None, [true, true]), (Some("shop".into()), [true, false])] {
+            let spec = Arc::new(serde_json::from_str(r#"{"module": "builtin:pod-security"}"#).unwrap());
+            let bound = Bound { name: "slow".into(), team, spec, policy: Arc::new(Broken::still_loading()) };
+            let pipeline = Pipeline::new(vec![bound], Default::default(), Arc::new(FileContext::default()));
+            let policies = Policies::new(Arc::new(pipeline), None);
+            assert_eq!([true, false].map(|with_teams| policies.are_loading(with_teams)), expected);
+        }
+    }
 
     #[test]
     fn rules_past_the_limit_share_one_label() {
