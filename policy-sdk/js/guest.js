@@ -3,7 +3,7 @@
 import { Review } from "./index.js";
 
 const KEYS = [
-  "name", "version", "description", "kinds", "operations", "subresources", "rules", "settings",
+  "name", "version", "description", "kinds", "operations", "subresources", "capabilities", "rules", "settings",
   "checkSettings", "mutate", "validate",
 ];
 
@@ -21,7 +21,8 @@ function attempt(hook) {
 
 /** The component's exports for a policy. @param {import("./index.js").Policy<any>} policy */
 export function guest(policy) {
-  const { name, version, description, kinds, operations, subresources, rules = {}, settings: properties = {} } = policy;
+  const { name, version, description, kinds, operations, subresources, capabilities } = policy;
+  const { rules = {}, settings: properties = {} } = policy;
   const hooks = /** @type {const} */ (["mutate", "validate"]).filter((hook) => policy[hook]);
   const unknown = Object.keys(policy).find((key) => !KEYS.includes(key));
   if (unknown) throw new TypeError(`a policy has no key ${unknown}, only ${KEYS.join(", ")}`);
@@ -35,7 +36,7 @@ export function guest(policy) {
 
   const describe = () =>
     JSON.stringify({
-      name, version, description, kinds, operations, subresources, hooks,
+      name, version, description, kinds, operations, subresources, capabilities, hooks,
       rules: Object.entries(rules).map(([id, description]) => ({ id, description })),
       settings: { type: "object", properties, required, additionalProperties: false },
     });

@@ -17,6 +17,7 @@ export { Quantity } from "./quantity.js";
  * @property {string[]} [kinds]
  * @property {string[]} [operations]
  * @property {string[]} [subresources]
+ * @property {string[]} [capabilities] `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for the kinds allowed.
  * @property {Record<string, Record<string, unknown>>} [settings] A JSON Schema each; required unless it has a `default`.
  * @property {(settings: S) => void} [checkSettings] Runs at load, and throws to refuse them.
  * @property {(settings: S, review: Review) => void} [mutate]
@@ -30,8 +31,25 @@ export { Quantity } from "./quantity.js";
  * @property {(path: string, json: string) => void} set
  * @property {(path: string, json: string) => void} insert
  * @property {(path: string) => void} remove
+ * @property {(query: string) => string} lookupJson
+ * @property {(image: string, signers: string) => string} verifyImage
  * @property {(message: string) => void} log
  */
+
+/**
+ * Narrows a lookup. In its JSON pointers, `*` stands for every item.
+ * @typedef {object} Query
+ * @property {string} [namespace]
+ * @property {string} [name]
+ * @property {object} [labels] A Kubernetes label selector.
+ * @property {{path: string, value: string}} [having] A string at a pointer, which the host finds by an index.
+ * @property {string[]} [fields] Pointers to the only parts to copy.
+ */
+
+/** None of the signers has signed an image. The message says why. */
+export class ImageRefused extends Error {
+  name = "ImageRefused";
+}
 
 /** Where Kubernetes' own kinds keep a Pod's metadata and spec. */
 const POD_ROOTS = [[], ["spec", "template"], ["spec", "jobTemplate", "spec", "template"], ["template"]];
@@ -80,6 +98,30 @@ export class Review {
       return { metadata: root.get("metadata"), spec, containers: () => lists.flatMap((name) => spec.get(name).items()) };
     }
     throw new TypeError("/spec/containers is missing, and this policy is for Pods");
+  }
+
+  /**
+   * The cluster's objects of `group/Kind` that match, by namespace and then name. Needs the capability `lookup`.
+   * @param {string} kind @param {Query} [query]
+   */
+  lookup(kind, query) {
+    /** @type {unknown[]} */
+    const found = JSON.parse(this.#host.lookupJson(encode({ ...query, kind })));
+    return found.map((object) => new Field("", object));
+  }
+
+  /**
+   * The digest of `image`, or throws `ImageRefused`. Needs the capability `imageSignatures`.
+   * @param {import("./image.js").Image} image
+   * @param {object} signers In the shape of a policy's `spec.verify`, with each key as PEM text.
+   */
+  verifyImage(image, signers) {
+    try {
+      return this.#host.verifyImage(String(image), encode(signers));
+    } catch (error) {
+      const { payload } = /** @type {{payload?: unknown}} */ (error);
+      throw typeof payload === "string" ? new ImageRefused(payload) : error;
+    }
   }
 
   /** @param {string} rule @param {Field} field @param {string} message */

@@ -4,7 +4,7 @@ import test from "node:test";
 import { URL } from "node:url";
 
 import { guest } from "./guest.js";
-import { Field, Image, ImagePrefix, Quantity, Review } from "./index.js";
+import { Field, Image, ImagePrefix, ImageRefused, Quantity, Review } from "./index.js";
 
 test("fields know their path, and inherit nothing", () => {
   const field = new Field("", {}).get("a/b", "constructor");
@@ -39,6 +39,27 @@ test("what JSON cannot hold is never written", () => {
 test("a workload gives its template", () => {
   const review = new Review({ json: () => '{"spec": {"template": {"spec": {"containers": []}}}}' });
   assert.equal(review.pod().metadata.path, "/spec/template/metadata");
+});
+
+test("the description asks for capabilities", () => {
+  const { describe } = guest({ name: "a", version: "1", capabilities: ["lookup:Pod"], validate() {} }).describe;
+  assert.deepEqual(JSON.parse(describe()).capabilities, ["lookup:Pod"]);
+});
+
+test("a lookup sends only what was given, and gives fields", () => {
+  const echo = new Review({ lookupJson: (query) => `[${query}]` });
+  assert.deepEqual(echo.lookup("Pod"), [new Field("", { kind: "Pod" })]);
+  const having = { path: "/spec/*", value: "x" };
+  assert.deepEqual(echo.lookup("Pod", { name: undefined, having })[0].value, { kind: "Pod", having });
+});
+
+test("an image gives its digest or is refused", () => {
+  const verify = (verifyImage) => new Review({ verifyImage }).verifyImage(Image.parse("nginx"), { keys: ["k"] });
+  assert.equal(verify((image, signers) => `${image} ${signers}`), 'docker.io/library/nginx {"keys":["k"]}');
+  const throwing = (error) => () => verify(() => { throw error; });
+  const refusal = Object.assign(new Error(), { payload: "it is unsigned" });
+  assert.throws(throwing(refusal), (error) => error instanceof ImageRefused && error.message === "it is unsigned");
+  assert.throws(throwing(new RangeError()), RangeError);
 });
 
 test("quantities compare by value, and a malformed one names its place", () => {

@@ -22,6 +22,7 @@ class Policy(Generic[S]):
     kinds: list[str] | None = None
     operations: list[str] | None = None
     subresources: list[str] | None = None
+    capabilities: list[str] | None = None
     mutate: Callable[[S, Review], None] | None = None
     validate: Callable[[S, Review], None] | None = None
 
@@ -30,7 +31,7 @@ class Policy(Generic[S]):
             raise TypeError("a policy needs mutate=, validate= or both")
 
     def describe(self) -> dict[str, Any]:
-        keys = ("name", "version", "description", "kinds", "operations", "subresources")
+        keys = ("name", "version", "description", "kinds", "operations", "subresources", "capabilities")
         return {
             **{key: getattr(self, key) for key in keys if getattr(self, key) is not None},
             "hooks": [hook for hook in ("mutate", "validate") if getattr(self, hook)],

@@ -4,7 +4,9 @@ import json
 from functools import cached_property
 from typing import Any, Protocol
 
+from .error import ImageRefused
 from .field import Field, Pod
+from .image import Image
 from .settings import plain
 
 
@@ -14,6 +16,8 @@ class Host(Protocol):
     def set(self, path: str, json: str) -> None: ...
     def insert(self, path: str, json: str) -> None: ...
     def remove(self, path: str) -> None: ...
+    def lookup_json(self, query: str) -> str: ...
+    def verify_image(self, image: str, signers: str) -> str: ...
     def log(self, message: str) -> None: ...
 
 
@@ -43,6 +47,41 @@ class Review:
     def pod(self) -> Pod:
         """The object as a Pod. If the policy was matched to a workload itself, its pod template."""
         return Pod.of(self.object)
+
+    def lookup(
+        self,
+        kind: str,
+        *,
+        namespace: str | None = None,
+        name: str | None = None,
+        labels: dict[str, Any] | None = None,
+        having: tuple[str, str] | None = None,
+        fields: list[str] | None = None,
+    ) -> list[Field]:
+        """The cluster's objects of `group/Kind` that match, by namespace and then name. Needs the capability `lookup`.
+
+        `labels` is a Kubernetes label selector. `having` is a JSON pointer and the string that must be there, which
+        the host finds by an index. `fields` points to the only parts to copy. In these pointers `*` is every item.
+        """
+        query = {"kind": kind, "namespace": namespace, "name": name, "labels": labels, "fields": fields}
+        if having is not None:
+            path, value = having
+            query["having"] = {"path": path, "value": value}
+        found = self._host.lookup_json(_encode({key: part for key, part in query.items() if part is not None}))
+        return [Field("", item) for item in json.loads(found)]
+
+    def verify_image(self, image: Image, signers: Any) -> str:
+        """The digest of `image`, or raises `ImageRefused`. Needs the capability `imageSignatures`.
+
+        `signers` has the shape of a policy's `spec.verify`, with each key as PEM text.
+        """
+        try:
+            return self._host.verify_image(str(image), _encode(signers))
+        except Exception as error:
+            # The type in which the host's refusal comes exists only in a built policy.
+            if isinstance(reason := getattr(error, "value", None), str):
+                raise ImageRefused(reason) from None
+            raise
 
     def violation(self, rule: str, field: Field, message: str) -> None:
         self._host.violation(rule, field.path, message)

@@ -4,7 +4,7 @@ use stile_tests::objects::{create, documents, merged, pod, pod_with_container, p
 use stile_tests::registry::Registry;
 use stile_tests::{Project, Server, Workspace, wait_until};
 
-use super::modules::{JS, PYTHON, RUST, built_and_tested, serve};
+use super::modules::{JS, PYTHON, RUST, allowed, built_and_tested, serve};
 
 fn labelled(value: Value) -> Value {
     create(&merged(pod("adds"), json!({"metadata": {"labels": {"a.io/b": value}}})))
@@ -22,6 +22,7 @@ fn is_published_signed_and_served(module: &[u8]) {
     cosign.sign(&reference, Format::Bundle);
 
     let spec = json!({"module": reference, "settings": {"label": "a.io/b"}, "verify": {"keys": [cosign.public_key()]}});
+    let spec = merged(spec, json!({"capabilities": allowed()}));
     let builder = Server::builder().config(&documents([&policy("label", spec)]));
     let server = builder.env("DOCKER_CONFIG", &login).env("SSL_CERT_FILE", &authority).start();
     server.validate(&create(&pod("web"))).expect_denied(&["add the label a.io/b"]);

@@ -1,5 +1,6 @@
 //! From `stile new` to a served policy.
 
+mod capabilities;
 mod languages;
 mod modules;
 mod values;

@@ -3,21 +3,31 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use stile_tests::objects::{documents, policy};
-use stile_tests::{Project, Server};
+use stile_tests::{Project, Server, ServerBuilder};
+
+/// The capabilities of the probes, as a list in either language.
+const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures']";
 
 pub static RUST: LazyLock<Vec<u8>> = LazyLock::new(|| built_and_tested(&Project::new("rust", false)));
 
 pub static PYTHON: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let add_hook =
-        |source: String| source.replace("policy = Policy(", "import probe\npolicy = Policy(mutate=probe.mutate,");
+    let add_hook = |source: String| {
+        source.replace(
+            "policy = Policy(",
+            &format!("import probe\npolicy = Policy(mutate=probe.mutate, capabilities={ASKED},"),
+        )
+    };
     with_probe("python", "py", include_str!("probe.py"), add_hook)
 });
 
 pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
-        source.replace("export default {", "import { mutate } from './probe.js';\nexport default { mutate,")
+        source.replace(
+            "export default {",
+            &format!("import {{ mutate }} from './probe.js';\nexport default {{ mutate, capabilities: {ASKED},"),
+        )
     };
     with_probe("js", "js", include_str!("probe.js"), add_hook)
 });
@@ -29,6 +39,7 @@ fn with_probe(language: &str, extension: &str, probe: &str, add_hook: fn(String)
     fs::copy(mutating.path(&source), project.path(&format!("adds.{extension}"))).unwrap();
     fs::write(project.path(&format!("probe.{extension}")), probe).unwrap();
     project.edit(&source, add_hook);
+    project.edit("policy.test.yaml", |suite| format!("capabilities: {}\n{suite}", allowed()));
     built_and_tested(&project)
 }
 
@@ -39,7 +50,16 @@ pub fn built_and_tested(project: &Project) -> Vec<u8> {
     module
 }
 
+/// The `capabilities` of a policy that runs a probe.
+pub fn allowed() -> Value {
+    json!({"lookup": ["ConfigMap"], "imageSignatures": true})
+}
+
+pub fn server_for(module: &[u8]) -> ServerBuilder {
+    let spec = json!({"module": "./policy.wasm", "settings": {"label": "a.io/b"}, "capabilities": allowed()});
+    Server::builder().config(&documents([&policy("label", spec)])).file("policy.wasm", module)
+}
+
 pub fn serve(module: &[u8]) -> Server {
-    let policy = policy("label", json!({"module": "./policy.wasm", "settings": {"label": "a.io/b"}}));
-    Server::builder().config(&documents([&policy])).file("policy.wasm", module).start()
+    server_for(module).start()
 }

@@ -6,7 +6,7 @@ import sys
 import time
 
 import adds
-from stile_policy import ImagePrefix, Quantity, Review
+from stile_policy import ImagePrefix, ImageRefused, Quantity, Review
 
 calls = 0
 
@@ -38,6 +38,17 @@ def attempt(action: str, review: Review) -> object:
             review.insert(containers, 0, {"name": "before", "image": image})
             review.append(containers, {"name": "after", "image": image})
             return f"{cpu + Quantity.parse('0.2')} {'official' if ImagePrefix.parse('nginx').matches(image) else ''}"
+        case "lookup":
+            labels, having = {"matchLabels": {"tier": "gold"}}, ("/data/*", "yes")
+            found = review.lookup("ConfigMap", namespace="shop", labels=labels, having=having, fields=["/metadata"])
+            return " ".join(f"{one.get('metadata', 'name').string()}:{len(one.entries())}" for one in found)
+        case "verify":
+            pod = review.pod()
+            key = pod.metadata.get("annotations", "key").string()
+            try:
+                return review.verify_image(pod.containers()[0].get("image").image(), {"keys": [key]})
+            except ImageRefused as refusal:
+                return f"refused: {refusal}"
     return calls
 
 
