@@ -4,6 +4,7 @@ mod authoring;
 mod check;
 mod cluster;
 mod corpus;
+mod deploy;
 mod faults;
 mod hostile;
 mod images;

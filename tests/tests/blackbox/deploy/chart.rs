@@ -1,0 +1,165 @@
+use serde_json::{Value, json};
+use stile_tests::objects::{builtin, documents};
+use stile_tests::{Certificate, Workspace, assert_mentions, stile};
+
+use super::{CHART, first, helm, items, objects, read, render, strings, tool};
+
+/// Between them they set every option. Each comes with text that its output must hold.
+fn variants() -> Vec<(Value, Vec<&'static str>)> {
+    let pem = Certificate::generate().pem;
+    let access = json!({
+        "clientAuth": {"ca": pem, "names": ["api: server"]},
+        "registry": {"credentialsSecret": "login", "ca": pem, "plainHttp": ["cache:5000"]},
+        "webhook": {"name": "zz-stile", "timeoutSeconds": 4, "url": "https://10.0.0.1:9443/stile"},
+        "tls": {"source": "certManager"},
+        "scan": {"interval": "1h"},
+        "port": 9443,
+    });
+    let placement = json!({
+        "image": {"repository": "localhost:5000/stile", "digest": format!("sha256:{:064}", 0), "pullSecrets": ["pull"]},
+        "tls": {"source": "secret", "secretName": "ours", "caKey": "tls.crt"},
+        "replicas": 3, "shutdownDelaySeconds": 20, "priorityClassName": "", "crds": {"install": false},
+        "topologySpreadConstraints": [{"topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+        "tolerations": [{"key": "infra", "operator": "Exists"}], "affinity": {"nodeAffinity": {}},
+        "podLabels": {"team": "sre"}, "podAnnotations": {"note": "pod"}, "serviceAccountAnnotations": {"note": "sa"},
+    });
+    let observed = json!({
+        "tls": {"source": "certManager", "issuerRef": {"kind": "ClusterIssuer", "name": "corporate"}},
+        "serviceMonitor": {"enabled": true, "labels": {"release": "metrics"}},
+        "prometheusRule": {"enabled": true}, "dashboard": {"enabled": true},
+        "otlp": {"endpoint": "http://collector:4318"}, "log": {"format": "text", "level": "debug"},
+        "extraArgs": ["--plain-http=other:80"], "extraEnv": [{"name": "NO_PROXY", "value": ".svc"}],
+    });
+    vec![
+        (json!({}), vec!["replicas: 2", "maxUnavailable: 0", "kind: PodDisruptionBudget", "--shutdown-delay=10s"]),
+        (
+            access,
+            vec![
+                "--client-name=api: server",
+                "--plain-http=cache:5000",
+                "--webhook-url=https://10.0.0.1:9443/stile",
+                "--listen=:9443",
+                "--scan-interval=1h",
+                "resourceNames: [\"zz-stile\"]",
+                "ipAddresses: [\"10.0.0.1\"]",
+                "selfSigned",
+                "DOCKER_CONFIG",
+                "stile.dev/ca-checksum",
+            ],
+        ),
+        (placement, vec!["@sha256:000", "secretName: \"ours\"", "GracePeriodSeconds: 55", "rack", "infra", "sre"]),
+        (observed, vec!["dnsNames: [\"stile.gate.svc\"]", "corporate", "release: metrics", "OTEL_", "NO_PROXY"]),
+    ]
+}
+
+#[test]
+fn every_option_gives_restricted_pods_whose_flags_and_files_exist() {
+    let files = Workspace::new();
+    let restricted = builtin("restricted", "pod-security", json!({"level": "restricted"}));
+    files.write("restricted.yaml", documents([&restricted]));
+    for (values, expected) in variants() {
+        helm(&["lint", "--strict"], &values).expect_code(0);
+        let yaml = helm(&["template", "stile"], &values).expect_code(0).stdout;
+        assert_mentions(&yaml, &expected);
+        let objects = objects(&yaml);
+        let deployment = first(&objects, "Deployment");
+
+        let check = files.stile(&["check", "-c", "restricted.yaml", "--output", "json", "--fail-on", "warn", "-"]);
+        let results = check.stdin(deployment.to_string()).run().expect_code(0).results();
+        assert_eq!((&results[0]["allowed"], &results[0]["skipped"]), (&json!(true), &Value::Null));
+
+        let pod = &deployment["spec"]["template"]["spec"];
+        let container = &pod["containers"][0];
+        let args = strings(&container["args"]);
+        // An unknown flag before it is an error.
+        stile(&args).arg("--help").run().expect_code(0);
+        for path in args.iter().filter_map(|arg| arg.split_once('=')).map(|(_, value)| value) {
+            let Some((folder, _)) = path.rsplit_once('/').filter(|_| path.starts_with('/')) else { continue };
+            let mount = items(&container["volumeMounts"]).iter().find(|mount| mount["mountPath"] == folder);
+            let name = &mount.unwrap_or_else(|| panic!("{path} is not mounted"))["name"];
+            assert!(items(&pod["volumes"]).iter().any(|volume| volume["name"] == *name), "no volume {name}");
+        }
+    }
+}
+
+#[test]
+fn a_wrong_value_is_refused_by_name() {
+    for (values, named) in [
+        (json!({"replica": 3}), "replica"),
+        (json!({"webhook": {"timeout": 5}}), "timeout"),
+        (json!({"webhook": {"timeoutSeconds": 31}}), "timeoutSeconds"),
+        (json!({"webhook": {"url": "http://stile"}}), "url"),
+        (json!({"rbac": {"lookup": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]}}), "verbs"),
+        (json!({"image": {"repository": ""}}), "set image.repository"),
+        (json!({"image": {"repository": "stile:1"}}), "repository"),
+        (json!({"tls": {"source": "secret"}}), "set tls.secretName"),
+        (json!({"tls": {"secretName": "ours"}}), "needs tls.source=secret"),
+        (json!({"tls": {"issuerRef": {"name": "corporate"}}}), "needs tls.source=certManager"),
+        (json!({"clientAuth": {"names": ["api-server"]}}), "needs clientAuth.ca"),
+        (json!({"clientAuth": {"ca": "ca.pem"}}), "BEGIN CERTIFICATE"),
+        (json!({"prometheusRule": {"enabled": true, "disabled": ["StileSlo"]}}), "no alert named StileSlo"),
+    ] {
+        assert_mentions(&helm(&["template", "stile"], &values).expect_code(1).stderr, &[named]);
+    }
+}
+
+/// Each rule on `resource`, as `ROLE: VERBS [NAMES]`.
+fn grants(objects: &[Value], resource: &str) -> Vec<String> {
+    let rules = objects.iter().flat_map(|role| items(&role["rules"]).iter().map(move |rule| (role, rule)));
+    let rules = rules.filter(|(_, rule)| strings(&rule["resources"]).contains(&resource));
+    let describe = |(role, rule): (&Value, &Value)| {
+        let [verbs, names] = ["verbs", "resourceNames"].map(|key| strings(&rule[key]).join(" "));
+        format!("{}: {verbs} [{names}]", role["kind"].as_str().unwrap())
+    };
+    rules.map(describe).collect()
+}
+
+#[test]
+fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
+    let plain = render(&json!({}));
+    assert_eq!(grants(&plain, "secrets"), ["Role: list watch create patch [stile-tls]"]);
+    assert_eq!(grants(&plain, "wasmpolicies"), ["ClusterRole: list watch []"]);
+    for resource in ["*", "pods", "ingresses", "reports"] {
+        assert!(grants(&plain, resource).is_empty(), "{resource}");
+    }
+
+    let opted_in = render(&json!({
+        "rbac": {
+            "lookup": [{"apiGroups": ["networking.k8s.io"], "resources": ["ingresses"]}],
+            "scan": [{"apiGroups": [""], "resources": ["services"]}],
+            "teamPolicies": true,
+        },
+        "scan": {"interval": "1h"},
+        "tls": {"source": "certManager"},
+    }));
+    assert_eq!(grants(&opted_in, "ingresses"), ["ClusterRole: list watch []"]);
+    for resource in ["pods", "services"] {
+        assert_eq!(grants(&opted_in, resource), ["ClusterRole: list []"]);
+    }
+    assert!(grants(&opted_in, "secrets").is_empty());
+    let aggregated =
+        |role: &&Value| role["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-admin"] == "true";
+    let rules = &opted_in.iter().find(aggregated).expect("a role for namespace admins")["rules"];
+    assert_eq!((items(rules).len(), strings(&rules[0]["resources"])), (1, vec!["wasmpolicies"]));
+}
+
+#[test]
+fn the_crds_are_those_of_the_binary_and_outlive_the_release() {
+    let printed = stile(&["crds"]).run().expect_code(0).stdout;
+    let path = format!("{CHART}/files/crds.yaml");
+    assert!(read(&path) == printed, "{path} is out of date: write the output of `stile crds` to it");
+
+    let rendered = render(&json!({}));
+    for crd in objects(&printed) {
+        let found = rendered.iter().find(|object| object["metadata"]["name"] == crd["metadata"]["name"]).unwrap();
+        assert_eq!(found["spec"], crd["spec"]);
+        assert_eq!(found["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+        assert_eq!(found["metadata"]["annotations"]["argocd.argoproj.io/sync-options"], "Delete=false,Prune=false");
+    }
+}
+
+#[test]
+fn the_default_tag_is_the_version_of_the_binary() {
+    let chart = tool("helm", &["show", "chart", CHART]).run().expect_code(0).stdout;
+    assert_mentions(&chart, &[concat!("appVersion: ", env!("CARGO_PKG_VERSION"), "\n")]);
+}
