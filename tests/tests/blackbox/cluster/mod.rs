@@ -1,4 +1,10 @@
-//! Stile behind a real API server. A control plane is slow to start, so each file has one.
+//! Stile behind a real API server. A control plane is slow to start, so each test is many steps on one.
 
 mod admission;
+mod availability;
+mod certificates;
+mod outage;
 mod parity;
+mod policies;
+mod scan;
+mod support;

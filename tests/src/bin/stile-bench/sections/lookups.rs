@@ -40,7 +40,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         populate(&cluster, present..count, &[pod, ingress]);
         present = count;
         let is_cached = |kind| replica.metric(&format!("stile_cached_objects{{kind=\"{kind}\"")) >= Some(count as f64);
-        wait_until("the cache to fill", || is_cached("Pod") && is_cached("Ingress"));
+        wait_until("the cache to fill", || is_cached("Pod") && is_cached("networking.k8s.io/Ingress"));
         for (case, baseline) in cases.iter().zip(&mut baselines) {
             let (call, _) = Call::rehearse(&replica, "/validate", &create(&case.object).to_string())?;
             let load = Load { connections: 1, ..bench.load };

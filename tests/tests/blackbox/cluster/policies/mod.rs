@@ -1,0 +1,37 @@
+//! Policies as resources of a cluster. Each step keeps to namespaces or labels of its own.
+
+mod context;
+mod lifecycle;
+mod neighbours;
+mod teams;
+
+use serde_json::json;
+use stile_tests::cluster::{Cluster, Installation};
+
+#[test]
+fn policies_are_managed_as_resources() {
+    let cluster = Cluster::start();
+    let lookup = json!([
+        {"apiGroups": ["networking.k8s.io"], "resources": ["ingresses"]},
+        {"apiGroups": [""], "resources": ["pods"]},
+    ]);
+    let stile = Installation::new(&cluster, json!({"rbac": {"lookup": lookup}}));
+    let replica = stile.start_replica();
+
+    lifecycle::policies_come_change_and_go_under_load(&cluster, &stile);
+    lifecycle::a_plainly_wrong_policy_is_refused_at_apply(&cluster);
+    lifecycle::status_shows_the_bypass(&cluster, &stile);
+    lifecycle::a_policy_that_never_loaded_follows_on_error_until_it_does(&cluster, &stile);
+    let _replica = lifecycle::a_broken_update_keeps_the_last_good_version_across_a_restart(&cluster, &stile, replica);
+
+    teams::a_team_policy_reaches_its_own_namespace_and_no_secret(&cluster, &stile);
+    teams::a_team_policy_cannot_ask_for_more(&cluster, &stile);
+    teams::a_looping_team_policy_stops_no_other_namespace(&cluster, &stile);
+
+    context::a_host_is_taken_while_its_ingress_exists(&cluster, &stile);
+    context::a_group_of_namespaces_shares_a_quota(&cluster, &stile);
+    context::a_forbidden_lookup_is_reported_and_retried(&cluster, &stile);
+    context::a_custom_resources_schema_checks_a_mutation(&cluster, &stile);
+
+    neighbours::what_other_webhooks_add_is_defaulted_and_validated(&cluster, &stile);
+}
