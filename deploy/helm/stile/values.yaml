@@ -23,6 +23,7 @@ crds:
 
 webhook:
   # Of both webhook configurations. The API server calls mutating webhooks in the order of these names.
+  # To change this or tls.source later, see "Upgrade" in docs/operations.md.
   name: stile
   timeoutSeconds: 10
   # https://HOST:PORT[/PREFIX], for a control plane that cannot reach the Service.
