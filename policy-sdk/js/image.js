@@ -104,7 +104,8 @@ export class ImagePrefix {
 
   /** @param {Image} image */
   matches(image) {
-    const name = `${image.registry}/${image.path}`;
-    return name === this.#official || `${name}/`.startsWith(`${this.#name}/`);
+    const plainPort = (/** @type {string} */ name) => name.replace(/:0*(\d+)\//, ":$1/").replace(":443/", "/");
+    const name = plainPort(`${image.registry}/${image.path}`);
+    return name === this.#official || `${name}/`.startsWith(plainPort(`${this.#name}/`));
   }
 }

@@ -1,5 +1,6 @@
 //! Stile's resource types, as they are written in files and in a cluster.
 
+mod applied;
 mod capabilities;
 mod config;
 pub mod crd;
@@ -13,12 +14,13 @@ mod status;
 pub mod team;
 mod verify;
 
+pub use applied::{LAST_APPLIED, with_dropped_nulls};
 pub use capabilities::{Capabilities, Capability};
 pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
 pub use matching::{Glob, KindPattern, Match, Operation};
-pub use policy::{Existing, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
+pub use policy::{Existing, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
 pub use resource::{Invalid, Resource, ResourceKind, Spec, is_name, read_typed};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{Condition, Status};

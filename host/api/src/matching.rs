@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::LabelSelector;
+use crate::{Invalid, LabelSelector};
 
 /// A request must meet every condition given.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -130,6 +130,18 @@ impl Glob {
         let (middle, tail) = wild.rsplit_once('*').unwrap_or(("", wild));
         let between = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
         between.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    }
+
+    /// Refuses one that no namespace could match, such as a regular expression.
+    pub(crate) fn check_namespaces(globs: &[Self], path: &str) -> Result<(), Invalid> {
+        let can_match = |Self(glob): &Self| {
+            !glob.is_empty() && glob.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*'))
+        };
+        let problem = "a namespace has lower-case letters, digits and '-'; the only wildcard is *";
+        globs
+            .iter()
+            .position(|glob| !can_match(glob))
+            .map_or(Ok(()), |at| Err(Invalid::new(format!("{path}/{at}"), problem)))
     }
 
     pub fn any_matches(globs: &[Self], name: &str) -> bool {

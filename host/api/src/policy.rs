@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stile_values::Image;
 
-use crate::{Capabilities, Glob, LabelSelector, Limits, Match, Verify};
+use crate::{Capabilities, Glob, Invalid, LabelSelector, Limits, Match, Verify};
 
 /// A module, its settings, and where it applies.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -51,7 +51,29 @@ pub struct PolicySpec {
     pub matching: Match,
 }
 
+/// For each list that goes into the webhook configurations, whose cost is the product of their lengths.
+pub const MAX_MATCH_ENTRIES: usize = 64;
+
 impl PolicySpec {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        let matching = &self.matching;
+        let lengths = [
+            ("match/kinds", matching.kinds.len()),
+            ("match/subresources", matching.subresources.len()),
+            ("match/operations", matching.operations.len()),
+            ("modeOverrides", self.mode_overrides.len()),
+        ];
+        if let Some((field, _)) = lengths.iter().find(|(_, length)| *length > MAX_MATCH_ENTRIES) {
+            return Err(Invalid::new(format!("/spec/{field}"), format!("the limit is {MAX_MATCH_ENTRIES} entries")));
+        }
+        Glob::check_namespaces(&matching.namespaces, "/spec/match/namespaces")?;
+        Glob::check_namespaces(&matching.exclude_namespaces, "/spec/match/excludeNamespaces")?;
+        let mut overrides = self.mode_overrides.iter().enumerate();
+        overrides.try_for_each(|(at, entry)| {
+            Glob::check_namespaces(&entry.namespaces, &format!("/spec/modeOverrides/{at}/namespaces"))
+        })
+    }
+
     pub fn settings_json(&self) -> String {
         serde_json::Value::Object(self.settings.clone()).to_string()
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_path_to_error::Segment;
 use stile_values::{Node, pointer};
 
-use crate::{API_VERSION, ConfigSpec, PolicySpec, team};
+use crate::{API_VERSION, ConfigSpec, Glob, PolicySpec, team};
 
 /// One Stile resource.
 #[derive(Clone, Debug)]
@@ -122,6 +122,12 @@ impl Resource {
                 return Err(Invalid::new("/kind", format!("expected one of {kinds}")));
             }
         };
+        if let Spec::Policy { spec, .. } = &spec {
+            spec.check()?;
+        }
+        if let Spec::Config(config) = &spec {
+            Glob::check_namespaces(&config.bypass_namespaces, "/spec/bypassNamespaces")?;
+        }
         Ok(Self { name: name.to_owned(), spec })
     }
 }

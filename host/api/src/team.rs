@@ -7,12 +7,16 @@ pub const MAX_MODULE_BYTES: usize = 48 << 20;
 pub const MAX_POLICIES_PER_NAMESPACE: usize = 20;
 
 /// Groups and kinds that a team's policy never sees. Besides Secrets, they are how an administrator
-/// governs the namespace, and a mutator would rewrite them with the administrator's rights.
-pub const HIDDEN_KINDS: [(&str, &str); 7] = [
+/// governs the namespace and drains a node, and a mutator would rewrite them with the administrator's rights.
+pub const HIDDEN_KINDS: [(&str, &str); 11] = [
+    ("", "Binding"),
     ("", "LimitRange"),
     ("", "Namespace"),
     ("", "ResourceQuota"),
     ("", "Secret"),
+    ("networking.k8s.io", "NetworkPolicy"),
+    ("openreports.io", "Report"),
+    ("policy", "Eviction"),
     ("rbac.authorization.k8s.io", "Role"),
     ("rbac.authorization.k8s.io", "RoleBinding"),
     (crate::GROUP, "WasmPolicy"),
@@ -24,17 +28,14 @@ pub(crate) fn confine(spec: &PolicySpec) -> Result<(), Invalid> {
     let names_hidden = |pattern: &KindPattern| {
         pattern.kind.is_some() && HIDDEN_KINDS.iter().any(|(group, kind)| pattern.matches(group, kind))
     };
+    let hidden = format!("a WasmPolicy sees none of these kinds: {}", HIDDEN_KINDS.map(|(_, kind)| kind).join(", "));
     let refusals = [
         (spec.capabilities != Capabilities::default(), "capabilities", "a WasmPolicy gets no capability"),
         (!spec.mode_overrides.is_empty(), "modeOverrides", OWN_NAMESPACE),
         (!matching.namespaces.is_empty(), "match/namespaces", OWN_NAMESPACE),
         (!matching.exclude_namespaces.is_empty(), "match/excludeNamespaces", OWN_NAMESPACE),
         (!matching.namespace_selector.is_empty(), "match/namespaceSelector", OWN_NAMESPACE),
-        (
-            matching.kinds.iter().any(names_hidden),
-            "match/kinds",
-            "a WasmPolicy sees no Secret, Namespace, Role, RoleBinding, ResourceQuota, LimitRange or WasmPolicy",
-        ),
+        (matching.kinds.iter().any(names_hidden), "match/kinds", &hidden),
         (spec.limits.time > most.time, "limits/time", "the limit for a WasmPolicy is 1s"),
         (spec.limits.memory > most.memory, "limits/memory", "the limit for a WasmPolicy is 64Mi"),
     ];

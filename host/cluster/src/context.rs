@@ -83,6 +83,10 @@ impl ClusterContext {
         Ok(())
     }
 
+    pub fn has_kind(&self, pattern: &KindPattern) -> bool {
+        self.discovery().matching(pattern).next().is_some()
+    }
+
     /// False if that cannot be told.
     pub async fn lacks_namespace(&self, name: &str) -> bool {
         self.api
@@ -147,7 +151,7 @@ impl ClusterContext {
     }
 
     async fn prepare_lookup(&self, pattern: &KindPattern) -> Result<(), String> {
-        if self.discovery().matching(pattern).next().is_none() {
+        if !self.has_kind(pattern) {
             self.discover().await.map_err(|error| error.to_string())?;
         }
         let watches: Vec<Arc<Watch>> = self.discovery().matching(pattern).map(|found| self.watch(found)).collect();
@@ -159,6 +163,14 @@ impl ClusterContext {
 }
 
 impl Context for ClusterContext {
+    fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
+        self.discovery
+            .load()
+            .all()
+            .find(|found| found.plural == resource && found.group == group)
+            .map(|found| found.kind.clone())
+    }
+
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {
         self.namespaces.get()?.objects().get("", name)
     }

@@ -43,7 +43,8 @@ impl Lease {
     }
 
     /// Contends for ever, and runs `work` afresh for as long as each term lasts.
-    pub async fn lead<F: Future<Output = ()>>(&self, work: impl Fn() -> F) {
+    /// While `insists`, it takes the Lease even from a live holder, once for each duration.
+    pub async fn lead<F: Future<Output = ()>>(&self, insists: impl Fn() -> bool, work: impl Fn() -> F) {
         let mut held = self.is_held.subscribe();
         let terms = async {
             while held.wait_for(|held| *held).await.is_ok() {
@@ -55,15 +56,16 @@ impl Lease {
                 tracing::warn!("this replica is no longer the leader");
             }
         };
-        tokio::join!(self.contend(), terms);
+        tokio::join!(self.contend(insists), terms);
     }
 
-    async fn contend(&self) {
+    async fn contend(&self, insists: impl Fn() -> bool) {
         let mut trouble = Trouble::new(format!("take part in the Lease {}", self.name));
         let (mut seen, mut renewed) = ((Value::Null, Instant::now()), Instant::now());
         loop {
             let started = Instant::now();
-            let attempt = tokio::time::timeout(TRY_TIMEOUT, self.try_to_hold(&mut seen)).await;
+            let by_force = renewed.elapsed() > DURATION + TRY_EVERY && insists();
+            let attempt = tokio::time::timeout(TRY_TIMEOUT, self.try_to_hold(&mut seen, by_force)).await;
             let attempt = attempt.unwrap_or_else(|_| Err(Error::new("the API server did not answer in time")));
             trouble.note(&attempt);
             if matches!(attempt, Ok(true)) {
@@ -76,7 +78,7 @@ impl Lease {
     }
 
     /// `seen` is the Lease's spec, and since when it has been so.
-    async fn try_to_hold(&self, seen: &mut (Value, Instant)) -> Result<bool, Error> {
+    async fn try_to_hold(&self, seen: &mut (Value, Instant), by_force: bool) -> Result<bool, Error> {
         let mut lease = self.read().await?;
         let spec = &mut lease["spec"];
         if *spec != seen.0 {
@@ -85,7 +87,7 @@ impl Lease {
         let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6fZ").to_string();
         match spec["holderIdentity"].as_str().unwrap_or_default() {
             holder if holder == self.identity => spec["renewTime"] = json!(now),
-            holder if holder.is_empty() || seen.1.elapsed() >= DURATION => {
+            holder if holder.is_empty() || by_force || seen.1.elapsed() >= DURATION => {
                 *spec = json!({
                     "holderIdentity": self.identity,
                     "leaseDurationSeconds": DURATION.as_secs(),

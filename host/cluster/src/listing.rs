@@ -2,6 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use stile_api::{GROUP, LAST_APPLIED};
 use stile_pipeline::Key;
 use stile_values::{Builder, Doc, Node};
 
@@ -98,7 +99,7 @@ pub(crate) fn read_object(json: &[u8], resource: &ApiResource) -> Doc {
         for (key, value) in object.root().entries() {
             match key {
                 "apiVersion" | "kind" => {}
-                "metadata" => write_metadata(value, out.key(key)),
+                "metadata" => write_metadata(value, resource.group == GROUP, out.key(key)),
                 _ => out.key(key).node(value),
             }
         }
@@ -107,14 +108,14 @@ pub(crate) fn read_object(json: &[u8], resource: &ApiResource) -> Doc {
     out.finish().root().to_doc()
 }
 
-fn write_metadata(metadata: Node<'_>, out: &mut Builder) {
+fn write_metadata(metadata: Node<'_>, is_own: bool, out: &mut Builder) {
     out.map(|out| {
         for (key, value) in metadata.entries().filter(|(key, _)| *key != "managedFields") {
             if key != "annotations" {
                 out.key(key).node(value);
                 continue;
             }
-            let kept = value.entries().filter(|(key, _)| *key != "kubectl.kubernetes.io/last-applied-configuration");
+            let kept = value.entries().filter(|(key, _)| is_own || *key != LAST_APPLIED);
             out.key(key).map(|out| kept.for_each(|(key, value)| out.key(key).node(value)));
         }
     });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
+use stile_api::ResourceKind;
 use stile_pipeline::Pipeline;
 use tokio::sync::watch;
 
@@ -14,12 +15,13 @@ use crate::lease::Lease;
 use crate::listing::Selection;
 use crate::watch::Watch;
 use crate::webhooks::{self, Configurations, WebhookUrl};
-use crate::{ClusterContext, Outcome, StoredResources, reports, status};
+use crate::{ClusterContext, Condition, Outcome, StoredResources, reports, status};
 
 /// How long a new CA is in the webhook configurations before every API server is taken to have seen it.
 const SETTLE: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Options {
     pub namespace: String,
     /// Also names the Lease, the Secret and the reports.
@@ -51,7 +53,9 @@ pub struct Replica {
     pub(crate) last_scan: AtomicI64,
     secret: Option<Watch>,
     offered: watch::Sender<Option<Issued>>,
+    pub(crate) started: Instant,
     is_trusted: AtomicBool,
+    has_been_ready: AtomicBool,
     lease: Lease,
 }
 
@@ -60,6 +64,8 @@ pub struct Health {
     pub is_leader: bool,
     pub webhooks_in_sync: bool,
     pub last_scan: Option<i64>,
+    /// For each kind, how many resources are invalid or do not load.
+    pub failing: Vec<(&'static str, usize)>,
     /// Each watched kind, whether its watch works, and how many objects it holds.
     pub watches: Vec<(String, bool, usize)>,
 }
@@ -79,7 +85,9 @@ impl Replica {
             offered: watch::Sender::default(),
             webhooks_in_sync: AtomicBool::new(false),
             last_scan: AtomicI64::new(0),
+            started: Instant::now(),
             is_trusted: AtomicBool::new(false),
+            has_been_ready: AtomicBool::new(false),
             context,
             options,
         }
@@ -153,8 +161,26 @@ impl Replica {
         }
     }
 
+    /// Why a replica that has just started should get no reviews yet.
+    pub fn unready(&self) -> Option<&'static str> {
+        if self.has_been_ready.load(Ordering::Relaxed) {
+            return None;
+        }
+        if !self.is_trusted() {
+            return Some("waiting for the webhook configurations to trust this replica");
+        }
+        let Some(serving) = self.serving.borrow().clone() else { return Some("loading policies") };
+        // During a registry's outage, a rollout must not replace the replicas that have the module.
+        if !self.lease.is_held() && serving.outcomes.iter().any(|outcome| lacks_proven(outcome, &serving.pipeline)) {
+            return Some("a policy that has worked before does not load on this replica");
+        }
+        let is_settled = !serving.pipeline.policies().iter().any(|bound| bound.is_loading() && bound.team.is_none());
+        self.has_been_ready.store(is_settled, Ordering::Relaxed);
+        None
+    }
+
     /// Whether the webhook configurations have come to trust this replica.
-    pub fn is_trusted(&self) -> bool {
+    fn is_trusted(&self) -> bool {
         self.is_trusted.load(Ordering::Relaxed)
     }
 
@@ -165,8 +191,11 @@ impl Replica {
 
     /// Contends for the Lease until `stop`, and writes while it holds it.
     pub async fn lead(&self, stop: impl Future<Output = ()>) {
+        // A leader with other settings, as in an upgrade to cert-manager, would never register this replica.
+        let is_left_out =
+            || !self.is_trusted() && self.pipeline().is_some() && self.configurations.0.iter().all(Watch::is_healthy);
         tokio::select! {
-            () = self.lease.lead(|| self.write()) => {}
+            () = self.lease.lead(is_left_out, || self.write()) => {}
             () = stop => self.lease.release().await,
         }
     }
@@ -201,11 +230,30 @@ impl Replica {
                 None => kinds.push((name, is_healthy, count)),
             }
         }
+        let serving = self.serving.borrow().clone();
+        let failing = ResourceKind::ALL.map(|kind| {
+            let of_kind =
+                serving.iter().flat_map(|serving| &serving.outcomes).filter(|outcome| outcome.resource.kind == kind);
+            let failing =
+                of_kind.filter(|outcome| matches!(outcome.condition, Condition::Invalid(_) | Condition::LoadFailed(_)));
+            (kind.as_str(), failing.count())
+        });
         Health {
+            failing: failing.into(),
             is_leader: self.lease.is_held(),
             webhooks_in_sync: self.webhooks_in_sync.load(Ordering::Relaxed),
             last_scan: Some(self.last_scan.load(Ordering::Relaxed)).filter(|time| *time > 0),
             watches: kinds,
         }
     }
+}
+
+fn lacks_proven(Outcome { resource, condition }: &Outcome, pipeline: &Pipeline) -> bool {
+    let is_broken = || {
+        pipeline.policies().iter().any(|bound| *bound.name == *resource.name() && bound.policy.load_error().is_some())
+    };
+    resource.kind == ResourceKind::ClusterWasmPolicy
+        && matches!(condition, Condition::LoadFailed(_))
+        && resource.status().digest.is_some()
+        && is_broken()
 }

@@ -164,7 +164,7 @@ async fn write(api: &Api, resource: ApiResource, name: &str, mut reports: Report
         }
     }
     // One namespace that refuses its report must not cost the others theirs.
-    let mut result = Ok(());
+    let mut refused = Vec::new();
     for (namespace, report) in reports {
         let results = report.results.iter().filter_map(|entry| serde_json::from_str(&entry.to_string()).ok());
         let object = json!({
@@ -174,9 +174,15 @@ async fn write(api: &Api, resource: ApiResource, name: &str, mut reports: Report
             "summary": report.summary,
             "results": results.collect::<Vec<Value>>(),
         });
-        result = result.and(api.apply(&resource.path(&namespace, name), &object).await.or_else(unless_gone));
+        match api.apply(&resource.path(&namespace, name), &object).await.or_else(unless_gone) {
+            Err(error) if error.is_forbidden() => refused.push(error),
+            result => result?,
+        }
     }
-    result
+    if let Some(first) = refused.first() {
+        tracing::warn!("{} of the reports were refused, such as: {first}", refused.len());
+    }
+    Ok(())
 }
 
 /// A namespace may be deleted between the scan and the write.

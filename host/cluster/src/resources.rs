@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stile_api::{API_VERSION, Invalid, Resource, ResourceKind, Status, read_typed};
+use stile_api::{API_VERSION, Invalid, Resource, ResourceKind, Status, read_typed, with_dropped_nulls};
 use stile_values::{Doc, Edit, Node, apply};
 use tokio::sync::watch;
 
@@ -19,6 +19,16 @@ pub struct Stored {
 }
 
 impl Stored {
+    fn new(kind: ResourceKind, object: Arc<Doc>) -> Self {
+        Self { kind, object: with_dropped_nulls(object.root()).map_or(object, Arc::new) }
+    }
+
+    /// Whether both are the same resource with the same spec, whatever their statuses.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        (self.uid(), self.generation()) == (other.uid(), other.generation())
+            && self.object.root().get("spec") == other.object.root().get("spec")
+    }
+
     fn text(&self, path: &str) -> &str {
         self.object.root().str_at(path).unwrap_or_default()
     }
@@ -32,7 +42,7 @@ impl Stored {
         self.text("/metadata/namespace")
     }
 
-    pub fn uid(&self) -> &str {
+    pub(crate) fn uid(&self) -> &str {
         self.text("/metadata/uid")
     }
 
@@ -102,15 +112,15 @@ impl StoredResources {
     /// From the oldest on.
     pub fn of_kind(&self, kind: ResourceKind) -> Vec<Stored> {
         let entries = self.watch_of(kind).into_iter().flat_map(|watch| watch.objects().entries());
-        let mut stored: Vec<Stored> = entries.map(|(_, object)| Stored { kind, object }).collect();
+        let mut stored: Vec<Stored> = entries.map(|(_, object)| Stored::new(kind, object)).collect();
         stored.sort_by_cached_key(|stored| stored.text("/metadata/creationTimestamp").to_owned());
         stored
     }
 
-    /// The newest version of the same resource.
+    /// With its newest status; none if it has changed or gone.
     pub(crate) fn latest(&self, stored: &Stored) -> Option<Stored> {
         let object = self.watch_of(stored.kind)?.objects().get(stored.namespace(), stored.name())?;
-        Some(Stored { kind: stored.kind, object }).filter(|latest| latest.uid() == stored.uid())
+        Some(Stored::new(stored.kind, object)).filter(|latest| latest.is_same_version(stored))
     }
 
     fn watch_of(&self, kind: ResourceKind) -> Option<&Watch> {

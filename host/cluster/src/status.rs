@@ -71,8 +71,7 @@ struct Shared {
 }
 
 async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared: &Shared) -> Result<(), Error> {
-    let is_same_spec = |latest: &Stored| latest.generation() == outcome.resource.generation();
-    let Some(stored) = resources.latest(&outcome.resource).filter(is_same_spec) else { return Ok(()) };
+    let Some(stored) = resources.latest(&outcome.resource) else { return Ok(()) };
     let old = stored.status();
     // A replica that has just started has nothing to add to what an earlier leader wrote.
     if matches!(outcome.condition, Condition::Loading) && old.observed_generation == stored.generation() {

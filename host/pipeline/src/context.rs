@@ -19,6 +19,9 @@ pub trait Context: Send + Sync {
 
     fn schemas(&self) -> Arc<Schemas>;
 
+    /// The kind of a resource. Its name need not be the usual plural.
+    fn kind_of(&self, group: &str, resource: &str) -> Option<String>;
+
     /// The objects that match, by namespace and then name; an error if they are not known.
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String>;
 
@@ -50,6 +53,8 @@ pub struct FileContext {
     schemas: Arc<Schemas>,
     /// Whether each custom group and kind is cluster-scoped.
     custom_scopes: HashMap<(String, String), bool>,
+    /// For each custom group and resource.
+    custom_kinds: HashMap<(String, String), String>,
     objects: Objects,
     generated_names: Arc<AtomicUsize>,
 }
@@ -71,6 +76,10 @@ impl FileContext {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 Arc::make_mut(&mut self.schemas).add_crd(object);
                 let kind = (text("/spec/group").into(), text("/spec/names/kind").into());
+                self.custom_kinds.insert(
+                    (text("/spec/group").into(), text("/spec/names/plural").into()),
+                    text("/spec/names/kind").into(),
+                );
                 self.custom_scopes.insert(kind, text("/spec/scope") == "Cluster");
             }
             _ => {}
@@ -118,6 +127,10 @@ impl FileContext {
 }
 
 impl Context for FileContext {
+    fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
+        self.custom_kinds.get(&(group.into(), resource.into())).cloned()
+    }
+
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {
         self.namespaces.get(name).cloned()
     }

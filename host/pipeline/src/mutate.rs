@@ -19,7 +19,7 @@ struct Change {
 impl Review<'_> {
     /// `submitted` with its object mutated.
     pub(crate) async fn mutate(&mut self, submitted: &Request, subject: Subject<'_>) -> Request {
-        let selected = self.pipeline.policies.select(Hook::Mutate, submitted);
+        let selected = self.pipeline.policies.select(Hook::Mutate, submitted, self.pipeline.context());
         let Some(object) = submitted.object.as_ref().filter(|_| !selected.is_empty()) else { return submitted.clone() };
         // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each
         // change is made a second time, to the object as it came.

@@ -82,7 +82,8 @@ impl Bound {
         }
     }
 
-    fn wants_kind(&self, hook: Hook, head: &Head) -> bool {
+    /// `parent_kind` is that of the object whose subresource the request is for, if the context knows it.
+    fn wants_kind(&self, hook: Hook, head: &Head, parent_kind: &str) -> bool {
         let by_own_kind = |pattern: &KindPattern| pattern.matches(&head.group, &head.kind);
         if head.subresource.is_empty() || !self.may_see(&head.group, &head.kind) {
             return self.covers(&head.group, &head.kind);
@@ -93,7 +94,10 @@ impl Bound {
             |key: &str| head.field("/resource").and_then(|resource| resource.get(key)?.as_str()).unwrap_or_default();
         self.kinds().iter().any(|pattern| {
             let by_parent = pattern.matches_group(parent("group"))
-                && pattern.kind.as_deref().is_none_or(|kind| kinds::plural(kind) == parent("resource"));
+                && pattern
+                    .kind
+                    .as_deref()
+                    .is_none_or(|kind| kind == parent_kind || kinds::plural(kind) == parent("resource"));
             // Kinds such as Scale and Eviction exist only as subresources, so naming one is enough.
             let only_subresource =
                 pattern.kind.is_some() && kinds::SUBRESOURCE_KINDS.iter().any(|(kind, ..)| *kind == head.kind);
@@ -101,11 +105,11 @@ impl Bound {
         })
     }
 
-    fn wants(&self, hook: Hook, request: &Request) -> bool {
+    fn wants(&self, hook: Hook, request: &Request, parent_kind: &str) -> bool {
         self.reaches(request.scope())
             && self.has(hook)
             && self.operations().contains(&request.head.operation)
-            && self.wants_kind(hook, &request.head)
+            && self.wants_kind(hook, &request.head, parent_kind)
     }
 
     pub(crate) fn selects_object(&self, request: &Request) -> bool {
@@ -208,10 +212,13 @@ impl Index {
     }
 
     /// The places of the policies that match the request in all but their selectors.
-    pub fn select(&self, hook: Hook, request: &Request) -> Arc<[usize]> {
+    pub fn select(&self, hook: Hook, request: &Request, context: &dyn Context) -> Arc<[usize]> {
         let head = &request.head;
         let resource = |path: &str| head.field(path).filter(|_| !head.subresource.is_empty()).and_then(Node::as_str);
+        let parent = resource("/resource/group").zip(resource("/resource/resource"));
+        let parent_kind = parent.and_then(|(group, resource)| context.kind_of(group, resource)).unwrap_or_default();
         let parts = [
+            &*parent_kind,
             hook.as_str(),
             head.operation.as_str(),
             &head.group,
@@ -226,7 +233,7 @@ impl Index {
             return Arc::clone(known);
         }
         let selected: Arc<[usize]> =
-            (0..self.policies.len()).filter(|&index| self.policies[index].wants(hook, request)).collect();
+            (0..self.policies.len()).filter(|&index| self.policies[index].wants(hook, request, &parent_kind)).collect();
         if key.len() <= MAX_CACHED_KEY_BYTES && !parts.iter().any(|part| part.contains('\0')) {
             let mut selections = self.selections.write().unwrap_or_else(PoisonError::into_inner);
             if selections.len() >= MAX_CACHED_SELECTIONS {

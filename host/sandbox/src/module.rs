@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stile_api::{Description, Limits, MAX_MODULE_BYTES, read_typed};
+use stile_api::{Description, Limits, MAX_MATCH_ENTRIES, MAX_MODULE_BYTES, read_typed};
 use stile_values::Doc;
 
 use crate::call::{Linked, failure};
@@ -127,6 +127,10 @@ fn read_description(json: &str, linked: &Linked) -> Result<Description, String> 
         Err(format!("the hook {} is named but not exported", hook.as_str()))
     } else if description.rules.len() > MAX_RULES {
         Err(format!("there are more rules than the limit of {MAX_RULES}"))
+    } else if description.kinds.len().max(description.subresources.len()).max(description.operations.len())
+        > MAX_MATCH_ENTRIES
+    {
+        Err(format!("there are more kinds, subresources or operations than the limit of {MAX_MATCH_ENTRIES}"))
     } else if let Some(rule) = description.rules.iter().find(|rule| !is_id(&rule.id)) {
         Err(format!("the rule id {:?} is not 1 to 128 ASCII characters without a space", rule.id))
     } else {

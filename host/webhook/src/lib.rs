@@ -39,8 +39,8 @@ use listener::{Listener, Stage};
 use metrics::RequestMetrics;
 use policies::Policies;
 
-/// How long teams' policies may keep a new server from being ready. One team must not hold up a rollout.
-const TEAM_LOADING_GRACE: Duration = Duration::from_secs(30);
+/// How long teams' policies, and those that fail open, may keep a new server from being ready.
+const LOADING_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Options {
@@ -104,8 +104,8 @@ impl Server {
         if *self.stage.borrow() != Stage::Serving {
             return Some("shutting down");
         }
-        let with_teams = self.started.elapsed() < TEAM_LOADING_GRACE;
-        let loading = self.policies.load().as_ref().is_none_or(|policies| policies.are_loading(with_teams));
+        let is_young = self.started.elapsed() < LOADING_GRACE;
+        let loading = self.policies.load().as_ref().is_none_or(|policies| policies.are_loading(is_young));
         let environment = self.options.environment.as_ref().and_then(|environment| environment.unready());
         environment.or(loading.then_some("loading policies"))
     }

@@ -56,8 +56,11 @@ impl Policies {
         self.pipeline.policies().iter().zip(self.counts.iter().map(Arc::as_ref))
     }
 
-    pub fn are_loading(&self, with_teams: bool) -> bool {
-        self.pipeline.policies().iter().any(|bound| bound.is_loading() && (with_teams || bound.team.is_none()))
+    pub fn are_loading(&self, is_young: bool) -> bool {
+        self.pipeline
+            .policies()
+            .iter()
+            .any(|bound| bound.is_loading() && (is_young || (bound.team.is_none() && bound.spec.fails_closed())))
     }
 
     pub fn count(&self, decision: &Decision) {
@@ -121,7 +124,7 @@ mod tests {
             let bound = Bound { name: "slow".into(), team, spec, policy: Arc::new(Broken::still_loading()) };
             let pipeline = Pipeline::new(vec![bound], Default::default(), Arc::new(FileContext::default()));
             let policies = Policies::new(Arc::new(pipeline), None);
-            assert_eq!([true, false].map(|with_teams| policies.are_loading(with_teams)), expected);
+            assert_eq!([true, false].map(|is_young| policies.are_loading(is_young)), expected);
         }
     }
 

@@ -23,7 +23,16 @@ pub struct Settings {
 #[expect(dead_code, reason = "only its schema is used")]
 struct Selector {
     match_labels: Option<BTreeMap<String, String>>,
-    match_expressions: Option<Vec<Value>>,
+    match_expressions: Option<Vec<Requirement>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Requirement {
+    key: String,
+    #[schemars(extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"]))]
+    operator: String,
+    values: Option<Vec<String>>,
 }
 
 /// What one cap is on.

@@ -27,6 +27,11 @@ def _registry(host: str, text: str) -> str:
     return DOCKER_HUB if host.lower() == "index.docker.io" else host.lower()
 
 
+def _plain_port(name: str) -> str:
+    """A repository's name with one spelling of its port."""
+    return re.sub(r":0*([0-9]+)/", r":\1/", name).replace(":443/", "/")
+
+
 def _check_path(path: str, text: str) -> None:
     problem = "a repository is up to 255 lower-case letters and digits, joined by '.', '_', '-' or '/'"
     _require(PATH.fullmatch(path), text, problem)
@@ -94,8 +99,8 @@ class ImagePrefix:
         return ImagePrefix(text, official if official and not has_host else f"{registry}/{path}", official)
 
     def matches(self, image: Image) -> bool:
-        name = f"{image.registry}/{image.path}"
-        return name == self._official or f"{name}/".startswith(f"{self._name}/")
+        name = _plain_port(f"{image.registry}/{image.path}")
+        return name == self._official or f"{name}/".startswith(_plain_port(f"{self._name}/"))
 
     def __str__(self) -> str:
         return self._text

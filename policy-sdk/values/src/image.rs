@@ -175,7 +175,7 @@ impl ImagePrefix {
     /// What follows the prefix in the image's repository: nothing, or segments that each start with
     /// `/`. None if the prefix does not match.
     pub fn remainder(&self, image: &Image) -> Option<String> {
-        if self.registry != image.registry {
+        if endpoint(&self.registry) != endpoint(&image.registry) {
             None
         } else if self.path.is_empty() {
             Some(["/", &image.path].concat())
@@ -185,6 +185,12 @@ impl ImagePrefix {
             crate::pointer::below(&image.path, &self.path).map(Into::into)
         }
     }
+}
+
+/// A registry's host and port, however the port is spelt.
+fn endpoint(registry: &str) -> (&str, &str) {
+    let (host, port) = registry.rsplit_once(':').filter(|_| !registry.ends_with(']')).unwrap_or((registry, "443"));
+    (host, port.trim_start_matches('0'))
 }
 
 impl FromStr for ImagePrefix {

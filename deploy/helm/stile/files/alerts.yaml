@@ -18,7 +18,7 @@ groups:
 
       - alert: StileRequestsFailing
         expr: |
-          sum(rate(stile_requests_total{outcome!~"allowed|denied"}[5m]))
+          sum(rate(stile_requests_total{outcome!~"allowed|denied|unauthorized"}[5m]))
             / sum(rate(stile_requests_total[5m])) > 0.01
         for: 10m
         labels: {severity: critical}
@@ -74,6 +74,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The serving certificate ends within a week, and has not been renewed.
+
+      - alert: StileResourceFailing
+        expr: max by (kind) (stile_resources_failing{kind!="WasmPolicy"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.kind }} is not applied as it stands. `kubectl get stile` shows which.
 
       - alert: StileScanStale
         expr: time() - max(stile_scan_completed_timestamp_seconds) > 2 * 86400

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result, ensure};
-use stile_api::{MAX_MODULE_BYTES, ModuleRef, Verify};
+use stile_api::{ModuleRef, Verify};
 use stile_object::manifest;
 use stile_signature::Verifier;
 use stile_values::Image;
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .with_context(|| format!("cannot inspect oci://{image}"))?,
         local => {
             ensure!(args.key.is_none(), "a built-in or a file has no signature to verify");
-            (Facts::of(&loader.module(&local, &Verify::default(), MAX_MODULE_BYTES)?.module), true)
+            (Facts::of(&loader.module(&local, &Verify::default(), false)?.module), true)
         }
     };
     let output = match args.output {

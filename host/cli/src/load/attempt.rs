@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use stile_api::{Description, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, team};
+use stile_api::{Description, Invalid, ModuleRef, PolicySpec};
 use stile_pipeline::{Bound, Context};
 use tokio::sync::Semaphore;
 
@@ -35,7 +35,6 @@ pub type Attempt = (Job, Result<(Bound, String), Failure>);
 pub struct Workshop {
     pub loader: Arc<Loader>,
     pub context: Arc<dyn Context>,
-    pub turns: Arc<Semaphore>,
 }
 
 impl Job {
@@ -47,9 +46,12 @@ impl Job {
 }
 
 impl Workshop {
-    /// The jobs share a module, a pin, and whether they are a team's.
-    pub async fn load(self, mut jobs: Vec<Job>) -> Vec<Attempt> {
-        let turn = self.turns.acquire().await;
+    /// The jobs share a module, a pin, and a team. They wait for a turn of each of `queues`.
+    pub async fn load(self, mut jobs: Vec<Job>, queues: Vec<Arc<Semaphore>>) -> Vec<Attempt> {
+        let mut turn = Vec::new();
+        for queue in &queues {
+            turn.push(queue.acquire().await);
+        }
         jobs.retain(|job| job.ticket.strong_count() > 0);
         let loader = Arc::clone(&self.loader);
         let attempts = tokio::task::spawn_blocking(move || load_together(&loader, jobs)).await;
@@ -98,8 +100,7 @@ fn fall_back(loader: &Loader, Job { declared, needs_fallback, .. }: &Job) -> Opt
 }
 
 fn fetch(loader: &Loader, declared: &Declared, spec: &PolicySpec, pin: Option<&str>) -> Result<Fetched, Fault> {
-    let max_bytes = if declared.team.is_some() { team::MAX_MODULE_BYTES } else { MAX_MODULE_BYTES };
-    let fetch = |module: &ModuleRef| loader.module(module, &spec.verify, max_bytes);
+    let fetch = |module: &ModuleRef| loader.module(module, &spec.verify, declared.team.is_some());
     let pinned = match (&spec.module, pin) {
         (ModuleRef::Oci(image), Some(digest)) if image.digest().is_none() => format!("{image}@{digest}").parse().ok(),
         _ => None,

@@ -24,8 +24,6 @@ struct Inputs<'a> {
     files: Resources,
     context: Arc<dyn Context>,
     replica: Option<&'a Replica>,
-    /// The uid and generation of each resource in `merged`.
-    versions: Vec<(String, i64)>,
     merged: Merged,
 }
 
@@ -50,7 +48,7 @@ impl Sources {
         }
         let mut stored_changes = replica.map(|replica| replica.resources.changes());
         let merged = Merged::new(Resources::default(), Vec::new(), &[]);
-        let mut inputs = Inputs { files, context, replica, versions: Vec::new(), merged };
+        let mut inputs = Inputs { files, context, replica, merged };
         let mut set = PolicySet::start(loader, inputs.merge(), Arc::clone(&inputs.context));
         watch.set_modules(set.module_stamps());
 
@@ -79,7 +77,7 @@ impl Sources {
                     true
                 }
                 Some(()) = async { stored_changes.as_mut()?.changed().await.ok() } => {
-                    let has_changed = inputs.stored_versions() != inputs.versions;
+                    let has_changed = replica.is_some_and(|replica| !inputs.merged.is_of(&replica.resources.all()));
                     if has_changed {
                         set.replace(inputs.merge(), Arc::clone(&inputs.context));
                     }
@@ -122,15 +120,9 @@ impl Inputs<'_> {
         read.inspect_err(log).is_ok()
     }
 
-    fn stored_versions(&self) -> Vec<(String, i64)> {
-        let stored = self.replica.into_iter().flat_map(|replica| replica.resources.all());
-        stored.map(|stored| (stored.uid().to_owned(), stored.generation())).collect()
-    }
-
     fn merge(&mut self) -> Resources {
         let Some(replica) = self.replica else { return self.files.clone() };
         let (stored, known) = (replica.resources.all(), self.merged.refusals().collect::<HashSet<_>>());
-        self.versions = stored.iter().map(|stored| (stored.uid().to_owned(), stored.generation())).collect();
         self.merged = Merged::new(self.files.clone(), stored, &replica.vital_namespaces());
         self.merged.refusals().filter(|line| !known.contains(line)).for_each(|line| tracing::error!("{line}"));
         std::mem::take(&mut self.merged.resources)

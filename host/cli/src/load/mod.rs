@@ -1,6 +1,7 @@
 //! From `-c`, `--context` and a cluster's resources to a pipeline.
 
 mod attempt;
+mod builtin_checks;
 mod file_watch;
 mod follow;
 mod modules;

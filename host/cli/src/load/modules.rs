@@ -8,14 +8,18 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify};
+use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::Bound;
 use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Sandbox, Usage, WasmPolicy};
 use stile_signature::Verifier;
 use stile_values::Image;
+use tokio::sync::Semaphore;
 
-use super::RegistryArgs;
+use super::{RegistryArgs, builtin_checks};
+
+/// Compiling takes much memory, and teams choose how much of it there is to do.
+static TEAM_COMPILES: Semaphore = Semaphore::const_new(2);
 
 /// Why a policy did not load.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -60,7 +64,9 @@ impl Fetched {
 
     pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
-        Ok(Bound { name, team, spec, policy })
+        let bound = Bound { name, team, spec, policy };
+        builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;
+        Ok(bound)
     }
 }
 
@@ -83,11 +89,11 @@ impl Loader {
         Self::new(registry, Usage::Command)
     }
 
-    pub fn module(&self, reference: &ModuleRef, verify: &Verify, max_bytes: usize) -> Result<Fetched, Fault> {
+    pub fn module(&self, reference: &ModuleRef, verify: &Verify, is_of_team: bool) -> Result<Fetched, Fault> {
         let missing = |problem: String| Fault::in_resource("/spec/module", problem);
         let verifier = verifier(reference, verify)?;
         match reference {
-            ModuleRef::Oci(image) => self.pull(image, verifier, max_bytes),
+            ModuleRef::Oci(image) => self.pull(image, verifier, is_of_team),
             ModuleRef::Builtin(name) => {
                 let loaded = || self.builtins.lock().unwrap_or_else(PoisonError::into_inner);
                 if let Some(known) = loaded().get(name) {
@@ -105,7 +111,7 @@ impl Loader {
     }
 
     /// The signature is checked before any of the module is fetched.
-    fn pull(&self, image: &Image, verifier: Option<Verifier>, max_bytes: usize) -> Result<Fetched, Fault> {
+    fn pull(&self, image: &Image, verifier: Option<Verifier>, is_of_team: bool) -> Result<Fetched, Fault> {
         let pull = || -> anyhow::Result<Fetched> {
             let mut artifact = self.registry.resolve(image)?;
             let digest = artifact.digest().to_owned();
@@ -113,7 +119,9 @@ impl Loader {
                 verifier.verify(&digest, artifact.evidence()?)?;
             }
             let wasm = artifact.module()?;
-            anyhow::ensure!(wasm.len() <= max_bytes, "the module is larger than the limit of {} MiB", max_bytes >> 20);
+            let limit = team::MAX_MODULE_BYTES;
+            anyhow::ensure!(!is_of_team || wasm.len() <= limit, "a WasmPolicy's module is at most {} MiB", limit >> 20);
+            let _turn = is_of_team.then(|| futures::executor::block_on(TEAM_COMPILES.acquire()));
             let module = Arc::new(self.compile(wasm)?);
             artifact.remember();
             Ok(Fetched { module, digest })
@@ -126,13 +134,20 @@ impl Loader {
 pub fn verifier(reference: &ModuleRef, verify: &Verify) -> Result<Option<Verifier>, Fault> {
     match reference {
         _ if verify.is_empty() => Ok(None),
-        ModuleRef::Oci(_) => Verifier::new(verify).map(Some).map_err(|error| match error {
-            stile_signature::Error::Invalid { field, reason } => {
-                Fault::in_resource(format!("/spec/verify{}", field.replace(['.', '['], "/").replace(']', "")), reason)
-            }
-            other => Fault::in_resource("/spec/verify", other),
-        }),
+        ModuleRef::Oci(_) => Verifier::new(verify)
+            .map(Some)
+            .map_err(|error| Fault { invalid: invalid_signer("/spec/verify", error), in_resource: true }),
         _ => Err(Fault::in_resource("/spec/verify", "a built-in or a file has no signature to verify")),
+    }
+}
+
+/// The signers are at the pointer `base`.
+pub(super) fn invalid_signer(base: &str, error: stile_signature::Error) -> Invalid {
+    match error {
+        stile_signature::Error::Invalid { field, reason } => {
+            Invalid::new(format!("{base}{}", field.replace(['.', '['], "/").replace(']', "")), reason)
+        }
+        other => Invalid::new(base, other.to_string()),
     }
 }
 

@@ -18,14 +18,16 @@ use super::stamps::Stamp;
 
 /// Enough that a few slow modules leave room for the rest.
 const MODULES_AT_ONCE: usize = 12;
-/// Besides those, so that teams' modules hold up none of the cluster's.
-const TEAM_MODULES_AT_ONCE: usize = 2;
+/// Besides those, and one for each team, so that a team's slow registry holds up nobody else.
+const TEAM_MODULES_AT_ONCE: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct PolicySet {
     workshop: Workshop,
+    turns: Arc<Semaphore>,
     team_turns: Arc<Semaphore>,
+    turn_of_team: HashMap<Arc<str>, Arc<Semaphore>>,
     entries: HashMap<Arc<str>, Entry>,
     config: ConfigSpec,
     loading: JoinSet<Vec<Attempt>>,
@@ -115,10 +117,12 @@ impl PolicySet {
     /// Until each of these first policies has been tried, a stand-in holds back the requests that it may concern.
     pub fn start(loader: Arc<Loader>, resources: Resources, context: Arc<dyn Context>) -> Self {
         let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
-        let workshop = Workshop { loader, context: Arc::clone(&context), turns };
+        let workshop = Workshop { loader, context: Arc::clone(&context) };
         let mut set = Self {
             workshop,
+            turns,
             team_turns,
+            turn_of_team: HashMap::new(),
             entries: HashMap::new(),
             config: ConfigSpec::default(),
             loading: JoinSet::new(),
@@ -165,12 +169,20 @@ impl PolicySet {
         let mut by_module: HashMap<_, Vec<Job>> = HashMap::new();
         for job in jobs {
             let Declared { spec, team, .. } = &*job.declared;
-            let module = (team.is_some(), spec.module.clone(), spec.verify.clone(), job.pin().map(str::to_owned));
+            let module = (team.clone(), spec.module.clone(), spec.verify.clone(), job.pin().map(str::to_owned));
             by_module.entry(module).or_default().push(job);
         }
-        for ((is_of_team, ..), jobs) in by_module {
-            let turns = Arc::clone(if is_of_team { &self.team_turns } else { &self.workshop.turns });
-            self.loading.spawn(Workshop { turns, ..self.workshop.clone() }.load(jobs));
+        self.turn_of_team.retain(|_, turn| Arc::strong_count(turn) > 1);
+        for ((team, module, ..), jobs) in by_module {
+            let queues = match team {
+                None => vec![Arc::clone(&self.turns)],
+                Some(team) => {
+                    let own = Arc::clone(self.turn_of_team.entry(team).or_insert_with(|| Arc::new(Semaphore::new(1))));
+                    let is_pulled = matches!(module, ModuleRef::Oci(_));
+                    if is_pulled { vec![own, Arc::clone(&self.team_turns)] } else { vec![own] }
+                }
+            };
+            self.loading.spawn(self.workshop.clone().load(jobs, queues));
         }
     }
 

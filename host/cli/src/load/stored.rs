@@ -106,6 +106,12 @@ impl Merged {
         fate
     }
 
+    /// Whether it was made from these very versions.
+    pub(super) fn is_of(&self, stored: &[Stored]) -> bool {
+        self.fates.len() == stored.len()
+            && self.fates.iter().zip(stored).all(|((known, _), stored)| known.is_same_version(stored))
+    }
+
     /// A line for each resource that is not applied as it stands.
     pub fn refusals(&self) -> impl Iterator<Item = String> {
         self.fates.iter().filter_map(|(stored, fate)| {

@@ -193,7 +193,7 @@ impl IssuedFiles {
 
 impl Environment for InCluster {
     fn unready(&self) -> Option<&'static str> {
-        (!self.replica.is_trusted()).then_some("waiting for the webhook configurations to trust this replica")
+        self.replica.unready()
     }
 
     fn gauges(&self) -> Vec<Gauge> {
@@ -205,6 +205,10 @@ impl Environment for InCluster {
             gauges.push(gauge("webhooks_in_sync", help, health.webhooks_in_sync.into()));
             let help = "When the last background scan ended";
             gauges.extend(health.last_scan.map(|time| gauge("scan_completed_timestamp_seconds", help, time)));
+        }
+        for (kind, count) in health.failing {
+            let failing = gauge("resources_failing", "Resources that are invalid or do not load", count as i64);
+            gauges.push(Gauge { labels: vec![("kind", kind.into())], ..failing });
         }
         for (kind, is_healthy, count) in health.watches {
             let of_kind = |gauge: Gauge| Gauge { labels: vec![("kind", kind.clone())], ..gauge };

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Resource, ResourceKind};
+use stile_api::{Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, with_dropped_nulls};
 use stile_cluster::Replica;
-use stile_object::Request;
+use stile_object::{Request, kinds};
+use stile_values::Doc;
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
@@ -32,7 +33,7 @@ async fn check(
     request: &Request,
     warnings: &mut Vec<String>,
 ) -> Result<(), Invalid> {
-    let resource = Resource::read(request.subject())?;
+    let resource = Resource::read(with_dropped_nulls(request.subject()).as_ref().map_or(request.subject(), Doc::root))?;
     if kind == ResourceKind::StileConfig {
         let configs = replica.resources.of_kind(kind);
         return match configs.first().filter(|first| first.name() != resource.name && request.old_object.is_none()) {
@@ -46,6 +47,10 @@ async fn check(
     }
     let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
     let spec = admit_policy(resource, &config)?;
+    let is_subresource = |kind: &str| kinds::SUBRESOURCE_KINDS.iter().any(|(known, ..)| *known == kind);
+    let named = spec.matching.kinds.iter().filter(|pattern| !pattern.kind.as_deref().is_some_and(is_subresource));
+    let unknown = named.filter(|pattern| !replica.context.has_kind(pattern));
+    warnings.extend(unknown.map(|pattern| format!("match.kinds: the cluster has no kind {pattern}")));
     if let ModuleRef::Oci(_) = spec.module {
         if spec.fails_closed() && spec.matching.kinds.is_empty() {
             warnings.push(
@@ -61,7 +66,7 @@ async fn load_builtin(loader: Arc<Loader>, spec: Arc<PolicySpec>) -> Result<(), 
     let turn = TURNS.acquire().await;
     let load = move || {
         let _turn = turn;
-        loader.module(&spec.module, &spec.verify, MAX_MODULE_BYTES)?.configure("".into(), None, spec).map(drop)
+        loader.module(&spec.module, &spec.verify, false)?.configure("".into(), None, spec).map(drop)
     };
     tokio::task::spawn_blocking(load).await.unwrap_or(Ok(())).map_err(|fault| fault.invalid)
 }

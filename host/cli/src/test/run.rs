@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stile_api::{ConfigSpec, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
 use stile_object::manifest::Manifest;
 use stile_pipeline::{FileContext, Phase, Pipeline};
 use stile_values::Doc;
@@ -32,7 +32,7 @@ pub async fn run(
             return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
         }
     }
-    let module = block_in_place(|| loader.module(&spec.module, &spec.verify, MAX_MODULE_BYTES))
+    let module = block_in_place(|| loader.module(&spec.module, &spec.verify, false))
         .map_err(|fault| suite::outside_spec(fault.invalid))?;
     let mut outcomes = Vec::new();
     for (index, case) in cases.iter().enumerate() {

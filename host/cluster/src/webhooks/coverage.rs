@@ -1,5 +1,7 @@
 //! Which requests one policy may concern, and for which of them it fails closed.
 
+use std::collections::BTreeSet;
+
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
 use stile_object::{kinds, pod};
 use stile_pipeline::{Bound, Collection, Pipeline};
@@ -56,9 +58,11 @@ impl Coverage<'_> {
         let labelled = if by_labels { cel::has_labels(&bound.spec.matching.object_selector) } else { TRUE.into() };
 
         let mut reaches = Vec::new();
+        let mut seen = BTreeSet::new();
         for pattern in bound.kinds() {
-            for target in self.targets(bound, pattern) {
-                let is_any = *pattern == KindPattern::ANY && target.subresource.is_empty();
+            for target in self.targets(bound, pattern).into_iter().filter(|target| seen.insert(target.clone())) {
+                // `*/*` takes in the resources themselves.
+                let is_any = *pattern == KindPattern::ANY && matches!(&*target.subresource, "" | "*");
                 let narrowed =
                     cel::all([labelled.clone(), if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() }]);
                 reaches.push(reach(target, bound.operations(), &narrowed, true));
@@ -90,7 +94,10 @@ impl Coverage<'_> {
     fn targets(&self, bound: &Bound, pattern: &KindPattern) -> Vec<Target> {
         let may_guess = bound.team.is_none();
         let group = pattern.group.as_deref().unwrap_or("*");
-        let found: Vec<_> = self.discovery.matching(pattern).collect();
+        // Events are one resource in two groups, and a condition sees the one that the client used.
+        let is_event = ["", "events.k8s.io"].contains(&group) && pattern.kind.as_deref() == Some("Event");
+        let served = KindPattern { group: pattern.group.clone().filter(|_| !is_event), kind: pattern.kind.clone() };
+        let found: Vec<_> = self.discovery.matching(&served).collect();
         let mut parents = Vec::new();
         let mut targets = Vec::new();
         match pattern.kind.as_deref() {
@@ -170,11 +177,12 @@ fn scope(bound: &Bound) -> String {
 }
 
 fn hidden_from(bound: &Bound, target: &Target) -> String {
-    if bound.team.is_none() || target.resource != "*" {
+    if bound.team.is_none() || (target.resource != "*" && target.subresource.is_empty()) {
         return TRUE.into();
     }
     let hidden = team::HIDDEN_KINDS.map(|(group, kind)| format!("{group}/{}", kinds::plural(kind)));
-    cel::not(&cel::is_in("request.resource.group + '/' + request.resource.resource", hidden))
+    let by_kind = cel::is_in("request.resource.group + '/' + request.resource.resource", hidden);
+    cel::not(&cel::any([by_kind, cel::is_in("res", ["/pods/binding", "/pods/eviction"])]))
 }
 
 fn is_heartbeat() -> String {

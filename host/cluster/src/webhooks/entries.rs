@@ -8,7 +8,7 @@ use stile_pipeline::Pipeline;
 
 use super::cel::{self, FALSE, TRUE};
 use super::coverage::{Coverage, Reach, Target, WRITES};
-use crate::{Options, Replica};
+use crate::{ClusterContext, Options};
 
 /// The API server refuses an expression of 100,000 characters.
 const MAX_CONDITION_BYTES: usize = 90_000;
@@ -134,9 +134,9 @@ struct Entry {
     conditions: Vec<(&'static str, String)>,
 }
 
-fn plan(hook: Hook, replica: &Replica, pipeline: &Pipeline, detail: Detail) -> [Entry; 2] {
-    let discovery = replica.context.discovery();
-    let namespaces = (detail == Detail::Labels).then(|| replica.context.namespaces().objects());
+fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipeline, detail: Detail) -> [Entry; 2] {
+    let discovery = context.discovery();
+    let namespaces = (detail == Detail::Labels).then(|| context.namespaces().objects());
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
     let mut reaches: Vec<Reach> = pipeline.policies().iter().flat_map(|bound| coverage.of(bound, hook)).collect();
     if hook == Hook::Validate {
@@ -163,7 +163,7 @@ fn plan(hook: Hook, replica: &Replica, pipeline: &Pipeline, detail: Detail) -> [
     open.0.retain(|key, _| !(key.0.is_namespaced && closed.0.get(key).is_some_and(When::is_always)));
 
     let may_block_recovery = closed.0.keys().any(|(target, _)| !target.is_namespaced);
-    let no_recovery = if may_block_recovery { cel::not(&is_recovery(&replica.options)) } else { TRUE.into() };
+    let no_recovery = if may_block_recovery { cel::not(&is_recovery(options)) } else { TRUE.into() };
     let has_wildcard = closed.0.keys().chain(open.0.keys()).any(|(target, _)| target.has_wildcard());
     let may_overlap = has_wildcard || open.0.keys().any(|key| closed.0.contains_key(key));
     let not_closed =
@@ -181,24 +181,30 @@ fn plan(hook: Hook, replica: &Replica, pipeline: &Pipeline, detail: Detail) -> [
 }
 
 /// With every field that the API server would default, so that a stored entry can be compared.
-pub(super) fn of_phase(hook: Hook, replica: &Replica, pipeline: &Pipeline, bundle: &str) -> Vec<Value> {
+pub(super) fn of_phase(
+    hook: Hook,
+    context: &ClusterContext,
+    options: &Options,
+    pipeline: &Pipeline,
+    bundle: &str,
+) -> Vec<Value> {
     let fits = |entries: &[Entry; 2]| {
         entries.iter().flat_map(|entry| &entry.conditions).all(|(_, condition)| condition.len() <= MAX_CONDITION_BYTES)
     };
     let finer = [Detail::Labels, Detail::Namespaces, Detail::ClusterNamespaces];
-    let entries = finer.into_iter().map(|detail| plan(hook, replica, pipeline, detail)).find(fits);
-    let entries = entries.unwrap_or_else(|| plan(hook, replica, pipeline, Detail::Kinds));
+    let entries = finer.into_iter().map(|detail| plan(hook, context, options, pipeline, detail)).find(fits);
+    let entries = entries.unwrap_or_else(|| plan(hook, context, options, pipeline, Detail::Kinds));
 
     // A selector costs the API server less than a condition, but takes only whole names.
     let (names, globs): (Vec<_>, Vec<_>) = pipeline.config().bypass_namespaces.iter().partition(|glob| {
         let name = &glob.0;
         (1..=63).contains(&name.len()) && name.bytes().all(cel::is_name_byte) && name.trim_matches('-') == name
     });
-    let selector =
-        json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names}]});
+    let not_named = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names});
+    let selector = if names.is_empty() { json!({}) } else { json!({"matchExpressions": [not_named]}) };
     let not_bypassed = ("not-bypassed", cel::not(&cel::in_namespaces(globs)));
 
-    let (options, phase) = (&replica.options, hook.as_str());
+    let phase = hook.as_str();
     let client = match &options.webhook_url {
         Some(url) => json!({"caBundle": bundle, "url": format!("{}/{phase}", url.base)}),
         None => json!({"caBundle": bundle, "service": {

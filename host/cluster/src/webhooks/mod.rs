@@ -6,6 +6,7 @@ mod entries;
 mod trust;
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ const PHASES: [(Hook, &str); 2] =
     [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")];
 /// Each write has every API server compile the conditions again.
 const PAUSE: Duration = Duration::from_millis(100);
+const LOADING_GRACE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(60);
 
@@ -81,10 +83,15 @@ pub(crate) async fn keep(replica: &Replica, registered: watch::Sender<Registered
     loop {
         changes.mark_unchanged();
         let serving = replica.serving.borrow().clone();
-        // A policy that is still loading might cover anything, so what was registered stays until it is known.
-        let is_unknown = |bound: &Bound| bound.is_loading() && bound.team.is_none();
-        let serving = serving.filter(|serving| !serving.pipeline.policies().iter().any(is_unknown));
-        let mut wait = LOOK_AT_LEAST_EVERY;
+        // What a policy covers is not known until it has loaded, so what was registered stays a while. It stays
+        // for good rather than make every kind fail closed.
+        let is_patient = replica.started.elapsed() < LOADING_GRACE;
+        let holds_up = |bound: &Bound| {
+            let is_unbounded = bound.spec.fails_closed() && bound.spec.matching.kinds.is_empty();
+            bound.is_loading() && bound.team.is_none() && (is_patient || is_unbounded)
+        };
+        let serving = serving.filter(|serving| !serving.pipeline.policies().iter().any(holds_up));
+        let mut wait = if serving.is_some() { LOOK_AT_LEAST_EVERY } else { RETRY };
         if let Some((serving, issued)) = serving.zip(replica.issued()) {
             let result = register(replica, &serving, &bundle.with(&issued), &mut owner).await;
             if result.is_err() {
@@ -112,7 +119,11 @@ async fn register(replica: &Replica, serving: &Serving, bundle: &str, owner: &mu
         *owner = Some(owner_references(api, name).await?);
     }
     for (((hook, kind), watch), existing) in PHASES.into_iter().zip(&replica.configurations.0).zip(existing) {
-        let webhooks = json!(entries::of_phase(hook, replica, &serving.pipeline, bundle));
+        // With thousands of policies or namespaces this takes a while, and the Lease must not wait.
+        let (context, options_copy, pipeline, bundle) =
+            (Arc::clone(&replica.context), options.clone(), Arc::clone(&serving.pipeline), bundle.to_owned());
+        let plan = move || json!(entries::of_phase(hook, &context, &options_copy, &pipeline, &bundle));
+        let webhooks = tokio::task::spawn_blocking(plan).await.map_err(Error::new)?;
         let mut object = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": kind,

@@ -5,6 +5,7 @@ pub mod junit;
 mod sarif;
 mod text;
 
+use std::borrow::Cow;
 use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use stile_object::manifest::to_yaml;
 use stile_object::text::printable;
-use stile_pipeline::Bound;
+use stile_pipeline::{Bound, redact};
 
 use super::verdict::Verdict;
 use super::{FailOn, ReportArgs, has_colour, print};
@@ -123,5 +124,9 @@ fn write(text: String) -> Result<()> {
 
 fn yaml_document(verdict: &Verdict<'_>) -> Option<String> {
     let origin = verdict.manifest.origin.as_ref().map(|origin| format!("# Source: {}\n", printable(origin)));
-    Some(format!("---\n{}{}", origin.unwrap_or_default(), to_yaml(verdict.decision.object.as_ref()?.root())))
+    let object = verdict.decision.object.as_ref()?;
+    // Whoever wrote a file has its Secrets already, but not so a cluster's.
+    let object =
+        if verdict.manifest.line == 0 { redact::object(&verdict.request, object) } else { Cow::Borrowed(&**object) };
+    Some(format!("---\n{}{}", origin.unwrap_or_default(), to_yaml(object.root())))
 }
