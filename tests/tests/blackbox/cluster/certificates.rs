@@ -84,9 +84,12 @@ fn an_upgrade_moves_to_files(
 ) -> ([Replica; 2], Certificate) {
     let certificate = Certificate::generate();
     mount(stile, &certificate);
+    let traffic = start_traffic(cluster, stile);
     stile.upgrade(json!({"tls": {"source": "secret", "secretName": "issued"}}));
-    old.into_iter().for_each(Replica::stop);
+    // As in a rollout, the old leader stays until a new replica is ready.
     let replicas = [(); 2].map(|()| stile.start_replica());
+    old.into_iter().for_each(Replica::stop);
+    traffic.assert_flawless();
     wait_for_switch(stile, &replicas, &certificate.pem);
     cluster.wait_until_denied(&unlabelled("default"), &["owners"]);
     (replicas, certificate)

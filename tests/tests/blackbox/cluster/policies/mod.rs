@@ -1,6 +1,7 @@
 //! Policies as resources of a cluster. Each step keeps to namespaces or labels of its own.
 
 mod context;
+mod corners;
 mod lifecycle;
 mod neighbours;
 mod teams;
@@ -32,6 +33,11 @@ fn policies_are_managed_as_resources() {
     context::a_group_of_namespaces_shares_a_quota(&cluster, &stile);
     context::a_forbidden_lookup_is_reported_and_retried(&cluster, &stile);
     context::a_custom_resources_schema_checks_a_mutation(&cluster, &stile);
+
+    corners::a_null_in_settings_survives_kubectl_apply(&cluster, &stile);
+    corners::a_bypass_of_globs_alone_registers(&cluster, &stile);
+    corners::what_could_never_work_is_refused_or_pointed_out(&cluster);
+    corners::a_subresource_is_found_by_an_irregular_plural(&cluster, &stile);
 
     neighbours::what_other_webhooks_add_is_defaulted_and_validated(&cluster, &stile);
 }
