@@ -1,5 +1,7 @@
 //! `StileConfig`.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stile_values::ImagePrefix;
@@ -14,6 +16,14 @@ pub struct ConfigSpec {
     pub bypass_namespaces: Vec<Glob>,
     /// Custom kinds that hold pod templates, besides the preset ones.
     pub workload_kinds: Vec<WorkloadKind>,
+    /// The users that are trusted to make Pods from templates, besides Kubernetes' own controllers.
+    pub controllers: Vec<Glob>,
+    /// Users or groups that apply for many people, such as Argo CD and Flux.
+    pub deployers: Vec<Glob>,
+    /// How far ahead an Exemption may expire, such as 90d.
+    #[serde(deserialize_with = "duration")]
+    #[schemars(with = "Option<String>", skip_serializing_if = "Option::is_none")]
+    pub max_exemption_duration: Option<Duration>,
     /// The registries, or repositories in them, from which a WasmPolicy may pull.
     #[serde(deserialize_with = "registries")]
     pub team_registries: Vec<ImagePrefix>,
@@ -24,9 +34,17 @@ impl Default for ConfigSpec {
         Self {
             bypass_namespaces: vec![Glob("kube-system".into())],
             workload_kinds: Vec::new(),
+            controllers: Vec::new(),
+            deployers: Vec::new(),
+            max_exemption_duration: None,
             team_registries: Vec::new(),
         }
     }
+}
+
+fn duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let time = String::deserialize(deserializer).ok().and_then(|text| humantime::parse_duration(&text).ok());
+    time.map(Some).ok_or_else(|| serde::de::Error::custom("expected a duration such as 90d or 2160h"))
 }
 
 /// Each with or without the `oci://` that a module has.
@@ -44,6 +62,9 @@ pub struct WorkloadKind {
     /// JSON Pointers to its pod templates, in which `*` stands for every item or entry.
     #[schemars(with = "Vec<String>")]
     pub template_paths: Vec<TemplatePath>,
+    /// The users that are trusted to make Pods, or other workloads, from those templates.
+    #[serde(default)]
+    pub controllers: Vec<Glob>,
 }
 
 /// A JSON Pointer with wildcards. It may also be written as a field: `spec.jobs[*].template`.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{ConfigSpec, GROUP, PolicySpec, ResourceKind, Status};
+use crate::{ConfigSpec, ExemptionSpec, GROUP, PolicySpec, ResourceKind, Status};
 
 pub fn definitions() -> Vec<Value> {
     ResourceKind::ALL.into_iter().map(definition).collect()
@@ -19,6 +19,15 @@ fn definition(kind: ResourceKind) -> Value {
     let (about, spec, mut columns) = match kind {
         ResourceKind::ClusterWasmPolicy => ("A policy for the whole cluster.", policy_schema(), policy_columns()),
         ResourceKind::WasmPolicy => ("A team's policy for its own namespace.", policy_schema(), policy_columns()),
+        ResourceKind::Exemption => (
+            "Lets someone or something off a policy's rules, for a time.",
+            structural_schema::<ExemptionSpec>(),
+            vec![
+                column("Owner", ".spec.owner"),
+                column("Expires", ".spec.expires"),
+                json!({"name": "Last used", "type": "date", "jsonPath": ".status.lastUsed"}),
+            ],
+        ),
         ResourceKind::StileConfig => (
             "Stile's own settings. There is at most one.",
             structural_schema::<ConfigSpec>(),

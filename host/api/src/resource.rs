@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_path_to_error::Segment;
 use stile_values::{Node, pointer};
 
-use crate::{API_VERSION, ConfigSpec, PolicySpec, team};
+use crate::{API_VERSION, ConfigSpec, ExemptionSpec, PolicySpec, team};
 
 /// One Stile resource.
 #[derive(Clone, Debug)]
@@ -21,6 +21,7 @@ pub enum Spec {
         spec: Box<PolicySpec>,
     },
     Config(ConfigSpec),
+    Exemption(Box<ExemptionSpec>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,11 +29,12 @@ pub enum ResourceKind {
     StileConfig,
     ClusterWasmPolicy,
     WasmPolicy,
+    Exemption,
 }
 
 impl ResourceKind {
     /// Each after those that it depends on.
-    pub const ALL: [Self; 3] = [Self::StileConfig, Self::ClusterWasmPolicy, Self::WasmPolicy];
+    pub const ALL: [Self; 4] = [Self::StileConfig, Self::ClusterWasmPolicy, Self::WasmPolicy, Self::Exemption];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.as_str() == name)
@@ -43,6 +45,7 @@ impl ResourceKind {
             Self::StileConfig => "StileConfig",
             Self::ClusterWasmPolicy => "ClusterWasmPolicy",
             Self::WasmPolicy => "WasmPolicy",
+            Self::Exemption => "Exemption",
         }
     }
 
@@ -51,6 +54,7 @@ impl ResourceKind {
             Self::StileConfig => "stileconfigs",
             Self::ClusterWasmPolicy => "clusterwasmpolicies",
             Self::WasmPolicy => "wasmpolicies",
+            Self::Exemption => "exemptions",
         }
     }
 
@@ -116,6 +120,11 @@ impl Resource {
                 let spec: Box<PolicySpec> = read_typed(spec.root(), "/spec")?;
                 team::confine(&spec)?;
                 Spec::Policy { team: Some(team.to_owned()), spec }
+            }
+            Some(ResourceKind::Exemption) => {
+                let spec: Box<ExemptionSpec> = read_typed(spec.root(), "/spec")?;
+                spec.check()?;
+                Spec::Exemption(spec)
             }
             None => {
                 let kinds = ResourceKind::ALL.map(ResourceKind::as_str).join(", ");

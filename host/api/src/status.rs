@@ -19,6 +19,9 @@ pub struct Status {
     /// The last spec that worked, as JSON. A replica that starts falls back on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_good_spec: Option<String>,
+    /// When an Exemption last waived something, to within a minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_used: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -121,6 +121,13 @@ impl Api {
         self.write(Method::PATCH, &path, "application/apply-patch+yaml", object).await
     }
 
+    /// As [`Self::apply`], but a field that is there already with another value is a conflict.
+    pub(crate) async fn apply_unless_set(&self, path: &str, object: &Value) -> Result<(), Error> {
+        // A manager has no conflict with itself, so this one is new.
+        let path = format!("{path}?fieldManager=stile-{:08x}", fastrand::u32(..));
+        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object).await
+    }
+
     pub(crate) async fn replace(&self, path: &str, object: &Value) -> Result<(), Error> {
         self.write(Method::PUT, &format!("{path}?fieldManager=stile"), "application/json", object).await
     }

@@ -106,8 +106,7 @@ fn is_current(secret: Node<'_>, host: &str, lifetime: Duration) -> bool {
 }
 
 async fn issue(api: &Api, secret: &Watch, host: &str, lifetime: Duration) -> Result<(), Error> {
-    let place = secret.selection();
-    let name = place.name.as_deref().unwrap_or_default();
+    let (place, name) = (secret.selection(), secret.name());
     // A watch that is behind would have a new certificate made at each look.
     if !secret.is_healthy() {
         return Err(Error::new(format!("the watch on the Secret {name} is failing")));

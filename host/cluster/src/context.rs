@@ -8,13 +8,14 @@ use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
 use stile_object::schema::Schemas;
-use stile_pipeline::{Bound, Context, Query};
+use stile_pipeline::{Bound, Context, Query, WorkloadRef};
 use stile_values::Doc;
 
 use crate::api::{Api, Error};
 use crate::discovery::{ApiResource, Discovery};
 use crate::listing::Selection;
 use crate::openapi::OpenApi;
+use crate::owners::Owners;
 use crate::trouble::Trouble;
 use crate::watch::{Changes, Watch};
 
@@ -35,6 +36,7 @@ pub struct ClusterContext {
     watches: ArcSwap<Watches>,
     /// Held while `watches` is replaced.
     editing: Mutex<()>,
+    owners: Owners,
     schemas: ArcSwap<Schemas>,
     /// What mutators may change, and the schemas of it.
     openapi: tokio::sync::Mutex<(Vec<KindPattern>, OpenApi)>,
@@ -50,6 +52,7 @@ impl ClusterContext {
             namespaces: OnceLock::new(),
             watches: ArcSwap::default(),
             editing: Mutex::default(),
+            owners: Owners::default(),
             schemas: ArcSwap::default(),
             openapi: tokio::sync::Mutex::default(),
         })
@@ -198,6 +201,15 @@ impl Context for ClusterContext {
             }
             Ok(())
         })
+    }
+
+    fn controller_of<'a>(
+        &'a self,
+        namespace: &'a str,
+        object: &'a WorkloadRef,
+        uid: &'a str,
+    ) -> BoxFuture<'a, Option<Option<WorkloadRef>>> {
+        Box::pin(self.owners.controller_of(&self.api, namespace, object, uid))
     }
 
     fn await_namespace<'a>(&'a self, name: &'a str) -> BoxFuture<'a, ()> {

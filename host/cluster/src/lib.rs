@@ -7,15 +7,18 @@ mod api;
 mod certificate;
 mod context;
 mod discovery;
+mod grant_keys;
 mod lease;
 mod listing;
 mod openapi;
+mod owners;
 mod replica;
 mod reports;
 mod resources;
 mod scan;
 mod status;
 mod trouble;
+mod usage;
 mod watch;
 mod webhooks;
 

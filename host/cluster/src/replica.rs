@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use stile_pipeline::Pipeline;
+use futures::future::OptionFuture;
+use stile_pipeline::{Decision, GrantKeys, Pipeline};
 use tokio::sync::watch;
 
 use crate::api::Api;
 use crate::certificate::{self, Issued};
 use crate::discovery::ApiResource;
+use crate::grant_keys::KeySecret;
 use crate::lease::Lease;
 use crate::listing::Selection;
+use crate::usage::Usage;
 use crate::watch::Watch;
 use crate::webhooks::{self, Configurations, WebhookUrl};
 use crate::{ClusterContext, Outcome, StoredResources, reports, status};
@@ -32,6 +35,8 @@ pub struct Options {
     /// None if certificates come through [`Replica::offer`].
     pub certificate_lifetime: Option<Duration>,
     pub scan_interval: Option<Duration>,
+    /// None if they are in a Secret.
+    pub grant_keys: Option<GrantKeys>,
 }
 
 /// What a replica serves, and what became of the resources that it was made from.
@@ -43,6 +48,7 @@ pub struct Serving {
 pub struct Replica {
     pub context: Arc<ClusterContext>,
     pub resources: StoredResources,
+    pub grant_keys: GrantKeys,
     pub(crate) options: Options,
     pub(crate) configurations: Configurations,
     pub(crate) serving: watch::Sender<Option<Arc<Serving>>>,
@@ -50,6 +56,8 @@ pub struct Replica {
     /// In seconds since the epoch; 0 before the first.
     pub(crate) last_scan: AtomicI64,
     secret: Option<Watch>,
+    key_secret: Option<KeySecret>,
+    usage: Usage,
     offered: watch::Sender<Option<Issued>>,
     is_trusted: AtomicBool,
     lease: Lease,
@@ -69,11 +77,17 @@ impl Replica {
     pub fn new(api: Api, options: Options) -> Self {
         let context = ClusterContext::new(api.clone());
         let Options { namespace, service, .. } = &options;
-        let secret = Selection::named(ApiResource::known("v1", "Secret"), namespace, &format!("{service}-tls"));
+        let secret = |suffix: &str| {
+            let named = Selection::named(ApiResource::known("v1", "Secret"), namespace, &format!("{service}-{suffix}"));
+            Watch::start(&api, named, Some(&context.changes))
+        };
         Self {
             resources: StoredResources::watch(&api),
             configurations: Configurations::watch(&api, &options.webhook_name, &context.changes),
-            secret: options.certificate_lifetime.map(|_| Watch::start(&api, secret, Some(&context.changes))),
+            secret: options.certificate_lifetime.map(|_| secret("tls")),
+            key_secret: options.grant_keys.is_none().then(|| KeySecret::new(secret("grants"))),
+            grant_keys: options.grant_keys.clone().unwrap_or_default(),
+            usage: Usage::default(),
             lease: Lease::new(&api, namespace, service),
             serving: watch::Sender::default(),
             offered: watch::Sender::default(),
@@ -97,6 +111,10 @@ impl Replica {
         }
         self.resources.listed().await;
         self.context.namespaces().listed().await;
+        if let Some(secret) = &self.key_secret {
+            secret.watch.listed().await;
+            secret.load_into(&self.grant_keys);
+        }
         let mut changes = self.context.changes.subscribe();
         _ = changes.wait_for(|()| self.context.discovery().all().next().is_some()).await;
     }
@@ -158,9 +176,22 @@ impl Replica {
         self.is_trusted.load(Ordering::Relaxed)
     }
 
-    /// Follows the cluster's kinds for ever.
-    pub async fn follow_kinds(&self) {
-        self.context.follow_kinds().await;
+    /// Follows the cluster's kinds, and the grant keys, for ever.
+    pub async fn follow(&self) {
+        let mut changes = self.context.changes.subscribe();
+        let keys = async {
+            while let (Some(secret), Ok(())) = (&self.key_secret, changes.changed().await) {
+                if secret.load_into(&self.grant_keys) {
+                    self.context.changes.send_replace(());
+                }
+            }
+        };
+        tokio::join!(self.context.follow_kinds(), keys);
+    }
+
+    /// Takes note of the Exemptions that a request used.
+    pub fn note_use(&self, decision: &Decision) {
+        self.usage.note(&self.context.api, decision);
     }
 
     /// Contends for the Lease until `stop`, and writes while it holds it.
@@ -178,8 +209,10 @@ impl Replica {
                 certificate::keep(&self.context.api, secret, &webhooks::host(&self.options), lifetime).await;
             }
         };
+        let keys = OptionFuture::from(self.key_secret.as_ref().map(|secret| secret.keep(self)));
         tokio::join!(
             certificates,
+            keys,
             webhooks::keep(self, registered),
             status::keep(self, for_status),
             reports::keep(self)
@@ -188,8 +221,14 @@ impl Replica {
 
     pub fn health(&self) -> Health {
         let lookups = self.context.watches();
-        let own =
-            self.resources.watches.iter().map(|(_, watch)| watch).chain(&self.configurations.0).chain(&self.secret);
+        let own = self
+            .resources
+            .watches
+            .iter()
+            .map(|(_, watch)| watch)
+            .chain(&self.configurations.0)
+            .chain(&self.secret)
+            .chain(self.key_secret.iter().map(|secret| &secret.watch));
         let watches = own.chain(lookups.iter().chain([self.context.namespaces()]).map(Arc::as_ref));
         let mut kinds: Vec<(String, bool, usize)> = Vec::new();
         for watch in watches {

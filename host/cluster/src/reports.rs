@@ -70,9 +70,9 @@ async fn scan_and_write(replica: &Replica, pipeline: &Pipeline) -> Result<(), Er
     while let Some(scanned) = scan.next().await {
         match scanned {
             Scanned::Object { request, .. } => {
-                let mut decision = pipeline.review(&request, Phase::Both, None).await;
+                let mut decision = pipeline.review(&request, Phase::Stored, None).await;
                 redact::decision(&request, &mut decision);
-                if !(decision.runs.is_empty() && decision.errors.is_empty()) {
+                if !(decision.runs.is_empty() && decision.errors.is_empty() && decision.violations.is_empty()) {
                     reports.entry(request.head.namespace.clone()).or_default().add(&request, &decision);
                 }
                 // The leader's other work, and requests, share this thread.
@@ -103,7 +103,7 @@ impl Report {
             let (result, count) = match violation.effect {
                 Effect::Denied | Effect::Audited => ("fail", &mut self.summary.fail),
                 Effect::Warned => ("warn", &mut self.summary.warn),
-                Effect::Tolerated => ("skip", &mut self.summary.skip),
+                Effect::Waived | Effect::Tolerated => ("skip", &mut self.summary.skip),
             };
             *count += 1;
             let entry = json!({"policy": &*violation.policy, "rule": violation.rule, "result": result});

@@ -101,7 +101,7 @@ fn is_covered(resource: &ApiResource, pipeline: &Pipeline) -> bool {
         let by_kind = bound.covers(&resource.group, &resource.kind) && (resource.is_namespaced || bound.team.is_none());
         bound.operations().contains(&Operation::Create) && (by_template || by_kind)
     };
-    pipeline.policies().iter().any(covers)
+    (is_workload && pipeline.exempting().issues_grants()) || pipeline.policies().iter().any(covers)
 }
 
 /// A Deployment keeps ten of these, and none of them runs anything.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use stile_api::Status;
+use stile_api::{Expiry, ResourceKind, Status};
 use stile_object::text::one_line;
 use tokio::sync::watch;
 
@@ -19,6 +19,8 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
 /// Long enough for the watch to show this pass's writes to the next.
 const PAUSE: Duration = Duration::from_millis(100);
+const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(2);
 
 /// What became of one version of a resource.
@@ -34,8 +36,18 @@ pub enum Condition {
     Loaded {
         digest: Option<String>,
     },
+    /// An Exemption that is applied, until it expires.
+    Until(Expiry),
     Invalid(String),
     LoadFailed(String),
+}
+
+impl Condition {
+    fn time_to_next_change(&self) -> Duration {
+        let Self::Until(Expiry::At(end)) = self else { return Duration::MAX };
+        let left = Timestamp::now().duration_until(*end);
+        [left - EXPIRES_SOON, left].into_iter().find_map(|wait| wait.try_into().ok()).unwrap_or(Duration::MAX)
+    }
 }
 
 /// What serves, and why the webhook configurations do not cover it, if they do not.
@@ -47,11 +59,12 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
     loop {
         changes.mark_unchanged();
         let latest = registered.borrow_and_update().clone();
-        let mut result = Ok(());
+        let (mut result, mut wait) = (Ok(()), LONGEST_WAIT);
         if let Some((serving, unregistered)) = latest {
             let bypassed = serving.pipeline.config().bypass_namespaces.iter().map(|glob| glob.0.clone());
             let shared = Shared { bypassed: bypassed.collect(), unregistered };
             for outcome in &serving.outcomes {
+                wait = wait.min(outcome.condition.time_to_next_change());
                 result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
             }
         }
@@ -60,7 +73,7 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
         tokio::select! {
             _ = registered.changed() => {}
             _ = changes.changed() => {}
-            () = tokio::time::sleep(RETRY), if result.is_err() => {}
+            () = tokio::time::sleep(if result.is_err() { RETRY } else { wait }) => {}
         }
     }
 }
@@ -82,7 +95,7 @@ async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared
     if new == old {
         return Ok(());
     }
-    let mut status = json!(new);
+    let mut status = json!(Status { last_used: None, ..new.clone() });
     status["lastGoodSpec"] = json!(new.last_good_spec);
     let path = api_resource(stored.kind).path(stored.namespace(), stored.name()) + "/status";
     match api.merge(&path, &json!({"metadata": {"uid": stored.uid()}, "status": status})).await {
@@ -102,23 +115,41 @@ fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Sh
         status.last_good_spec = spec.filter(|json| json.len() <= MAX_LAST_GOOD_BYTES);
         status.digest.clone_from(digest);
     }
+    let now = Timestamp::now();
     let (reason, message) = match (condition, &shared.unregistered) {
         (Condition::Loading, _) => ("Loading", "its module is being pulled and compiled"),
         (Condition::Invalid(problem), _) => ("Invalid", problem.as_str()),
         (Condition::LoadFailed(problem), _) => ("LoadFailed", problem.as_str()),
-        (Condition::Loaded { .. }, Some(problem)) => ("NotRegistered", problem.as_str()),
-        (Condition::Loaded { .. }, None) => ("Loaded", "it is in force"),
+        (Condition::Until(end), _) if end.has_passed(now) => ("Expired", "it waives nothing any more"),
+        (_, Some(problem)) => ("NotRegistered", problem.as_str()),
+        (Condition::Loaded { .. } | Condition::Until(_), None) => ("Loaded", "it is in force"),
     };
-    let is_ready = if reason == "Loaded" { "True" } else { "False" };
-    let unchanged = old.conditions.iter().find(|old| old.r#type == "Ready" && old.status == is_ready);
-    status.conditions = vec![stile_api::Condition {
-        r#type: "Ready".into(),
-        status: is_ready.into(),
-        reason: reason.into(),
-        message: one_line(message.into(), MAX_MESSAGE_BYTES),
-        observed_generation: stored.generation(),
-        last_transition_time: unchanged
-            .map_or_else(|| format!("{:.0}", Timestamp::now()), |old| old.last_transition_time.clone()),
-    }];
+    let entry = |r#type: &str, holds: bool, reason: &str, message: &str| {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = old.conditions.iter().find(|old| old.r#type == r#type && old.status == status);
+        stile_api::Condition {
+            r#type: r#type.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: one_line(message.into(), MAX_MESSAGE_BYTES),
+            observed_generation: stored.generation(),
+            last_transition_time: unchanged.map_or_else(|| format!("{now:.0}"), |old| old.last_transition_time.clone()),
+        }
+    };
+    status.conditions = vec![entry("Ready", reason == "Loaded", reason, message)];
+    if let Condition::Until(end) = condition {
+        let is_soon = !end.has_passed(now) && end.has_passed(now + EXPIRES_SOON);
+        let reason = if is_soon {
+            "Within14Days"
+        } else if end.has_passed(now) {
+            "Expired"
+        } else {
+            "Later"
+        };
+        status.conditions.push(entry("ExpiringSoon", is_soon, reason, &format!("expires: {end}")));
+    }
+    if stored.kind == ResourceKind::Exemption {
+        status.bypassed_namespaces.clear();
+    }
     status
 }

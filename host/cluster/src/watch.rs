@@ -59,6 +59,11 @@ impl Watch {
         &self.shared.objects
     }
 
+    /// Empty unless it is on one name.
+    pub fn name(&self) -> &str {
+        self.selection().name.as_deref().unwrap_or_default()
+    }
+
     /// The object of a watch on one name.
     pub fn only(&self) -> Option<Arc<Doc>> {
         self.objects().get(&self.selection().namespace, self.selection().name.as_ref()?)

@@ -302,6 +302,10 @@ impl Head {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }
 
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.field("/userInfo/groups").unwrap_or(Node::NULL).items().filter_map(Node::as_str)
+    }
+
     pub fn username(&self) -> &str {
         self.field("/userInfo/username").and_then(Node::as_str).unwrap_or_default()
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use stile_api::{TemplatePath, WorkloadKind};
+use stile_api::{Glob, TemplatePath, WorkloadKind};
 use stile_values::{Doc, Edit, Kind, Node, apply, pointer};
 
 use crate::pod;
@@ -20,6 +20,13 @@ const PRESETS: [(&str, &str, &str); 10] = [
     ("argoproj.io", "Rollout", "/spec/template"),
     ("jobset.x-k8s.io", "JobSet", "/spec/replicatedJobs/*/template/spec/template"),
     ("keda.sh", "ScaledJob", "/spec/jobTargetRef/template"),
+];
+
+/// For each preset custom kind, its controller as its project installs it.
+const PRESET_CONTROLLERS: [(&str, &str); 3] = [
+    ("JobSet", "system:serviceaccount:jobset-system:jobset-controller-manager"),
+    ("Rollout", "system:serviceaccount:argo-rollouts:argo-rollouts"),
+    ("ScaledJob", "system:serviceaccount:keda:keda-operator"),
 ];
 
 /// The kinds that hold pod templates.
@@ -43,6 +50,11 @@ impl Workloads {
             group: group.into(),
             kind: kind.into(),
             template_paths: vec![TemplatePath(path.into())],
+            controllers: PRESET_CONTROLLERS
+                .iter()
+                .filter(|(of, _)| *of == kind)
+                .map(|(_, user)| Glob((*user).into()))
+                .collect(),
         });
         Self(custom.iter().cloned().chain(presets).collect())
     }

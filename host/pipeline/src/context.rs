@@ -10,8 +10,8 @@ use stile_object::kinds;
 use stile_object::schema::Schemas;
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::Bound;
 use crate::objects::{Collection, Query};
+use crate::{Bound, WorkloadRef};
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
@@ -26,6 +26,14 @@ pub trait Context: Send + Sync {
     fn prepare<'a>(&'a self, _policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
+
+    /// What controls a ReplicaSet or a Job, if anything does. None if that is not known.
+    fn controller_of<'a>(
+        &'a self,
+        namespace: &'a str,
+        object: &'a WorkloadRef,
+        uid: &'a str,
+    ) -> BoxFuture<'a, Option<Option<WorkloadRef>>>;
 
     /// Catches up with a Namespace that a request names and [`Self::namespace`] lacks.
     fn await_namespace<'a>(&'a self, _name: &'a str) -> BoxFuture<'a, ()> {
@@ -124,6 +132,18 @@ impl Context for FileContext {
 
     fn schemas(&self) -> Arc<Schemas> {
         Arc::clone(&self.schemas)
+    }
+
+    fn controller_of<'a>(
+        &'a self,
+        namespace: &'a str,
+        object: &'a WorkloadRef,
+        _: &'a str,
+    ) -> BoxFuture<'a, Option<Option<WorkloadRef>>> {
+        let kinds = self.objects.0.read().unwrap_or_else(PoisonError::into_inner);
+        let found =
+            kinds.get(&(object.group.clone(), object.kind.clone())).and_then(|all| all.get(namespace, &object.name));
+        Box::pin(std::future::ready(found.map(|found| WorkloadRef::controller_of(found.root()))))
     }
 
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {

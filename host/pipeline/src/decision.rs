@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use stile_api::{Hook, Mode};
 use stile_values::{Doc, PatchOp};
 
-use crate::FailureKind;
+use crate::{FailureKind, Waiver};
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -24,11 +24,19 @@ pub struct Decision {
     pub object: Option<Arc<Doc>>,
     /// Every evaluation that was made.
     pub runs: Vec<Run>,
+    /// What may explain a refusal: an Exemption that has lapsed, or a label in the wrong place.
+    pub notes: Vec<String>,
 }
 
 impl Decision {
     pub fn allowed(&self) -> bool {
         !self.has(Effect::Denied)
+    }
+
+    /// Each waiver that was used, once for each time.
+    pub fn waivers(&self) -> impl Iterator<Item = &Waiver> {
+        let of_errors = self.errors.iter().map(|error| &error.exemption);
+        self.violations.iter().map(|violation| &violation.exemption).chain(of_errors).filter_map(Option::as_deref)
     }
 
     /// Whether any violation or error has `effect`.
@@ -44,6 +52,8 @@ pub enum Effect {
     Denied,
     Warned,
     Audited,
+    /// An Exemption let it through.
+    Waived,
     /// The old object had it too.
     Tolerated,
 }
@@ -54,6 +64,7 @@ impl Effect {
             Self::Denied => "denied",
             Self::Warned => "warned",
             Self::Audited => "audited",
+            Self::Waived => "waived",
             Self::Tolerated => "tolerated",
         }
     }
@@ -72,13 +83,15 @@ impl From<Mode> for Effect {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Violation {
     pub policy: Arc<str>,
-    /// One of the module's rule ids, or `mutation` for a change that a `warn` or `audit` mutator
-    /// would have made.
+    /// One of the module's rule ids, or `mutation` for a change that a `warn`, `audit` or exempted
+    /// mutator would have made.
     pub rule: String,
     /// A JSON Pointer into the request's object; none for something that a mutator added.
     pub path: Option<String>,
     pub message: String,
     pub effect: Effect,
+    /// Set if it was waived.
+    pub exemption: Option<Arc<Waiver>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -87,6 +100,8 @@ pub struct PolicyError {
     pub kind: FailureKind,
     pub message: String,
     pub effect: Effect,
+    /// Set if it was waived.
+    pub exemption: Option<Arc<Waiver>>,
 }
 
 #[derive(Clone, Debug)]

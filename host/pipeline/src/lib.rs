@@ -1,13 +1,16 @@
 //! Every admission decision, over the [`Policy`] trait.
 //!
 //! ```text
-//! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ the same for each pod template
+//! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ exempt ─ the same for each pod template
 //! ```
 
 mod context;
 mod decision;
+mod exempt;
+mod grant;
 mod images;
 mod immutable;
+mod markers;
 mod mutate;
 mod objects;
 mod paths;
@@ -22,16 +25,18 @@ mod validate;
 use std::sync::Arc;
 use std::time::Instant;
 
-use stile_api::{ConfigSpec, GROUP, Glob, ResourceKind};
+use stile_api::{ConfigSpec, GROUP, Glob, Operation, ResourceKind};
 use stile_object::Request;
-use stile_object::workload::Workloads;
+use stile_object::workload::{Template, Workloads};
 
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
+pub use exempt::{Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
+pub use grant::{GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HOST_POLICY, KeyRingError, grant_in};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use objects::{Collection, Key, Query};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
-pub use select::Bound;
+pub use select::{Bound, has_labels};
 
 /// Which of the API server's calls a review answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +45,9 @@ pub enum Phase {
     Validate,
     /// One after the other.
     Both,
+    /// Both, for an object that the cluster has already: its owner references are believed, and its grants
+    /// are checked as they are.
+    Stored,
 }
 
 /// A set of policies, ready to judge requests. It never changes; a reload makes a new one.
@@ -48,18 +56,55 @@ pub struct Pipeline {
     config: ConfigSpec,
     workloads: Workloads,
     context: Arc<dyn Context>,
+    exempting: Exempting,
     reads_namespaces: bool,
+    /// The Pod policies that go by labels.
+    selecting_pods: Vec<Bound>,
 }
 
 impl Pipeline {
     pub fn new(policies: Vec<Bound>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
+        let goes_by_labels =
+            |bound: &&Bound| bound.covers("", "Pod") && !bound.spec.matching.object_selector.is_empty();
         Self {
+            exempting: Exempting::default(),
+            selecting_pods: policies.iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.iter().any(Bound::reads_namespaces),
             policies: select::Index::new(policies),
             workloads: Workloads::new(&config.workload_kinds),
             config,
             context,
         }
+    }
+
+    #[must_use]
+    pub fn with_exempting(mut self, mut exempting: Exempting) -> Self {
+        // By name, so that a grant's text does not depend on the order in which they were read.
+        exempting.exemptions.sort_by(|a, b| a.name.cmp(&b.name));
+        self.reads_namespaces |=
+            exempting.exemptions.iter().any(|exemption| exemption.spec.namespace_selector.is_some());
+        Self { exempting, ..self }
+    }
+
+    pub fn exempting(&self) -> &Exempting {
+        &self.exempting
+    }
+
+    /// Whether an Exemption with requesters, expired or not, may cover a namespace.
+    fn may_hold_grants(&self, namespace: &str) -> bool {
+        self.exempting
+            .exemptions
+            .iter()
+            .any(|Exemption { spec, .. }| spec.requesters.is_some() && spec.reaches(namespace))
+    }
+
+    /// The pod templates of a workload that is being created or updated.
+    fn templates_written_by<'r>(&self, request: &'r Request) -> Vec<Template<'r>> {
+        let head = &request.head;
+        if !head.subresource.is_empty() || !matches!(head.operation, Operation::Create | Operation::Update) {
+            return Vec::new();
+        }
+        self.workloads.templates(&head.group, &head.kind, request.subject())
     }
 
     /// In the order in which mutators run.
@@ -90,7 +135,7 @@ impl Pipeline {
         if let skipped @ Some(_) = self.reason_to_skip(request) {
             return Decision { skipped, object: request.object.clone(), ..Decision::default() };
         }
-        let review = review::Review::new(self, deadline);
+        let review = review::Review::new(self, phase, deadline);
         // A Namespace and its first object can arrive together, ahead of the watch.
         if let Some(name) = request.scope().filter(|_| self.reads_namespaces && !request.head.is("", "Namespace"))
             && self.context.namespace(name).is_none()

@@ -7,7 +7,7 @@ use stile_object::Request;
 use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
 
 use crate::review::{Applied, Review, Subject, with_pod_defaults};
-use crate::{Failure, FailureKind, Mutation, Violation, immutable};
+use crate::{Effect, Failure, FailureKind, MUTATION_RULE, Mutation, Violation, grant_in, immutable};
 
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
 
@@ -27,16 +27,22 @@ impl Review<'_> {
         let mut undefaulted =
             seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
         let is_built = matches!(subject, Subject::BuiltPod { .. });
+        // A team could otherwise put what it likes into someone else's exempt Pod.
+        let spares_teams = self.standing.is_privileged() || self.had_grant(submitted);
 
         for &index in selected.iter() {
+            if spares_teams && self.pipeline.policies()[index].team.is_some() {
+                continue;
+            }
             let Some(applied) = self.apply(index, &seen, subject).filter(|applied| applied.enforcing || !is_built)
             else {
                 continue;
             };
             let evaluation = self.start(applied, Hook::Mutate, &seen);
             let findings = self.finish(applied, Hook::Mutate, evaluation).await;
-            match findings.and_then(|findings| self.change(submitted, seen.subject(), &findings.edits)) {
-                Err(failure) => self.fail(applied, failure, subject),
+            let edits = findings.map(|findings| self.without_waived(applied, findings.edits, seen.subject(), is_built));
+            match edits.and_then(|edits| self.change(submitted, seen.subject(), &edits)) {
+                Err(failure) => self.fail(applied, failure, subject, seen.subject()),
                 Ok(None) => {}
                 Ok(Some(change)) if !applied.enforcing => {
                     self.report_unmade(applied, &change.patch, submitted.subject())
@@ -55,6 +61,45 @@ impl Review<'_> {
             }
         }
         Request { object: undefaulted.or(seen.object), ..submitted.clone() }
+    }
+
+    fn had_grant(&self, request: &Request) -> bool {
+        let (head, Some(old)) = (&request.head, &request.old_object) else { return false };
+        let templates = self.pipeline.workloads().templates(&head.group, &head.kind, old.root());
+        templates.iter().map(|template| template.node).chain([old.root()]).any(|holder| grant_in(holder).is_some())
+    }
+
+    /// The edits that no Exemption lets off. Those that one does are reported as one waived violation.
+    fn without_waived(
+        &mut self,
+        applied: Applied<'_>,
+        mut edits: Vec<Edit>,
+        object: Node<'_>,
+        is_built: bool,
+    ) -> Vec<Edit> {
+        let (policy, mut first) = (&applied.bound.name, None);
+        edits.retain(|edit| {
+            let Some(waiver) = self.standing.waiver(policy, Some(MUTATION_RULE), edit.path(), object) else {
+                return true;
+            };
+            if first.is_none() && apply(object, std::slice::from_ref(edit)).is_ok_and(|after| after.root() != object) {
+                first = Some((waiver, pointer::field_path(edit.path())));
+            }
+            false
+        });
+        if let Some((waiver, field)) =
+            first.filter(|_| !is_built || applied.effect.is_some_and(|effect| effect != Effect::Tolerated))
+        {
+            self.decision.violations.push(Violation {
+                policy: Arc::clone(policy),
+                rule: MUTATION_RULE.into(),
+                path: None,
+                message: format!("it would have changed {field}"),
+                effect: Effect::Waived,
+                exemption: Some(waiver),
+            });
+        }
+        edits
     }
 
     /// What one mutator's edits come to, once the host has checked them.
@@ -93,10 +138,11 @@ impl Review<'_> {
         let parent = first.path().rsplit_once('/').map_or("", |(parent, _)| parent);
         self.decision.violations.push(Violation {
             policy: Arc::clone(&applied.bound.name),
-            rule: "mutation".into(),
+            rule: MUTATION_RULE.into(),
             path: submitted.at(parent).map(|_| first.path().to_owned()),
             message: format!("if enforced, it would change {}{others}", fields.join(", ")),
             effect,
+            exemption: None,
         });
     }
 }

@@ -118,6 +118,7 @@ mod tests {
                 path: None,
                 message,
                 effect: Effect::Denied,
+                exemption: None,
             }],
             ..Decision::default()
         };

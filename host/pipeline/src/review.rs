@@ -7,12 +7,14 @@ use std::time::Instant;
 
 use stile_api::{Hook, Mode, OnError};
 use stile_object::{Request, pod};
-use stile_values::{Doc, diff};
+use stile_values::{Doc, Node, diff};
 
+use crate::exempt::{Standing, Trust};
 use crate::paths::Origins;
 use crate::update::Update;
 use crate::{
     Bound, Decision, Effect, Evaluation, Failure, FailureKind, Findings, Outcome, Phase, Pipeline, PolicyError, Run,
+    WorkloadRef,
 };
 
 pub(crate) struct Review<'p> {
@@ -22,6 +24,12 @@ pub(crate) struct Review<'p> {
     advisory_deadline: Option<Instant>,
     /// A third of the way, so that a team cannot have the cluster's policies cut off.
     team_deadline: Option<Instant>,
+    pub is_stored: bool,
+    pub trust: Trust,
+    /// The object and then its owners, as far as they are believed.
+    pub lineage: Vec<WorkloadRef>,
+    /// Of the subject that is being judged.
+    pub standing: Standing<'p>,
     pub decision: Decision,
 }
 
@@ -46,23 +54,39 @@ pub(crate) struct Applied<'p> {
 }
 
 impl<'p> Review<'p> {
-    pub fn new(pipeline: &'p Pipeline, deadline: Option<Instant>) -> Self {
+    pub fn new(pipeline: &'p Pipeline, phase: Phase, deadline: Option<Instant>) -> Self {
         let now = Instant::now();
         let [advisory_deadline, team_deadline] =
             [2, 3].map(|parts| deadline.map(|end| now + end.saturating_duration_since(now) / parts));
-        Self { pipeline, deadline, advisory_deadline, team_deadline, decision: Decision::default() }
+        Self {
+            pipeline,
+            deadline,
+            advisory_deadline,
+            team_deadline,
+            is_stored: phase == Phase::Stored,
+            trust: Trust::None,
+            lineage: Vec::new(),
+            standing: Standing::default(),
+            decision: Decision::default(),
+        }
     }
 
     pub async fn decide(mut self, submitted: &Request, phase: Phase) -> Decision {
         let update = Update::of(submitted);
         let subject = Subject::Object(&update);
+        self.identify(submitted).await;
+        self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
         let mutated = match phase {
             Phase::Validate => submitted.clone(),
-            Phase::Mutate | Phase::Both => self.mutate(submitted, subject).await,
+            Phase::Mutate | Phase::Both | Phase::Stored => {
+                let mutated = self.mutate(submitted, subject).await;
+                self.settle_grants(mutated)
+            }
         };
         if phase != Phase::Mutate {
             let first = self.decision.violations.len();
             self.validate(&with_pod_defaults(&mutated), subject).await;
+            self.guard_revision(&mutated);
             self.judge_templates(&mutated).await;
             if !self.decision.mutations.is_empty() {
                 Origins::new(submitted.subject(), mutated.subject()).trace(&mut self.decision.violations[first..]);
@@ -78,6 +102,7 @@ impl<'p> Review<'p> {
         // A policy can meet one fault twice: through both hooks, or in a workload and in its Pod.
         drop_repeats(&mut decision.violations);
         drop_repeats(&mut decision.errors);
+        drop_repeats(&mut decision.notes);
         decision.violations.sort_by(|a, b| a.policy.cmp(&b.policy));
         decision.errors.sort_by(|a, b| a.policy.cmp(&b.policy));
         decision
@@ -95,7 +120,7 @@ impl<'p> Review<'p> {
         };
         let applied = Applied { index, bound, effect, enforcing: applies.mode == Mode::Enforce };
         match applies.unsure {
-            Some(failure) => self.fail(applied, failure, subject),
+            Some(failure) => self.fail(applied, failure, subject, request.subject()),
             None => return Some(applied),
         }
         None
@@ -135,15 +160,23 @@ impl<'p> Review<'p> {
         outcome.result
     }
 
-    pub fn fail(&mut self, applied: Applied<'_>, failure: Failure, subject: Subject<'_>) {
+    pub fn fail(&mut self, applied: Applied<'_>, failure: Failure, subject: Subject<'_>, object: Node<'_>) {
+        let exemption = self.standing.waiver(&applied.bound.name, None, "", object);
         let effect = match (applied.effect, subject) {
             (None, _) => return,
+            _ if exemption.is_some() => Effect::Waived,
             (Some(Effect::Denied), Subject::Object(Update::FinalizerRemoval)) => Effect::Tolerated,
             (Some(Effect::Denied), _) if applied.bound.spec.on_error == OnError::Allow => Effect::Warned,
             (Some(effect), _) => effect,
         };
         let Failure { kind, message } = failure;
-        self.decision.errors.push(PolicyError { policy: Arc::clone(&applied.bound.name), kind, message, effect });
+        self.decision.errors.push(PolicyError {
+            policy: Arc::clone(&applied.bound.name),
+            kind,
+            message,
+            effect,
+            exemption,
+        });
     }
 }
 

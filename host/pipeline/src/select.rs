@@ -22,6 +22,8 @@ pub struct Bound {
     pub team: Option<Arc<str>>,
     pub spec: Arc<PolicySpec>,
     pub policy: Arc<dyn Policy>,
+    /// Of its module's manifest, or else of the module. None for a stand-in.
+    pub digest: Option<Arc<str>>,
 }
 
 fn or_default<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {
@@ -171,7 +173,8 @@ pub(crate) fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
     Some(object.get("metadata")?.get("labels")?.get(key)?.as_str().unwrap_or_default())
 }
 
-fn has_labels(selector: &LabelSelector, name: &str, namespace: Node<'_>) -> bool {
+/// Whether a Namespace matches.
+pub fn has_labels(selector: &LabelSelector, name: &str, namespace: Node<'_>) -> bool {
     // The API server adds this label to every Namespace, and one from a file lacks it.
     selector.matches(|key| if key == "kubernetes.io/metadata.name" { Some(name) } else { label(namespace, key) })
 }

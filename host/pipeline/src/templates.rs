@@ -1,6 +1,6 @@
 //! Pod rules on workloads.
 
-use stile_api::{Existing, Mode, Operation, PodTemplates, PolicySpec};
+use stile_api::{Existing, Mode, PodTemplates, PolicySpec};
 use stile_object::Request;
 
 use crate::Effect;
@@ -10,13 +10,12 @@ use crate::review::{Review, Subject, with_pod_defaults};
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
     pub(crate) async fn judge_templates(&mut self, request: &Request) {
-        let head = &request.head;
-        if !head.subresource.is_empty() || !matches!(head.operation, Operation::Create | Operation::Update) {
-            return;
-        }
-        let workload = request.subject();
+        let (head, workload) = (&request.head, request.subject());
         let mut old = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
-        for template in self.pipeline.workloads().templates(&head.group, &head.kind, workload) {
+        for template in self.pipeline.templates_written_by(request) {
+            let grant = self.admit_grant(request, &template);
+            self.standing = self.standing(request, grant.as_ref());
+            self.note_misplaced(request, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
             let built = request.creation_of_pod(template.build_pod(workload, request.display_name(), &head.namespace));

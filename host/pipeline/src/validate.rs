@@ -23,7 +23,7 @@ impl<'p> Review<'p> {
             match verdict {
                 Ok(findings) if findings.is_empty() => {}
                 Ok(findings) => violated.push((applied, findings)),
-                Err(failure) => self.fail(applied, failure, subject),
+                Err(failure) => self.fail(applied, failure, subject, request.subject()),
             }
         }
         let tolerated = match subject {
@@ -33,13 +33,18 @@ impl<'p> Review<'p> {
         for (applied, findings) in violated {
             for (number, Finding { rule, path, message }) in findings.into_iter().enumerate() {
                 let effect = applied.effect.filter(|_| !tolerated.contains(&(applied.index, number)));
-                self.decision.violations.push(Violation {
-                    policy: Arc::clone(&applied.bound.name),
-                    rule,
-                    path: Some(path),
-                    message,
-                    effect: effect.unwrap_or(Effect::Tolerated),
-                });
+                let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.bound.name));
+                // What is tolerated anyway is no use of an Exemption.
+                let exemption = self
+                    .standing
+                    .waiver(&policy, Some(&rule), &path, request.subject())
+                    .filter(|_| effect != Effect::Tolerated);
+                if exemption.is_some() {
+                    effect = Effect::Waived;
+                } else if effect == Effect::Denied {
+                    self.decision.notes.extend(self.standing.lapses(&policy, &rule, &path, request.subject()));
+                }
+                self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use stile_api::{API_VERSION, Invalid, Operation};
 use stile_object::Request;
-use stile_pipeline::Phase;
+use stile_pipeline::{Decision, Phase};
 
 pub trait Environment: Send + Sync {
     /// Why the server should not be sent reviews yet.
@@ -13,6 +13,9 @@ pub trait Environment: Send + Sync {
 
     /// Read at each scrape.
     fn gauges(&self) -> Vec<Gauge>;
+
+    /// Hears of each decision. It must not wait.
+    fn note(&self, _decision: &Decision) {}
 
     /// Checks one of Stile's own resources as it is created or updated.
     fn vet<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Vetting>;

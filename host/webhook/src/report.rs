@@ -41,7 +41,8 @@ impl Verdict {
     pub fn denial(&self, request: &Request) -> String {
         let refusals = self.vetting.refusals.iter().map(Entry::Refusal);
         let mut message = object_name(request) + " is not allowed:";
-        for line in lines(refusals.chain(entries(&self.decision, Effect::Denied)), &DENIAL) {
+        let notes = self.decision.notes.iter().map(|note| Entry::Remark(note));
+        for line in lines(refusals.chain(entries(&self.decision, Effect::Denied)).chain(notes), &DENIAL) {
             message.extend(["\n- ", &line]);
         }
         message
@@ -146,7 +147,7 @@ mod tests {
 
     fn violation(rule: &str, path: Option<&str>, message: &str, effect: Effect) -> Violation {
         let (rule, path, message) = (rule.into(), path.map(String::from), message.into());
-        Violation { policy: "images".into(), rule, path, message, effect }
+        Violation { policy: "images".into(), rule, path, message, effect, exemption: None }
     }
 
     #[test]
@@ -159,6 +160,7 @@ mod tests {
             kind: FailureKind::Trap,
             message: "it trapped\n- forged".into(),
             effect: Effect::Denied,
+            exemption: None,
         };
         let violations = vec![
             violation("latest", Some("/spec/containers/0/image"), "pin a version", Effect::Denied),

@@ -92,6 +92,7 @@ async fn judge(
         return Err(Refusal::NotReady);
     }
     policies.count(&decision);
+    server.options.environment.iter().for_each(|environment| environment.note(&decision));
     report::log(&request, &decision);
     let vetting = environment::vet(server.options.environment.as_deref(), &request, phase, deadline).await;
     let verdict = Verdict { decision, vetting };

@@ -45,6 +45,21 @@ spec:
                     description: "A name in which `*` stands for any run of characters."
                     type: string
                   type: array
+                controllers:
+                  description: "The users that are trusted to make Pods from templates, besides Kubernetes' own controllers."
+                  items:
+                    description: "A name in which `*` stands for any run of characters."
+                    type: string
+                  type: array
+                deployers:
+                  description: "Users or groups that apply for many people, such as Argo CD and Flux."
+                  items:
+                    description: "A name in which `*` stands for any run of characters."
+                    type: string
+                  type: array
+                maxExemptionDuration:
+                  description: "How far ahead an Exemption may expire, such as 90d."
+                  type: string
                 teamRegistries:
                   description: "The registries, or repositories in them, from which a WasmPolicy may pull."
                   items:
@@ -55,6 +70,12 @@ spec:
                   items:
                     description: A kind whose controller makes Pods from templates.
                     properties:
+                      controllers:
+                        description: "The users that are trusted to make Pods, or other workloads, from those templates."
+                        items:
+                          description: "A name in which `*` stands for any run of characters."
+                          type: string
+                        type: array
                       group:
                         type: string
                       kind:
@@ -102,6 +123,9 @@ spec:
                   type: string
                 lastGoodSpec:
                   description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                lastUsed:
+                  description: "When an Exemption last waived something, to within a minute."
                   type: string
                 observedGeneration:
                   description: The generation that this status is about.
@@ -433,6 +457,9 @@ spec:
                   type: string
                 lastGoodSpec:
                   description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                lastUsed:
+                  description: "When an Exemption last waived something, to within a minute."
                   type: string
                 observedGeneration:
                   description: The generation that this status is about.
@@ -766,6 +793,214 @@ spec:
                   type: string
                 lastGoodSpec:
                   description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                lastUsed:
+                  description: "When an Exemption last waived something, to within a minute."
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: exemptions.stile.dev
+spec:
+  group: stile.dev
+  names:
+    categories:
+      - stile
+    kind: Exemption
+    listKind: ExemptionList
+    plural: exemptions
+    singular: exemption
+  scope: Cluster
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".spec.owner"
+          name: Owner
+          type: string
+        - jsonPath: ".spec.expires"
+          name: Expires
+          type: string
+        - jsonPath: ".status.lastUsed"
+          name: Last used
+          type: date
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          name: Ready
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          name: Reason
+          type: string
+        - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: "Lets someone or something off a policy's rules, for a time."
+          properties:
+            spec:
+              description: "Who or what is let off which rules, until when, and on whose word."
+              properties:
+                approval:
+                  description: "A ticket, or another record of the decision."
+                  type: string
+                clusterScoped:
+                  description: Whether it covers objects that are in no namespace.
+                  type: boolean
+                containers:
+                  description: Only violations in these containers.
+                  items:
+                    properties:
+                      images:
+                        description: "Registries or repositories, one of which the image must be from. Any by default."
+                        items:
+                          type: string
+                        type: array
+                      name:
+                        description: "`*` stands for anything. Any name by default."
+                        type: string
+                    type: object
+                  type: array
+                expires:
+                  description: "A time such as 2030-06-30T00:00:00Z, or the word never."
+                  type: string
+                namespaceSelector:
+                  description: Labels of the Namespace.
+                  properties:
+                    matchExpressions:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - key
+                          - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                namespaces:
+                  description: "Names, in which `*` stands for anything."
+                  items:
+                    description: "A name in which `*` stands for any run of characters."
+                    type: string
+                  type: array
+                owner:
+                  description: Who answers for it.
+                  type: string
+                policies:
+                  items:
+                    properties:
+                      name:
+                        description: "For a WasmPolicy, `namespace/name`."
+                        type: string
+                      rules:
+                        description: "With none: all of its rules, and its mutations."
+                        items:
+                          type: string
+                        type: array
+                    required:
+                      - name
+                    type: object
+                  type: array
+                reason:
+                  type: string
+                requesters:
+                  description: "Only what these people submit, and what controllers make of that."
+                  properties:
+                    groups:
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                    users:
+                      items:
+                        description: "A name in which `*` stands for any run of characters."
+                        type: string
+                      type: array
+                  type: object
+                workloads:
+                  description: "Only these objects, and what their controllers make of them."
+                  items:
+                    properties:
+                      kind:
+                        description: "`Kind` or `group/Kind`."
+                        type: string
+                      name:
+                        description: "`*` stands for anything. Any name by default."
+                        type: string
+                    required:
+                      - kind
+                    type: object
+                  type: array
+              required:
+                - policies
+                - owner
+                - reason
+                - expires
+              type: object
+            status:
+              description: "The status of any of Stile's resources."
+              properties:
+                bypassedNamespaces:
+                  description: Namespaces in which nothing is judged.
+                  items:
+                    type: string
+                  type: array
+                conditions:
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        description: "`True` or `False`."
+                        type: string
+                      type:
+                        type: string
+                    type: object
+                  type: array
+                digest:
+                  description: "Of the module that serves: its manifest's if it is from a registry, or else its own."
+                  type: string
+                lastGoodSpec:
+                  description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                lastUsed:
+                  description: "When an Exemption last waived something, to within a minute."
                   type: string
                 observedGeneration:
                   description: The generation that this status is about.

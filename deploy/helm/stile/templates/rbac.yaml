@@ -17,14 +17,17 @@ metadata:
     {{- include "stile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [stile.dev]
-    resources: [clusterwasmpolicies, wasmpolicies, stileconfigs]
+    resources: [clusterwasmpolicies, wasmpolicies, stileconfigs, exemptions]
     verbs: [list, watch]
   - apiGroups: [stile.dev]
-    resources: [clusterwasmpolicies/status, wasmpolicies/status, stileconfigs/status]
+    resources: [clusterwasmpolicies/status, wasmpolicies/status, stileconfigs/status, exemptions/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To follow a Pod to the Deployment or CronJob that an Exemption names.
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ quote .Values.webhook.name }}]
@@ -74,6 +77,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}]
     verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-grants]
+    verbs: [list, watch, create, patch]
   {{- if eq .Values.tls.source "self" }}
   - apiGroups: [""]
     resources: [secrets]

@@ -13,6 +13,7 @@ use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use stile_object::Requester;
+use stile_pipeline::Phase;
 
 use crate::load::Sources;
 use inputs::{Inputs, Submitter};
@@ -74,9 +75,15 @@ pub struct ReportArgs {
     #[arg(long, value_enum, default_value = "deny")]
     fail_on: FailOn,
 
-    /// The time of the check, such as 2030-01-31T12:00:00Z [default: the present]
+    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
+}
+
+impl ReportArgs {
+    pub fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -101,7 +108,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &args.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     let context = Arc::new(context);
-    let pipeline = args.sources.pipeline(Arc::clone(&context)).await?;
+    let pipeline = args.sources.pipeline(Arc::clone(&context), args.report.now()).await?;
 
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
@@ -111,7 +118,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
-                let verdict = Verdict::reach(&pipeline, manifest, request).await;
+                let verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
                 // As under `kubectl apply`, the objects that follow find this one in the cluster.
                 let is_stored =
                     has_lookups && verdict.decision.allowed() && verdict.request.head.subresource.is_empty();

@@ -2,7 +2,7 @@
 
 use stile_object::manifest::Manifest;
 use stile_object::{Request, workload};
-use stile_pipeline::{Decision, Effect, Phase, Pipeline, redact};
+use stile_pipeline::{Decision, Effect, Phase, Pipeline, Waiver, redact};
 use stile_values::pointer;
 
 use super::FailOn;
@@ -24,11 +24,12 @@ pub struct Finding<'a> {
     pub path: Option<&'a str>,
     pub message: &'a str,
     pub effect: Effect,
+    pub exemption: Option<&'a Waiver>,
 }
 
 impl<'a> Verdict<'a> {
-    pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request) -> Self {
-        let mut decision = pipeline.review(&request, Phase::Both, None).await;
+    pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request, phase: Phase) -> Self {
+        let mut decision = pipeline.review(&request, phase, None).await;
         redact::decision(&request, &mut decision);
         let templates = pipeline.workloads().templates(&request.head.group, &request.head.kind, request.subject());
         let is_unknown = decision.skipped.is_none() && templates.is_empty();
@@ -44,6 +45,7 @@ impl<'a> Verdict<'a> {
             path: violation.path.as_deref(),
             message: &violation.message,
             effect: violation.effect,
+            exemption: violation.exemption.as_deref(),
         });
         violations.chain(self.decision.errors.iter().map(|error| Finding {
             policy: &error.policy,
@@ -51,6 +53,7 @@ impl<'a> Verdict<'a> {
             path: None,
             message: &error.message,
             effect: error.effect,
+            exemption: error.exemption.as_deref(),
         }))
     }
 
@@ -116,12 +119,14 @@ impl Finding<'_> {
         self.rule.map_or_else(|| self.policy.to_owned(), |rule| format!("{}/{rule}", self.policy))
     }
 
-    /// The field, if there is one, and the message.
+    /// The field, if there is one, the message, and any Exemption.
     pub fn detail(&self) -> String {
-        match (self.rule, self.path.filter(|path| !path.is_empty())) {
+        let detail = match (self.rule, self.path.filter(|path| !path.is_empty())) {
             (None, _) => format!("the policy failed: {}", self.message),
             (_, Some(path)) => format!("{}: {}", pointer::field_path(path), self.message),
             (_, None) => self.message.to_owned(),
-        }
+        };
+        let Some(Waiver { name, owner, expires, .. }) = self.exemption else { return detail };
+        format!("{detail} (Exemption {name}, owner {owner}, expires {expires})")
     }
 }

@@ -28,8 +28,7 @@ pub struct Failure {
     pub fallback: Option<Bound>,
 }
 
-/// The policy with the digest of its module, or why not.
-pub type Attempt = (Job, Result<(Bound, String), Failure>);
+pub type Attempt = (Job, Result<Bound, Failure>);
 
 #[derive(Clone)]
 pub struct Workshop {
@@ -57,7 +56,7 @@ impl Workshop {
         drop(turn);
         for (_, result) in &mut attempts {
             match result {
-                Ok((bound, _)) => {
+                Ok(bound) => {
                     if let Err(problem) = self.context.prepare(bound).await {
                         let fault = Fault { invalid: Invalid::new(LOOKUP_PATH, problem), in_resource: false };
                         let description = Some(Box::new(bound.policy.description().clone()));
@@ -79,10 +78,8 @@ fn load_together(loader: &Loader, jobs: Vec<Job>) -> Vec<Attempt> {
     let load = |job: &Job| {
         let failure = |fault, description| Failure { fault, description, fallback: fall_back(loader, job) };
         let fetched = fetched.as_ref().map_err(|fault| failure(fault.clone(), None))?;
-        match configure(fetched, &job.declared, &job.declared.spec) {
-            Ok(bound) => Ok((bound, fetched.digest.clone())),
-            Err(fault) => Err(failure(fault, Some(Box::new(fetched.module.description().clone())))),
-        }
+        configure(fetched, &job.declared, &job.declared.spec)
+            .map_err(|fault| failure(fault, Some(Box::new(fetched.module.description().clone()))))
     };
     let results: Vec<_> = jobs.iter().map(load).collect();
     jobs.into_iter().zip(results).collect()

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use stile_cluster::{Replica, Serving};
 use stile_object::text::printable;
-use stile_pipeline::{Context, Pipeline};
+use stile_pipeline::{Context, Exempting, GrantKeys, Pipeline};
 use tokio::task::spawn_blocking;
 use tokio::time::MissedTickBehavior;
 
@@ -39,6 +40,7 @@ impl Sources {
     pub async fn follow(
         self,
         loader: Arc<Loader>,
+        keys: GrantKeys,
         replica: Option<&Replica>,
         mut publish: impl FnMut(Arc<Pipeline>),
     ) -> Result<()> {
@@ -49,9 +51,14 @@ impl Sources {
             replica.synced().await;
         }
         let mut stored_changes = replica.map(|replica| replica.resources.changes());
-        let merged = Merged::new(Resources::default(), Vec::new(), &[]);
+        let merged = Merged::new(Resources::default(), Vec::new(), &[], Timestamp::now());
         let mut inputs = Inputs { files, context, replica, versions: Vec::new(), merged };
-        let mut set = PolicySet::start(loader, inputs.merge(), Arc::clone(&inputs.context));
+        let mut set = PolicySet::start(
+            loader,
+            inputs.merge(),
+            Arc::clone(&inputs.context),
+            Exempting { keys, ..Exempting::default() },
+        );
         watch.set_modules(set.module_stamps());
 
         let mut ticks = tokio::time::interval(LOOK_EVERY);
@@ -107,7 +114,10 @@ async fn read(sources: &Arc<Sources>, replica: Option<&Replica>) -> Result<(Reso
     let (sources, live) = (Arc::clone(sources), replica.map(|replica| Arc::clone(&replica.context)));
     spawn_blocking(move || match live {
         Some(context) => Ok((Resources::read(&sources.config)?, context as Arc<dyn Context>)),
-        None => Ok((Resources::read_or_default(&sources.config)?, Arc::new(sources.read_context("default")?) as _)),
+        None => Ok((
+            Resources::read_or_default(&sources.config)?.checked(Timestamp::now())?,
+            Arc::new(sources.read_context("default")?) as _,
+        )),
     })
     .await?
 }
@@ -131,7 +141,7 @@ impl Inputs<'_> {
         let Some(replica) = self.replica else { return self.files.clone() };
         let (stored, known) = (replica.resources.all(), self.merged.refusals().collect::<HashSet<_>>());
         self.versions = stored.iter().map(|stored| (stored.uid().to_owned(), stored.generation())).collect();
-        self.merged = Merged::new(self.files.clone(), stored, &replica.vital_namespaces());
+        self.merged = Merged::new(self.files.clone(), stored, &replica.vital_namespaces(), Timestamp::now());
         self.merged.refusals().filter(|line| !known.contains(line)).for_each(|line| tracing::error!("{line}"));
         std::mem::take(&mut self.merged.resources)
     }

@@ -3,6 +3,7 @@
 mod attempt;
 mod file_watch;
 mod follow;
+mod keys;
 mod modules;
 mod policy_set;
 mod resources;
@@ -14,9 +15,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use stile_object::manifest;
-use stile_pipeline::{Context, FileContext, Pipeline};
+use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
 
+pub use self::keys::KeyArgs;
 pub use self::modules::{Loader, read_module, verifier};
 use self::policy_set::{Failed, PolicySet};
 pub use self::resources::{Resources, resolve_paths};
@@ -30,6 +33,8 @@ pub struct Sources {
     /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas, and any for lookups
     #[arg(long, value_name = "PATH")]
     pub context: Vec<PathBuf>,
+    #[command(flatten)]
+    pub keys: KeyArgs,
     #[command(flatten)]
     pub registry: RegistryArgs,
 }
@@ -64,15 +69,22 @@ impl Sources {
         Ok(context)
     }
 
-    /// The policies in `-c`.
-    pub async fn pipeline(&self, context: Arc<FileContext>) -> Result<Pipeline> {
-        load_all(Resources::read_or_default(&self.config)?, context, &self.registry).await
+    /// The policies in `-c`, as at the time `now`.
+    pub async fn pipeline(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {
+        let keys = self.keys.read()?.unwrap_or_else(GrantKeys::for_preview);
+        let exempting = Exempting { keys, now: Some(now), exemptions: Vec::new() };
+        load_all(Resources::read_or_default(&self.config)?.checked(now)?, context, exempting, &self.registry).await
     }
 }
 
 /// Loads every policy. One that does not load is an error.
-pub async fn load_all(resources: Resources, context: Arc<dyn Context>, registry: &RegistryArgs) -> Result<Pipeline> {
-    let (pipeline, errors) = load_each(resources, context, registry).await?;
+pub async fn load_all(
+    resources: Resources,
+    context: Arc<dyn Context>,
+    exempting: Exempting,
+    registry: &RegistryArgs,
+) -> Result<Pipeline> {
+    let (pipeline, errors) = load_each(resources, context, exempting, registry).await?;
     if errors.is_empty() { Ok(pipeline) } else { bail!("{}", errors.join("\nerror: ")) }
 }
 
@@ -80,9 +92,10 @@ pub async fn load_all(resources: Resources, context: Arc<dyn Context>, registry:
 pub async fn load_each(
     resources: Resources,
     context: Arc<dyn Context>,
+    exempting: Exempting,
     registry: &RegistryArgs,
 ) -> Result<(Pipeline, Vec<String>)> {
-    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context);
+    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exempting);
     let mut errors = Vec::new();
     while let Some(failures) = set.advance().await {
         errors.extend(failures.iter().map(Failed::message));

@@ -60,7 +60,7 @@ impl Fetched {
 
     pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
-        Ok(Bound { name, team, spec, policy })
+        Ok(Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) })
     }
 }
 

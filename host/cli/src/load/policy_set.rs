@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use stile_api::{ConfigSpec, KindPattern, ModuleRef};
 use stile_cluster::Condition;
 use stile_object::text::printable;
-use stile_pipeline::{Bound, Broken, Context, Pipeline};
+use stile_pipeline::{Bound, Broken, Context, Exempting, Pipeline};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -28,6 +28,7 @@ pub struct PolicySet {
     team_turns: Arc<Semaphore>,
     entries: HashMap<Arc<str>, Entry>,
     config: ConfigSpec,
+    exempting: Exempting,
     loading: JoinSet<Vec<Attempt>>,
 }
 
@@ -45,9 +46,7 @@ struct Entry {
 
 enum State {
     Loading,
-    Loaded {
-        digest: String,
-    },
+    Loaded,
     /// `retry_at` is none while a retry is under way, and for a fault that no retry would mend.
     Failed {
         failed: Failed,
@@ -102,7 +101,7 @@ impl Entry {
         };
         let waited = match self.state {
             State::Failed { waited, .. } => (waited * 2).min(LONGEST_RETRY),
-            State::Loading | State::Loaded { .. } => FIRST_RETRY,
+            State::Loading | State::Loaded => FIRST_RETRY,
         };
         let retry_at = (is_pulled || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
         let failed = Failed { declared, fault, consequence };
@@ -113,7 +112,8 @@ impl Entry {
 
 impl PolicySet {
     /// Until each of these first policies has been tried, a stand-in holds back the requests that it may concern.
-    pub fn start(loader: Arc<Loader>, resources: Resources, context: Arc<dyn Context>) -> Self {
+    /// `exempting` gives the keys and the time; the Exemptions are those in `resources`.
+    pub fn start(loader: Arc<Loader>, resources: Resources, context: Arc<dyn Context>, exempting: Exempting) -> Self {
         let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
         let workshop = Workshop { loader, context: Arc::clone(&context), turns };
         let mut set = Self {
@@ -121,6 +121,7 @@ impl PolicySet {
             team_turns,
             entries: HashMap::new(),
             config: ConfigSpec::default(),
+            exempting,
             loading: JoinSet::new(),
         };
         set.replace(resources, context);
@@ -133,6 +134,7 @@ impl PolicySet {
     /// Starts loading the policies that have changed. Each keeps its last good version until then.
     pub fn replace(&mut self, resources: Resources, context: Arc<dyn Context>) {
         (self.config, self.workshop.context) = (resources.config.unwrap_or_default(), context);
+        self.exempting.exemptions = resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect();
         let mut previous = std::mem::take(&mut self.entries);
         let mut jobs = Vec::new();
         for declared in resources.policies {
@@ -182,7 +184,7 @@ impl PolicySet {
         for (job, result) in attempts.into_iter().filter(|(job, _)| job.ticket.strong_count() > 0) {
             let Some(entry) = self.entries.get_mut(&job.declared.name) else { continue };
             match result {
-                Ok((bound, digest)) => (entry.serving, entry.state) = (Some(bound), State::Loaded { digest }),
+                Ok(bound) => (entry.serving, entry.state) = (Some(bound), State::Loaded),
                 Err(failure) => failures.push(entry.fail(failure)),
             }
         }
@@ -216,9 +218,11 @@ impl PolicySet {
     }
 
     pub fn condition(&self, name: &str) -> Condition {
-        match self.entries.get(name).map(|entry| &entry.state) {
+        let entry = self.entries.get(name);
+        let digest = entry.and_then(|entry| entry.serving.as_ref()?.digest.as_deref());
+        match entry.map(|entry| &entry.state) {
             None | Some(State::Loading) => Condition::Loading,
-            Some(State::Loaded { digest }) => Condition::Loaded { digest: Some(digest.clone()) },
+            Some(State::Loaded) => Condition::Loaded { digest: digest.map(str::to_owned) },
             Some(State::Failed { failed: Failed { fault, consequence, .. }, .. }) => {
                 let condition = if fault.in_resource { Condition::Invalid } else { Condition::LoadFailed };
                 condition(format!("{}; {consequence}", fault.invalid))
@@ -230,5 +234,6 @@ impl PolicySet {
         let policies = self.entries.values().filter_map(|entry| entry.serving.clone());
         let policies = policies.filter(|bound| self.may_go_on(bound)).collect();
         Pipeline::new(policies, self.config.clone(), Arc::clone(&self.workshop.context))
+            .with_exempting(self.exempting.clone())
     }
 }

@@ -5,17 +5,32 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, team};
 use stile_object::manifest::{self, Manifest};
 use stile_object::text::printable;
-use stile_pipeline::{Bound, Policy};
+use stile_pipeline::{Bound, Exemption, Policy, check_exemption};
 
 use super::modules::verifier;
 
 #[derive(Clone, Default)]
 pub struct Resources {
     pub policies: Vec<Arc<Declared>>,
+    pub exemptions: Vec<Arc<DeclaredExemption>>,
     pub config: Option<ConfigSpec>,
+}
+
+pub struct DeclaredExemption {
+    pub exemption: Exemption,
+    /// None in a cluster.
+    pub manifest: Option<Manifest>,
+}
+
+impl DeclaredExemption {
+    pub fn explain(&self, invalid: &Invalid) -> String {
+        let in_cluster = || format!("Exemption {}: {invalid}", self.exemption.name);
+        self.manifest.as_ref().map_or_else(in_cluster, |manifest| explain(manifest, invalid))
+    }
 }
 
 /// A policy, and where it was written.
@@ -55,7 +70,13 @@ impl Declared {
     }
 
     pub fn bind(&self, policy: Arc<dyn Policy>) -> Bound {
-        Bound { name: Arc::clone(&self.name), team: self.team.clone(), spec: Arc::clone(&self.spec), policy }
+        Bound {
+            name: Arc::clone(&self.name),
+            team: self.team.clone(),
+            spec: Arc::clone(&self.spec),
+            policy,
+            digest: None,
+        }
     }
 }
 
@@ -70,23 +91,38 @@ fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
 }
 
 impl Resources {
-    /// With no path, the embedded default.
+    /// Where `paths` hold Exemptions alone, or there is no path, the policies are the embedded default.
     pub fn read_or_default(paths: &[PathBuf]) -> Result<Self> {
-        if paths.is_empty() {
-            return Self::from_manifests(manifest::parse("the default policies", include_bytes!("default.yaml"))?);
+        let mut resources = Self::read(paths)?;
+        if resources.policies.is_empty() && (paths.is_empty() || !resources.exemptions.is_empty()) {
+            let default = manifest::parse("the default policies", include_bytes!("default.yaml"))?;
+            resources.policies = Self::from_manifests(default)?.policies;
         }
-        Self::read(paths)?.checked()
+        Ok(resources)
     }
 
-    /// Refuses a team's module from a registry that the StileConfig does not list.
-    pub fn checked(self) -> Result<Self> {
-        let config = self.config.clone().unwrap_or_default();
-        for declared in self.policies.iter().filter(|declared| declared.team.is_some()) {
-            if let Err(invalid) = team::check_registry(&declared.spec, &config) {
-                bail!("{}", printable(&declared.explain(&invalid)));
-            }
+    /// Takes out, and gives a line for, each resource that the StileConfig does not allow.
+    pub fn remove_refused(&mut self, now: Timestamp) -> Vec<String> {
+        let (config, mut refusals) = (self.config.clone().unwrap_or_default(), Vec::new());
+        let mut passes = |result: Result<(), String>| result.map_err(|line| refusals.push(printable(&line))).is_ok();
+        self.policies.retain(|policy| {
+            policy.team.is_none()
+                || passes(team::check_registry(&policy.spec, &config).map_err(|invalid| policy.explain(&invalid)))
+        });
+        self.exemptions.retain(|declared| {
+            passes(
+                check_exemption(&declared.exemption.spec, &config, now).map_err(|invalid| declared.explain(&invalid)),
+            )
+        });
+        refusals
+    }
+
+    /// An error if the StileConfig does not allow them all.
+    pub fn checked(mut self, now: Timestamp) -> Result<Self> {
+        match &self.remove_refused(now)[..] {
+            [] => Ok(self),
+            refusals => bail!("{}", refusals.join("\nerror: ")),
         }
-        Ok(self)
     }
 
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
@@ -113,6 +149,7 @@ impl Resources {
             let Resource { name, spec } = Resource::read(manifest.doc.root()).map_err(refuse)?;
             let identity = match &spec {
                 Spec::Policy { team, .. } => format!("a policy named {}", policy_name(&name, team.as_deref())),
+                Spec::Exemption(_) => format!("an Exemption named {name}"),
                 Spec::Config(_) => "a StileConfig".to_owned(),
             };
             if let Some(first) = places.insert(identity.clone(), format!("{}:{}", manifest.source, manifest.line)) {
@@ -120,6 +157,10 @@ impl Resources {
             }
             match spec {
                 Spec::Config(config) => resources.config = Some(config),
+                Spec::Exemption(spec) => {
+                    let exemption = Exemption { name: name.into(), spec: spec.into() };
+                    resources.exemptions.push(Arc::new(DeclaredExemption { exemption, manifest: Some(manifest) }));
+                }
                 Spec::Policy { team, mut spec } => {
                     resolve_paths(&mut spec, &Path::new(&manifest.source).with_file_name("")).map_err(refuse)?;
                     if !matches!(spec.module, ModuleRef::Oci(_)) {

@@ -3,21 +3,26 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
-use stile_api::{ConfigSpec, Glob, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, team};
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use stile_api::{ConfigSpec, Expiry, Glob, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, team};
 use stile_cluster::{Condition, Outcome, Stored};
 use stile_object::text::printable;
+use stile_pipeline::{Exemption, check_exemption};
 
 use super::policy_set::PolicySet;
-use super::resources::{Declared, LastGood, Origin, Resources, policy_name};
+use super::resources::{Declared, DeclaredExemption, LastGood, Origin, Resources, policy_name};
 
 pub struct Merged {
     pub resources: Resources,
     fates: Vec<(Stored, Fate)>,
+    /// What in the files the StileConfig does not allow.
+    refused_in_files: Vec<String>,
 }
 
 enum Fate {
     InForce,
+    Until(Expiry),
     /// That of the policy with this name.
     AsLoaded(Arc<str>),
     Refused(String),
@@ -28,13 +33,16 @@ const KEEPS_LAST_GOOD: &str = "it keeps its last good version";
 
 impl Merged {
     /// `stored` is in the order of [`stile_cluster::StoredResources::all`]. `vital` namespaces are always bypassed.
-    pub fn new(files: Resources, stored: Vec<Stored>, vital: &[&str]) -> Self {
-        let mut merged = Self { resources: files, fates: Vec::new() };
+    pub fn new(files: Resources, stored: Vec<Stored>, vital: &[&str], now: Timestamp) -> Self {
+        let mut merged = Self { resources: files, fates: Vec::new(), refused_in_files: Vec::new() };
         let in_files: HashSet<Arc<str>> = merged.resources.policies.iter().map(|policy| policy.name.clone()).collect();
         let mut per_team: HashMap<String, usize> = HashMap::new();
         for stored in stored {
             let fate = match stored.kind {
                 ResourceKind::StileConfig => merged.add_config(&stored),
+                ResourceKind::Exemption => merged
+                    .add_exemption(&stored, now)
+                    .map_or_else(|invalid| Fate::Refused(format!("{invalid}; {NOT_APPLIED}")), Fate::Until),
                 ResourceKind::ClusterWasmPolicy | ResourceKind::WasmPolicy => {
                     let team = Some(stored.namespace()).filter(|name| !name.is_empty());
                     let older = team.map_or(0, |team| {
@@ -52,6 +60,7 @@ impl Merged {
             };
             merged.fates.push((stored, fate));
         }
+        merged.refused_in_files = merged.resources.remove_refused(now);
         let bypassed = &mut merged.resources.config.get_or_insert_default().bypass_namespaces;
         for name in vital {
             if !Glob::any_matches(bypassed, name) {
@@ -62,18 +71,29 @@ impl Merged {
     }
 
     /// For a command, which learns from the statuses what the server bypasses on its own account.
-    pub fn as_served(files: Resources, mut stored: Vec<Stored>, without_policies: bool) -> Result<Self> {
+    pub fn as_served(
+        files: Resources,
+        mut stored: Vec<Stored>,
+        without_policies: bool,
+        now: Timestamp,
+    ) -> Result<Self> {
         let mut vital = stored.iter().map(|stored| stored.status().bypassed_namespaces).find(|names| !names.is_empty());
         if files.config.is_some() {
-            let configured = Self::new(Resources::default(), stored.clone(), &[]).resources.config.unwrap_or_default();
+            let configured =
+                Self::new(Resources::default(), stored.clone(), &[], now).resources.config.unwrap_or_default();
             vital
                 .iter_mut()
                 .for_each(|names| names.retain(|name| !configured.bypass_namespaces.contains(&Glob(name.clone()))));
         }
-        stored.retain(|stored| !without_policies || stored.kind == ResourceKind::StileConfig);
-        let mut merged = Self::new(files, stored, &vital.iter().flatten().map(String::as_str).collect::<Vec<_>>());
-        merged.resources = merged.resources.checked()?;
-        Ok(merged)
+        stored.retain(|stored| {
+            !without_policies || matches!(stored.kind, ResourceKind::StileConfig | ResourceKind::Exemption)
+        });
+        let merged = Self::new(files, stored, &vital.iter().flatten().map(String::as_str).collect::<Vec<_>>(), now);
+        if merged.refused_in_files.is_empty() {
+            Ok(merged)
+        } else {
+            bail!("{}", merged.refused_in_files.join("\nerror: "))
+        }
     }
 
     fn add_config(&mut self, stored: &Stored) -> Fate {
@@ -89,6 +109,20 @@ impl Merged {
             self.resources.config = Some(config);
         }
         fate
+    }
+
+    /// One that is wrong has no last good version: the change may have been meant to narrow it.
+    fn add_exemption(&mut self, stored: &Stored, now: Timestamp) -> Result<Expiry, Invalid> {
+        let Resource { name, spec: Spec::Exemption(spec) } = stored.read()? else {
+            return Err(Invalid::new("/kind", "not an Exemption"));
+        };
+        if self.resources.exemptions.iter().any(|known| known.manifest.is_some() && *known.exemption.name == *name) {
+            return Err(Invalid::new("", "a file given to Stile has an Exemption of this name"));
+        }
+        check_exemption(&spec, self.resources.config.as_ref().unwrap_or(&ConfigSpec::default()), now)?;
+        let (expires, exemption) = (spec.expires, Exemption { name: name.into(), spec: spec.into() });
+        self.resources.exemptions.push(Arc::new(DeclaredExemption { exemption, manifest: None }));
+        Ok(expires)
     }
 
     fn add_policy(&mut self, stored: &Stored, team: Option<&str>) -> Fate {
@@ -108,11 +142,14 @@ impl Merged {
 
     /// A line for each resource that is not applied as it stands.
     pub fn refusals(&self) -> impl Iterator<Item = String> {
-        self.fates.iter().filter_map(|(stored, fate)| {
-            let Fate::Refused(problem) = fate else { return None };
-            let name = policy_name(stored.name(), Some(stored.namespace()).filter(|name| !name.is_empty()));
-            Some(printable(&format!("{} {name}: {problem}", stored.kind.as_str())))
-        })
+        self.fates
+            .iter()
+            .filter_map(|(stored, fate)| {
+                let Fate::Refused(problem) = fate else { return None };
+                let name = policy_name(stored.name(), Some(stored.namespace()).filter(|name| !name.is_empty()));
+                Some(printable(&format!("{} {name}: {problem}", stored.kind.as_str())))
+            })
+            .chain(self.refused_in_files.iter().cloned())
     }
 
     pub(super) fn outcomes(&self, set: &PolicySet) -> Vec<Outcome> {
@@ -120,6 +157,7 @@ impl Merged {
             resource: stored.clone(),
             condition: match fate {
                 Fate::InForce => Condition::Loaded { digest: None },
+                Fate::Until(expiry) => Condition::Until(*expiry),
                 Fate::AsLoaded(name) => set.condition(name),
                 Fate::Refused(problem) => Condition::Invalid(problem.clone()),
             },

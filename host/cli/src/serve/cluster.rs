@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use futures::future::BoxFuture;
 use stile_cluster::{Api, Issued, Options, Replica, WebhookUrl};
 use stile_object::Request;
+use stile_pipeline::{Decision, GrantKeys};
 use stile_webhook::{Certificate, CertificateFiles, CurrentCertificate, Environment, Gauge, Vetting};
 use tokio::sync::oneshot;
 
@@ -103,6 +104,7 @@ impl InCluster {
     pub async fn join(
         args: ClusterArgs,
         files: Option<CertificateFiles>,
+        grant_keys: Option<GrantKeys>,
         loader: &Arc<Loader>,
     ) -> Result<Option<Arc<Self>>> {
         if !args.cluster {
@@ -118,6 +120,7 @@ impl InCluster {
             owner: args.owner,
             certificate_lifetime: files.is_none().then_some(args.certificate_lifetime),
             scan_interval: args.scan_interval,
+            grant_keys,
         };
         tracing::info!("joining the cluster; nothing in Stile's own namespace, {}, is judged", options.namespace);
         let replica = Arc::new(Replica::new(api, options));
@@ -127,7 +130,7 @@ impl InCluster {
             tokio::spawn(files.follow(Arc::clone(&replica)));
         }
         let follower = Arc::clone(&replica);
-        tokio::spawn(async move { follower.follow_kinds().await });
+        tokio::spawn(async move { follower.follow().await });
         Ok(Some(Arc::new(Self { replica, loader: Arc::clone(loader) })))
     }
 
@@ -212,6 +215,10 @@ impl Environment for InCluster {
             gauges.push(of_kind(gauge("cached_objects", "Objects held in memory", count as i64)));
         }
         gauges
+    }
+
+    fn note(&self, decision: &Decision) {
+        self.replica.note_use(decision);
     }
 
     fn vet<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Vetting> {

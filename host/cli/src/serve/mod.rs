@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use stile_pipeline::GrantKeys;
 use stile_sandbox::Usage;
 use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Server, Traces};
 use tokio::sync::watch;
@@ -64,7 +65,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let clients = args.client_ca.map(|file| ClientCheck::load(&file, args.client_name)).transpose()?;
     let traces = block_in_place(Traces::from_env)?;
     let loader = Arc::new(Loader::new(&args.sources.registry, Usage::Server)?);
-    let cluster = InCluster::join(args.cluster, files.clone(), &loader).await?;
+    let keys = args.sources.keys.follow()?;
+    let cluster = InCluster::join(args.cluster, files.clone(), keys.clone(), &loader).await?;
+    let keys = cluster.as_ref().map(|cluster| cluster.replica.grant_keys.clone()).or(keys);
+    let mut has_passing_key = keys.is_none();
+    let keys = keys.map_or_else(passing_key, Ok)?;
 
     // In a cluster the port waits for a certificate, and the policies load meanwhile.
     let (running, latest) = (OnceCell::<Arc<Server>>::new(), Cell::new(None));
@@ -93,13 +98,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         Ok(())
     };
-    let follow =
-        args.sources.follow(loader, cluster.as_ref().map(|cluster| &*cluster.replica), |pipeline| {
-            match running.get() {
-                Some(server) => server.set_pipeline(pipeline),
-                None => latest.set(Some(pipeline)),
-            }
-        });
+    let replica = cluster.as_ref().map(|cluster| &*cluster.replica);
+    let follow = args.sources.follow(loader, keys, replica, |pipeline| {
+        if pipeline.exempting().issues_grants() && std::mem::take(&mut has_passing_key) {
+            tracing::warn!("grants will not outlast this process, nor count with another; pass --grant-key");
+        }
+        match running.get() {
+            Some(server) => server.set_pipeline(pipeline),
+            None => latest.set(Some(pipeline)),
+        }
+    });
     let signalled_twice = async {
         signals.next().await;
         stop.send_replace(true);
@@ -114,6 +122,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         spawn_blocking(move || traces.shutdown()).await?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn passing_key() -> Result<GrantKeys> {
+    let keys = GrantKeys::default();
+    keys.load(GrantKeys::generate()?.as_bytes())?;
+    Ok(keys)
 }
 
 fn from_files(files: CertificateFiles) -> Result<CurrentCertificate> {

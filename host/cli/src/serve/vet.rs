@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Resource, ResourceKind};
+use jiff::Timestamp;
+use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Resource, ResourceKind, Spec};
 use stile_cluster::Replica;
 use stile_object::Request;
+use stile_pipeline::check_exemption;
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
@@ -45,6 +47,9 @@ async fn check(
         check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
     }
     let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
+    if let Spec::Exemption(spec) = &resource.spec {
+        return check_exemption(spec, &config, Timestamp::now());
+    }
     let spec = admit_policy(resource, &config)?;
     if let ModuleRef::Oci(_) = spec.module {
         if spec.fails_closed() && spec.matching.kinds.is_empty() {

@@ -1,8 +1,10 @@
 //! Which requests one policy may concern, and for which of them it fails closed.
 
+use std::collections::BTreeSet;
+
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
 use stile_object::{kinds, pod};
-use stile_pipeline::{Bound, Collection, Pipeline};
+use stile_pipeline::{Bound, Collection, Exemption, Pipeline, has_labels};
 
 use super::cel::{self, FALSE, TRUE};
 use crate::discovery::Discovery;
@@ -78,7 +80,35 @@ impl Coverage<'_> {
         reaches
     }
 
-    pub fn workloads(&self) -> impl Iterator<Item = Target> {
+    /// A Pod's grant can be believed only if every write of a template was seen. That fails closed where an
+    /// Exemption has requesters. Once there are keys it goes on elsewhere too, for the grants that are left.
+    pub fn of_grants(&self, hook: Hook) -> Vec<Reach> {
+        let exempting = self.pipeline.exempting();
+        let granting = exempting.exemptions.iter().filter(|exemption| exemption.spec.requesters.is_some());
+        let closes = cel::any(granting.map(|exemption| self.scope_of(exemption)).collect::<BTreeSet<_>>());
+        let covers = if exempting.keys.is_empty() { closes.clone() } else { TRUE.into() };
+        let revisions = (hook == Hook::Validate).then(|| Target::new("apps", "controllerrevisions", "", true));
+        let reach = |target| Reach {
+            target,
+            operations: WRITES.into(),
+            team: None,
+            covers: covers.clone(),
+            closes: closes.clone(),
+        };
+        self.workloads().chain(revisions).map(reach).collect()
+    }
+
+    fn scope_of(&self, Exemption { spec, .. }: &Exemption) -> String {
+        let Some(selector) = &spec.namespace_selector else { return cel::in_namespaces(&spec.namespaces) };
+        let known = self.namespaces.map(Collection::entries).unwrap_or_default();
+        let spared = known
+            .iter()
+            .filter(|((_, name), namespace)| spec.reaches(name) && !has_labels(selector, name, namespace.root()));
+        let named = if spec.namespaces.is_empty() { TRUE.into() } else { cel::in_namespaces(&spec.namespaces) };
+        cel::all([named, cel::not(&cel::is_in("ns", spared.map(|((_, name), _)| name)))])
+    }
+
+    fn workloads(&self) -> impl Iterator<Item = Target> {
         self.pipeline.workloads().kinds().iter().map(|known| match self.discovery.get(&known.group, &known.kind) {
             Some(found) => Target::new(&found.group, &found.plural, "", found.is_namespaced),
             None => Target::new(&known.group, &kinds::plural(&known.kind), "", true),

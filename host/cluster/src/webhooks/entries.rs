@@ -139,6 +139,7 @@ fn plan(hook: Hook, replica: &Replica, pipeline: &Pipeline, detail: Detail) -> [
     let namespaces = (detail == Detail::Labels).then(|| replica.context.namespaces().objects());
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
     let mut reaches: Vec<Reach> = pipeline.policies().iter().flat_map(|bound| coverage.of(bound, hook)).collect();
+    reaches.extend(coverage.of_grants(hook));
     if hook == Hook::Validate {
         reaches.extend(ResourceKind::ALL.map(|kind| Reach {
             target: Target::new(GROUP, kind.plural(), "", kind == ResourceKind::WasmPolicy),

@@ -44,6 +44,7 @@ fn policy(
     Bound {
         name: name.into(),
         team: None,
+        digest: None,
         spec: Arc::new(serde_json::from_value(spec).unwrap()),
         policy: Arc::new(Fake { description, evaluate }),
     }

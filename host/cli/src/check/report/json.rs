@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stile_values::PatchOp;
 
 use super::Verdict;
-use stile_pipeline::redact;
+use stile_pipeline::{Waiver, redact};
 
 const START: &str = r#"{"results":["#;
 
@@ -26,7 +26,7 @@ fn result(verdict: &Verdict<'_>) -> String {
             ("path", value(violation.path.as_deref())),
             ("message", value(&*violation.message)),
             ("effect", value(violation.effect.as_str())),
-            ("exemption", value(())),
+            ("exemption", exemption(violation.exemption.as_deref())),
         ])
     });
     let errors = decision.errors.iter().map(|error| {
@@ -34,6 +34,7 @@ fn result(verdict: &Verdict<'_>) -> String {
             ("policy", value(&*error.policy)),
             ("message", value(&*error.message)),
             ("effect", value(error.effect.as_str())),
+            ("exemption", exemption(error.exemption.as_deref())),
         ])
     });
     let mutations = decision
@@ -52,11 +53,17 @@ fn result(verdict: &Verdict<'_>) -> String {
         ("violations", list(violations)),
         ("errors", list(errors)),
         ("mutations", list(mutations)),
+        ("notes", value(decision.notes.clone())),
         (
             "object",
             decision.object.as_ref().map_or_else(|| value(()), |object| redact::object(request, object).to_string()),
         ),
     ])
+}
+
+fn exemption(waiver: Option<&Waiver>) -> String {
+    let Some(Waiver { name, owner, approval, expires, requester, .. }) = waiver else { return value(()) };
+    value(json!({"name": &**name, "owner": owner, "approval": approval, "expires": expires, "requester": requester}))
 }
 
 fn value(value: impl Into<Value>) -> String {

@@ -67,7 +67,7 @@ impl<'a> Report<'a> {
             format: args.output,
             policies,
             fail_on: args.fail_on,
-            now: args.now.unwrap_or_else(Timestamp::now),
+            now: args.now(),
             tally: Tally::default(),
             warnings: Vec::new(),
             cases: String::new(),
@@ -81,7 +81,7 @@ impl<'a> Report<'a> {
 
     pub fn add(&mut self, verdict: &Verdict<'_>) -> Result<()> {
         let (decision, fails) = (&verdict.decision, verdict.fails(self.fail_on));
-        let is_shown = !self.is_terse || verdict.findings().next().is_some();
+        let is_shown = !self.is_terse || verdict.findings().next().is_some() || !decision.notes.is_empty();
         let in_words = |colour| if is_shown { text::verdict(verdict, colour) } else { String::new() };
         match self.format {
             Format::Text => write(in_words(has_colour(&stdout())))?,

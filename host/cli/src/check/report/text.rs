@@ -49,11 +49,12 @@ impl Page {
             let style = match finding.effect {
                 Effect::Denied => RED,
                 Effect::Warned => YELLOW,
-                Effect::Audited | Effect::Tolerated => CYAN,
+                Effect::Audited | Effect::Waived | Effect::Tolerated => CYAN,
             };
             let place = format!("  {}", verdict.place_of(finding.path));
             self.line(&place, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
         }
+        verdict.decision.notes.iter().for_each(|note| self.line("  ", FAINT, "note: ", note));
         for mutation in &verdict.decision.mutations {
             self.line("  ", CYAN, "changed", &format!(" by {}:", mutation.policy));
             mutation.patch.iter().for_each(|op| self.change(op));

@@ -1,0 +1,61 @@
+//! A live cluster and its policies, for the commands that read one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use stile_cluster::{Api, ClusterContext, Stored, StoredResources};
+use stile_pipeline::{Exempting, GrantKeys, Pipeline};
+
+use crate::load::stored::Merged;
+use crate::load::{self, KeyArgs, RegistryArgs, Resources};
+
+#[derive(clap::Args)]
+pub struct LiveArgs {
+    /// A file or folder of Stile resources: policies in place of the cluster's, and Exemptions beside its own
+    #[arg(short = 'c', long = "config", value_name = "PATH")]
+    config: Vec<PathBuf>,
+
+    #[command(flatten)]
+    keys: KeyArgs,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
+}
+
+pub struct Live {
+    pub api: Api,
+    pub context: Arc<ClusterContext>,
+    /// Without `--grant-key`, it takes the signatures of grants on trust.
+    pub pipeline: Pipeline,
+    /// The cluster's own resources.
+    pub stored: Vec<Stored>,
+    /// What is wrong with those.
+    pub problems: Vec<String>,
+}
+
+impl LiveArgs {
+    pub async fn connect(&self, now: Timestamp) -> Result<Live> {
+        let files = Resources::read(&self.config)?;
+        let keys = self.keys.read()?.unwrap_or_else(GrantKeys::unchecked);
+        let api = Api::connect().await?;
+        let context = ClusterContext::new(api.clone());
+        context.discover().await?;
+
+        let is_preview = !files.policies.is_empty();
+        let resources = StoredResources::watch(&api);
+        let stored = match resources.first_try().await {
+            Ok(()) => resources.all(),
+            Err(error) if is_preview && (error.is_not_found() || error.is_forbidden()) => Vec::new(),
+            Err(error) if error.is_not_found() => bail!("Stile is not installed in this cluster; give policies with -c"),
+            Err(error) => return Err(error).context("cannot read the cluster's policies; give policies with -c"),
+        };
+        let mut merged = Merged::as_served(files, stored.clone(), is_preview, now)?;
+        let resources = std::mem::take(&mut merged.resources);
+        let exempting = Exempting { keys, now: Some(now), exemptions: Vec::new() };
+        let (pipeline, errors) = load::load_each(resources, context.clone(), exempting, &self.registry).await?;
+        ensure!(!is_preview || errors.is_empty(), "{}", errors.join("\nerror: "));
+        Ok(Live { api, context, pipeline, stored, problems: merged.refusals().chain(errors).collect() })
+    }
+}

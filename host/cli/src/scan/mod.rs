@@ -1,0 +1,62 @@
+//! `stile scan`: the pipeline, run on the objects of a live cluster.
+
+pub mod live;
+pub mod progress;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use stile_cluster::{Scan, Scanned};
+use stile_object::manifest::Manifest;
+use stile_pipeline::Phase;
+
+use self::live::{Live, LiveArgs};
+use self::progress::Progress;
+use crate::check::report::Report;
+use crate::check::verdict::Verdict;
+use crate::check::{ReportArgs, RequesterArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    live: LiveArgs,
+
+    /// A namespace to scan; may be repeated [default: the whole cluster]
+    #[arg(short, long = "namespace", value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
+    namespaces: Vec<String>,
+
+    #[command(flatten)]
+    report: ReportArgs,
+
+    #[command(flatten)]
+    requester: RequesterArgs,
+}
+
+pub async fn run(mut args: Args) -> Result<ExitCode> {
+    let Live { context, pipeline, problems, .. } = args.live.connect(args.report.now()).await?;
+    ensure!(!pipeline.policies().is_empty() || !problems.is_empty(), "the cluster has no policy; give some with -c");
+    args.namespaces.sort();
+    args.namespaces.dedup();
+    for name in &args.namespaces {
+        // The list of a misspelt namespace is empty, and would pass for a clean one.
+        ensure!(!context.lacks_namespace(name).await, "there is no namespace {name:?}");
+    }
+
+    let requester = args.requester.requester();
+    let mut scan = Scan::new(&context, &pipeline, &args.namespaces, &requester);
+    let (mut report, mut progress) = (Report::new(&args.report, pipeline.policies()), Progress::start());
+    (report.is_terse, report.problems) = (true, problems);
+    while let Some(scanned) = scan.next().await {
+        match scanned {
+            Scanned::Object { path, request } => {
+                let manifest = Manifest::unfiled(path, request.subject().to_doc());
+                progress.show(report.objects(), &request.head.kind)?;
+                report.add(&Verdict::reach(&pipeline, &manifest, request, Phase::Stored).await)?;
+            }
+            Scanned::Missed(what, error) => report.problems.push(format!("cannot read {what}: {error}")),
+        }
+    }
+    progress.clear()?;
+    report.finish()
+}

@@ -1,0 +1,62 @@
+//! Exemptions: who and what is let off a rule.
+
+mod controllers;
+mod lineage;
+mod refusals;
+mod standing;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use stile_api::{ExemptionSpec, Expiry};
+
+pub(crate) use controllers::{Trust, is_kueue};
+pub use lineage::WorkloadRef;
+pub use refusals::check_exemption;
+pub(crate) use standing::Standing;
+pub use standing::container_at;
+
+use crate::GrantKeys;
+
+/// The rule under which a mutator's change is reported, and can be exempted alone.
+pub const MUTATION_RULE: &str = "mutation";
+
+#[derive(Clone, Debug)]
+pub struct Exemption {
+    pub name: Arc<str>,
+    pub spec: Arc<ExemptionSpec>,
+}
+
+/// All that a pipeline needs in order to waive.
+#[derive(Clone, Default)]
+pub struct Exempting {
+    pub exemptions: Vec<Exemption>,
+    pub keys: GrantKeys,
+    /// None for the present.
+    pub now: Option<Timestamp>,
+}
+
+impl Exempting {
+    /// Whether any Exemption has requesters.
+    pub fn issues_grants(&self) -> bool {
+        self.exemptions.iter().any(|exemption| exemption.spec.requesters.is_some())
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+}
+
+/// On whose word a violation was let through, and for whom.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Waiver {
+    /// Of the Exemption.
+    pub name: Arc<str>,
+    pub owner: String,
+    pub approval: Option<String>,
+    pub expires: Expiry,
+    /// The person, also when a controller made the request. None if that is not known.
+    pub requester: Option<String>,
+    /// The topmost that is known of the object and its owners.
+    pub workload: WorkloadRef,
+}

@@ -1,0 +1,101 @@
+//! Whether a grant counts where it is found.
+
+use stile_api::Operation;
+use stile_object::Request;
+use stile_object::workload::Template;
+use stile_values::Node;
+
+use super::template::{GRANT_PATH, differ_only_in_grant, differ_only_in_placement, digest_of, grant_in};
+use super::{GRANT_ANNOTATION, Grant};
+use crate::WorkloadRef;
+use crate::exempt::{Trust, is_kueue};
+use crate::review::Review;
+
+impl Review<'_> {
+    pub(super) fn verify(&self, text: &str, request: &Request) -> Option<Grant> {
+        Grant::verify(text, &self.pipeline.exempting.keys, &request.head.namespace)
+    }
+
+    /// The grant that a controller has copied into the object that it creates.
+    pub(crate) fn inherited_grant(&self, request: &Request) -> Option<Grant> {
+        if request.head.operation != Operation::Create || (self.trust == Trust::None && !self.is_stored) {
+            return None;
+        }
+        if !request.head.is("", "Pod") {
+            let templates = self.pipeline.templates_written_by(request);
+            return templates.iter().find_map(|template| self.judge_grant(request, template).ok().flatten());
+        }
+        // A Pod never equals its template, so here the controller's word has to do.
+        let grant = self.verify(grant_in(request.subject())?, request)?;
+        let is_from_owner = || self.lineage.get(1).is_some_and(|owner| owner.is_of_kind(&grant.workload));
+        (self.trust == Trust::AnyKind || (self.trust == Trust::OwnKind && is_from_owner())).then_some(grant)
+    }
+
+    /// The grant that counts for a template's Pods. One that has no business there refuses the request.
+    pub(crate) fn admit_grant(&mut self, request: &Request, template: &Template<'_>) -> Option<Grant> {
+        self.judge_grant(request, template).unwrap_or_else(|problem| {
+            let message = format!("this grant {problem}; remove the annotation {GRANT_ANNOTATION} from the template");
+            self.refuse_grant(format!("{}{GRANT_PATH}", template.path), message);
+            None
+        })
+    }
+
+    fn judge_grant(&self, request: &Request, template: &Template<'_>) -> Result<Option<Grant>, &'static str> {
+        let Some(text) = grant_in(template.node) else { return Ok(None) };
+        let grant = self.verify(text, request);
+        let old = request.old_object.as_ref().and_then(|old| old.root().at(&template.path));
+        if old.is_some_and(|old| grant_in(old) == Some(text) && self.keeps_grant(request, old, template.node)) {
+            return Ok(grant);
+        }
+        let is_controller = self.trust != Trust::None;
+        let Some(grant) = grant else {
+            // It gives nothing, and a controller cannot take it out: after a lost key, a CronJob must still run.
+            return if is_controller { Ok(None) } else { Err("was not signed by this Stile for this namespace") };
+        };
+        let fits = if self.is_own(&grant, request, template) {
+            // Even with the same name and template, a new workload is not the one that it was issued for.
+            request.old_object.is_some() || self.is_stored || grant.user == request.head.username()
+        } else if is_controller {
+            // Another webhook may change a controller's copy, which is then known by its owner.
+            grant.template == digest_of(template.node) || self.lineage.get(1).is_some_and(|owner| names(&grant, owner))
+        } else {
+            self.is_stored && is_queued(request.subject()) && names(&grant, &WorkloadRef::of(request))
+        };
+        if fits { Ok(Some(grant)) } else { Err("was issued for another workload, template or requester") }
+    }
+
+    fn keeps_grant(&self, request: &Request, old: Node<'_>, new: Node<'_>) -> bool {
+        let mut versions = request.object.iter().chain(&request.old_object);
+        let is_suspended =
+            versions.any(|object| object.root().at("/spec/suspend").and_then(Node::as_bool) == Some(true));
+        let may_place = is_suspended && (self.trust == Trust::AnyKind || is_kueue(request.head.username()));
+        differ_only_in_grant(old, new) || (may_place && differ_only_in_placement(old, new))
+    }
+
+    /// Whether `grant` was issued for this very workload and template.
+    pub(super) fn is_own(&self, grant: &Grant, request: &Request, template: &Template<'_>) -> bool {
+        let has_name = if grant.is_generated {
+            // Many workloads can share a generateName, so such a grant cannot be brought in by an UPDATE.
+            let had_it =
+                |old: Node<'_>| old.at(&template.path).and_then(grant_in).and_then(|text| self.verify(text, request));
+            request.subject().str_at("/metadata/generateName") == Some(&grant.workload.name)
+                && request.old_object.as_ref().is_none_or(|old| had_it(old.root()).as_ref() == Some(grant))
+        } else {
+            request.name() == Some(&grant.workload.name)
+        };
+        has_name
+            && request.head.is(&grant.workload.group, &grant.workload.kind)
+            && grant.template == digest_of(template.node)
+    }
+}
+
+fn names(grant: &Grant, workload: &WorkloadRef) -> bool {
+    let name = &grant.workload.name;
+    workload.is_of_kind(&grant.workload)
+        && if grant.is_generated { workload.name.starts_with(name) } else { workload.name == *name }
+}
+
+/// Whether Kueue may have added to its templates since their grants were issued.
+fn is_queued(workload: Node<'_>) -> bool {
+    workload.at("/spec/suspend").is_some() && workload.at("/metadata/labels/kueue.x-k8s.io~1queue-name").is_some()
+}
