@@ -7,6 +7,7 @@ use stile_object::Request;
 use stile_pipeline::Phase;
 use stile_values::{PatchOp, write_json_string};
 
+use crate::audit;
 use crate::report::Verdict;
 
 /// The API server takes a patch beside a denial, or from a validating webhook, for a failed call.
@@ -26,6 +27,12 @@ pub(crate) fn review(request: &Request, phase: Phase, verdict: &Verdict) -> Stri
         write_json_string(&mut json, &verdict.denial(request));
         json.push('}');
     }
+    let annotations = audit::annotations(&verdict.decision, verdict.allowed());
+    for (index, (key, value)) in annotations.iter().enumerate() {
+        json.extend([if index == 0 { r#","auditAnnotations":{""# } else { r#",""# }, key, r#"":"#]);
+        write_json_string(&mut json, value);
+    }
+    json.push_str(if annotations.is_empty() { "" } else { "}" });
     let warnings = verdict.warnings();
     for (index, warning) in warnings.iter().enumerate() {
         json.push_str(if index == 0 { r#","warnings":["# } else { "," });

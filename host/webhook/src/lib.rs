@@ -3,6 +3,7 @@
 mod activity;
 mod address;
 mod answer;
+mod audit;
 mod body;
 mod capacity;
 mod certificate;

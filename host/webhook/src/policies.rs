@@ -118,7 +118,8 @@ mod tests {
     fn only_a_teams_policy_can_be_left_to_load() {
         for (team, expected) in [(None, [true, true]), (Some("shop".into()), [true, false])] {
             let spec = Arc::new(serde_json::from_str(r#"{"module": "builtin:pod-security"}"#).unwrap());
-            let bound = Bound { name: "slow".into(), team, spec, policy: Arc::new(Broken::still_loading()) };
+            let bound =
+                Bound { name: "slow".into(), team, spec, policy: Arc::new(Broken::still_loading()), digest: None };
             let pipeline = Pipeline::new(vec![bound], Default::default(), Arc::new(FileContext::default()));
             let policies = Policies::new(Arc::new(pipeline), None);
             assert_eq!([true, false].map(|with_teams| policies.are_loading(with_teams)), expected);
