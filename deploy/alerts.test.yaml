@@ -87,6 +87,18 @@ tests:
           - {labels: '{alertname="StilePolicyNotLoaded", policy="pulled"}', value: 1}
           - {labels: '{alertname="StilePolicyErrors", policy="buggy", kind="trap"}', value: 1}
 
+  - name: an update is broken, and so is a team's policy
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_resources_failing{kind="ClusterWasmPolicy"}', values: 1x30}
+      - {series: 'stile_resources_failing{kind="WasmPolicy"}', values: 1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StileResourceFailing", kind="ClusterWasmPolicy"}', value: 1}
+
   - name: Stile has lost its permissions
     interval: 1m
     input_series:

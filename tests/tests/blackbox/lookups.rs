@@ -53,7 +53,8 @@ fn each_call_needs_both_the_modules_request_and_the_operators_leave() {
     let quota = builtin("quota", "namespace-quota", json!({"hard": {"pods": 9}}));
     let unallowed = with_spec(
         allowing(quota, &["Secret"]),
-        json!({"match": {"objectSelector": {"matchLabels": {"app": "count"}}}}),
+        // With the kind named, it would be refused at load.
+        json!({"match": {"kinds": ["core/*"], "objectSelector": {"matchLabels": {"app": "count"}}}}),
     );
     let policies = [
         unasked("peek", json!({"lookup": "Secret"})),

@@ -64,7 +64,7 @@ impl Fetched {
 
     pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
-        let bound = Bound { name, team, spec, policy };
+        let bound = Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
         builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;
         Ok(bound)
     }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use stile_api::{Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, with_dropped_nulls};
+use jiff::Timestamp;
+use stile_api::{Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, with_dropped_nulls};
 use stile_cluster::Replica;
 use stile_object::{Request, kinds};
 use stile_values::Doc;
+use stile_pipeline::check_exemption;
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
@@ -46,6 +48,9 @@ async fn check(
         check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
     }
     let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
+    if let Spec::Exemption(spec) = &resource.spec {
+        return check_exemption(spec, &config, Timestamp::now());
+    }
     let spec = admit_policy(resource, &config)?;
     let is_subresource = |kind: &str| kinds::SUBRESOURCE_KINDS.iter().any(|(known, ..)| *known == kind);
     let named = spec.matching.kinds.iter().filter(|pattern| !pattern.kind.as_deref().is_some_and(is_subresource));
