@@ -1,6 +1,6 @@
 # Everything uses the release profile, so that the dependencies are compiled once.
 CARGO ?= cargo
-CARGO_FLAGS := --release --workspace --locked
+CARGO_FLAGS := --release --workspace --locked $(EXTRA_CARGO_FLAGS)
 
 .PHONY: build run test lint bench package image wasm-target cluster-tools
 
