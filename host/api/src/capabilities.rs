@@ -17,6 +17,12 @@ pub struct Capabilities {
     pub lookup: Vec<KindPattern>,
     /// Whether it may have the host check the signatures of images in their registries.
     pub image_signatures: bool,
+    /// For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods.
+    pub pod_policies: bool,
+    /// For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace.
+    #[serde(deserialize_with = "named_kinds")]
+    #[schemars(with = "Vec<String>")]
+    pub create: Vec<KindPattern>,
 }
 
 /// A wildcard would take in Secrets, and every object of the cluster would have to be held in memory.
@@ -29,33 +35,60 @@ fn named_kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
 }
 
 impl Capabilities {
+    /// All that a module asks for by name.
+    pub fn granting(asked: &[Capability]) -> Self {
+        let mut granted = Self::default();
+        for capability in asked {
+            match capability {
+                Capability::ImageSignatures => granted.image_signatures = true,
+                Capability::PodPolicies => granted.pod_policies = true,
+                Capability::Lookup(pattern) => granted.lookup.extend(pattern.kind.is_some().then(|| pattern.clone())),
+                Capability::Create(pattern) => granted.create.extend(pattern.kind.is_some().then(|| pattern.clone())),
+            }
+        }
+        granted
+    }
+
     /// Whether this gives a module what it needs to work at all.
     pub fn meets(&self, asked: &Capability) -> bool {
+        let lists = |listed: &[KindPattern], KindPattern { group, kind }: &KindPattern| {
+            let is_it = |allowed: &KindPattern| {
+                allowed.kind == *kind && group.as_deref().is_none_or(|group| allowed.matches_group(group))
+            };
+            kind.is_none() || listed.iter().any(is_it)
+        };
         match asked {
             Capability::ImageSignatures => self.image_signatures,
-            Capability::Lookup(KindPattern { kind: None, .. }) => true,
-            Capability::Lookup(KindPattern { group, kind }) => self.lookup.iter().any(|allowed| {
-                allowed.kind == *kind && group.as_deref().is_none_or(|group| allowed.matches_group(group))
-            }),
+            Capability::PodPolicies => self.pod_policies,
+            Capability::Lookup(pattern) => lists(&self.lookup, pattern),
+            Capability::Create(pattern) => lists(&self.create, pattern),
         }
     }
 }
 
-/// What a module asks for: `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for whichever kinds
-/// the operator allows.
+/// What a module asks for: `imageSignatures`, `podPolicies`, `lookup:group/Kind` or `create:group/Kind`.
+/// In place of a kind, `*` stands for whichever the operator allows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Capability {
     Lookup(KindPattern),
     ImageSignatures,
+    PodPolicies,
+    Create(KindPattern),
 }
 
 impl Capability {
+    pub fn is_for_checks(&self) -> bool {
+        matches!(self, Self::PodPolicies | Self::Create(_))
+    }
+
     /// The `capabilities` of a policy that allows this.
     pub fn as_allowed(&self) -> String {
         match self {
             Self::Lookup(kind) => format!("lookup: [{kind}]"),
             Self::ImageSignatures => "imageSignatures: true".into(),
+            Self::PodPolicies => "podPolicies: true".into(),
+            Self::Create(kind) => format!("create: [{kind}]"),
         }
     }
 }
@@ -64,10 +97,12 @@ impl TryFrom<String> for Capability {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match text.strip_prefix("lookup:") {
-            Some(kind) => KindPattern::try_from(kind.to_owned()).map(Self::Lookup),
+        match text.split_once(':') {
+            Some(("lookup", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Lookup),
+            Some(("create", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Create),
             None if text == "imageSignatures" => Ok(Self::ImageSignatures),
-            None => Err(format!("this Stile has no capability {text:?}")),
+            None if text == "podPolicies" => Ok(Self::PodPolicies),
+            _ => Err(format!("this Stile has no capability {text:?}")),
         }
     }
 }
@@ -77,6 +112,8 @@ impl fmt::Display for Capability {
         match self {
             Self::Lookup(kind) => write!(f, "lookup:{kind}"),
             Self::ImageSignatures => f.write_str("imageSignatures"),
+            Self::PodPolicies => f.write_str("podPolicies"),
+            Self::Create(kind) => write!(f, "create:{kind}"),
         }
     }
 }

@@ -43,8 +43,7 @@ impl Default for ConfigSpec {
 }
 
 fn duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let time = String::deserialize(deserializer).ok().and_then(|text| humantime::parse_duration(&text).ok());
-    time.map(Some).ok_or_else(|| serde::de::Error::custom("expected a duration such as 90d or 2160h"))
+    crate::limits::duration(deserializer).map(Some)
 }
 
 /// Each with or without the `oci://` that a module has.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{ConfigSpec, ExemptionSpec, GROUP, PolicySpec, ResourceKind, Status};
+use crate::{ConfigSpec, ExemptionSpec, GROUP, PolicySpec, ResourceKind, Status, WorkloadCheckSpec};
 
 pub fn definitions() -> Vec<Value> {
     ResourceKind::ALL.into_iter().map(definition).collect()
@@ -28,14 +28,21 @@ fn definition(kind: ResourceKind) -> Value {
                 json!({"name": "Last used", "type": "date", "jsonPath": ".status.lastUsed"}),
             ],
         ),
+        ResourceKind::WorkloadCheck => (
+            "The modules that decide a Kueue AdmissionCheck, whose Active condition says whether they loaded.",
+            check_schema(),
+            vec![column("First module", ".spec.checks[0].module")],
+        ),
         ResourceKind::StileConfig => (
             "Stile's own settings. There is at most one.",
             structural_schema::<ConfigSpec>(),
             vec![column("Bypassed", ".status.bypassedNamespaces")],
         ),
     };
-    columns.extend([column("Ready", &ready("status")), column("Reason", &ready("reason"))]);
-    columns.push(wide("Message", &ready("message")));
+    if kind != ResourceKind::WorkloadCheck {
+        columns.extend([column("Ready", &ready("status")), column("Reason", &ready("reason"))]);
+        columns.push(wide("Message", &ready("message")));
+    }
     columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
     let mut schema = json!({
         "type": "object",
@@ -76,6 +83,19 @@ fn policy_schema() -> Value {
     let fields = &mut schema["properties"];
     // The one default that is stored, for the Mode column.
     fields["mode"]["default"] = json!("enforce");
+    guard_module(fields);
+    schema
+}
+
+fn check_schema() -> Value {
+    let mut schema = structural_schema::<WorkloadCheckSpec>();
+    // A rule on the items of a list is refused unless its cost has a bound.
+    schema["properties"]["checks"]["maxItems"] = json!(crate::check::MAX_MODULES);
+    guard_module(&mut schema["properties"]["checks"]["items"]["properties"]);
+    schema
+}
+
+fn guard_module(fields: &mut Value) {
     fields["module"]["x-kubernetes-validations"] = json!([{
         "rule": "self.startsWith('builtin:') || self.startsWith('oci://')",
         "message": "in a cluster a module is builtin:NAME or oci://REF, never a file",
@@ -84,7 +104,6 @@ fn policy_schema() -> Value {
     for signers in ["keys", "keyless"] {
         fields["verify"]["properties"][signers]["nullable"] = json!(true);
     }
-    schema
 }
 
 fn structural_schema<T: JsonSchema>() -> Value {

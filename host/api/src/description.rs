@@ -57,6 +57,8 @@ fn writes() -> Vec<Operation> {
 pub enum Hook {
     Mutate,
     Validate,
+    /// For Kueue.
+    Check,
 }
 
 impl Hook {
@@ -64,6 +66,7 @@ impl Hook {
         match self {
             Self::Mutate => "mutate",
             Self::Validate => "validate",
+            Self::Check => "check",
         }
     }
 }

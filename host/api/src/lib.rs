@@ -2,6 +2,7 @@
 
 mod applied;
 mod capabilities;
+mod check;
 mod config;
 pub mod crd;
 mod description;
@@ -17,6 +18,7 @@ mod verify;
 
 pub use applied::{LAST_APPLIED, with_dropped_nulls};
 pub use capabilities::{Capabilities, Capability};
+pub use check::{CheckSpec, RetrySpec, WorkloadCheckSpec};
 pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use exemption::{ExemptContainer, ExemptPolicy, ExemptWorkload, ExemptionSpec, Expiry, Requesters};

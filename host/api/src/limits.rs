@@ -33,13 +33,19 @@ impl Default for Limits {
 }
 
 /// Keeps a default out of the schema, where it would be in the wrong form.
-fn always<T>(_: &T) -> bool {
+pub(crate) fn always<T>(_: &T) -> bool {
     true
 }
 
-fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let time = String::deserialize(deserializer).ok().and_then(|text| humantime::parse_duration(&text).ok());
-    time.filter(|time| !time.is_zero() && *time <= MAX_TIME)
+    time.ok_or_else(|| D::Error::custom("expected a duration such as 60s, 12h or 90d"))
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    duration(deserializer)
+        .ok()
+        .filter(|time| !time.is_zero() && *time <= MAX_TIME)
         .ok_or_else(|| D::Error::custom("expected a duration such as 200ms or 2s, of at most 30s"))
 }
 

@@ -56,6 +56,12 @@ pub const MAX_MATCH_ENTRIES: usize = 64;
 
 impl PolicySpec {
     pub(crate) fn check(&self) -> Result<(), Invalid> {
+        if self.capabilities.pod_policies || !self.capabilities.create.is_empty() {
+            return Err(Invalid::new(
+                "/spec/capabilities",
+                "podPolicies and create are for the modules of a WorkloadCheck",
+            ));
+        }
         let matching = &self.matching;
         let lengths = [
             ("match/kinds", matching.kinds.len()),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_path_to_error::Segment;
 use stile_values::{Node, pointer};
 
-use crate::{API_VERSION, ConfigSpec, ExemptionSpec, Glob, PolicySpec, team};
+use crate::{API_VERSION, ConfigSpec, ExemptionSpec, Glob, PolicySpec, WorkloadCheckSpec, team};
 
 /// One Stile resource.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub enum Spec {
     },
     Config(ConfigSpec),
     Exemption(Box<ExemptionSpec>),
+    Check(WorkloadCheckSpec),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,11 +31,13 @@ pub enum ResourceKind {
     ClusterWasmPolicy,
     WasmPolicy,
     Exemption,
+    WorkloadCheck,
 }
 
 impl ResourceKind {
     /// Each after those that it depends on.
-    pub const ALL: [Self; 4] = [Self::StileConfig, Self::ClusterWasmPolicy, Self::WasmPolicy, Self::Exemption];
+    pub const ALL: [Self; 5] =
+        [Self::StileConfig, Self::ClusterWasmPolicy, Self::WasmPolicy, Self::Exemption, Self::WorkloadCheck];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.as_str() == name)
@@ -46,6 +49,7 @@ impl ResourceKind {
             Self::ClusterWasmPolicy => "ClusterWasmPolicy",
             Self::WasmPolicy => "WasmPolicy",
             Self::Exemption => "Exemption",
+            Self::WorkloadCheck => "WorkloadCheck",
         }
     }
 
@@ -55,6 +59,7 @@ impl ResourceKind {
             Self::ClusterWasmPolicy => "clusterwasmpolicies",
             Self::WasmPolicy => "wasmpolicies",
             Self::Exemption => "exemptions",
+            Self::WorkloadCheck => "workloadchecks",
         }
     }
 
@@ -125,6 +130,17 @@ impl Resource {
                 let spec: Box<ExemptionSpec> = read_typed(spec.root(), "/spec")?;
                 spec.check()?;
                 Spec::Exemption(spec)
+            }
+            Some(ResourceKind::WorkloadCheck) => {
+                if name.len() > 63 || name.contains('.') {
+                    return Err(Invalid::new(
+                        "/metadata/name",
+                        "an AdmissionCheck can name only parameters of up to 63 characters, with no dot",
+                    ));
+                }
+                let spec: WorkloadCheckSpec = read_typed(spec.root(), "/spec")?;
+                spec.check()?;
+                Spec::Check(spec)
             }
             None => {
                 let kinds = ResourceKind::ALL.map(ResourceKind::as_str).join(", ");

@@ -24,7 +24,7 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(message: impl ToString) -> Self {
+    pub fn new(message: impl ToString) -> Self {
         Self { code: None, message: one_line(message.to_string(), MAX_MESSAGE_BYTES), resume: None }
     }
 
@@ -47,7 +47,7 @@ impl Error {
         self.code == Some(403)
     }
 
-    pub(crate) fn is_conflict(&self) -> bool {
+    pub fn is_conflict(&self) -> bool {
         self.code == Some(409)
     }
 
@@ -90,7 +90,7 @@ impl Api {
         .await
     }
 
-    pub(crate) async fn bytes(&self, path: &str) -> Result<Vec<u8>, Error> {
+    pub async fn bytes(&self, path: &str) -> Result<Vec<u8>, Error> {
         read(self.open(Request::get(path), Vec::new()).await?).await
     }
 
@@ -117,32 +117,50 @@ impl Api {
 
     /// Creates or changes an object by server-side apply, which RBAC can limit to one name.
     pub(crate) async fn apply(&self, path: &str, object: &Value) -> Result<(), Error> {
-        let path = format!("{path}?fieldManager=stile&force=true");
+        self.apply_as("stile", path, object).await.map(drop)
+    }
+
+    /// As [`Self::apply`], under another field manager. It gives the stored object.
+    pub async fn apply_as(&self, manager: &str, path: &str, object: &Value) -> Result<Vec<u8>, Error> {
+        let path = format!("{path}?fieldManager={}&force=true", escape(manager));
         self.write(Method::PATCH, &path, "application/apply-patch+yaml", object).await
+    }
+
+    /// It gives the stored object.
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Vec<u8>, Error> {
+        self.write(Method::POST, &format!("{collection}?fieldManager=stile"), "application/json", object).await
+    }
+
+    /// Deletes an object, and not one that has taken its name since.
+    pub async fn delete_exactly(&self, path: &str, uid: &str) -> Result<(), Error> {
+        let options = serde_json::json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        self.write(Method::DELETE, path, "application/json", &options).await.map(drop)
     }
 
     /// As [`Self::apply`], but a field that is there already with another value is a conflict.
     pub(crate) async fn apply_unless_set(&self, path: &str, object: &Value) -> Result<(), Error> {
         // A manager has no conflict with itself, so this one is new.
         let path = format!("{path}?fieldManager=stile-{:08x}", fastrand::u32(..));
-        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object).await
+        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object).await.map(drop)
     }
 
     pub(crate) async fn replace(&self, path: &str, object: &Value) -> Result<(), Error> {
-        self.write(Method::PUT, &format!("{path}?fieldManager=stile"), "application/json", object).await
+        self.write(Method::PUT, &format!("{path}?fieldManager=stile"), "application/json", object).await.map(drop)
     }
 
     pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<(), Error> {
-        self.write(Method::PATCH, &format!("{path}?fieldManager=stile"), "application/merge-patch+json", patch).await
+        self.write(Method::PATCH, &format!("{path}?fieldManager=stile"), "application/merge-patch+json", patch)
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn delete(&self, path: &str) -> Result<(), Error> {
         read(self.open(Request::delete(path), Vec::new()).await?).await.map(drop)
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<(), Error> {
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Vec<u8>, Error> {
         let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type);
-        read(self.open(request, body.to_string().into_bytes()).await?).await.map(drop)
+        read(self.open(request, body.to_string().into_bytes()).await?).await
     }
 }
 

@@ -36,6 +36,7 @@ pub struct ClusterContext {
     watches: ArcSwap<Watches>,
     /// Held while `watches` is replaced.
     editing: Mutex<()>,
+    held: ArcSwap<Vec<KindPattern>>,
     owners: Owners,
     schemas: ArcSwap<Schemas>,
     /// What mutators may change, and the schemas of it.
@@ -52,13 +53,14 @@ impl ClusterContext {
             namespaces: OnceLock::new(),
             watches: ArcSwap::default(),
             editing: Mutex::default(),
+            held: ArcSwap::default(),
             owners: Owners::default(),
             schemas: ArcSwap::default(),
             openapi: tokio::sync::Mutex::default(),
         })
     }
 
-    pub(crate) fn discovery(&self) -> Arc<Discovery> {
+    pub fn discovery(&self) -> Arc<Discovery> {
         self.discovery.load_full()
     }
 
@@ -149,11 +151,37 @@ impl ClusterContext {
 
     /// Stops watching, and forgets, the kinds that `wanted` leaves out.
     pub fn keep_only(&self, wanted: &[KindPattern]) {
-        let is_wanted = |(group, kind): &(String, String)| wanted.iter().any(|pattern| pattern.matches(group, kind));
+        let held = self.held.load();
+        let is_wanted = |(group, kind): &(String, String)| {
+            wanted.iter().chain(held.iter()).any(|pattern| pattern.matches(group, kind))
+        };
         self.edit_watches(|watches| watches.retain(|key, _| is_wanted(key)));
     }
 
-    async fn prepare_lookup(&self, pattern: &KindPattern) -> Result<(), String> {
+    /// Exempts these kinds from [`Self::keep_only`], in place of those that were held.
+    pub fn hold(&self, kinds: Vec<KindPattern>) {
+        self.held.store(Arc::new(kinds));
+    }
+
+    /// It changes whenever the answer to any lookup may have.
+    pub fn revision(&self) -> u64 {
+        let watches = self.watches.load();
+        watches.values().chain(self.namespaces.get()).map(|watch| watch.objects().revision()).fold(0, u64::wrapping_add)
+    }
+
+    /// An error unless the kind is namespaced, and Stile may list it.
+    pub async fn check_listable(&self, pattern: &KindPattern) -> Result<(), String> {
+        if !self.has_kind(pattern) {
+            self.discover().await.map_err(|error| error.to_string())?;
+        }
+        let found = self.discovery().matching(pattern).find(|found| found.is_namespaced).cloned();
+        let found = found.ok_or_else(|| format!("the cluster has no namespaced kind {pattern}"))?;
+        let listed = self.api.bytes(&Selection::all(found).url("limit=1")).await;
+        listed.map(drop).map_err(|error| format!("cannot list {pattern}: {error}"))
+    }
+
+    /// Starts the watch on a kind, and waits for its first list.
+    pub async fn prepare_lookup(&self, pattern: &KindPattern) -> Result<(), String> {
         if !self.has_kind(pattern) {
             self.discover().await.map_err(|error| error.to_string())?;
         }

@@ -15,25 +15,36 @@ pub(crate) const UNREADABLE: &str = "stile.dev/unreadable";
 
 /// Some objects of one kind.
 #[derive(Clone)]
-pub(crate) struct Selection {
+pub struct Selection {
     pub resource: ApiResource,
     /// Empty for all.
     pub namespace: String,
     pub name: Option<String>,
+    /// A label that they must have.
+    pub label: Option<&'static str>,
 }
 
 impl Selection {
     pub fn all(resource: ApiResource) -> Self {
-        Self { resource, namespace: String::new(), name: None }
+        Self { resource, namespace: String::new(), name: None, label: None }
     }
 
     pub fn named(resource: ApiResource, namespace: &str, name: &str) -> Self {
-        Self { resource, namespace: namespace.into(), name: Some(name.into()) }
+        Self { resource, namespace: namespace.into(), name: Some(name.into()), label: None }
+    }
+
+    pub fn labelled(resource: ApiResource, label: &'static str) -> Self {
+        Self { label: Some(label), ..Self::all(resource) }
     }
 
     pub fn url(&self, query: &str) -> String {
         let named = self.name.as_ref().map(|name| format!("&fieldSelector=metadata.name%3D{}", escape(name)));
-        format!("{}?{query}{}", self.resource.collection(&self.namespace), named.unwrap_or_default())
+        let labelled = self.label.map(|label| format!("&labelSelector={}", escape(label)));
+        format!(
+            "{}?{query}{}",
+            self.resource.collection(&self.namespace),
+            String::from_iter(named.into_iter().chain(labelled))
+        )
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use stile_api::ResourceKind;
 use futures::future::OptionFuture;
+use stile_api::ResourceKind;
 use stile_pipeline::{Decision, GrantKeys, Pipeline};
 use tokio::sync::watch;
 
@@ -132,6 +132,10 @@ impl Replica {
         self.context.changes.send_replace(());
     }
 
+    pub fn api(&self) -> &Api {
+        &self.context.api
+    }
+
     /// What was last published.
     pub fn pipeline(&self) -> Option<Arc<Pipeline>> {
         self.serving.borrow().as_ref().map(|serving| Arc::clone(&serving.pipeline))
@@ -220,13 +224,13 @@ impl Replica {
         self.usage.note(&self.context.api, decision);
     }
 
-    /// Contends for the Lease until `stop`, and writes while it holds it.
-    pub async fn lead(&self, stop: impl Future<Output = ()>) {
+    /// Contends for the Lease until `stop`, and while it holds it writes, and runs `also`.
+    pub async fn lead<F: Future<Output = ()>>(&self, also: impl Fn() -> F, stop: impl Future<Output = ()>) {
         // A leader with other settings, as in an upgrade to cert-manager, would never register this replica.
         let is_left_out =
             || !self.is_trusted() && self.pipeline().is_some() && self.configurations.0.iter().all(Watch::is_healthy);
         tokio::select! {
-            () = self.lease.lead(is_left_out, || self.write()) => {}
+            () = self.lease.lead(is_left_out, || async { _ = tokio::join!(self.write(), also()) }) => {}
             () = stop => self.lease.release().await,
         }
     }

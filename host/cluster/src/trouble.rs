@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-pub(crate) struct Trouble {
+pub struct Trouble {
     /// Such as "renew the Lease".
     task: String,
     last: Option<String>,

@@ -1,13 +1,13 @@
 //! A copy in memory of some objects, kept current by a watch.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use http::Request;
 use http_body_util::BodyExt;
 use stile_pipeline::Collection;
-use stile_values::Doc;
+use stile_values::{Doc, Node};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
@@ -22,10 +22,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// Wakes those who act on what is watched. Changes that come faster than they act count as one.
-pub(crate) type Changes = watch::Sender<()>;
+pub type Changes = watch::Sender<()>;
 
 /// It stops when dropped.
-pub(crate) struct Watch {
+pub struct Watch {
     shared: Arc<Shared>,
     task: JoinHandle<()>,
 }
@@ -36,6 +36,8 @@ struct Shared {
     objects: Collection,
     state: watch::Sender<State>,
     changes: Option<Changes>,
+    /// The version of the last event. It is held while the copy changes.
+    reached: Mutex<u64>,
 }
 
 #[derive(Default)]
@@ -47,7 +49,14 @@ struct State {
 impl Watch {
     pub fn start(api: &Api, selection: Selection, changes: Option<&Changes>) -> Self {
         let (objects, state) = (Collection::default(), watch::Sender::default());
-        let shared = Arc::new(Shared { api: api.clone(), selection, objects, state, changes: changes.cloned() });
+        let shared = Arc::new(Shared {
+            api: api.clone(),
+            selection,
+            objects,
+            state,
+            changes: changes.cloned(),
+            reached: Mutex::default(),
+        });
         Self { task: tokio::spawn(Arc::clone(&shared).run()), shared }
     }
 
@@ -67,6 +76,15 @@ impl Watch {
     /// The object of a watch on one name.
     pub fn only(&self) -> Option<Arc<Doc>> {
         self.objects().get(&self.selection().namespace, self.selection().name.as_ref()?)
+    }
+
+    /// Takes in an object that the caller has just written or read, ahead of its event.
+    pub fn remember(&self, json: &[u8]) {
+        let object = read_object(json, &self.selection().resource);
+        let reached = self.shared.reached.lock().unwrap_or_else(PoisonError::into_inner);
+        if version_of(object.root()) > *reached {
+            self.objects().insert(key_of(object.root()), Arc::new(object));
+        }
     }
 
     /// Whether the copy has been whole. While the watch fails, it stays as it last was.
@@ -177,7 +195,13 @@ impl Shared {
         let (event, json) = event.ok_or_else(|| Error::new("the API server sent no event"))?;
         let object = read_object(json, &self.selection.resource);
         let version = object.root().str_at("/metadata/resourceVersion").unwrap_or_default().to_owned();
+        let mut reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
+        *reached = version_of(object.root());
+        let (namespace, name) = key_of(object.root());
+        let is_outdated = *reached > 0
+            && self.objects.get(&namespace, &name).is_some_and(|known| version_of(known.root()) > *reached);
         match event {
+            _ if is_outdated => return Ok(version),
             br#""ADDED""# | br#""MODIFIED""# => self.objects.insert(key_of(object.root()), Arc::new(object)),
             br#""DELETED""# => self.objects.remove(&key_of(object.root())),
             br#""BOOKMARK""# => return Ok(version),
@@ -193,4 +217,9 @@ impl Shared {
     fn announce(&self) {
         self.changes.iter().for_each(|changes| changes.send_replace(()));
     }
+}
+
+/// Versions from etcd are numbers that only grow. 0 for any other.
+fn version_of(object: Node<'_>) -> u64 {
+    object.str_at("/metadata/resourceVersion").and_then(|version| version.parse().ok()).unwrap_or_default()
 }

@@ -117,6 +117,11 @@ impl Pipeline {
         self.policies().iter().any(Bound::is_loading)
     }
 
+    /// Whether any policy that may concern a namespace has yet to load or to fail.
+    pub fn is_loading_for(&self, namespace: &str) -> bool {
+        self.policies().iter().any(|bound| bound.is_loading() && bound.reaches(Some(namespace)))
+    }
+
     pub fn config(&self) -> &ConfigSpec {
         &self.config
     }

@@ -14,7 +14,7 @@ use crate::select::label;
 const MAX_INDICES: usize = 8;
 
 /// A lookup, as `wit/policy.wit` specifies it.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Query {
     pub kind: String,
@@ -27,7 +27,7 @@ pub struct Query {
     pub fields: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Having {
     pub path: String,
@@ -35,6 +35,16 @@ pub struct Having {
 }
 
 impl Query {
+    pub fn by_name(kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self { kind: kind.into(), namespace: namespace.map(Into::into), name: Some(name.into()), ..Self::default() }
+    }
+
+    /// For one [`Collection`], so it names no kind.
+    pub fn having(path: &str, value: &str, namespace: &str) -> Self {
+        let having = Some(Having { path: path.into(), value: value.into() });
+        Self { having, namespace: Some(namespace.into()), ..Self::default() }
+    }
+
     pub fn group_and_kind(&self) -> (&str, &str) {
         let (group, kind) = self.kind.split_once('/').unwrap_or(("", &self.kind));
         (if group == "core" { "" } else { group }, kind)
@@ -78,6 +88,7 @@ pub struct Collection(RwLock<Indexed>);
 struct Indexed {
     objects: BTreeMap<Key, Arc<Doc>>,
     indices: HashMap<String, Index>,
+    revision: u64,
 }
 
 impl Clone for Collection {
@@ -109,6 +120,11 @@ impl Collection {
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Doc>> {
         self.read().objects.get(&(namespace.to_owned(), name.to_owned())).cloned()
+    }
+
+    /// It grows with each change.
+    pub fn revision(&self) -> u64 {
+        self.read().revision
     }
 
     pub fn count(&self) -> usize {
@@ -145,6 +161,7 @@ impl Indexed {
     }
 
     fn remove(&mut self, key: &Key) {
+        self.revision += 1;
         let Some(object) = self.objects.remove(key) else { return };
         for (path, index) in &mut self.indices {
             for value in strings(object.root(), path) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use stile_api::{Description, Hook};
 use stile_object::Request;
-use stile_values::Edit;
+use stile_values::{Doc, Edit};
 
 use crate::Context;
 
@@ -42,11 +42,12 @@ impl From<Failure> for Outcome {
     }
 }
 
-/// Violations from `validate`, or edits from `mutate`.
+/// Violations from `validate`, edits from `mutate`, or the answer of `check`.
 #[derive(Debug, Default)]
 pub struct Findings {
     pub violations: Vec<Finding>,
     pub edits: Vec<Edit>,
+    pub answer: Option<Doc>,
 }
 
 /// A violation as the policy reported it.

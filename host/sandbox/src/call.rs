@@ -61,7 +61,7 @@ impl Linked {
             let interface = component.get_export_index(None, format!("stile:policy/{name}@1.0.0"))?;
             Some((name, component.get_export_index(Some(&interface), name)?))
         };
-        let exports = ["validate", "mutate", "configure", "describe"].into_iter().filter_map(export).collect();
+        let exports = ["validate", "mutate", "check", "configure", "describe"].into_iter().filter_map(export).collect();
         let (pre, uses_wasi) = imports::link(&sandbox.0.linker, component)?;
         Ok(Self { pre, exports, uses_wasi })
     }

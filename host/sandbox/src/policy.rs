@@ -47,7 +47,12 @@ impl WasmPolicy {
     /// Checks the settings and has the module take them. This blocks. `team` is the namespace of a WasmPolicy.
     pub fn new(module: &Module, name: &str, team: Option<&str>, spec: &PolicySpec) -> Result<Self, LoadError> {
         module.schema.check(&serde_json::Value::Object(spec.settings.clone()))?;
-        if let Some(missing) = module.description.capabilities.iter().find(|asked| !spec.capabilities.meets(asked)) {
+        if let Some(missing) = module
+            .description
+            .capabilities
+            .iter()
+            .find(|asked| !asked.is_for_checks() && !spec.capabilities.meets(asked))
+        {
             return Err(LoadError::NotAllowed(missing.clone()));
         }
         let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);

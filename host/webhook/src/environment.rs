@@ -23,7 +23,7 @@ pub trait Environment: Send + Sync {
 
 /// Several with one name form a family.
 pub struct Gauge {
-    /// Without `stile_`.
+    /// Without `stile_`. One that ends in `_total` is exposed as a counter.
     pub name: &'static str,
     pub help: &'static str,
     pub labels: Vec<(&'static str, String)>,

@@ -11,6 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use stile_api::Hook;
 
 use crate::Server;
 use crate::policies::Policies;
@@ -115,8 +116,17 @@ pub(crate) fn render(server: &Server) -> String {
 }
 
 fn register_gauges(registry: &mut Registry, gauges: Vec<crate::Gauge>) {
-    let mut families = BTreeMap::new();
+    let (mut families, mut counters) = (BTreeMap::new(), BTreeMap::new());
     for crate::Gauge { name, help, labels, value } in gauges {
+        if let Some(name) = name.strip_suffix("_total") {
+            let family = counters.entry(name).or_insert_with(|| {
+                let family = Family::<Labels, Counter>::default();
+                registry.register(name, help, family.clone());
+                family
+            });
+            family.get_or_create(&labels).inc_by(value.unsigned_abs());
+            continue;
+        }
         if labels.is_empty() {
             registry.register(name, help, ConstGauge::new(value));
             continue;
@@ -137,7 +147,7 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
     for (bound, counts) in policies.all() {
         let policy = ("policy", &*bound.name);
         loaded.get_or_create(&labels(&[policy])).set(bound.policy.load_error().is_none().into());
-        for &hook in &bound.policy.description().hooks {
+        for &hook in bound.policy.description().hooks.iter().filter(|hook| **hook != Hook::Check) {
             let (labels, counts) = (labels(&[policy, ("hook", hook.as_str())]), counts.evaluations(hook));
             evaluations.get_or_create(&labels).inc_by(counts.count.load(Relaxed));
             seconds.get_or_create(&labels).inc_by(counts.nanoseconds.load(Relaxed) as f64 / 1e9);

@@ -89,7 +89,7 @@ impl Counts {
     pub fn evaluations(&self, hook: Hook) -> &Evaluations {
         match hook {
             Hook::Mutate => &self.mutate,
-            Hook::Validate => &self.validate,
+            Hook::Validate | Hook::Check => &self.validate,
         }
     }
 

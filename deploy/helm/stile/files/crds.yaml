@@ -187,6 +187,11 @@ spec:
                 capabilities:
                   description: What the module may do besides reading its request.
                   properties:
+                    create:
+                      description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
+                      items:
+                        type: string
+                      type: array
                     imageSignatures:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
@@ -195,6 +200,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    podPolicies:
+                      description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
+                      type: boolean
                   type: object
                 existing:
                   description: Whether an UPDATE may keep a violation that the old object had.
@@ -523,6 +531,11 @@ spec:
                 capabilities:
                   description: What the module may do besides reading its request.
                   properties:
+                    create:
+                      description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
+                      items:
+                        type: string
+                      type: array
                     imageSignatures:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
@@ -531,6 +544,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    podPolicies:
+                      description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
+                      type: boolean
                   type: object
                 existing:
                   description: Whether an UPDATE may keep a violation that the old object had.
@@ -966,6 +982,178 @@ spec:
                 - owner
                 - reason
                 - expires
+              type: object
+            status:
+              description: "The status of any of Stile's resources."
+              properties:
+                bypassedNamespaces:
+                  description: Namespaces in which nothing is judged.
+                  items:
+                    type: string
+                  type: array
+                conditions:
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        description: "`True` or `False`."
+                        type: string
+                      type:
+                        type: string
+                    type: object
+                  type: array
+                digest:
+                  description: "Of the module that serves: its manifest's if it is from a registry, or else its own."
+                  type: string
+                lastGoodSpec:
+                  description: "The last spec that worked, as JSON. A replica that starts falls back on it."
+                  type: string
+                lastUsed:
+                  description: "When an Exemption last waived something, to within a minute."
+                  type: string
+                observedGeneration:
+                  description: The generation that this status is about.
+                  type: integer
+              type: object
+          required:
+            - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloadchecks.stile.dev
+spec:
+  group: stile.dev
+  names:
+    categories:
+      - stile
+    kind: WorkloadCheck
+    listKind: WorkloadCheckList
+    plural: workloadchecks
+    singular: workloadcheck
+  scope: Cluster
+  versions:
+    - additionalPrinterColumns:
+        - jsonPath: ".spec.checks[0].module"
+          name: First module
+          type: string
+        - jsonPath: ".metadata.creationTimestamp"
+          name: Age
+          type: date
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: "The modules that decide a Kueue AdmissionCheck, whose Active condition says whether they loaded."
+          properties:
+            spec:
+              properties:
+                checks:
+                  description: All must be ready.
+                  items:
+                    description: "A module with the `check` hook, and its settings."
+                    properties:
+                      capabilities:
+                        description: "What the module may do besides reading its Workload. By default nothing, or for a built-in what it asks for."
+                        properties:
+                          create:
+                            description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
+                            items:
+                              type: string
+                            type: array
+                          imageSignatures:
+                            description: Whether it may have the host check the signatures of images in their registries.
+                            type: boolean
+                          lookup:
+                            description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                            items:
+                              type: string
+                            type: array
+                          podPolicies:
+                            description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
+                            type: boolean
+                        type: object
+                      limits:
+                        description: What one evaluation may use.
+                        properties:
+                          memory:
+                            description: "64Mi by default, and at most 1Gi."
+                            x-kubernetes-int-or-string: true
+                          time:
+                            description: "The policy's own running time, not counting any wait for a processor. 1s by default."
+                            type: string
+                        type: object
+                      module:
+                        description: "`builtin:NAME` or `oci://REF`; in a file, also a path relative to that file."
+                        type: string
+                        x-kubernetes-validations:
+                          - message: "in a cluster a module is builtin:NAME or oci://REF, never a file"
+                            rule: "self.startsWith('builtin:') || self.startsWith('oci://')"
+                      settings:
+                        description: "The module's own settings."
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      verify:
+                        description: Who must have signed the module.
+                        properties:
+                          keyless:
+                            description: Identities that sign with a Sigstore certificate.
+                            items:
+                              description: "An identity, and the Sigstore instance that vouches for it."
+                              properties:
+                                issuer:
+                                  description: The URL of the OIDC issuer.
+                                  type: string
+                                subject:
+                                  description: "The signer's email address or URI."
+                                  type: string
+                                subjectRegex:
+                                  description: "In place of `subject`: a pattern for the whole of it."
+                                  type: string
+                                trustRoot:
+                                  description: "The text of Sigstore's `trusted_root.json`; in a file, also a path relative to that file."
+                                  type: string
+                              required:
+                                - issuer
+                                - trustRoot
+                              type: object
+                            nullable: true
+                            type: array
+                          keys:
+                            description: "Public keys in PEM; in a file, also paths relative to that file."
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                        type: object
+                    required:
+                      - module
+                    type: object
+                  maxItems: 16
+                  type: array
+                retry:
+                  description: What becomes of a Workload that a module sends back to its queue.
+                  properties:
+                    backoff:
+                      description: "The first wait, which doubles with each retry up to 30m. 60s by default."
+                      type: string
+                    limit:
+                      description: After this many retries in a row it is rejected. 3 by default.
+                      type: integer
+                  type: object
+              required:
+                - checks
               type: object
             status:
               description: "The status of any of Stile's resources."

@@ -17,7 +17,7 @@ metadata:
     {{- include "stile.labels" . | nindent 4 }}
 rules:
   - apiGroups: [stile.dev]
-    resources: [clusterwasmpolicies, wasmpolicies, stileconfigs, exemptions]
+    resources: [clusterwasmpolicies, wasmpolicies, stileconfigs, exemptions, workloadchecks]
     verbs: [list, watch]
   - apiGroups: [stile.dev]
     resources: [clusterwasmpolicies/status, wasmpolicies/status, stileconfigs/status, exemptions/status]

@@ -45,6 +45,12 @@ impl Sources {
         let (sources, started) = (Arc::new(self), Instant::now());
         let mut watch = FileWatch::start(Arc::clone(&sources));
         let (files, context) = read(&sources, replica).await?;
+        for check in &files.checks {
+            tracing::warn!(
+                "the WorkloadCheck {} in a file is only for `stile check`; apply it to the cluster",
+                check.name
+            );
+        }
         if let Some(replica) = replica {
             replica.synced().await;
         }

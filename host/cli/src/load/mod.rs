@@ -2,6 +2,7 @@
 
 mod attempt;
 mod builtin_checks;
+pub mod checks;
 mod file_watch;
 mod follow;
 mod keys;

@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use stile_api::{Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
+use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::Bound;
 use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Sandbox, Usage, WasmPolicy};
@@ -62,7 +62,18 @@ impl Fetched {
         Self { digest: module.digest().to_owned(), module: Arc::new(module) }
     }
 
+    /// As an admission policy.
     pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
+        if self.module.description().hooks == [Hook::Check] {
+            return Err(Fault::in_resource(
+                "/spec/module",
+                "the module has only the check hook; it belongs in a WorkloadCheck",
+            ));
+        }
+        self.bind(name, team, spec)
+    }
+
+    pub(super) fn bind(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
         let bound = Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
         builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;

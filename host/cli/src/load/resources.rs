@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, team};
+use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, Verify, WorkloadCheckSpec, team};
 use stile_object::manifest::{self, Manifest};
 use stile_object::text::printable;
 use stile_pipeline::{Bound, Exemption, Policy, check_exemption};
@@ -17,7 +17,21 @@ use super::modules::verifier;
 pub struct Resources {
     pub policies: Vec<Arc<Declared>>,
     pub exemptions: Vec<Arc<DeclaredExemption>>,
+    pub checks: Vec<Arc<DeclaredCheck>>,
     pub config: Option<ConfigSpec>,
+}
+
+/// A WorkloadCheck in a file.
+pub struct DeclaredCheck {
+    pub name: String,
+    pub spec: WorkloadCheckSpec,
+    manifest: Manifest,
+}
+
+impl DeclaredCheck {
+    pub fn explain(&self, invalid: &Invalid) -> String {
+        explain(&self.manifest, invalid)
+    }
 }
 
 pub struct DeclaredExemption {
@@ -91,10 +105,12 @@ fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
 }
 
 impl Resources {
-    /// Where `paths` hold Exemptions alone, or there is no path, the policies are the embedded default.
+    /// Where `paths` hold Exemptions or WorkloadChecks alone, or there is no path, the policies are the embedded default.
     pub fn read_or_default(paths: &[PathBuf]) -> Result<Self> {
         let mut resources = Self::read(paths)?;
-        if resources.policies.is_empty() && (paths.is_empty() || !resources.exemptions.is_empty()) {
+        if resources.policies.is_empty()
+            && (paths.is_empty() || !resources.exemptions.is_empty() || !resources.checks.is_empty())
+        {
             let default = manifest::parse("the default policies", include_bytes!("default.yaml"))?;
             resources.policies = Self::from_manifests(default)?.policies;
         }
@@ -150,6 +166,7 @@ impl Resources {
             let identity = match &spec {
                 Spec::Policy { team, .. } => format!("a policy named {}", policy_name(&name, team.as_deref())),
                 Spec::Exemption(_) => format!("an Exemption named {name}"),
+                Spec::Check(_) => format!("a WorkloadCheck named {name}"),
                 Spec::Config(_) => "a StileConfig".to_owned(),
             };
             if let Some(first) = places.insert(identity.clone(), format!("{}:{}", manifest.source, manifest.line)) {
@@ -160,6 +177,14 @@ impl Resources {
                 Spec::Exemption(spec) => {
                     let exemption = Exemption { name: name.into(), spec: spec.into() };
                     resources.exemptions.push(Arc::new(DeclaredExemption { exemption, manifest: Some(manifest) }));
+                }
+                Spec::Check(mut spec) => {
+                    let folder = Path::new(&manifest.source).with_file_name("");
+                    for (place, entry) in spec.checks.iter_mut().enumerate() {
+                        resolve(&mut entry.module, &mut entry.verify, &folder)
+                            .map_err(|invalid| refuse(super::checks::in_module(place, invalid)))?;
+                    }
+                    resources.checks.push(Arc::new(DeclaredCheck { name, spec, manifest }));
                 }
                 Spec::Policy { team, mut spec } => {
                     resolve_paths(&mut spec, &Path::new(&manifest.source).with_file_name("")).map_err(refuse)?;
@@ -177,10 +202,14 @@ impl Resources {
 
 /// Finds the module, and reads in the keys and trust roots, that `spec` names relative to `folder`.
 pub fn resolve_paths(spec: &mut PolicySpec, folder: &Path) -> Result<(), Invalid> {
-    if let ModuleRef::File(path) = &mut spec.module {
+    resolve(&mut spec.module, &mut spec.verify, folder)
+}
+
+fn resolve(module: &mut ModuleRef, verify: &mut Verify, folder: &Path) -> Result<(), Invalid> {
+    if let ModuleRef::File(path) = module {
         *path = folder.join(&*path).components().collect();
     }
-    spec.verify.inline(folder, manifest::read_text)
+    verify.inline(folder, manifest::read_text)
 }
 
 fn is_kustomization(manifest: &Manifest) -> bool {

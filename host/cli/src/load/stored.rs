@@ -22,6 +22,8 @@ pub struct Merged {
 
 enum Fate {
     InForce,
+    /// The leader loads it, and reports on the AdmissionCheck.
+    Kueue,
     Until(Expiry),
     /// That of the policy with this name.
     AsLoaded(Arc<str>),
@@ -40,6 +42,7 @@ impl Merged {
         for stored in stored {
             let fate = match stored.kind {
                 ResourceKind::StileConfig => merged.add_config(&stored),
+                ResourceKind::WorkloadCheck => Fate::Kueue,
                 ResourceKind::Exemption => merged
                     .add_exemption(&stored, now)
                     .map_or_else(|invalid| Fate::Refused(format!("{invalid}; {NOT_APPLIED}")), Fate::Until),
@@ -159,25 +162,24 @@ impl Merged {
     }
 
     pub(super) fn outcomes(&self, set: &PolicySet) -> Vec<Outcome> {
-        let outcome = |(stored, fate): &(Stored, Fate)| Outcome {
-            resource: stored.clone(),
-            condition: match fate {
+        let outcome = |(stored, fate): &(Stored, Fate)| {
+            let condition = match fate {
+                Fate::Kueue => return None,
                 Fate::InForce => Condition::Loaded { digest: None },
                 Fate::Until(expiry) => Condition::Until(*expiry),
                 Fate::AsLoaded(name) => set.condition(name),
                 Fate::Refused(problem) => Condition::Invalid(problem.clone()),
-            },
+            };
+            Some(Outcome { resource: stored.clone(), condition })
         };
-        self.fates.iter().map(outcome).collect()
+        self.fates.iter().filter_map(outcome).collect()
     }
 }
 
 /// What a cluster asks of a policy, beyond its being well formed.
 pub fn admit_policy(resource: Resource, config: &ConfigSpec) -> Result<Arc<PolicySpec>, Invalid> {
     let Spec::Policy { team, spec } = resource.spec else { return Err(Invalid::new("/kind", "not a policy")) };
-    if let ModuleRef::File(_) = spec.module {
-        return Err(Invalid::new("/spec/module", "in a cluster a module is builtin:NAME or oci://REF, never a file"));
-    }
+    refuse_file(&spec.module)?;
     if team.is_some() {
         team::check_registry(&spec, config)?;
     }
@@ -188,4 +190,13 @@ pub fn admit_policy(resource: Resource, config: &ConfigSpec) -> Result<Arc<Polic
 pub fn check_team_count(older: usize) -> Result<(), Invalid> {
     const LIMIT: usize = team::MAX_POLICIES_PER_NAMESPACE;
     if older < LIMIT { Ok(()) } else { Err(Invalid::new("", format!("a namespace may have {LIMIT} WasmPolicies"))) }
+}
+
+pub fn refuse_file(module: &ModuleRef) -> Result<(), Invalid> {
+    match module {
+        ModuleRef::File(_) => {
+            Err(Invalid::new("/spec/module", "in a cluster a module is builtin:NAME or oci://REF, never a file"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::future::BoxFuture;
 use stile_cluster::{Api, Issued, Options, Replica, WebhookUrl};
+use stile_kueue::{Controller, State};
 use stile_object::Request;
 use stile_pipeline::{Decision, GrantKeys};
 use stile_webhook::{Certificate, CertificateFiles, CurrentCertificate, Environment, Gauge, Vetting};
@@ -14,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::vet;
 use crate::load::Loader;
+use crate::load::checks::InBackground;
 
 const READ_FILES_EVERY: Duration = Duration::from_secs(1);
 
@@ -96,6 +98,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 
 pub struct InCluster {
     pub replica: Arc<Replica>,
+    kueue: Controller,
     loader: Arc<Loader>,
 }
 
@@ -131,7 +134,13 @@ impl InCluster {
         }
         let follower = Arc::clone(&replica);
         tokio::spawn(async move { follower.follow().await });
-        Ok(Some(Arc::new(Self { replica, loader: Arc::clone(loader) })))
+        let kueue = Controller::new(Arc::clone(&replica), Box::new(InBackground(Arc::clone(loader))));
+        Ok(Some(Arc::new(Self { replica, kueue, loader: Arc::clone(loader) })))
+    }
+
+    /// Takes part in the Lease until `stop`.
+    pub async fn lead(&self, stop: impl Future<Output = ()>) {
+        self.replica.lead(|| self.kueue.run(), stop).await;
     }
 
     /// Waits for the first certificate. It is replaced from then on.
@@ -208,6 +217,29 @@ impl Environment for InCluster {
             gauges.push(gauge("webhooks_in_sync", help, health.webhooks_in_sync.into()));
             let help = "When the last background scan ended";
             gauges.extend(health.last_scan.map(|time| gauge("scan_completed_timestamp_seconds", help, time)));
+            for (check, counts) in self.kueue.counts() {
+                let of_check = |gauge: Gauge| Gauge { labels: vec![("check", check.clone())], ..gauge };
+                gauges.push(of_check(gauge(
+                    "check_active",
+                    "Whether an AdmissionCheck is active",
+                    counts.is_active.into(),
+                )));
+                gauges.push(of_check(gauge(
+                    "check_errors_total",
+                    "Times that a check's modules gave no usable answer",
+                    counts.errors as i64,
+                )));
+                for state in State::ALL {
+                    let count = counts.transitions.get(&state).copied().unwrap_or_default();
+                    let mut counter = of_check(gauge(
+                        "check_transitions_total",
+                        "Workloads that a check has put into a state",
+                        count as i64,
+                    ));
+                    counter.labels.push(("state", state.as_str().into()));
+                    gauges.push(counter);
+                }
+            }
         }
         for (kind, count) in health.failing {
             let failing = gauge("resources_failing", "Resources that are invalid or do not load", count as i64);

@@ -94,7 +94,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let lead = async {
         if let Some(cluster) = &cluster {
-            cluster.replica.lead(stopped()).await;
+            cluster.lead(stopped()).await;
         }
         Ok(())
     };

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stile_api::{Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, with_dropped_nulls};
+use stile_api::{Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
 use stile_cluster::Replica;
 use stile_object::{Request, kinds};
-use stile_values::Doc;
 use stile_pipeline::check_exemption;
+use stile_values::Doc;
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
-use crate::load::stored::{admit_policy, check_team_count};
+use crate::load::checks::in_module;
+use crate::load::stored::{admit_policy, check_team_count, refuse_file};
 use crate::load::{Loader, verifier};
 
 /// Anyone who may write a WasmPolicy can ask for this work.
@@ -48,6 +49,19 @@ async fn check(
         check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
     }
     let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
+    if let Spec::Check(spec) = resource.spec {
+        let loader = Arc::clone(loader);
+        return in_turn(move || {
+            spec.checks.iter().enumerate().try_for_each(|(place, entry)| {
+                let checked = match entry.module {
+                    ModuleRef::Builtin(_) => loader.check_module("", entry).map(drop),
+                    _ => verifier(&entry.module, &entry.verify).map(drop).map_err(|fault| fault.invalid),
+                };
+                refuse_file(&entry.module).and(checked).map_err(|invalid| in_module(place, invalid))
+            })
+        })
+        .await;
+    }
     if let Spec::Exemption(spec) = &resource.spec {
         return check_exemption(spec, &config, Timestamp::now());
     }
@@ -64,14 +78,12 @@ async fn check(
         }
         return verifier(&spec.module, &spec.verify).map(drop).map_err(|fault| fault.invalid);
     }
-    load_builtin(Arc::clone(loader), spec).await
+    let loader = Arc::clone(loader);
+    let load = move || loader.module(&spec.module, &spec.verify, false)?.configure("".into(), None, spec).map(drop);
+    in_turn(move || load().map_err(|fault| fault.invalid)).await
 }
 
-async fn load_builtin(loader: Arc<Loader>, spec: Arc<PolicySpec>) -> Result<(), Invalid> {
+async fn in_turn(load: impl FnOnce() -> Result<(), Invalid> + Send + 'static) -> Result<(), Invalid> {
     let turn = TURNS.acquire().await;
-    let load = move || {
-        let _turn = turn;
-        loader.module(&spec.module, &spec.verify, false)?.configure("".into(), None, spec).map(drop)
-    };
-    tokio::task::spawn_blocking(load).await.unwrap_or(Ok(())).map_err(|fault| fault.invalid)
+    tokio::task::spawn_blocking(move || (load(), turn).0).await.unwrap_or(Ok(()))
 }

@@ -52,8 +52,9 @@ impl Exchange {
             return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
         }
         let problem = match hook {
-            Hook::Mutate if self.hook != hook => "validate cannot change the object",
-            Hook::Validate if self.hook != hook => "mutate cannot report a violation",
+            Hook::Mutate if self.hook != hook => &format!("{} cannot change the object", self.hook.as_str()),
+            Hook::Validate if self.hook != hook => &format!("{} cannot report a violation", self.hook.as_str()),
+            Hook::Check if self.hook != hook => &format!("{} cannot answer for a Workload", self.hook.as_str()),
             _ if path.len() > MAX_PATH_BYTES => "its output has a path longer than the limit of 4096 bytes",
             _ if pointer::segments(path).is_none() => {
                 "its output has a path that is no JSON Pointer, such as /spec/replicas"
@@ -145,6 +146,15 @@ impl admission::HostReview for State {
     ) -> wasmtime::Result<Result<String, String>> {
         let exchange = self.exchange.as_ref().ok_or_else(no_review)?;
         images::verify(&*self.sandbox.0.images, exchange, &self.meter, &image, &signers)
+    }
+
+    fn answer(&mut self, _: Resource<Review>, json: String) -> wasmtime::Result<()> {
+        let exchange = self.exchange()?;
+        exchange.admit(Hook::Check, "", json.len())?;
+        let answer = Doc::parse(json)
+            .map_err(|error| Stop::error(FailureKind::Output, format!("its answer is malformed: {error}")))?;
+        exchange.findings.answer = Some(answer);
+        Ok(())
     }
 
     fn log(&mut self, _: Resource<Review>, message: String) -> wasmtime::Result<()> {

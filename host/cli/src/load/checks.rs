@@ -1,0 +1,55 @@
+//! Loading the modules of a WorkloadCheck.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use stile_api::{CheckSpec, Hook, Invalid, WorkloadCheckSpec};
+use stile_kueue::{CheckLoader, Gate};
+use stile_pipeline::Bound;
+
+use super::Loader;
+
+impl Loader {
+    /// This blocks.
+    pub fn gate(&self, name: &str, spec: &WorkloadCheckSpec) -> Result<Gate, Invalid> {
+        let load = |(place, module)| self.check_module(name, module).map_err(|invalid| in_module(place, invalid));
+        Ok(Gate { modules: spec.checks.iter().enumerate().map(load).collect::<Result<_, _>>()?, retry: spec.retry })
+    }
+
+    /// The path of an error is as in a policy's spec.
+    pub fn check_module(&self, name: &str, spec: &CheckSpec) -> Result<Bound, Invalid> {
+        let fetched = self.module(&spec.module, &spec.verify, false).map_err(|fault| fault.invalid)?;
+        let description = fetched.module.description();
+        if !description.hooks.contains(&Hook::Check) {
+            return Err(Invalid::new(
+                "/spec/module",
+                "the module has no check hook; it belongs in a ClusterWasmPolicy",
+            ));
+        }
+        let policy = spec.to_policy(description);
+        if let Some(missing) = description.capabilities.iter().find(|asked| !policy.capabilities.meets(asked)) {
+            return Err(Invalid::new("/spec/capabilities", format!("the module needs `{}`", missing.as_allowed())));
+        }
+        fetched.bind(name.into(), None, Arc::new(policy)).map_err(|fault| fault.invalid)
+    }
+}
+
+/// An error about a policy's spec, as one about the module at `place` of a WorkloadCheck.
+pub fn in_module(place: usize, invalid: Invalid) -> Invalid {
+    Invalid::new(invalid.path.replacen("/spec", &format!("/spec/checks/{place}"), 1), invalid.problem)
+}
+
+pub struct InBackground(pub Arc<Loader>);
+
+impl CheckLoader for InBackground {
+    fn load(&self, name: String, spec: WorkloadCheckSpec) -> BoxFuture<'static, Result<Gate, Invalid>> {
+        let loader = Arc::clone(&self.0);
+        Box::pin(async move {
+            for (place, module) in spec.checks.iter().enumerate() {
+                super::stored::refuse_file(&module.module).map_err(|invalid| in_module(place, invalid))?;
+            }
+            let loaded = tokio::task::spawn_blocking(move || loader.gate(&name, &spec)).await;
+            loaded.unwrap_or_else(|error| Err(Invalid::new("", error.to_string())))
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! What checks see of the cluster, and noticing when that has changed.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::future::BoxFuture;
+use stile_api::KindPattern;
+use stile_cluster::{Api, ApiResource, Changes, ClusterContext, Selection, Watch};
+use stile_object::schema::Schemas;
+use stile_pipeline::{Context, Query, WorkloadRef};
+use stile_values::Doc;
+
+use crate::GROUP;
+
+/// The controller watches these itself.
+pub(super) const KINDS: [&str; 4] = ["Workload", "ClusterQueue", "LocalQueue", "ResourceFlavor"];
+
+pub(super) fn has(pattern: &KindPattern) -> bool {
+    KINDS.iter().any(|kind| pattern.matches(GROUP, kind))
+}
+
+/// The cluster, in which Workloads are as the controller last wrote them. That is what lets a budget be exact.
+pub(super) struct View {
+    cluster: Arc<ClusterContext>,
+    /// In the order of [`KINDS`].
+    watches: Vec<Watch>,
+    asked: Mutex<Vec<Dependency>>,
+}
+
+/// A lookup, and a digest of what it found.
+pub(super) struct Dependency {
+    query: Query,
+    found: u64,
+}
+
+impl View {
+    pub fn start(api: &Api, cluster: Arc<ClusterContext>, kinds: &[ApiResource], changes: &Changes) -> Self {
+        let watches = kinds.iter().map(|kind| Watch::start(api, Selection::all(kind.clone()), Some(changes))).collect();
+        Self { cluster, watches, asked: Mutex::default() }
+    }
+
+    pub async fn listed(&self) {
+        for watch in &self.watches {
+            watch.listed().await;
+        }
+    }
+
+    pub fn workloads(&self) -> &Watch {
+        &self.watches[0]
+    }
+
+    /// It changes whenever the answer to any lookup may have.
+    pub fn revision(&self) -> u64 {
+        self.watches.iter().map(|watch| watch.objects().revision()).fold(self.cluster.revision(), u64::wrapping_add)
+    }
+
+    /// The lookups since the last call. Workloads are decided one at a time, so they are one decision's.
+    pub fn take_dependencies(&self) -> Vec<Dependency> {
+        std::mem::take(&mut self.asked.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Many Workloads ask the same, so `answers` keeps the digest for each query.
+    pub fn has_changed(&self, dependencies: &[Dependency], answers: &mut HashMap<Query, u64>) -> bool {
+        dependencies.iter().any(|Dependency { query, found }| {
+            let now = answers
+                .get(query)
+                .copied()
+                .unwrap_or_else(|| *answers.entry(query.clone()).or_insert(digest(&self.find(query))));
+            now != *found
+        })
+    }
+
+    fn find(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
+        let (group, kind) = query.group_and_kind();
+        match KINDS.iter().position(|own| *own == kind).filter(|_| group == GROUP) {
+            Some(place) => Ok(self.watches[place].objects().find(query)),
+            None => self.cluster.lookup(query),
+        }
+    }
+}
+
+/// Kueue rewrites a queue's status for every Workload, which would have them all asked again each time.
+fn digest(found: &Result<Vec<Arc<Doc>>, String>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for object in found.iter().flatten().map(|object| object.root()) {
+        let is_queue = matches!(object.str_at("/kind"), Some("ClusterQueue" | "LocalQueue"));
+        let parts: &[&str] =
+            if is_queue { &["uid", "generation", "labels", "annotations"] } else { &["uid", "resourceVersion"] };
+        parts.iter().for_each(|part| {
+            object.get("metadata").and_then(|all| all.get(part)).map(|node| node.flat()).hash(&mut hasher)
+        });
+    }
+    found.is_ok().hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Context for View {
+    fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
+        /// A module could ask without end. Past this, only its delay has it asked again.
+        const MAX_DEPENDENCIES: usize = 256;
+        let found = self.find(query);
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        if asked.len() < MAX_DEPENDENCIES && asked.iter().all(|known| known.query != *query) {
+            asked.push(Dependency { query: query.clone(), found: digest(&found) });
+        }
+        found
+    }
+
+    fn namespace(&self, name: &str) -> Option<Arc<Doc>> {
+        self.cluster.namespace(name)
+    }
+
+    fn schemas(&self) -> Arc<Schemas> {
+        self.cluster.schemas()
+    }
+
+    fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
+        self.cluster.kind_of(group, resource)
+    }
+
+    fn controller_of<'a>(
+        &'a self,
+        namespace: &'a str,
+        object: &'a WorkloadRef,
+        uid: &'a str,
+    ) -> BoxFuture<'a, Option<Option<WorkloadRef>>> {
+        self.cluster.controller_of(namespace, object, uid)
+    }
+}

@@ -1,0 +1,262 @@
+//! Deciding Workloads: one at a time, so that each decision sees the one before.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+use stile_cluster::{ApiResource, Changes, Error, Trouble};
+use stile_pipeline::{Context, Key, Pipeline};
+use stile_values::{Doc, Node};
+use tokio::sync::watch;
+
+use super::checks::{Check, Checks, Health};
+use super::events::Events;
+use super::objects::Owned;
+use super::view::{Dependency, View};
+use super::{Controller, write};
+use crate::workload::text;
+use crate::{Situation, State, Verdict, Workload};
+
+/// For delays, and for the lookups whose watches wake nobody.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// Changes that come faster than this are taken together.
+const PAUSE: Duration = Duration::from_millis(20);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// What a Workload's last decision rested on.
+struct Decided {
+    version: String,
+    object_versions: Vec<String>,
+    dependencies: Vec<Dependency>,
+    /// Set if a module had the Pods judged, and the job has yet to start.
+    pipeline: Option<Weak<Pipeline>>,
+    ask_at: Option<Instant>,
+}
+
+struct Reconciler<'a> {
+    controller: &'a Controller,
+    view: Arc<View>,
+    owned: Owned,
+    events: Events,
+    checks: Checks,
+    decided: HashMap<Key, Decided>,
+    trouble: Trouble,
+}
+
+fn version(workload: Workload<'_>) -> String {
+    text(workload.0, "/metadata/resourceVersion").to_owned()
+}
+
+pub(super) async fn keep(controller: &Controller, kinds: &[ApiResource], mut checks: watch::Receiver<Checks>) {
+    // A cluster that uses Kueue and no check of Stile's pays nothing for its Workloads.
+    _ = checks.wait_for(|checks| !checks.is_empty()).await.map(drop);
+    let (replica, changes) = (&controller.replica, Changes::default());
+    let mut reconciler = Reconciler {
+        controller,
+        view: Arc::new(View::start(replica.api(), Arc::clone(&replica.context), kinds, &changes)),
+        owned: Owned::new(replica.api(), &changes),
+        events: Events::start(replica.api()),
+        checks: Checks::default(),
+        decided: HashMap::new(),
+        trouble: Trouble::new("write a Workload's check"),
+    };
+    reconciler.view.listed().await;
+    let (mut changes, mut seen) = (changes.subscribe(), None);
+    checks.mark_changed();
+    loop {
+        if checks.has_changed().unwrap_or_default() {
+            let latest = Arc::clone(&checks.borrow_and_update());
+            reconciler.take(latest).await;
+            seen = None;
+        }
+        if let Some(pipeline) = replica.pipeline() {
+            let now = Some((reconciler.view.revision(), reconciler.owned.revision(), Arc::as_ptr(&pipeline).addr()));
+            let is_late =
+                reconciler.decided.values().any(|decided| decided.ask_at.is_some_and(|time| time <= Instant::now()));
+            if std::mem::replace(&mut seen, now) != now || is_late {
+                for key in reconciler.due(&pipeline) {
+                    // Nothing more is decided by parameters that have been replaced.
+                    if checks.has_changed().unwrap_or_default() {
+                        break;
+                    }
+                    reconciler.reconcile(key, &pipeline).await;
+                }
+            }
+        }
+        tokio::time::sleep(PAUSE).await;
+        _ = tokio::time::timeout(LOOK_EVERY, changes.changed()).await;
+    }
+}
+
+impl Reconciler<'_> {
+    async fn take(&mut self, checks: Checks) {
+        let discovery = self.controller.replica.context.discovery();
+        for check in checks.values() {
+            let Health::Active(gate) = &check.health else { continue };
+            for pattern in gate.modules.iter().flat_map(|module| &module.spec.capabilities.create) {
+                self.owned.watch(&discovery, pattern).await;
+            }
+        }
+        self.decided.clear();
+        self.checks = checks;
+    }
+
+    /// The Workloads for which something has changed, in the order in which Kueue would admit them.
+    fn due(&mut self, pipeline: &Arc<Pipeline>) -> Vec<Key> {
+        let (all, now, mut answers) = (self.view.workloads().objects().entries(), Instant::now(), HashMap::new());
+        self.decided.retain(|key, _| all.binary_search_by(|(known, _)| known.cmp(key)).is_ok());
+        let is_due = |(key, object): &(Key, Arc<Doc>)| {
+            let workload = Workload(object.root());
+            self.decided.get(key).is_none_or(|decided| {
+                decided.version != text(workload.0, "/metadata/resourceVersion")
+                    || decided.ask_at.is_some_and(|time| time <= now)
+                    || decided.pipeline.as_ref().is_some_and(|known| known.as_ptr() != Arc::as_ptr(pipeline))
+                    || decided.object_versions != self.owned.versions(workload)
+                    || self.view.has_changed(&decided.dependencies, &mut answers)
+            })
+        };
+        let mut due: Vec<(Key, Arc<Doc>)> = all.into_iter().filter(is_due).collect();
+        due.sort_by_cached_key(|(_, object)| {
+            let priority = object.root().at("/spec/priority").and_then(Node::as_i64).unwrap_or_default();
+            (Reverse(priority), text(object.root(), "/metadata/creationTimestamp").to_owned())
+        });
+        due.into_iter().map(|(key, _)| key).collect()
+    }
+
+    fn read(&self, (namespace, name): &Key) -> Option<Arc<Doc>> {
+        self.view.workloads().objects().get(namespace, name)
+    }
+
+    async fn reconcile(&mut self, key: Key, pipeline: &Arc<Pipeline>) {
+        let Some(first) = self.read(&key) else { return };
+        let (checks, workload) = (Arc::clone(&self.checks), Workload(first.root()));
+        let mut result = self.owned.clear_stale(workload).await;
+        let mut decided = Decided {
+            version: version(workload),
+            object_versions: self.owned.versions(workload),
+            dependencies: Vec::new(),
+            pipeline: None,
+            ask_at: None,
+        };
+        let ours = workload.checks().filter_map(|entry| checks.get_key_value(text(entry, "/name")));
+        let mut waits = Vec::new();
+        for (name, check) in ours {
+            // Each check sees what the one before it wrote. Retry and Rejected stand until Kueue resets them.
+            let Some(latest) = self.read(&key).filter(|_| result.is_ok()) else { break };
+            let workload = Workload(latest.root());
+            if workload.reserved_since().is_none() || workload.state(name) > State::Pending {
+                continue;
+            }
+            if matches!(&check.health, Health::Active(gate) if gate.judges_pods()) && !workload.is_admitted() {
+                decided.pipeline = Some(Arc::downgrade(pipeline));
+            }
+            let Some(verdict) = self.decide(workload, name, check, pipeline).await else { continue };
+            result = self.record(workload, name, verdict).await.map(|wait| waits.extend(wait));
+        }
+        match &result {
+            // The watch will bring the newer version.
+            Err(error) if error.is_conflict() || error.is_not_found() => waits.push(RETRY),
+            _ => {
+                self.trouble.note(&result);
+                waits.extend(result.is_err().then_some(RETRY));
+            }
+        }
+        decided.dependencies = self.view.take_dependencies();
+        decided.ask_at = waits.into_iter().min().map(|wait| Instant::now() + wait);
+        self.decided.insert(key, decided);
+    }
+
+    /// None while the check, or a policy that it consults, is loading.
+    async fn decide(&self, workload: Workload<'_>, name: &str, check: &Check, pipeline: &Pipeline) -> Option<Verdict> {
+        let gate = match &check.health {
+            Health::Active(gate) => {
+                Some(gate).filter(|gate| !(gate.judges_pods() && pipeline.is_loading_for(workload.namespace())))?
+            }
+            Health::Loading => return None,
+            Health::Inactive { message, .. } => {
+                return Some(Verdict {
+                    after: None,
+                    has_failed: false,
+                    ..Verdict::failure(format!("the check is inactive: {message}"))
+                });
+            }
+        };
+        let (objects, context) =
+            (self.owned.of_modules(workload, name, gate.modules.len()), Arc::clone(&self.view) as Arc<dyn Context>);
+        let situation = Situation {
+            workload,
+            check: name,
+            siblings: &check.siblings,
+            now: Timestamp::now(),
+            objects: &objects,
+            context: &context,
+            pipeline,
+        };
+        let verdict = gate.decide(&situation).await;
+        for (place, wanted) in verdict.objects.iter().enumerate().filter(|_| verdict.state <= State::Pending) {
+            let Some(wanted) = wanted else { continue };
+            if let Err(error) = self.owned.settle(workload, name, place, &objects[place], wanted).await {
+                // One that is still being deleted is soon gone.
+                let after = Some(if error.is_conflict() { RETRY } else { RETRY * 5 });
+                return Some(Verdict {
+                    after,
+                    ..Verdict::failure(format!("cannot make the objects that it wants: {error}"))
+                });
+            }
+        }
+        Some(verdict)
+    }
+
+    /// Gives the time after which to ask again.
+    async fn record(&self, workload: Workload<'_>, check: &str, verdict: Verdict) -> Result<Option<Duration>, Error> {
+        match self.write(workload, check, &verdict).await {
+            // Kueue checks a pod set update's syntax.
+            Err(error) if !verdict.pod_set_updates.is_empty() && matches!(error.code, Some(400 | 403 | 422)) => {
+                let failure = Verdict::failure(format!("its pod set updates were refused: {error}"));
+                self.write(workload, check, &failure).await.map(|()| failure.after)
+            }
+            result => result.map(|()| verdict.after.filter(|_| verdict.state <= State::Pending)),
+        }
+    }
+
+    async fn write(&self, workload: Workload<'_>, check: &str, verdict: &Verdict) -> Result<(), Error> {
+        self.controller.count(|counts| {
+            counts.get_mut(check).into_iter().for_each(|counts| counts.errors += u64::from(verdict.has_failed))
+        });
+        let Some(entry) = write::entry(workload, check, verdict) else { return Ok(()) };
+        let (api, watch) = (self.controller.replica.api(), self.view.workloads());
+        // A manager for each check, since an apply removes what its manager wrote before and now leaves out.
+        let manager = format!("stile/{check:.120}");
+        let result = write::apply_status(api, watch, workload.0, &manager, json!({"admissionChecks": [entry]})).await;
+        if result.as_ref().is_err_and(|error| error.code.is_none_or(|code| code >= 500))
+            && verdict.state == State::Ready
+        {
+            self.learn_outcome(workload).await;
+        }
+        result?;
+        if verdict.state != workload.state(check) {
+            self.controller.count(|counts| {
+                *counts.entry(check.to_owned()).or_default().transitions.entry(verdict.state).or_default() += 1
+            });
+        }
+        self.events.send(workload, check, verdict);
+        Ok(())
+    }
+
+    /// A Ready that got no answer may have landed, and the next Workload must not be given the same room.
+    async fn learn_outcome(&self, workload: Workload<'_>) {
+        let watch = self.view.workloads();
+        let path = watch.selection().resource.path(workload.namespace(), workload.name());
+        loop {
+            tokio::time::sleep(RETRY).await;
+            match self.controller.replica.api().bytes(&path).await {
+                Ok(json) => return watch.remember(&json),
+                Err(error) if error.code.is_some_and(|code| code < 500) => return,
+                Err(_) => {}
+            }
+        }
+    }
+}

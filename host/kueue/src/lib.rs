@@ -1,0 +1,21 @@
+//! Kueue's AdmissionCheck protocol, so that a check is one function of a policy.
+//!
+//! [`Gate`] decides, with no cluster. [`Controller`] carries its decisions out.
+
+mod answer;
+mod controller;
+mod gate;
+mod input;
+mod pods;
+mod updates;
+mod workload;
+
+pub use answer::{PodSetUpdate, State};
+pub use controller::{CheckLoader, Controller, Counts};
+pub use gate::{Gate, Situation, Verdict};
+pub use workload::Workload;
+
+/// The `controllerName` of an AdmissionCheck that Stile keeps.
+pub const CONTROLLER_NAME: &str = "stile.dev/policy";
+/// Kueue's API group.
+pub const GROUP: &str = "kueue.x-k8s.io";
