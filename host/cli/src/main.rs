@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod crds;
 mod inspect;
+mod lint;
 mod list;
 mod load;
 mod logging;
@@ -12,6 +13,7 @@ mod pull;
 mod push;
 mod scan;
 mod serve;
+mod suggest;
 mod test;
 
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ enum Command {
     Serve(serve::Args),
     /// Report what in a live cluster would be denied
     Scan(scan::Args),
+    /// Find mistakes and ways around in policies and Exemptions
+    Lint(lint::Args),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Start a policy in Rust, Python or JavaScript
@@ -70,6 +74,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Serve(args) => on_runtime(serve::run(args)),
         Command::Scan(args) => on_runtime(scan::run(args)),
+        Command::Lint(args) => lint::run(&args),
         Command::Crds => crds::run(),
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use stile_api::{Hook, Mode};
 use stile_values::{Doc, PatchOp};
 
-use crate::{FailureKind, Waiver};
+use crate::{Culprits, FailureKind, Waiver};
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -26,6 +26,8 @@ pub struct Decision {
     pub runs: Vec<Run>,
     /// What may explain a refusal: an Exemption that has lapsed, or a label in the wrong place.
     pub notes: Vec<String>,
+    /// In a [trial](crate::Pipeline::trial), for each violation by which a validator denied or warned.
+    pub culprits: Vec<Culprits>,
 }
 
 impl Decision {

@@ -31,7 +31,7 @@ use stile_object::workload::{Template, Workloads};
 
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
-pub use exempt::{Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
+pub use exempt::{Culprits, Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
 pub use grant::{GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HOST_POLICY, KeyRingError, grant_in};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use objects::{Collection, Key, Query};
@@ -57,6 +57,7 @@ pub struct Pipeline {
     workloads: Workloads,
     context: Arc<dyn Context>,
     exempting: Exempting,
+    is_trial: bool,
     reads_namespaces: bool,
     /// The Pod policies that go by labels.
     selecting_pods: Vec<Bound>,
@@ -68,6 +69,7 @@ impl Pipeline {
             |bound: &&Bound| bound.covers("", "Pod") && !bound.spec.matching.object_selector.is_empty();
         Self {
             exempting: Exempting::default(),
+            is_trial: false,
             selecting_pods: policies.iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.iter().any(Bound::reads_namespaces),
             policies: select::Index::new(policies),
@@ -141,6 +143,10 @@ impl Pipeline {
             && self.context.namespace(name).is_none()
         {
             self.context.await_namespace(name).await;
+        }
+        if phase == Phase::Stored {
+            let yes = stile_values::Doc::from(serde_json::Value::Bool(true));
+            return review.decide(&request.clone().with_extras(&[("stored", yes.root())]), phase).await;
         }
         review.decide(request, phase).await
     }

@@ -9,7 +9,7 @@ use stile_object::Request;
 
 use crate::review::{Applied, Review, Subject};
 use crate::update::{Tolerance, Update};
-use crate::{Effect, Failure, Finding, Violation};
+use crate::{Culprits, Effect, Failure, Finding, Violation};
 
 type Verdict = Result<Vec<Finding>, Failure>;
 
@@ -43,6 +43,9 @@ impl<'p> Review<'p> {
                     effect = Effect::Waived;
                 } else if effect == Effect::Denied {
                     self.decision.notes.extend(self.standing.lapses(&policy, &rule, &path, request.subject()));
+                }
+                if self.pipeline.is_trial && matches!(effect, Effect::Denied | Effect::Warned) {
+                    self.decision.culprits.push(Culprits::of(&policy, &rule, &path, request.subject()));
                 }
                 self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
             }

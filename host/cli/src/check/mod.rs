@@ -13,9 +13,10 @@ use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use stile_object::Requester;
-use stile_pipeline::Phase;
+use stile_pipeline::{Phase, Pipeline};
 
 use crate::load::Sources;
+use crate::suggest::Suggestions;
 use inputs::{Inputs, Submitter};
 use report::{Format, Report};
 use verdict::Verdict;
@@ -78,9 +79,17 @@ pub struct ReportArgs {
     /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
+
+    /// Print, in place of the report, the narrowest Exemptions that would let the objects through
+    #[arg(long, conflicts_with = "output")]
+    suggest_exemptions: bool,
 }
 
 impl ReportArgs {
+    pub fn suggestions(&self, pipeline: &Pipeline, phase: Phase) -> Option<Suggestions> {
+        self.suggest_exemptions.then(|| Suggestions::new(pipeline, phase, self.fail_on))
+    }
+
     pub fn now(&self) -> Timestamp {
         self.now.unwrap_or_else(Timestamp::now)
     }
@@ -115,13 +124,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let has_lookups = pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
     let mut report = Report::new(&args.report, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
+    let mut suggestions = args.report.suggestions(&pipeline, Phase::Both);
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
                 let verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
+                if let Some(suggestions) = &mut suggestions {
+                    suggestions.add(&verdict).await;
+                }
+                let gets_in = verdict.decision.allowed() || suggestions.is_some();
                 // As under `kubectl apply`, the objects that follow find this one in the cluster.
-                let is_stored =
-                    has_lookups && verdict.decision.allowed() && verdict.request.head.subresource.is_empty();
+                let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
                 if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored) {
                     context.store(object.root(), &verdict.request.head.namespace);
                 }
@@ -133,7 +146,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if report.objects() == 0 && report.problems.is_empty() && !args.allow_empty {
         report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
     }
-    report.finish()
+    match suggestions {
+        Some(suggestions) => suggestions.finish(report),
+        None => report.finish(),
+    }
 }
 
 /// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.

@@ -48,7 +48,9 @@ impl LiveArgs {
         let stored = match resources.first_try().await {
             Ok(()) => resources.all(),
             Err(error) if is_preview && (error.is_not_found() || error.is_forbidden()) => Vec::new(),
-            Err(error) if error.is_not_found() => bail!("Stile is not installed in this cluster; give policies with -c"),
+            Err(error) if error.is_not_found() => {
+                bail!("Stile is not installed in this cluster; give policies with -c")
+            }
             Err(error) => return Err(error).context("cannot read the cluster's policies; give policies with -c"),
         };
         let mut merged = Merged::as_served(files, stored.clone(), is_preview, now)?;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
+use stile_api::ResourceKind;
 use stile_cluster::{Scan, Scanned};
 use stile_object::manifest::Manifest;
 use stile_pipeline::Phase;
@@ -34,7 +35,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Result<ExitCode> {
-    let Live { context, pipeline, problems, .. } = args.live.connect(args.report.now()).await?;
+    let Live { context, pipeline, stored, problems, .. } = args.live.connect(args.report.now()).await?;
     ensure!(!pipeline.policies().is_empty() || !problems.is_empty(), "the cluster has no policy; give some with -c");
     args.namespaces.sort();
     args.namespaces.dedup();
@@ -47,16 +48,29 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let mut scan = Scan::new(&context, &pipeline, &args.namespaces, &requester);
     let (mut report, mut progress) = (Report::new(&args.report, pipeline.policies()), Progress::start());
     (report.is_terse, report.problems) = (true, problems);
+    let mut suggestions = args.report.suggestions(&pipeline, Phase::Stored);
+    if let Some(suggestions) = &mut suggestions {
+        // One that is invalid is in no pipeline, and still has its name.
+        let exemptions = stored.iter().filter(|stored| stored.kind == ResourceKind::Exemption);
+        exemptions.for_each(|stored| suggestions.avoid_name(stored.name()));
+    }
     while let Some(scanned) = scan.next().await {
         match scanned {
             Scanned::Object { path, request } => {
                 let manifest = Manifest::unfiled(path, request.subject().to_doc());
                 progress.show(report.objects(), &request.head.kind)?;
-                report.add(&Verdict::reach(&pipeline, &manifest, request, Phase::Stored).await)?;
+                let verdict = Verdict::reach(&pipeline, &manifest, request, Phase::Stored).await;
+                if let Some(suggestions) = &mut suggestions {
+                    suggestions.add(&verdict).await;
+                }
+                report.add(&verdict)?;
             }
             Scanned::Missed(what, error) => report.problems.push(format!("cannot read {what}: {error}")),
         }
     }
     progress.clear()?;
-    report.finish()
+    match suggestions {
+        Some(suggestions) => suggestions.finish(report),
+        None => report.finish(),
+    }
 }

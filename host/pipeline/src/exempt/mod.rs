@@ -4,17 +4,19 @@ mod controllers;
 mod lineage;
 mod refusals;
 mod standing;
+mod trial;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_api::{ExemptionSpec, Expiry};
 
-pub(crate) use controllers::{Trust, is_kueue};
+pub(crate) use controllers::{Trust, is_kubernetes, is_kueue};
 pub use lineage::WorkloadRef;
 pub use refusals::check_exemption;
 pub(crate) use standing::Standing;
 pub use standing::container_at;
+pub use trial::Culprits;
 
 use crate::GrantKeys;
 

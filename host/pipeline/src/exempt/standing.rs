@@ -21,9 +21,11 @@ pub(crate) struct Standing<'p> {
 }
 
 impl Standing<'_> {
-    /// Whether something holds here that would not for anyone else in the namespace.
+    /// Whether something holds here, or would once it is renewed, that would not for anyone else in the namespace.
     pub fn is_privileged(&self) -> bool {
-        self.held.iter().any(|(spec, _)| spec.requesters.is_some() || spec.workloads.is_some())
+        let expired = self.expired.iter().map(|exemption| &*exemption.spec);
+        let mut all = self.held.iter().map(|(spec, _)| *spec).chain(expired);
+        !self.lost.is_empty() || all.any(|spec| spec.requesters.is_some() || spec.workloads.is_some())
     }
 
     /// What lets off a finding at `path` in `object`. With no rule, the finding is the policy's own failure.
@@ -49,18 +51,20 @@ fn waives(spec: &ExemptionSpec, policy: &str, rule: Option<&str>, path: &str, ob
     spec.names(policy, rule) && spec.containers.as_deref().is_none_or(|exempt| is_within(exempt, path, object))
 }
 
-/// What concerns the whole Pod concerns each of its containers.
 fn is_within(exempt: &[ExemptContainer], path: &str, object: Node<'_>) -> bool {
-    let is_exempt = |container: Node<'_>| {
+    let mut all = concerned(path, object).peekable();
+    all.peek().is_some() && all.all(|(name, image)| exempt.iter().any(|exempt| exempt.matches(name, image)))
+}
+
+/// The name and image of the container that `path` is in. What concerns the whole Pod concerns each of its containers.
+pub(super) fn concerned<'a>(path: &str, object: Node<'a>) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let one = container_at(object, path);
+    let spec = object.get("spec").filter(|_| one.is_none()).unwrap_or(Node::NULL);
+    let all = pod::CONTAINER_LISTS.into_iter().flat_map(move |list| pod::items(spec, list));
+    one.into_iter().chain(all.map(|(_, container)| container)).map(|container| {
         let text = |key: &str| container.get(key).and_then(Node::as_str).unwrap_or_default();
-        exempt.iter().any(|exempt| exempt.matches(text("name"), text("image")))
-    };
-    if let Some(container) = container_at(object, path) {
-        return is_exempt(container);
-    }
-    let spec = object.get("spec").unwrap_or(Node::NULL);
-    let mut all = pod::CONTAINER_LISTS.into_iter().flat_map(|list| pod::items(spec, list)).peekable();
-    all.peek().is_some() && all.all(|(_, container)| is_exempt(container))
+        (text("name"), text("image"))
+    })
 }
 
 /// The container, of a Pod or of a template, that `path` is in.

@@ -30,7 +30,11 @@ pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
             finding.detail()
         )
     });
-    let lines: Vec<String> = findings.chain(verdict.decision.notes.iter().cloned()).chain(verdict.template_warning()).map(|line| escape(&line)).collect();
+    let lines: Vec<String> = findings
+        .chain(verdict.decision.notes.iter().cloned())
+        .chain(verdict.template_warning())
+        .map(|line| escape(&line))
+        .collect();
     let details = lines.join("\n");
     let body = match &verdict.decision.skipped {
         Some(reason) => format!(r#"<skipped message="{}"/>"#, escape(reason)),

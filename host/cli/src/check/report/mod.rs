@@ -29,6 +29,9 @@ pub enum Format {
     Junit,
     /// SARIF 2.1.0, a result per violation
     Sarif,
+    /// Something else takes the place of the report.
+    #[value(skip)]
+    None,
 }
 
 /// It keeps no object, and prints as it goes where the format allows, so that a whole cluster fits.
@@ -64,7 +67,7 @@ impl<'a> Report<'a> {
             problems: Vec::new(),
             notes: Vec::new(),
             is_terse: false,
-            format: args.output,
+            format: if args.suggest_exemptions { Format::None } else { args.output },
             policies,
             fail_on: args.fail_on,
             now: args.now(),
@@ -93,6 +96,7 @@ impl<'a> Report<'a> {
             }
             Format::Junit => self.cases += &junit::case(verdict, fails),
             Format::Sarif => self.sarif.add(verdict, self.policies),
+            Format::None => {}
         }
         let place = || verdict.place_of(verdict.unjudged_template.as_deref());
         self.warnings.extend(verdict.template_warning().map(|warning| place() + &warning));
@@ -104,6 +108,13 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
+    /// As if only what `warnings` speak of had failed.
+    pub fn finish_failing(mut self, warnings: Vec<String>) -> Result<ExitCode> {
+        self.tally.failed = warnings.len();
+        self.warnings.extend(warnings);
+        self.finish()
+    }
+
     pub fn finish(self) -> Result<ExitCode> {
         match self.format {
             Format::Text => write(text::summary(&self, has_colour(&stdout())))?,
@@ -111,6 +122,7 @@ impl<'a> Report<'a> {
             Format::Yaml => print(stderr(), |colour| text::summary(&self, colour))?,
             Format::Junit => write(junit::render(&self))?,
             Format::Sarif => write(self.sarif.render(&self))?,
+            Format::None => {}
         }
         print(stderr(), |colour| text::remarks(&self, colour))?;
         Ok(if self.problems.is_empty() { u8::from(self.tally.failed > 0) } else { 2 }.into())

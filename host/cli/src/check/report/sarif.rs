@@ -29,7 +29,11 @@ impl Log {
         }
         let skipped = verdict.decision.skipped.as_ref();
         let skipped = skipped.map(|reason| ("note", format!("{} was skipped: {reason}", verdict.title())));
-        for (level, text) in skipped.into_iter().chain(verdict.decision.notes.iter().map(|note| ("note", format!("{}: {note}", verdict.title())))).chain(verdict.template_warning().map(|warning| ("warning", warning))) {
+        for (level, text) in skipped
+            .into_iter()
+            .chain(verdict.decision.notes.iter().map(|note| ("note", format!("{}: {note}", verdict.title()))))
+            .chain(verdict.template_warning().map(|warning| ("warning", warning)))
+        {
             let location = location(verdict, verdict.unjudged_template.as_deref());
             push(&mut self.notifications, &json!({"level": level, "message": message(&text), "locations": [location]}));
         }

@@ -1,0 +1,127 @@
+//! `--suggest-exemptions`: the narrowest Exemptions that would let through what fails today.
+
+mod draft;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::stdout;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use stile_api::{ExemptWorkload, ExemptionSpec, Expiry, Glob, KindPattern};
+use stile_pipeline::{Effect, Exemption, HOST_POLICY, Phase, Pipeline, WorkloadRef};
+
+use self::draft::{Needs, Target};
+use crate::check::report::Report;
+use crate::check::verdict::Verdict;
+use crate::check::{FailOn, print};
+
+const TERM: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub struct Suggestions {
+    trial: Pipeline,
+    phase: Phase,
+    fail_on: FailOn,
+    needs: BTreeMap<Target, Needs>,
+    /// Names in use. Applying a suggestion must not overwrite an Exemption.
+    taken: HashSet<String>,
+    /// About what will still fail.
+    leftovers: BTreeSet<String>,
+}
+
+impl Suggestions {
+    pub fn new(pipeline: &Pipeline, phase: Phase, fail_on: FailOn) -> Self {
+        let mut exemptions = pipeline.exempting().exemptions.clone();
+        let taken = exemptions.iter().map(|exemption| exemption.name.to_string()).collect();
+        exemptions.push(stand_in());
+        let (needs, leftovers) = Default::default();
+        Self { trial: pipeline.trial(exemptions), phase, fail_on, needs, taken, leftovers }
+    }
+
+    pub fn avoid_name(&mut self, name: &str) {
+        self.taken.insert(name.to_owned());
+    }
+
+    pub async fn add(&mut self, verdict: &Verdict<'_>) {
+        if !verdict.fails(self.fail_on) {
+            return;
+        }
+        let (request, fail_on) = (&verdict.request, self.fail_on);
+        let fails = |effect| effect == Effect::Denied || (effect == Effect::Warned && fail_on == FailOn::Warn);
+        let title = format!("{}{}", verdict.place_of(None), verdict.title());
+        for finding in verdict.findings().filter(|finding| fails(finding.effect)) {
+            if finding.rule.is_none() || finding.policy == HOST_POLICY {
+                let (id, detail) = (finding.id(), finding.detail());
+                self.leftovers.insert(format!("{title}: no Exemption is suggested for {id}: {detail}"));
+            }
+        }
+        if fail_on == FailOn::Warn && verdict.unjudged_template.is_some() {
+            self.leftovers.insert(format!("{title}: no Exemption can stand in for checking its template"));
+        }
+
+        let tried = self.trial.review(request, self.phase, None).await;
+        let violations = verdict.decision.violations.iter().chain(&tried.violations);
+        let broken = violations.filter(|violation| fails(violation.effect) && *violation.policy != *HOST_POLICY);
+        let broken: BTreeSet<_> = broken.map(|violation| (&violation.policy, &violation.rule)).collect();
+        if broken.is_empty() {
+            return;
+        }
+        let workload = self.trial.top_workload(request, self.phase).await;
+        let target = Target {
+            namespace: request.scope().map(str::to_owned),
+            is_generated: request.name().is_none() && workload == WorkloadRef::of(request),
+            workload,
+        };
+        let needs = self.needs.entry(target).or_default();
+        for (policy, rule) in broken {
+            let culprits = tried.culprits.iter().filter(|found| found.policy == *policy && found.rule == *rule);
+            needs.add(policy, rule, &culprits.collect::<Vec<_>>());
+        }
+    }
+
+    /// Prints them in place of the report. The exit code is that of a run with them.
+    pub fn finish(mut self, mut report: Report<'_>) -> Result<ExitCode> {
+        let (expires, mut yaml) = (self.expiry()?, String::new());
+        for (target, needs) in &self.needs {
+            match needs.drafts(target, expires, &mut self.taken) {
+                Ok(drafts) => yaml += &drafts,
+                Err(problem) => {
+                    self.leftovers.insert(format!("no Exemption can name {} alone: {problem}", target.workload));
+                }
+            }
+        }
+        print(stdout(), |_| yaml.clone()).context("cannot write the Exemptions")?;
+        if !yaml.is_empty() {
+            report.notes.push("review each Exemption, and fill in its owner, reason and expiry".into());
+        } else if self.leftovers.is_empty() && report.problems.is_empty() {
+            report.notes.push("nothing needs an Exemption".into());
+        }
+        report.finish_failing(self.leftovers.into_iter().collect())
+    }
+
+    /// Well within the longest term, in case the cluster's clock is behind.
+    fn expiry(&self) -> Result<Timestamp> {
+        let term = self.trial.config().max_exemption_duration.map_or(TERM, |longest| TERM.min(longest / 2));
+        let end = self.trial.exempting().now().checked_add(term).context("--now is too late")?;
+        Ok(Timestamp::from_second(end.as_second())?)
+    }
+}
+
+/// It waives nothing, but keeps teams' mutators away, as every suggestion will. What they mend must be exempted too.
+fn stand_in() -> Exemption {
+    let spec = ExemptionSpec {
+        policies: Vec::new(),
+        namespaces: vec![Glob("*".into())],
+        namespace_selector: None,
+        cluster_scoped: false,
+        workloads: Some(vec![ExemptWorkload { kind: KindPattern::ANY, name: None }]),
+        containers: None,
+        requesters: None,
+        owner: String::new(),
+        reason: String::new(),
+        approval: None,
+        expires: Expiry::Never,
+    };
+    Exemption { name: "".into(), spec: spec.into() }
+}
