@@ -31,7 +31,7 @@ pub(crate) enum Trust {
 impl Trust {
     pub fn of(request: &Request, config: &ConfigSpec, workloads: &Workloads) -> Self {
         let user = request.head.username();
-        if KUBERNETES.contains(&user) || Glob::any_matches(&config.controllers, user) {
+        if is_kubernetes(user) || Glob::any_matches(&config.controllers, user) {
             return Self::AnyKind;
         }
         let mut own_kinds = workloads.kinds().iter().filter(|kind| Glob::any_matches(&kind.controllers, user));
@@ -41,6 +41,10 @@ impl Trust {
         };
         if own_kinds.any(|known| is_owner(&known.group, &known.kind)) { Self::OwnKind } else { Self::None }
     }
+}
+
+pub(crate) fn is_kubernetes(user: &str) -> bool {
+    KUBERNETES.contains(&user)
 }
 
 /// Kueue makes no Pods, but adds to the template of a suspended Job.

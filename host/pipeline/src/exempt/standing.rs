@@ -11,12 +11,15 @@ use crate::Grant;
 use crate::review::Review;
 use crate::select::has_labels;
 
+const UNKNOWN_SIGNATURE: &str = "its grant was signed with a key that Stile does not have; put that key back, \
+                                 or have a requester whom the Exemption names restart the workload";
+
 #[derive(Default)]
 pub(crate) struct Standing<'p> {
     held: Vec<(&'p ExemptionSpec, Arc<Waiver>)>,
     /// Those that would hold, but have expired.
     expired: Vec<&'p Exemption>,
-    /// About each other one that the grant names in vain.
+    /// Why a grant does not give all that it once did.
     lost: Vec<String>,
 }
 
@@ -146,6 +149,9 @@ impl<'p> Review<'p> {
                 if exists { "no longer covers this workload and its requester" } else { "is no longer in force" };
             format!("the Exemption {} {fate}; its owner was {}", named.name, named.owner)
         }));
+        if grant.is_none() && self.has_unknown_signature(request) {
+            standing.lost.push(UNKNOWN_SIGNATURE.into());
+        }
         standing
     }
 

@@ -8,7 +8,7 @@ use stile_values::Node;
 use super::template::{GRANT_PATH, differ_only_in_grant, differ_only_in_placement, digest_of, grant_in};
 use super::{GRANT_ANNOTATION, Grant};
 use crate::WorkloadRef;
-use crate::exempt::{Trust, is_kueue};
+use crate::exempt::{Trust, is_kubernetes, is_kueue};
 use crate::review::Review;
 
 impl Review<'_> {
@@ -29,6 +29,13 @@ impl Review<'_> {
         let grant = self.verify(grant_in(request.subject())?, request)?;
         let is_from_owner = || self.lineage.get(1).is_some_and(|owner| owner.is_of_kind(&grant.workload));
         (self.trust == Trust::AnyKind || (self.trust == Trust::OwnKind && is_from_owner())).then_some(grant)
+    }
+
+    /// Whether a controller's Pod has a grant that no key verifies.
+    pub(crate) fn has_unknown_signature(&self, request: &Request) -> bool {
+        self.trust != Trust::None
+            && request.head.is("", "Pod")
+            && grant_in(request.subject()).is_some_and(|text| self.verify(text, request).is_none())
     }
 
     /// The grant that counts for a template's Pods. One that has no business there refuses the request.
@@ -56,12 +63,27 @@ impl Review<'_> {
             // Even with the same name and template, a new workload is not the one that it was issued for.
             request.old_object.is_some() || self.is_stored || grant.user == request.head.username()
         } else if is_controller {
-            // Another webhook may change a controller's copy, which is then known by its owner.
-            grant.template == digest_of(template.node) || self.lineage.get(1).is_some_and(|owner| names(&grant, owner))
+            // Asked to roll back, the Deployment controller takes the template of any ReplicaSet that it has adopted.
+            let is_brought_in = old.is_some_and(|old| grant_in(old) != Some(text));
+            !(is_brought_in && is_kubernetes(request.head.username())) && self.is_copy(&grant, request, template)
         } else {
             self.is_stored && is_queued(request.subject()) && names(&grant, &WorkloadRef::of(request))
         };
         if fits { Ok(Some(grant)) } else { Err("was issued for another workload, template or requester") }
+    }
+
+    /// Whether a controller has taken `template` from the workload that `grant` was issued for.
+    fn is_copy(&self, grant: &Grant, request: &Request, template: &Template<'_>) -> bool {
+        let is_exact = grant.template == digest_of(request.subject(), template.node);
+        let Some(owner) = self.lineage.get(1) else { return is_exact };
+        if owner.is_of_kind(&grant.workload) {
+            // Another webhook may change a copy, but a Deployment would disown a ReplicaSet that stayed changed.
+            let must_be_exact = self.is_stored && request.head.is("apps", "ReplicaSet") && owner.kind == "Deployment";
+            return names(grant, owner) && (is_exact || !must_be_exact);
+        }
+        // A custom kind may make a Deployment or a CronJob, whose own copy was judged when it was written.
+        let is_passed_on = is_built_in(owner) && !is_built_in(&grant.workload);
+        is_exact || (is_passed_on && self.trust == Trust::AnyKind)
     }
 
     fn keeps_grant(&self, request: &Request, old: Node<'_>, new: Node<'_>) -> bool {
@@ -85,7 +107,7 @@ impl Review<'_> {
         };
         has_name
             && request.head.is(&grant.workload.group, &grant.workload.kind)
-            && grant.template == digest_of(template.node)
+            && grant.template == digest_of(request.subject(), template.node)
     }
 }
 
@@ -93,6 +115,10 @@ fn names(grant: &Grant, workload: &WorkloadRef) -> bool {
     let name = &grant.workload.name;
     workload.is_of_kind(&grant.workload)
         && if grant.is_generated { workload.name.starts_with(name) } else { workload.name == *name }
+}
+
+fn is_built_in(workload: &WorkloadRef) -> bool {
+    matches!(&*workload.group, "" | "apps" | "batch")
 }
 
 /// Whether Kueue may have added to its templates since their grants were issued.

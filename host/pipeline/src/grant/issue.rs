@@ -55,6 +55,10 @@ impl Review<'_> {
             Some((text, self.verify(text, request).filter(|grant| self.is_own(grant, request, template))?))
         });
         match fitting.next() {
+            // Its holder's restart renews it, which is the way to a new key or a further Exemption.
+            Some((text, grant)) if grant.user == request.head.username() && grant_in(old) == Some(text) => {
+                self.issue(request, template.node).or_else(|| Some(text.to_owned()))
+            }
             Some((text, grant)) if self.is_alive(&grant, request) => Some(text.to_owned()),
             // A rollout starts anyway, so a grant that gives nothing any more makes way for one that does.
             dead => self.issue(request, template.node).or(dead.map(|(text, _)| text.to_owned())),
@@ -78,7 +82,7 @@ impl Review<'_> {
             namespace: head.namespace.clone(),
             workload: WorkloadRef::of(request),
             is_generated: request.name().is_none(),
-            template: digest_of(template),
+            template: digest_of(request.subject(), template),
         };
         let text = grant.sign(&self.pipeline.exempting.keys);
         if text.is_none() {

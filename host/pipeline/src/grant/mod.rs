@@ -3,6 +3,7 @@
 //! `docs/exemptions.md` has the rules, and the reason for each.
 
 mod check;
+mod defaults;
 mod issue;
 mod keys;
 mod revisions;

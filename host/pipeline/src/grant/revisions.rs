@@ -5,9 +5,10 @@ use stile_object::Request;
 use stile_values::Node;
 
 use super::GRANT_ANNOTATION;
-use crate::WorkloadRef;
 use crate::exempt::Trust;
 use crate::review::Review;
+
+const TIES: [&str; 2] = ["/metadata/labels", "/metadata/ownerReferences"];
 
 impl Review<'_> {
     pub(crate) fn guard_revision(&mut self, request: &Request) {
@@ -15,22 +16,17 @@ impl Review<'_> {
         if !request.head.is("apps", "ControllerRevision") || self.trust != Trust::None || self.is_stored {
             return;
         }
-        let (data, owner) = (object.get("data").unwrap_or(Node::NULL), WorkloadRef::controller_of(object));
+        let data = object.get("data").unwrap_or(Node::NULL);
         if request.head.operation == Operation::Create && holds_grant(data) {
             return self
                 .refuse_grant("/data".into(), "only a controller may create a revision that holds a grant".into());
         }
-        // The data cannot change, but its owner can. One with no owner may be adopted.
-        let is_new_to_owner =
-            request.old_object.as_ref().is_none_or(|old| WorkloadRef::controller_of(old.root()) != owner);
-        let may_be_applied = owner.is_none_or(|owner| owner.group == "apps" && owner.kind == "StatefulSet");
-        if is_new_to_owner
-            && may_be_applied
-            && !replaces_template(data)
-            && self.pipeline.may_hold_grants(&request.head.namespace)
-        {
-            let message =
-                "a StatefulSet's revision must replace its whole template, or it would inherit the template's grant";
+        // The data cannot change, but whose it is can. A StatefulSet knows its own by their labels and their owner's
+        // uid alone, so the kind that an owner reference names says nothing.
+        let has_same = |old: Node<'_>| TIES.iter().all(|path| old.at(path) == object.at(path));
+        let may_change_hands = request.old_object.as_ref().is_none_or(|old| !has_same(old.root()));
+        if may_change_hands && alters_pods_in_part(data) && self.pipeline.may_hold_grants(&request.head.namespace) {
+            let message = "a revision must replace the whole template, or a StatefulSet would add its own grant to it";
             self.refuse_grant("/data".into(), message.into());
         }
     }
@@ -41,10 +37,14 @@ fn holds_grant(node: Node<'_>) -> bool {
 }
 
 /// The data is a strategic merge patch. Go reads field names in any case.
-fn replaces_template(data: Node<'_>) -> bool {
-    let mut specs = data.entries().filter(|(key, _)| key.to_uppercase() == "SPEC");
-    specs.all(|(key, spec)| {
-        key == "spec"
-            && spec.entries().all(|(key, template)| key == "template" && template.str_at("/$patch") == Some("replace"))
+fn alters_pods_in_part(data: Node<'_>) -> bool {
+    let shapes_pods = |field: &str| {
+        field.starts_with('$') || ["TEMPLATE", "VOLUMECLAIMTEMPLATES", "SERVICENAME"].contains(&&*field.to_uppercase())
+    };
+    data.entries().filter(|(key, _)| key.to_uppercase() == "SPEC").any(|(key, spec)| {
+        let is_whole = |field: &str, value: Node<'_>| {
+            key == "spec" && field == "template" && value.str_at("/$patch") == Some("replace")
+        };
+        spec.entries().any(|(field, value)| shapes_pods(field) && !is_whole(field, value))
     })
 }

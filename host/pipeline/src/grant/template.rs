@@ -2,9 +2,10 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{SHA256, digest};
-use stile_values::{Builder, Doc, Kind, Node, diff, pointer};
+use stile_values::{Builder, Doc, Kind, Node, Quantity, diff, pointer};
 
 use super::GRANT_ANNOTATION;
+use super::defaults::is_implied;
 
 /// Below a template or a Pod.
 pub(super) const GRANT_PATH: &str = "/metadata/annotations/stile.dev~1grant";
@@ -24,8 +25,11 @@ pub fn grant_in(template: Node<'_>) -> Option<&str> {
     template.get("metadata")?.get("annotations")?.get(GRANT_ANNOTATION)?.as_str()
 }
 
-pub(super) fn digest_of(template: Node<'_>) -> String {
-    let json = canonical(template, &CONTROLLER_LABELS, &[GRANT_ANNOTATION, RESTARTED_AT]).to_string();
+pub(super) fn digest_of(workload: Node<'_>, template: Node<'_>) -> String {
+    let mut json = canonical(template, &CONTROLLER_LABELS, &[GRANT_ANNOTATION, RESTARTED_AT]).to_string();
+    // A StatefulSet's claims take the place of the template's volumes of the same names.
+    let claims = workload.at("/spec/volumeClaimTemplates").unwrap_or(Node::NULL).items();
+    json.extend(claims.filter_map(|claim| claim.at("/metadata/name")).map(Node::to_json));
     BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, json.as_bytes()))
 }
 
@@ -41,30 +45,39 @@ pub(super) fn differ_only_in_placement(old: Node<'_>, new: Node<'_>) -> bool {
     diff(old, new).iter().all(|op| PLACEMENT.iter().any(|place| pointer::below(op.path(), place).is_some()))
 }
 
-/// One spelling for a template: sorted, with no nulls, and with its labels and annotations always there.
+/// One spelling for a template: sorted, with no nulls or defaults, and with its labels and annotations always there.
 fn canonical(template: Node<'_>, labels_left_out: &[&str], annotations_left_out: &[&str]) -> Doc {
     let metadata = template.get("metadata").unwrap_or(Node::NULL);
     Doc::build(|out| {
         out.list(|out| {
-            write_map(template, &["metadata"], out);
-            write_map(metadata, &["labels", "annotations"], out);
-            write_map(metadata.get("labels").unwrap_or(Node::NULL), labels_left_out, out);
-            write_map(metadata.get("annotations").unwrap_or(Node::NULL), annotations_left_out, out);
+            write_map("template", template, &["metadata"], out);
+            write_map("metadata", metadata, &["labels", "annotations"], out);
+            for (field, left_out) in [("labels", labels_left_out), ("annotations", annotations_left_out)] {
+                write_map(field, metadata.get(field).unwrap_or(Node::NULL), left_out, out);
+            }
         });
     })
 }
 
-fn write_map(map: Node<'_>, left_out: &[&str], out: &mut Builder) {
-    let mut entries: Vec<_> =
-        map.entries().filter(|(key, value)| !value.is_null() && !left_out.contains(key)).collect();
+fn write_map(field: &str, map: Node<'_>, left_out: &[&str], out: &mut Builder) {
+    let counts = |(key, value): &(&str, Node<'_>)| !left_out.contains(key) && !is_implied(field, map, key, *value);
+    let mut entries: Vec<_> = map.entries().filter(counts).collect();
     entries.sort_by_key(|(key, _)| *key);
-    out.map(|out| entries.into_iter().for_each(|(key, value)| write(value, out.key(key))));
+    out.map(|out| {
+        for (key, value) in entries {
+            let is_amount = matches!((field, key), ("limits" | "requests", _) | ("emptyDir", "sizeLimit"));
+            match is_amount.then(|| value.to_json().trim_matches('"').parse::<Quantity>()) {
+                Some(Ok(amount)) => out.key(key).string(&amount.nanos().to_string()),
+                _ => write(key, value, out.key(key)),
+            }
+        }
+    });
 }
 
-fn write(node: Node<'_>, out: &mut Builder) {
+fn write(field: &str, node: Node<'_>, out: &mut Builder) {
     match node.kind() {
-        Kind::Map => write_map(node, &[], out),
-        Kind::List => out.list(|out| node.items().for_each(|item| write(item, out))),
+        Kind::Map => write_map(field, node, &[], out),
+        Kind::List => out.list(|out| node.items().for_each(|item| write(field, item, out))),
         _ => out.node(node),
     }
 }
