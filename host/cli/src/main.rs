@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod crds;
+mod exemptions;
 mod inspect;
 mod lint;
 mod list;
@@ -38,6 +39,8 @@ enum Command {
     Serve(serve::Args),
     /// Report what in a live cluster would be denied
     Scan(scan::Args),
+    /// List the Exemptions, and what depends on each
+    Exemptions(exemptions::Args),
     /// Find mistakes and ways around in policies and Exemptions
     Lint(lint::Args),
     /// Print the CustomResourceDefinitions
@@ -74,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check(args) => on_runtime(check::run(args)),
         Command::Serve(args) => on_runtime(serve::run(args)),
         Command::Scan(args) => on_runtime(scan::run(args)),
+        Command::Exemptions(args) => on_runtime(exemptions::run(args)),
         Command::Lint(args) => lint::run(&args),
         Command::Crds => crds::run(),
         Command::New(args) => new::run(&args),

@@ -28,5 +28,5 @@ pub use context::ClusterContext;
 pub use replica::{Health, Options, Replica, Serving};
 pub use resources::{Stored, StoredResources};
 pub use scan::{Scan, Scanned};
-pub use status::{Condition, Outcome};
+pub use status::{Condition, EXPIRES_SOON, Outcome};
 pub use webhooks::WebhookUrl;

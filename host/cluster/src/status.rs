@@ -19,7 +19,7 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
 /// Long enough for the watch to show this pass's writes to the next.
 const PAUSE: Duration = Duration::from_millis(100);
-const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
+pub const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(2);
 

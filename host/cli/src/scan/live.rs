@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use stile_cluster::{Api, ClusterContext, Stored, StoredResources};
-use stile_pipeline::{Exempting, GrantKeys, Pipeline};
+use stile_pipeline::{Exempting, FileContext, GrantKeys, Pipeline};
 
 use crate::load::stored::Merged;
 use crate::load::{self, KeyArgs, RegistryArgs, Resources};
@@ -36,9 +36,20 @@ pub struct Live {
 }
 
 impl LiveArgs {
+    /// The pipeline of `-c` alone, for objects that were saved from a cluster.
+    pub async fn without_cluster(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {
+        let resources = Resources::read_or_default(&self.config)?.checked(now)?;
+        load::load_all(resources, context, self.exempting(now)?, &self.registry).await
+    }
+
+    fn exempting(&self, now: Timestamp) -> Result<Exempting> {
+        let keys = self.keys.read()?.unwrap_or_else(GrantKeys::unchecked);
+        Ok(Exempting { keys, now: Some(now), exemptions: Vec::new() })
+    }
+
     pub async fn connect(&self, now: Timestamp) -> Result<Live> {
         let files = Resources::read(&self.config)?;
-        let keys = self.keys.read()?.unwrap_or_else(GrantKeys::unchecked);
+        let exempting = self.exempting(now)?;
         let api = Api::connect().await?;
         let context = ClusterContext::new(api.clone());
         context.discover().await?;
@@ -55,7 +66,6 @@ impl LiveArgs {
         };
         let mut merged = Merged::as_served(files, stored.clone(), is_preview, now)?;
         let resources = std::mem::take(&mut merged.resources);
-        let exempting = Exempting { keys, now: Some(now), exemptions: Vec::new() };
         let (pipeline, errors) = load::load_each(resources, context.clone(), exempting, &self.registry).await?;
         ensure!(!is_preview || errors.is_empty(), "{}", errors.join("\nerror: "));
         Ok(Live { api, context, pipeline, stored, problems: merged.refusals().chain(errors).collect() })

@@ -1,0 +1,105 @@
+//! `stile exemptions`: each Exemption, and what depends on it.
+
+mod entry;
+mod render;
+mod survey;
+
+use std::io::{stderr, stdout};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use stile_cluster::{Scan, Scanned};
+use stile_object::Requester;
+use stile_object::text::printable;
+use stile_pipeline::FileContext;
+
+use self::entry::Entry;
+use self::survey::Survey;
+use crate::check::inputs::{self, Inputs, Submitter};
+use crate::check::print;
+use crate::scan::live::{Live, LiveArgs};
+use crate::scan::progress::Progress;
+
+const DEFAULT_NAMESPACE: &str = "default";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    live: LiveArgs,
+
+    /// The form of the list
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+
+    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
+
+    /// Objects as a cluster holds them, to read in place of a cluster; - is standard input
+    #[arg(value_name = "FILE|DIR|-", requires = "config")]
+    inputs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// The entries, and what could not be read.
+type Listing = (Vec<Entry>, Vec<String>);
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (now, nobody) = (args.now.unwrap_or_else(Timestamp::now), inputs::impersonate("stile-check", &[]));
+    let (entries, problems) = match &args.inputs[..] {
+        [] => of_cluster(&args.live, now, nobody).await?,
+        paths => of_files(&args.live, paths, now, nobody).await?,
+    };
+    let listing = match args.output {
+        Format::Text => render::text(&entries),
+        Format::Json => render::json(&entries)?,
+    };
+    print(stdout(), |_| listing).context("cannot write the list")?;
+    for problem in &problems {
+        print(stderr(), |_| format!("error: {}\n", printable(problem)))?;
+    }
+    Ok(if problems.is_empty() { 0 } else { crate::BAD_INPUT }.into())
+}
+
+async fn of_cluster(args: &LiveArgs, now: Timestamp, requester: Requester) -> Result<Listing> {
+    let Live { context, pipeline, stored, mut problems, .. } = args.connect(now).await?;
+    let mut survey = Survey::new(&pipeline, &stored);
+    let (mut scan, mut progress, mut seen) = (Scan::new(&context, &pipeline, &[], &requester), Progress::start(), 0);
+    while let Some(scanned) = scan.next().await {
+        match scanned {
+            Scanned::Object { request, .. } => {
+                progress.show(seen, &request.head.kind)?;
+                survey.add(&request).await;
+                seen += 1;
+            }
+            Scanned::Missed(what, error) => problems.push(format!("cannot read {what}: {error}")),
+        }
+    }
+    progress.clear()?;
+    Ok((survey.finish(), problems))
+}
+
+async fn of_files(args: &LiveArgs, paths: &[PathBuf], now: Timestamp, requester: Requester) -> Result<Listing> {
+    let Inputs { manifests, mut problems, .. } = Inputs::read(paths);
+    let mut context = FileContext::default();
+    context.add_existing(manifests.iter().map(|manifest| manifest.doc.root()), DEFAULT_NAMESPACE);
+    let context = Arc::new(context);
+    let pipeline = args.without_cluster(Arc::clone(&context), now).await?;
+    let submitter = Submitter::new(&context, pipeline.workloads(), DEFAULT_NAMESPACE, requester, &[]);
+    let mut survey = Survey::new(&pipeline, &[]);
+    for manifest in &manifests {
+        match submitter.request(manifest) {
+            Ok(request) => survey.add(&request).await,
+            Err(error) => problems.push(format!("{}: {error}", inputs::place(manifest))),
+        }
+    }
+    Ok((survey.finish(), problems))
+}
