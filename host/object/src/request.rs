@@ -170,6 +170,13 @@ impl Request {
         Self { head: Arc::new(head), object: Some(Arc::new(pod)), old_object: None }
     }
 
+    /// The same request with more fields, for policies to read. A null one is left out.
+    #[must_use]
+    pub fn with_extras(self, extras: &[(&str, Node<'_>)]) -> Self {
+        let extras = Doc::build(|out| out.map(|out| extras.iter().for_each(|(key, value)| out.key(key).node(*value))));
+        Self { head: Arc::new(self.head.with_fields(extras)), ..self }
+    }
+
     /// The object, or on DELETE the old one.
     pub fn subject(&self) -> Node<'_> {
         self.object.as_ref().or(self.old_object.as_ref()).map_or(Node::NULL, |object| object.root())
@@ -281,8 +288,8 @@ impl Head {
     }
 
     /// A copy whose JSON has `changes`, in which null removes a field.
-    fn with_fields(&self, changes: serde_json::Value) -> Self {
-        let changes = Doc::from(changes);
+    fn with_fields(&self, changes: impl Into<Doc>) -> Self {
+        let changes = changes.into();
         let kept = self.fields.root().entries().filter(|(key, _)| changes.root().get(key).is_none());
         let entries = kept.chain(changes.root().entries().filter(|(_, value)| !value.is_null()));
         let fields = Doc::build(|out| out.map(|out| entries.for_each(|(key, value)| out.key(key).node(value))));

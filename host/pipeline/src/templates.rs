@@ -2,6 +2,7 @@
 
 use stile_api::{Existing, Mode, PodTemplates, PolicySpec};
 use stile_object::Request;
+use stile_values::Node;
 
 use crate::Effect;
 use crate::paths::{Lookup, Origins};
@@ -19,6 +20,8 @@ impl Review<'_> {
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
             let built = request.creation_of_pod(template.build_pod(workload, request.display_name(), &head.namespace));
+            let built =
+                built.with_extras(&[("template", template.node), ("oldTemplate", old_template.unwrap_or(Node::NULL))]);
 
             let first = self.decision.violations.len();
             let mutated = self.mutate(&built, subject).await;
