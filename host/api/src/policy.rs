@@ -73,6 +73,10 @@ pub enum ModuleRef {
 }
 
 impl ModuleRef {
+    pub fn is_builtin(&self, name: &str) -> bool {
+        matches!(self, Self::Builtin(own) if own == name)
+    }
+
     /// Reads `oci://HOST/REPOSITORY[:TAG][@DIGEST]`.
     pub fn parse_oci(text: &str) -> Result<Image, String> {
         const FORM: &str = "expected oci://HOST/REPOSITORY:TAG";
