@@ -61,8 +61,8 @@ impl Coverage<'_> {
         for pattern in bound.kinds() {
             for target in self.targets(bound, pattern) {
                 let is_any = *pattern == KindPattern::ANY && target.subresource.is_empty();
-                let narrowed =
-                    cel::all([labelled.clone(), if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() }]);
+                let not_heartbeat = if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() };
+                let narrowed = cel::all([labelled.clone(), not_heartbeat, concerns_guard(bound, &target)]);
                 reaches.push(reach(target, bound.operations(), &narrowed, true));
             }
         }
@@ -205,6 +205,15 @@ fn hidden_from(bound: &Bound, target: &Target) -> String {
     }
     let hidden = team::HIDDEN_KINDS.map(|(group, kind)| format!("{group}/{}", kinds::plural(kind)));
     cel::not(&cel::is_in("request.resource.group + '/' + request.resource.resource", hidden))
+}
+
+/// `guarded-metadata` sees every status, and an outage must not stop those that leave the metadata alone.
+fn concerns_guard(bound: &Bound, target: &Target) -> String {
+    if !bound.spec.module.is_builtin("guarded-metadata") || !matches!(&*target.subresource, "status" | "finalize") {
+        return TRUE.into();
+    }
+    let differs = |part| format!("object.?metadata.?{part}.orValue({{}}) != oldObject.?metadata.?{part}.orValue({{}})");
+    cel::any(["object == null".into(), "oldObject == null".into(), differs("labels"), differs("annotations")])
 }
 
 fn is_heartbeat() -> String {
