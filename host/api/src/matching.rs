@@ -132,6 +132,21 @@ impl Glob {
         between.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
     }
 
+    /// Two patterns with wildcards share a name whenever their ends agree.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        match self.ends().zip(other.ends()) {
+            Some(((head, tail), (other_head, other_tail))) => {
+                (head.starts_with(other_head) || other_head.starts_with(head))
+                    && (tail.ends_with(other_tail) || other_tail.ends_with(tail))
+            }
+            None => self.matches(&other.0) || other.matches(&self.0),
+        }
+    }
+
+    fn ends(&self) -> Option<(&str, &str)> {
+        Some((self.0.split_once('*')?.0, self.0.rsplit_once('*')?.1))
+    }
+
     pub fn any_matches(globs: &[Self], name: &str) -> bool {
         globs.iter().any(|glob| glob.matches(name))
     }

@@ -22,7 +22,7 @@ use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
 pub use self::keys::KeyArgs;
 pub use self::modules::{Loader, read_module, verifier};
 use self::policy_set::{Failed, PolicySet};
-pub use self::resources::{Resources, resolve_paths};
+pub use self::resources::{Declared, Origin, Resources, policy_name, resolve_paths};
 pub use self::stamps::Stamp;
 
 #[derive(Clone, Debug, Default, clap::Args)]

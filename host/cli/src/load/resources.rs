@@ -126,6 +126,10 @@ impl Resources {
     }
 
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        Self::from_manifests(Self::manifests_in(paths)?)
+    }
+
+    pub fn manifests_in(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
         let mut manifests = Vec::new();
         for path in paths {
             let mut found = manifest::read(path)?;
@@ -138,41 +142,54 @@ impl Resources {
             }
             manifests.extend(found);
         }
-        Self::from_manifests(manifests)
+        Ok(manifests)
     }
 
     fn from_manifests(manifests: Vec<Manifest>) -> Result<Self> {
-        let mut resources = Self::default();
-        let mut places: HashMap<String, String> = HashMap::new();
+        let (resources, refused) = Self::sift(manifests);
+        let Some((manifest, invalid)) = refused.first() else { return Ok(resources) };
+        bail!("{}", printable(&explain(manifest, invalid)))
+    }
+
+    /// The resources that are well formed, and why each other is not.
+    pub fn sift(manifests: Vec<Manifest>) -> (Self, Vec<(Manifest, Invalid)>) {
+        let (mut resources, mut refused, mut places) = (Self::default(), Vec::new(), HashMap::new());
         for manifest in manifests {
-            let refuse = |invalid: Invalid| anyhow::Error::msg(printable(&explain(&manifest, &invalid)));
-            let Resource { name, spec } = Resource::read(manifest.doc.root()).map_err(refuse)?;
-            let identity = match &spec {
-                Spec::Policy { team, .. } => format!("a policy named {}", policy_name(&name, team.as_deref())),
-                Spec::Exemption(_) => format!("an Exemption named {name}"),
-                Spec::Config(_) => "a StileConfig".to_owned(),
-            };
-            if let Some(first) = places.insert(identity.clone(), format!("{}:{}", manifest.source, manifest.line)) {
-                return Err(refuse(Invalid::new("", format!("there is already {identity}, at {first}"))));
-            }
-            match spec {
-                Spec::Config(config) => resources.config = Some(config),
-                Spec::Exemption(spec) => {
+            match read_once(&manifest, &mut places) {
+                Err(invalid) => refused.push((manifest, invalid)),
+                Ok(Resource { spec: Spec::Config(config), .. }) => resources.config = Some(config),
+                Ok(Resource { name, spec: Spec::Exemption(spec) }) => {
                     let exemption = Exemption { name: name.into(), spec: spec.into() };
                     resources.exemptions.push(Arc::new(DeclaredExemption { exemption, manifest: Some(manifest) }));
                 }
-                Spec::Policy { team, mut spec } => {
-                    resolve_paths(&mut spec, &Path::new(&manifest.source).with_file_name("")).map_err(refuse)?;
-                    if !matches!(spec.module, ModuleRef::Oci(_)) {
-                        verifier(&spec.module, &spec.verify).map_err(|fault| refuse(fault.invalid))?;
-                    }
+                Ok(Resource { name, spec: Spec::Policy { team, spec } }) => {
                     let declared = Declared::new(&name, team.as_deref(), spec.into(), Origin::File(manifest));
                     resources.policies.push(Arc::new(declared));
                 }
             }
         }
-        Ok(resources)
+        (resources, refused)
     }
+}
+
+/// `places` has where each resource so far was written.
+fn read_once(manifest: &Manifest, places: &mut HashMap<String, String>) -> Result<Resource, Invalid> {
+    let Resource { name, mut spec } = Resource::read(manifest.doc.root())?;
+    let identity = match &spec {
+        Spec::Policy { team, .. } => format!("a policy named {}", policy_name(&name, team.as_deref())),
+        Spec::Exemption(_) => format!("an Exemption named {name}"),
+        Spec::Config(_) => "a StileConfig".to_owned(),
+    };
+    if let Some(first) = places.insert(identity.clone(), format!("{}:{}", manifest.source, manifest.line)) {
+        return Err(Invalid::new("", format!("there is already {identity}, at {first}")));
+    }
+    if let Spec::Policy { spec, .. } = &mut spec {
+        resolve_paths(spec, &Path::new(&manifest.source).with_file_name(""))?;
+        if !matches!(spec.module, ModuleRef::Oci(_)) {
+            verifier(&spec.module, &spec.verify).map_err(|fault| fault.invalid)?;
+        }
+    }
+    Ok(Resource { name, spec })
 }
 
 /// Finds the module, and reads in the keys and trust roots, that `spec` names relative to `folder`.

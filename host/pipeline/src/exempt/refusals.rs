@@ -48,22 +48,10 @@ fn taking_in(requesters: &Requesters, identity: &Glob) -> Option<(String, String
         groups.extend(["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")].map(Glob));
     }
     let find = |field: &str, named: &[Glob], has: &[Glob]| {
-        let index = named.iter().position(|named| has.iter().any(|has| may_overlap(named, has)))?;
+        let index = named.iter().position(|named| has.iter().any(|has| named.may_overlap(has)))?;
         Some((format!("/spec/requesters/{field}/{index}"), format!("it takes in {}", identity.0)))
     };
     // A pattern for groups such as `*-controller` matches no controller's groups, only its name.
     let as_group = usize::from(identity.0.starts_with("system:serviceaccount:"));
     find("users", &requesters.users, &groups[..1]).or_else(|| find("groups", &requesters.groups, &groups[as_group..]))
-}
-
-/// Two patterns with wildcards share a name whenever their ends agree.
-fn may_overlap(a: &Glob, b: &Glob) -> bool {
-    let ends = |glob: &'_ Glob| Some((glob.0.split_once('*')?.0.to_owned(), glob.0.rsplit_once('*')?.1.to_owned()));
-    match ends(a).zip(ends(b)) {
-        Some(((a_head, a_tail), (b_head, b_tail))) => {
-            (a_head.starts_with(&b_head) || b_head.starts_with(&a_head))
-                && (a_tail.ends_with(&b_tail) || b_tail.ends_with(&a_tail))
-        }
-        None => a.matches(&b.0) || b.matches(&a.0),
-    }
 }

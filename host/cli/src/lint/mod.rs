@@ -1,0 +1,122 @@
+//! `stile lint`: what `kubectl apply` would refuse of Stile's resources, or warn of.
+
+mod guards;
+mod pod_security;
+mod report;
+mod warnings;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use stile_api::{ConfigSpec, Invalid, MAX_MODULE_BYTES, team};
+use stile_object::manifest::Manifest;
+use stile_pipeline::{Bound, check_exemption};
+
+use crate::check::{FailOn, print};
+use crate::load::{Declared, Loader, Origin, RegistryArgs, Resources, policy_name};
+use report::Report;
+pub use warnings::{Warning, of_exemption, of_policy};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The same as a bare PATH
+    #[arg(short = 'c', long = "config", value_name = "PATH")]
+    config: Vec<PathBuf>,
+
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+
+    /// What makes the exit code 1
+    #[arg(long, value_enum, default_value = "deny")]
+    fail_on: FailOn,
+
+    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
+
+    #[command(flatten)]
+    registry: RegistryArgs,
+
+    /// A file or folder of Stile resources; - is standard input
+    #[arg(value_name = "PATH", required_unless_present = "config")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let manifests = Resources::manifests_in(&[&args.config[..], &args.paths].concat())?;
+    let report = lint(manifests, &Loader::for_command(&args.registry)?, args.now.unwrap_or_else(Timestamp::now))?;
+    print(io::stdout(), |_| match args.output {
+        Format::Text => report.text(),
+        Format::Json => report.json(),
+    })?;
+    Ok(u8::from(report.refusals() > 0 || (args.fail_on == FailOn::Warn && report.warnings() > 0)).into())
+}
+
+fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Report> {
+    let mut report = Report::new(manifests.len());
+    let declared: Vec<String> = manifests.iter().filter_map(name_as_policy).collect();
+    let (resources, malformed) = Resources::sift(manifests);
+    let config = resources.config.unwrap_or_default();
+    malformed.iter().for_each(|(manifest, invalid)| report.refuse(manifest, invalid));
+
+    let mut loaded = Vec::new();
+    for policy in &resources.policies {
+        let Origin::File(manifest) = &policy.origin else { continue };
+        match load(policy, &config, loader) {
+            Ok(bound) => loaded.push((manifest, bound)),
+            Err(invalid) => report.refuse(manifest, &invalid),
+        }
+    }
+    let mut policies: Vec<Bound> = loaded.iter().map(|(_, bound)| bound.clone()).collect();
+    for (manifest, bound) in &loaded {
+        report.warn(manifest, &of_policy(bound, &policies));
+    }
+
+    // As in `check`, Exemptions on their own go with the default policies.
+    if declared.is_empty() && !resources.exemptions.is_empty() {
+        for policy in Resources::read_or_default(&[])?.policies {
+            policies.push(load(&policy, &config, loader)?);
+        }
+    }
+    for exemption in &resources.exemptions {
+        let (Some(manifest), spec) = (&exemption.manifest, &exemption.exemption.spec) else { continue };
+        if let Err(invalid) = check_exemption(spec, &config, now) {
+            report.refuse(manifest, &invalid);
+        }
+        report.warn(manifest, &of_exemption(spec, &policies, &declared, now));
+    }
+    Ok(report.sorted())
+}
+
+/// Even if it is malformed.
+fn name_as_policy(manifest: &Manifest) -> Option<String> {
+    let text = |path: &str| manifest.doc.root().str_at(path);
+    let team = match text("/kind")? {
+        "ClusterWasmPolicy" => None,
+        "WasmPolicy" => text("/metadata/namespace"),
+        _ => return None,
+    };
+    Some(policy_name(text("/metadata/name")?, team))
+}
+
+fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<Bound, Invalid> {
+    let Declared { name, team, spec, .. } = policy;
+    if team.is_some() {
+        team::check_registry(spec, config)?;
+    }
+    let max_bytes = if team.is_some() { team::MAX_MODULE_BYTES } else { MAX_MODULE_BYTES };
+    let module = loader.module(&spec.module, &spec.verify, max_bytes);
+    let bound = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));
+    bound.map_err(|fault| fault.invalid)
+}

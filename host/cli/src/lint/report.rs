@@ -1,0 +1,85 @@
+//! The findings of a run, as text or JSON.
+
+use serde::Serialize;
+use serde_json::json;
+use stile_api::Invalid;
+use stile_object::manifest::Manifest;
+use stile_object::text::printable;
+
+use super::Warning;
+
+const REFUSED: &str = "refused";
+
+#[derive(Serialize)]
+struct Finding {
+    source: String,
+    line: usize,
+    kind: Option<String>,
+    name: Option<String>,
+    severity: &'static str,
+    check: &'static str,
+    path: String,
+    message: String,
+}
+
+pub struct Report {
+    resources: usize,
+    findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn new(resources: usize) -> Self {
+        Self { resources, findings: Vec::new() }
+    }
+
+    pub fn refuse(&mut self, manifest: &Manifest, invalid: &Invalid) {
+        self.add(manifest, "error", REFUSED, invalid);
+    }
+
+    pub fn warn(&mut self, manifest: &Manifest, warnings: &[Warning]) {
+        warnings.iter().for_each(|warning| self.add(manifest, "warning", warning.check, &warning.invalid));
+    }
+
+    fn add(&mut self, manifest: &Manifest, severity: &'static str, check: &'static str, invalid: &Invalid) {
+        let text = |path: &str| manifest.doc.root().str_at(path).map(str::to_owned);
+        self.findings.push(Finding {
+            source: manifest.source.clone(),
+            line: manifest.line_of(&invalid.path),
+            kind: text("/kind"),
+            name: text("/metadata/name"),
+            severity,
+            check,
+            path: invalid.path.clone(),
+            message: invalid.problem.clone(),
+        });
+    }
+
+    pub fn sorted(mut self) -> Self {
+        self.findings.sort_by(|a, b| (&a.source, a.line).cmp(&(&b.source, b.line)));
+        self
+    }
+
+    pub fn refusals(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.check == REFUSED).count()
+    }
+
+    pub fn warnings(&self) -> usize {
+        self.findings.len() - self.refusals()
+    }
+
+    pub fn text(&self) -> String {
+        let lines =
+            self.findings.iter().map(|Finding { source, line, kind, name, severity, path, message, .. }| {
+                let subject = kind.as_ref().zip(name.as_ref()).map(|(kind, name)| format!("{kind} {name}: "));
+                format!("{source}:{line}: {severity}: {}{}", subject.unwrap_or_default(), Invalid::new(path, message))
+            });
+        let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let (errors, warnings) = (count(self.refusals(), "error"), count(self.warnings(), "warning"));
+        let summary = format!("{}: {errors}, {warnings}", count(self.resources, "resource"));
+        lines.chain([summary]).map(|line| printable(&line) + "\n").collect()
+    }
+
+    pub fn json(&self) -> String {
+        format!("{:#}\n", json!({"findings": self.findings}))
+    }
+}

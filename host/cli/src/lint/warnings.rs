@@ -1,0 +1,96 @@
+//! What is allowed, and is unlikely to do what its author meant.
+
+use jiff::Timestamp;
+use stile_api::{ExemptionSpec, Hook, Invalid, Mode, ModuleRef, PolicySpec};
+use stile_pipeline::{Bound, MUTATION_RULE};
+
+use super::guards::Labels;
+use super::pod_security;
+
+pub struct Warning {
+    /// Its id in the JSON report.
+    pub check: &'static str,
+    pub invalid: Invalid,
+}
+
+impl Warning {
+    pub(super) fn new(check: &'static str, path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { check, invalid: Invalid::new(path, problem) }
+    }
+}
+
+/// `policies` are all that are in force.
+pub fn of_policy(bound: &Bound, policies: &[Bound]) -> Vec<Warning> {
+    let (spec, mut warnings) = (&*bound.spec, Vec::new());
+    if !modes_from(spec, 0).any(|mode| mode == Mode::Enforce) {
+        return warnings;
+    }
+    if matches!(spec.module, ModuleRef::Oci(_)) && spec.fails_closed() && spec.matching.kinds.is_empty() {
+        let problem = "set match.kinds: without it, a module that cannot be pulled refuses writes of every kind";
+        warnings.push(Warning::new("unset-kinds", "/spec/match", problem));
+    }
+    if pod_security::follows_latest(spec) {
+        let problem = "pod-security is enforced at latest, so an upgrade of Stile can refuse Pods that pass today; \
+                       pin a release such as v1.34";
+        warnings.push(Warning::new("latest-version", "/spec/settings/version", problem));
+    }
+
+    let (of_objects, of_namespaces) = (Labels::of_objects(bound), Labels::of_namespaces(bound));
+    warnings.extend(of_objects.unguarded(&spec.matching.object_selector, "/spec/match/objectSelector", policies));
+    let selector = &spec.matching.namespace_selector;
+    warnings.extend(of_namespaces.unguarded(selector, "/spec/match/namespaceSelector", policies));
+    for (index, entry) in spec.mode_overrides.iter().enumerate() {
+        let decides = modes_from(spec, index + 1).any(|mode| (mode == Mode::Enforce) != (entry.mode == Mode::Enforce));
+        if let Some(selector) = entry.namespace_selector.as_ref().filter(|_| decides) {
+            let path = format!("/spec/modeOverrides/{index}/namespaceSelector");
+            warnings.extend(of_namespaces.within(&entry.namespaces).unguarded(selector, &path, policies));
+        }
+    }
+    warnings
+}
+
+/// The modes that a namespace can get once the overrides before `index` have passed it by.
+fn modes_from(spec: &PolicySpec, index: usize) -> impl Iterator<Item = Mode> {
+    spec.mode_overrides.iter().skip(index).map(|entry| entry.mode).chain([spec.mode])
+}
+
+/// `declared` names policies that exist, though they may not have loaded.
+pub fn of_exemption(spec: &ExemptionSpec, policies: &[Bound], declared: &[String], now: Timestamp) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if spec.expires.has_passed(now) {
+        let problem = format!("it expired at {}, and waives nothing", spec.expires);
+        warnings.push(Warning::new("expired", "/spec/expires", problem));
+    }
+    for (index, named) in spec.policies.iter().enumerate() {
+        let at = format!("/spec/policies/{index}");
+        match policies.iter().find(|bound| *bound.name == named.name) {
+            None if declared.contains(&named.name) => {}
+            None => {
+                let problem = format!("no policy named {:?} is known", named.name);
+                warnings.push(Warning::new("unknown-policy", at + "/name", problem));
+            }
+            Some(bound) if bound.policy.load_error().is_some() => {}
+            Some(bound) => {
+                let rules = named.rules.iter().enumerate();
+                warnings
+                    .extend(rules.filter_map(|(number, rule)| of_rule(bound, rule, format!("{at}/rules/{number}"))));
+            }
+        }
+    }
+    if let Some(selector) = &spec.namespace_selector {
+        warnings.extend(Labels::of_exemption(spec).unguarded(selector, "/spec/namespaceSelector", policies));
+    }
+    warnings
+}
+
+fn of_rule(bound: &Bound, rule: &str, path: String) -> Option<Warning> {
+    let own = bound.policy.description().rules.iter().map(|rule| rule.id.as_str());
+    let known: Vec<&str> = own.chain(bound.has(Hook::Mutate).then_some(MUTATION_RULE)).collect();
+    if !known.contains(&rule) {
+        let problem = format!("the policy {} has no rule {rule:?}; it has {}", bound.name, known.join(", "));
+        return Some(Warning::new("unknown-rule", path, problem));
+    }
+    let stricter = pod_security::replacement(&bound.spec, rule)?;
+    let problem = format!("at the level of the policy {}, {stricter} overrides {rule}; name that rule", bound.name);
+    Some(Warning::new("overridden-rule", path, problem))
+}
