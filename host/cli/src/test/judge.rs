@@ -56,23 +56,33 @@ pub fn of_error(expect: &Expect, error: &str) -> Vec<String> {
 
 fn of_violations(wanted: &[Violation], found: &[stile_pipeline::Violation]) -> Vec<String> {
     let fits = |want: usize, at: usize| {
-        let (Violation { rule, path, message }, found) = (&wanted[want], &found[at]);
+        let (Violation { rule, path, message, exemption }, found) = (&wanted[want], &found[at]);
         rule.as_ref().is_none_or(|rule| *rule == found.rule)
             && path.as_deref().is_none_or(|path| path == found.path.as_deref().unwrap_or_default())
             && message.as_ref().is_none_or(|message| found.message.contains(message))
+            && exemption.as_deref() == waived_by(found)
     };
     let mut owners = vec![None; found.len()];
     let mut lines = Vec::new();
-    for (want, Violation { rule, path, message }) in wanted.iter().enumerate() {
+    for (want, Violation { rule, path, message, exemption }) in wanted.iter().enumerate() {
         if !pair(want, &fits, &mut owners, &mut vec![false; found.len()]) {
             let [rule, path, message] = [rule, path, message].map(|text| text.as_deref().unwrap_or("*"));
-            lines.push(format!("- {rule} at {path}: {message}"));
+            lines.push(format!("- {rule} at {path}: {message}{}", waiver_note(exemption.as_deref())));
         }
     }
     for (extra, _) in found.iter().zip(owners).filter(|(_, owner)| owner.is_none()) {
-        lines.push(format!("+ {} at {}: {}", extra.rule, extra.path.as_deref().unwrap_or_default(), extra.message));
+        let (path, note) = (extra.path.as_deref().unwrap_or_default(), waiver_note(waived_by(extra)));
+        lines.push(format!("+ {} at {path}: {}{note}", extra.rule, extra.message));
     }
     lines
+}
+
+fn waived_by(violation: &stile_pipeline::Violation) -> Option<&str> {
+    violation.exemption.as_ref().map(|waiver| &*waiver.name)
+}
+
+fn waiver_note(exemption: Option<&str>) -> String {
+    exemption.map(|name| format!(" (waived by {name})")).unwrap_or_default()
 }
 
 /// Moves earlier pairs aside, so that a vague expectation never takes the violation that an exact one needs.

@@ -1,5 +1,6 @@
 //! `stile test`: suites of cases, run through the pipeline.
 
+mod exemptions;
 mod judge;
 mod report;
 mod request;

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec};
 use stile_object::manifest::Manifest;
-use stile_pipeline::{FileContext, Phase, Pipeline};
+use stile_pipeline::{Exempting, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;
 
 use super::report::Outcome;
-use super::{judge, request, suite};
+use super::{exemptions, judge, request, suite};
 use crate::load::{Loader, resolve_paths};
 use stile_pipeline::redact;
-
-const POLICY_NAME: &str = "test";
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(
@@ -25,6 +23,8 @@ pub async fn run(
 ) -> Result<Vec<Outcome>, Invalid> {
     let folder = Path::new(&suite.source).with_file_name("");
     let (mut spec, cases) = (suite::spec(suite.doc.root())?, suite::cases(suite.doc.root())?);
+    let name = suite::policy_name(suite.doc.root())?;
+    let exemptions = exemptions::read(suite.doc.root(), name, &folder, used)?;
     resolve_paths(&mut spec, &folder).map_err(suite::outside_spec)?;
     if let ModuleRef::File(path) = &spec.module {
         used.push(path.clone());
@@ -49,14 +49,17 @@ pub async fn run(
         let request = request::build(case, &at, object, old, &mut context)?;
         let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
         let spec = Arc::new(PolicySpec { settings, ..spec.clone() });
-        let configured = block_in_place(|| module.configure(POLICY_NAME.into(), None, spec));
+        let configured = block_in_place(|| module.configure(name.into(), None, spec));
         let mismatches = match configured.map_err(|fault| suite::outside_spec(fault.invalid)) {
             Err(invalid) if invalid.path.starts_with("/settings") => {
                 judge::of_error(&case.expect, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid),
             Ok(bound) => {
-                let pipeline = Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context));
+                let exempting =
+                    Exempting { exemptions: exemptions.clone(), keys: GrantKeys::for_preview(), now: case.now };
+                let pipeline =
+                    Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context)).with_exempting(exempting);
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);
                 judge::mismatches(&case.expect, wanted.as_ref(), &request, &decision)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{API_VERSION, Invalid, Operation, PolicySpec, Resource, Spec, read_typed};
@@ -21,6 +22,7 @@ pub struct Case {
     pub settings: Option<Map<String, Value>>,
     #[serde(default)]
     pub context: Vec<Value>,
+    pub now: Option<Timestamp>,
     pub expect: Expect,
 }
 
@@ -57,6 +59,8 @@ pub struct Violation {
     pub rule: Option<String>,
     pub path: Option<String>,
     pub message: Option<String>,
+    /// The name of the Exemption that waives it.
+    pub exemption: Option<String>,
 }
 
 /// Reads a file of exactly one document.
@@ -67,10 +71,10 @@ pub fn read_one(path: &Path) -> Result<Manifest, String> {
     Ok(one)
 }
 
-/// Every key but `cases` is a field of a policy's spec.
+/// Every key but the suite's own is a field of a policy's spec.
 pub fn spec(root: Node<'_>) -> Result<PolicySpec, Invalid> {
     let mut fields: Map<String, Value> = read_typed(root, "")?;
-    fields.remove("cases");
+    fields.retain(|key, _| !["cases", "exemptions", "name"].contains(&key.as_str()));
     fields.entry("module").or_insert("./policy.wasm".into());
     let resource = Doc::from(
         json!({"apiVersion": API_VERSION, "kind": "ClusterWasmPolicy", "metadata": {"name": "test"}, "spec": fields}),
@@ -79,6 +83,11 @@ pub fn spec(root: Node<'_>) -> Result<PolicySpec, Invalid> {
         Spec::Policy { spec, .. } => Ok(*spec),
         _ => Err(Invalid::new("", "not a policy")),
     }
+}
+
+/// The name by which Exemptions know the policy.
+pub fn policy_name(root: Node<'_>) -> Result<&str, Invalid> {
+    Ok(read_typed::<Option<&str>>(root.get("name").unwrap_or(Node::NULL), "/name")?.unwrap_or("test"))
 }
 
 /// A suite has the fields of a spec at its top.
