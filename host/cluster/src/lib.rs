@@ -30,7 +30,7 @@ pub use listing::Selection;
 pub use replica::{Health, Options, Replica, Serving};
 pub use resources::{Stored, StoredResources};
 pub use scan::{Scan, Scanned};
-pub use status::{Condition, Outcome};
+pub use status::{Condition, EXPIRES_SOON, Outcome};
 pub use trouble::Trouble;
 pub use watch::{Changes, Watch};
 pub use webhooks::WebhookUrl;

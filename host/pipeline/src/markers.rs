@@ -1,13 +1,43 @@
-//! Pointing out what was put on a workload's own metadata, where its Pods never get it.
+//! Markers: the labels and annotations by which a workload opts out of a policy, or into one.
 
+use stile_api::Glob;
 use stile_object::Request;
 use stile_object::workload::Template;
+use stile_values::Node;
 
+use crate::Bound;
 use crate::grant::{GRANT_ANNOTATION, grant_in};
 use crate::review::Review;
 use crate::select::label;
 
+/// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
+pub(crate) fn guarded_keys(policies: &[Bound]) -> Vec<(&'static str, Glob)> {
+    let guards =
+        policies.iter().filter(|bound| bound.team.is_none() && bound.spec.module.is_builtin("guarded-metadata"));
+    let mut keys = Vec::new();
+    for (guard, part) in guards.flat_map(|guard| [(guard, "labels"), (guard, "annotations")]) {
+        let listed = guard.spec.settings.get(part).and_then(|listed| listed.as_array()).into_iter().flatten();
+        keys.extend(listed.filter_map(|key| Some((part, Glob(key.as_str()?.to_owned())))));
+    }
+    keys
+}
+
 impl Review<'_> {
+    /// Whether `object`, of the request's kind, has a guarded key on itself or on a template. A guard takes a
+    /// mutator's change for the requester's, so teams' mutators are kept away from these.
+    pub(crate) fn is_marked(&self, request: &Request, object: Node<'_>) -> bool {
+        let has = |holder: Node<'_>, part: &str, key: &Glob| {
+            holder
+                .get("metadata")
+                .and_then(|metadata| metadata.get(part))
+                .is_some_and(|map| map.entries().any(|(name, _)| key.matches(name)))
+        };
+        let templates = self.pipeline.workloads.templates(&request.head.group, &request.head.kind, object);
+        let mut holders = templates.iter().map(|template| template.node).chain([object]);
+        holders.any(|holder| self.pipeline.guarded_keys.iter().any(|(part, key)| has(holder, part, key)))
+    }
+
+    /// Points out what was put on a workload's own metadata, where its Pods never get it.
     pub(crate) fn note_misplaced(&mut self, request: &Request, template: &Template<'_>) {
         let (workload, kind) = (request.subject(), &request.head.kind);
         let place = stile_values::pointer::field_path(&template.path);

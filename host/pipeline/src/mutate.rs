@@ -28,7 +28,9 @@ impl Review<'_> {
             seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
         let is_built = matches!(subject, Subject::BuiltPod { .. });
         // A team could otherwise put what it likes into someone else's exempt Pod.
-        let spares_teams = self.standing.is_privileged() || self.had_grant(submitted);
+        let has_teams = selected.first().is_some_and(|&index| self.pipeline.policies()[index].team.is_some());
+        let spares_teams = has_teams
+            && (self.standing.is_privileged() || self.had_grant(submitted) || self.is_marked(submitted, object.root()));
 
         for &index in selected.iter() {
             if spares_teams && self.pipeline.policies()[index].team.is_some() {
@@ -44,6 +46,11 @@ impl Review<'_> {
             match edits.and_then(|edits| self.change(submitted, seen.subject(), &edits)) {
                 Err(failure) => self.fail(applied, failure, subject, seen.subject()),
                 Ok(None) => {}
+                Ok(Some(change)) if applied.bound.team.is_some() && self.is_marked(submitted, change.object.root()) => {
+                    let failure =
+                        Failure::new(FailureKind::Patch, "a WasmPolicy cannot add a guarded label or annotation");
+                    self.fail(applied, failure, subject, seen.subject());
+                }
                 Ok(Some(change)) if !applied.enforcing => {
                     self.report_unmade(applied, &change.patch, submitted.subject())
                 }

@@ -1,19 +1,20 @@
-//! Refusing, at `kubectl apply`, a resource that is plainly wrong.
+//! Refusing, at `kubectl apply`, a resource that is plainly wrong, and warning as `stile lint` does.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stile_api::{Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
-use stile_cluster::Replica;
+use stile_api::{CheckSpec, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, with_dropped_nulls};
+use stile_cluster::{Replica, Stored};
 use stile_object::{Request, kinds};
-use stile_pipeline::check_exemption;
+use stile_pipeline::{Bound, Broken, check_exemption};
 use stile_values::Doc;
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
+use crate::lint::{self, Warning};
 use crate::load::checks::in_module;
 use crate::load::stored::{admit_policy, check_team_count, refuse_file};
-use crate::load::{Loader, verifier};
+use crate::load::{Loader, policy_name, verifier};
 
 /// Anyone who may write a WasmPolicy can ask for this work.
 static TURNS: Semaphore = Semaphore::const_new(2);
@@ -24,7 +25,10 @@ pub async fn resource(replica: &Replica, loader: &Arc<Loader>, request: &Request
     let is_same_spec =
         request.old_object.as_ref().is_some_and(|old| old.root().get("spec") == request.subject().get("spec"));
     if let Some(kind) = ResourceKind::named(&request.head.kind).filter(|_| !is_same_spec) {
-        vetting.refusals.extend(check(kind, replica, loader, request, &mut vetting.warnings).await.err());
+        match check(kind, replica, loader, request).await {
+            Ok(warnings) => vetting.warnings.extend(warnings.iter().map(|warning| warning.invalid.to_string())),
+            Err(invalid) => vetting.refusals.push(invalid),
+        }
     }
     vetting
 }
@@ -34,56 +38,72 @@ async fn check(
     replica: &Replica,
     loader: &Arc<Loader>,
     request: &Request,
-    warnings: &mut Vec<String>,
-) -> Result<(), Invalid> {
+) -> Result<Vec<Warning>, Invalid> {
     let resource = Resource::read(with_dropped_nulls(request.subject()).as_ref().map_or(request.subject(), Doc::root))?;
     if kind == ResourceKind::StileConfig {
         let configs = replica.resources.of_kind(kind);
         return match configs.first().filter(|first| first.name() != resource.name && request.old_object.is_none()) {
             Some(first) => Err(Invalid::new("", format!("there is already a StileConfig, {}", first.name()))),
-            None => Ok(()),
+            None => Ok(Vec::new()),
         };
     }
     if kind == ResourceKind::WasmPolicy && request.old_object.is_none() {
         let policies = replica.resources.of_kind(kind);
         check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
     }
-    let config = replica.pipeline().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
     if let Spec::Check(spec) = resource.spec {
         let loader = Arc::clone(loader);
-        return in_turn(move || {
-            spec.checks.iter().enumerate().try_for_each(|(place, entry)| {
-                let checked = match entry.module {
-                    ModuleRef::Builtin(_) => loader.check_module("", entry).map(drop),
-                    _ => verifier(&entry.module, &entry.verify).map(drop).map_err(|fault| fault.invalid),
-                };
-                refuse_file(&entry.module).and(checked).map_err(|invalid| in_module(place, invalid))
-            })
-        })
-        .await;
+        let check = move |(place, module)| check_module(&loader, &module).map_err(|invalid| in_module(place, invalid));
+        let checked = in_turn(move || spec.checks.into_iter().enumerate().try_for_each(check)).await;
+        return checked.unwrap_or(Ok(())).map(|()| Vec::new());
     }
+    let pipeline = replica.pipeline();
+    let config = pipeline.as_ref().map(|pipeline| pipeline.config().clone()).unwrap_or_default();
+    let mut policies = pipeline.map(|pipeline| pipeline.policies().to_vec()).unwrap_or_default();
     if let Spec::Exemption(spec) = &resource.spec {
-        return check_exemption(spec, &config, Timestamp::now());
+        check_exemption(spec, &config, Timestamp::now())?;
+        let stored =
+            [ResourceKind::ClusterWasmPolicy, ResourceKind::WasmPolicy].map(|kind| replica.resources.of_kind(kind));
+        let name =
+            |stored: &Stored| policy_name(stored.name(), Some(stored.namespace()).filter(|name| !name.is_empty()));
+        let declared: Vec<String> = stored.iter().flatten().map(name).collect();
+        return Ok(lint::of_exemption(spec, &policies, &declared, Timestamp::now()));
     }
+    let team = (kind == ResourceKind::WasmPolicy).then_some(&*request.head.namespace);
+    let (name, team) = (policy_name(&resource.name, team).into(), team.map(Into::into));
     let spec = admit_policy(resource, &config)?;
-    let is_subresource = |kind: &str| kinds::SUBRESOURCE_KINDS.iter().any(|(known, ..)| *known == kind);
-    let named = spec.matching.kinds.iter().filter(|pattern| !pattern.kind.as_deref().is_some_and(is_subresource));
-    let unknown = named.filter(|pattern| !replica.context.has_kind(pattern));
-    warnings.extend(unknown.map(|pattern| format!("match.kinds: the cluster has no kind {pattern}")));
-    if let ModuleRef::Oci(_) = spec.module {
-        if spec.fails_closed() && spec.matching.kinds.is_empty() {
-            warnings.push(
-                "set match.kinds: without it, a module that cannot be pulled refuses writes of every kind".into(),
-            );
-        }
-        return verifier(&spec.module, &spec.verify).map(drop).map_err(|fault| fault.invalid);
-    }
-    let loader = Arc::clone(loader);
-    let load = move || loader.module(&spec.module, &spec.verify, false)?.configure("".into(), None, spec).map(drop);
-    in_turn(move || load().map_err(|fault| fault.invalid)).await
+    let bound = if let ModuleRef::Oci(_) = spec.module {
+        verifier(&spec.module, &spec.verify).map_err(|fault| fault.invalid)?;
+        Bound { name, team, spec, policy: Arc::new(Broken::still_loading()), digest: None }
+    } else {
+        let loader = Arc::clone(loader);
+        let load = move || loader.module(&spec.module, &spec.verify, false)?.configure(name, team, spec);
+        let Some(loaded) = in_turn(load).await else { return Ok(Vec::new()) };
+        loaded.map_err(|fault| fault.invalid)?
+    };
+    policies.retain(|other| other.name != bound.name);
+    policies.push(bound.clone());
+    Ok(unknown_kinds(&bound.spec, replica).chain(lint::of_policy(&bound, &policies)).collect())
 }
 
-async fn in_turn(load: impl FnOnce() -> Result<(), Invalid> + Send + 'static) -> Result<(), Invalid> {
+fn unknown_kinds(spec: &PolicySpec, replica: &Replica) -> impl Iterator<Item = Warning> {
+    let is_subresource = |kind: &str| kinds::SUBRESOURCE_KINDS.iter().any(|(known, ..)| *known == kind);
+    let named = spec.matching.kinds.iter().filter(move |pattern| !pattern.kind.as_deref().is_some_and(is_subresource));
+    let unknown = named.filter(|pattern| !replica.context.has_kind(pattern));
+    unknown
+        .map(|pattern| Warning::new("unknown-kind", "/spec/match/kinds", format!("the cluster has no kind {pattern}")))
+}
+
+fn check_module(loader: &Loader, spec: &CheckSpec) -> Result<(), Invalid> {
+    refuse_file(&spec.module)?;
+    match spec.module {
+        ModuleRef::Builtin(_) => loader.check_module("", spec).map(drop),
+        _ => verifier(&spec.module, &spec.verify).map(drop).map_err(|fault| fault.invalid),
+    }
+}
+
+/// None if the attempt itself broke down.
+async fn in_turn<T: Send + 'static>(load: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let turn = TURNS.acquire().await;
-    tokio::task::spawn_blocking(move || (load(), turn).0).await.unwrap_or(Ok(()))
+    tokio::task::spawn_blocking(move || (load(), turn).0).await.ok()
 }

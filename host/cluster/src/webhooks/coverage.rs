@@ -63,8 +63,8 @@ impl Coverage<'_> {
             for target in self.targets(bound, pattern).into_iter().filter(|target| seen.insert(target.clone())) {
                 // `*/*` takes in the resources themselves.
                 let is_any = *pattern == KindPattern::ANY && matches!(&*target.subresource, "" | "*");
-                let narrowed =
-                    cel::all([labelled.clone(), if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() }]);
+                let not_heartbeat = if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() };
+                let narrowed = cel::all([labelled.clone(), not_heartbeat, concerns_guard(bound, &target)]);
                 reaches.push(reach(target, bound.operations(), &narrowed, true));
             }
         }
@@ -211,6 +211,15 @@ fn hidden_from(bound: &Bound, target: &Target) -> String {
     let hidden = team::HIDDEN_KINDS.map(|(group, kind)| format!("{group}/{}", kinds::plural(kind)));
     let by_kind = cel::is_in("request.resource.group + '/' + request.resource.resource", hidden);
     cel::not(&cel::any([by_kind, cel::is_in("res", ["/pods/binding", "/pods/eviction"])]))
+}
+
+/// `guarded-metadata` sees every status, and an outage must not stop those that leave the metadata alone.
+fn concerns_guard(bound: &Bound, target: &Target) -> String {
+    if !bound.spec.module.is_builtin("guarded-metadata") || !matches!(&*target.subresource, "status" | "finalize") {
+        return TRUE.into();
+    }
+    let differs = |part| format!("object.?metadata.?{part}.orValue({{}}) != oldObject.?metadata.?{part}.orValue({{}})");
+    cel::any(["object == null".into(), "oldObject == null".into(), differs("labels"), differs("annotations")])
 }
 
 fn is_heartbeat() -> String {
