@@ -48,7 +48,7 @@ fn a_teams_mutator_neither_adds_a_marker_nor_touches_a_marked_pod() {
     let server = hostile::server(&[guard(), mutator]).start();
     server.mutate(&create(&pod("web"))).expect_denied(&["default/forger", "cannot add a guarded"]);
     let answer = server.mutate(&create(&marked("web")));
-    assert!(answer.allowed && answer.patch.is_none(), "{answer:?}");
+    assert!(answer.allowed && answer.patch.is_empty(), "{answer:?}");
 }
 
 #[test]
