@@ -19,7 +19,9 @@ fn main() -> io::Result<()> {
         files.push((name.to_owned(), standalone(&read(&format!("policy-sdk/{name}"))?, &workspace)));
     }
     let mut names = ["rust/build.rs", "python/stile_guest.py"].map(String::from).to_vec();
-    names.extend(["field", "guest", "image", "index", "quantity"].map(|module| format!("js/{module}.js")));
+    names.extend(
+        ["check", "field", "guest", "image", "index", "quantity", "reader"].map(|module| format!("js/{module}.js")),
+    );
     for folder in ["rust/src", "values/src", "python/stile_policy"] {
         let path = root.join("policy-sdk").join(folder);
         println!("cargo::rerun-if-changed={}", path.display());

@@ -84,3 +84,9 @@ export class Field {
     return this.value;
   }
 }
+
+/** The parts of a Pod, or of a pod template. @param {Field} root */
+export function podAt(root) {
+  const [spec, lists] = [root.get("spec"), ["initContainers", "containers", "ephemeralContainers"]];
+  return { metadata: root.get("metadata"), spec, containers: () => lists.flatMap((name) => spec.get(name).items()) };
+}

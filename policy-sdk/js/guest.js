@@ -1,10 +1,11 @@
 // The component's side of the WIT.
 
-import { Review } from "./index.js";
+import { Review, WorkloadReview } from "./index.js";
+import { encode } from "./reader.js";
 
 const KEYS = [
   "name", "version", "description", "kinds", "operations", "subresources", "capabilities", "rules", "settings",
-  "checkSettings", "mutate", "validate",
+  "checkSettings", "mutate", "validate", "check",
 ];
 
 /** `return false` or a promise would otherwise allow everything. @param {() => unknown} hook */
@@ -19,20 +20,34 @@ function attempt(hook) {
   }
 }
 
+/** @param {import("./check.js").Answer | undefined} answer */
+function encodeAnswer(answer) {
+  if (typeof answer?.state !== "string") {
+    throw new TypeError('check must return an answer, such as { state: "ready" }, and cannot be async');
+  }
+  // A delay is often the difference of two dates, and the host takes whole seconds from 0 up.
+  const { afterSeconds: after } = answer;
+  return encode({ ...answer, afterSeconds: typeof after === "number" ? Math.max(0, Math.ceil(after)) : after });
+}
+
 /** The component's exports for a policy. @param {import("./index.js").Policy<any>} policy */
 export function guest(policy) {
   const { name, version, description, kinds, operations, subresources, capabilities } = policy;
   const { rules = {}, settings: properties = {} } = policy;
-  const hooks = /** @type {const} */ (["mutate", "validate"]).filter((hook) => policy[hook]);
+  const hooks = /** @type {const} */ (["mutate", "validate", "check"]).filter((hook) => policy[hook]);
   const unknown = Object.keys(policy).find((key) => !KEYS.includes(key));
   if (unknown) throw new TypeError(`a policy has no key ${unknown}, only ${KEYS.join(", ")}`);
-  if (hooks.length === 0) throw new TypeError("a policy needs mutate, validate or both");
+  if (hooks.length === 0) throw new TypeError("a policy needs mutate, validate or check");
   const required = Object.keys(properties).filter((key) => !("default" in properties[key]));
   const settings = Object.fromEntries(Object.entries(properties).map(([key, schema]) => [key, schema.default]));
 
   /** @param {"mutate" | "validate"} hook */
-  const run = (hook) => (/** @type {import("./index.js").Host} */ host) =>
+  const run = (hook) => (/** @type {import("./reader.js").Host} */ host) =>
     attempt(() => policy[hook]?.(settings, new Review(host)));
+
+  /** @param {import("./reader.js").Host} host */
+  const check = (host) =>
+    attempt(() => void host.answer(encodeAnswer(policy.check?.(settings, new WorkloadReview(host)))));
 
   const describe = () =>
     JSON.stringify({
@@ -51,5 +66,6 @@ export function guest(policy) {
     configure: { configure },
     mutate: { mutate: run("mutate") },
     validate: { validate: run("validate") },
+    check: { check },
   };
 }

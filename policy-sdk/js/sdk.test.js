@@ -4,7 +4,7 @@ import test from "node:test";
 import { URL } from "node:url";
 
 import { guest } from "./guest.js";
-import { Field, Image, ImagePrefix, ImageRefused, Quantity, Review } from "./index.js";
+import { Field, Image, ImagePrefix, ImageRefused, Quantity, Review, WorkloadReview } from "./index.js";
 
 test("fields know their path, and inherit nothing", () => {
   const field = new Field("", {}).get("a/b", "constructor");
@@ -25,7 +25,7 @@ test("a hook that returns something never allows", () => {
 test("a misspelt key, no hook or refused settings stop the policy", () => {
   const policy = { name: "a", version: "1", validate() {} };
   assert.throws(() => guest({ ...policy, kind: ["Pod"] }), /no key kind/);
-  assert.throws(() => guest({ name: "a", version: "1" }), /needs mutate, validate or both/);
+  assert.throws(() => guest({ name: "a", version: "1" }), /needs mutate, validate or check/);
   const { configure } = guest({ ...policy, checkSettings: ({ most }) => void Quantity.parse(most) }).configure;
   assert.throws(() => configure({ settings: () => '{"most": "1K"}' }), /"1K" is not a quantity/);
 });
@@ -60,6 +60,31 @@ test("an image gives its digest or is refused", () => {
   const refusal = Object.assign(new Error(), { payload: "it is unsigned" });
   assert.throws(throwing(refusal), (error) => error instanceof ImageRefused && error.message === "it is unsigned");
   assert.throws(throwing(new RangeError()), RangeError);
+});
+
+test("a check's answer goes to the host, with its delay in whole seconds", () => {
+  const answerOf = (check) => {
+    const answers = [];
+    guest({ name: "a", version: "1", check }).check.check({ answer: (json) => answers.push(JSON.parse(json)) });
+    return answers;
+  };
+  assert.deepEqual(answerOf(() => ({ state: "ready" })), [{ state: "ready" }]);
+  assert.deepEqual(answerOf(() => ({ state: "retry", afterSeconds: 1.2 })), [{ state: "retry", afterSeconds: 2 }]);
+  assert.throws(() => answerOf(() => ({ state: "retry", afterSeconds: NaN })), /cannot write NaN/);
+  for (const check of [() => {}, () => "ready", async () => ({ state: "ready" })]) {
+    assert.throws(() => answerOf(check), /must return an answer/);
+  }
+});
+
+test("a check reads its pod sets and circumstances", () => {
+  const podSets = [{ name: "a", count: 2, template: { spec: { containers: [{}] } } }];
+  const fields = { podSets, now: "2030-01-31T12:00:00Z", attempt: 2, state: "ready", flavors: { spot: {} } };
+  const review = new WorkloadReview({ json: (pointer) => JSON.stringify(fields[pointer.slice(1)]) });
+  const [{ name, count, refusals, pod }] = review.podSets;
+  assert.deepEqual([name, count, refusals], ["a", 2, []]);
+  assert.equal(pod.containers()[0].path, "/podSets/0/template/spec/containers/0");
+  assert.deepEqual([review.now.getUTCHours(), review.attempt, review.isReady, review.isAdmitted], [12, 2, true, false]);
+  assert.deepEqual([[...review.flavors.keys()], review.objects, review.clusterQueue.isSet()], [["spot"], [], false]);
 });
 
 test("quantities compare by value, and a malformed one names its place", () => {

@@ -8,8 +8,8 @@ from typing import Any
 from componentize_py_types import Err
 from policy import policy
 
-from stile_policy import PolicyError, Review
-from stile_policy.settings import load
+from stile_policy import Answer, PolicyError, Review, WorkloadReview
+from stile_policy.settings import load, plain
 
 # At build time, so that a setting of an unusable type fails the build.
 DESCRIPTION = json.dumps(policy.describe())
@@ -37,6 +37,13 @@ def run(hook: Any, review: Any) -> None:
         raise PolicyError("a hook must return nothing; call review.violation to refuse")
 
 
+def ask(hook: Any, review: Any) -> None:
+    answer = hook(settings, WorkloadReview(review))
+    if not isinstance(answer, Answer):
+        raise PolicyError("check must return Ready(), Pending(), Retry() or Rejected()")
+    review.answer(json.dumps(plain(answer.to_json()), allow_nan=False))
+
+
 class Describe:
     def describe(self) -> str:
         return DESCRIPTION
@@ -56,3 +63,8 @@ class Mutate:
 class Validate:
     def validate(self, review: Any) -> None:
         attempt(lambda: run(policy.validate, review))
+
+
+class Check:
+    def check(self, review: Any) -> None:
+        attempt(lambda: ask(policy.check, review))

@@ -1,5 +1,6 @@
 """Write Stile admission policies in Python."""
 
+from .check import Answer, Pending, PodSet, PodSetUpdate, Ready, Refusal, Rejected, Retry, WorkloadReview
 from .error import ImageRefused, PolicyError
 from .field import Field, Pod
 from .image import Image, ImagePrefix
@@ -7,4 +8,23 @@ from .policy import Policy
 from .quantity import Quantity
 from .review import Review
 
-__all__ = ["Field", "Image", "ImagePrefix", "ImageRefused", "Pod", "Policy", "PolicyError", "Quantity", "Review"]
+__all__ = [
+    "Answer",
+    "Field",
+    "Image",
+    "ImagePrefix",
+    "ImageRefused",
+    "Pending",
+    "Pod",
+    "PodSet",
+    "PodSetUpdate",
+    "Policy",
+    "PolicyError",
+    "Quantity",
+    "Ready",
+    "Refusal",
+    "Rejected",
+    "Retry",
+    "Review",
+    "WorkloadReview",
+]

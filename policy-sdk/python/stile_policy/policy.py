@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from .check import Answer, WorkloadReview
 from .review import Review
 from .settings import schema
 
@@ -25,16 +26,17 @@ class Policy(Generic[S]):
     capabilities: list[str] | None = None
     mutate: Callable[[S, Review], None] | None = None
     validate: Callable[[S, Review], None] | None = None
+    check: Callable[[S, WorkloadReview], Answer] | None = None
 
     def __post_init__(self) -> None:
-        if not (self.mutate or self.validate):
-            raise TypeError("a policy needs mutate=, validate= or both")
+        if not (self.mutate or self.validate or self.check):
+            raise TypeError("a policy needs mutate=, validate= or check=")
 
     def describe(self) -> dict[str, Any]:
         keys = ("name", "version", "description", "kinds", "operations", "subresources", "capabilities")
         return {
             **{key: getattr(self, key) for key in keys if getattr(self, key) is not None},
-            "hooks": [hook for hook in ("mutate", "validate") if getattr(self, hook)],
+            "hooks": [hook for hook in ("mutate", "validate", "check") if getattr(self, hook)],
             "rules": [{"id": rule, "description": text} for rule, text in self.rules.items()],
             "settings": schema(self.settings),
         }

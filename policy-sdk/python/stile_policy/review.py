@@ -25,28 +25,20 @@ def _encode(value: Any) -> str:
     return json.dumps(plain(value), allow_nan=False)
 
 
-class Review:
-    """One admission request. Changes apply in order after `mutate` returns; reading gives the object as it came."""
+class Reader:
+    """What every hook can do."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
 
     def request(self, pointer: str) -> Any:
-        """The value at a JSON pointer into the AdmissionRequest, such as `/userInfo/groups`."""
+        """The value at a JSON pointer into the request, such as `/namespace` or `/userInfo/groups`."""
         text = self._host.json(pointer)
         return None if text is None else json.loads(text)
 
     @cached_property
     def object(self) -> Field:
         return Field("", self.request("/object"))
-
-    @cached_property
-    def old_object(self) -> Field:
-        return Field("", self.request("/oldObject"))
-
-    def pod(self) -> Pod:
-        """The object as a Pod. If the policy was matched to a workload itself, its pod template."""
-        return Pod.of(self.object)
 
     def lookup(
         self,
@@ -83,6 +75,21 @@ class Review:
                 raise ImageRefused(reason) from None
             raise
 
+    def log(self, message: str) -> None:
+        self._host.log(message)
+
+
+class Review(Reader):
+    """One admission request. Changes apply in order after `mutate` returns; reading gives the object as it came."""
+
+    @cached_property
+    def old_object(self) -> Field:
+        return Field("", self.request("/oldObject"))
+
+    def pod(self) -> Pod:
+        """The object as a Pod. If the policy was matched to a workload itself, its pod template."""
+        return Pod.of(self.object)
+
     def violation(self, rule: str, field: Field, message: str) -> None:
         self._host.violation(rule, field.path, message)
 
@@ -106,6 +113,3 @@ class Review:
         """Removes `field` if it is set. That shifts later items of a list, so go from the last."""
         if field.is_set():
             self._host.remove(field.path)
-
-    def log(self, message: str) -> None:
-        self._host.log(message)

@@ -1,0 +1,90 @@
+// What every hook can do.
+
+import { Field } from "./field.js";
+
+/**
+ * @typedef {object} Host
+ * @property {(pointer: string) => string | undefined} json
+ * @property {(rule: string, path: string, message: string) => void} violation
+ * @property {(path: string, json: string) => void} set
+ * @property {(path: string, json: string) => void} insert
+ * @property {(path: string) => void} remove
+ * @property {(query: string) => string} lookupJson
+ * @property {(image: string, signers: string) => string} verifyImage
+ * @property {(json: string) => void} answer
+ * @property {(message: string) => void} log
+ */
+
+/**
+ * Narrows a lookup. In its JSON pointers, `*` stands for every item.
+ * @typedef {object} Query
+ * @property {string} [namespace]
+ * @property {string} [name]
+ * @property {object} [labels] A Kubernetes label selector.
+ * @property {{path: string, value: string}} [having] A string at a pointer, which the host finds by an index.
+ * @property {string[]} [fields] Pointers to the only parts to copy.
+ */
+
+/** None of the signers has signed an image. The message says why. */
+export class ImageRefused extends Error {
+  name = "ImageRefused";
+}
+
+/** JSON.stringify, but refusing what it would quietly write as null or not at all. @param {unknown} value */
+export function encode(value) {
+  if (value === undefined) throw new TypeError("cannot write undefined; call review.remove to take a field out");
+  return JSON.stringify(value, (_, item) => {
+    if (typeof item === "number" && !Number.isFinite(item)) throw new TypeError(`cannot write ${item}`);
+    return item;
+  });
+}
+
+export class Reader {
+  #host;
+  /** @type {Field | undefined} */
+  #object;
+
+  /** @param {Host} host */
+  constructor(host) {
+    this.#host = host;
+  }
+
+  /** The value at a JSON pointer into the request, such as `/userInfo/groups`. @param {string} pointer */
+  request(pointer) {
+    const text = this.#host.json(pointer);
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  get object() {
+    return (this.#object ??= new Field("", this.request("/object")));
+  }
+
+  /**
+   * The cluster's objects of `group/Kind` that match, by namespace and then name. Needs the capability `lookup`.
+   * @param {string} kind @param {Query} [query]
+   */
+  lookup(kind, query) {
+    /** @type {unknown[]} */
+    const found = JSON.parse(this.#host.lookupJson(encode({ ...query, kind })));
+    return found.map((object) => new Field("", object));
+  }
+
+  /**
+   * The digest of `image`, or throws `ImageRefused`. Needs the capability `imageSignatures`.
+   * @param {import("./image.js").Image} image
+   * @param {object} signers In the shape of a policy's `spec.verify`, with each key as PEM text.
+   */
+  verifyImage(image, signers) {
+    try {
+      return this.#host.verifyImage(String(image), encode(signers));
+    } catch (error) {
+      const { payload } = /** @type {{payload?: unknown}} */ (error);
+      throw typeof payload === "string" ? new ImageRefused(payload) : error;
+    }
+  }
+
+  /** @param {string} message */
+  log(message) {
+    this.#host.log(message);
+  }
+}
