@@ -19,11 +19,12 @@ const MIN_QUOTED_BYTES: usize = 4;
 
 /// The object of a decision, fit to be shown.
 pub fn object<'a>(request: &Request, object: &'a Doc) -> Cow<'a, Doc> {
-    if request.head.is("", "Secret") {
-        Cow::Owned(without_data(object.root(), "", &mut Vec::new()))
-    } else {
-        Cow::Borrowed(object)
-    }
+    if request.head.is("", "Secret") { Cow::Owned(secret(object.root())) } else { Cow::Borrowed(object) }
+}
+
+/// A Secret, fit to be shown.
+pub fn secret(secret: Node<'_>) -> Doc {
+    without_data(secret, "", &mut Vec::new())
 }
 
 /// Takes Secret data out of the mutations, and out of any message that quotes it.

@@ -2,7 +2,9 @@
 
 pub mod inputs;
 pub mod report;
+pub mod reserved;
 pub mod verdict;
+pub mod workloads;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -15,11 +17,12 @@ use jiff::Timestamp;
 use stile_object::Requester;
 use stile_pipeline::{Phase, Pipeline};
 
-use crate::load::Sources;
+use crate::load::{Resources, Sources};
 use crate::suggest::Suggestions;
 use inputs::{Inputs, Submitter};
 use report::{Format, Report};
 use verdict::Verdict;
+use workloads::Gates;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +79,7 @@ pub struct ReportArgs {
     #[arg(long, value_enum, default_value = "deny")]
     fail_on: FailOn,
 
-    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
+    /// The time at which Exemptions and Kueue Workloads are judged, such as 2030-01-31T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
 
@@ -117,25 +120,34 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &args.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     let context = Arc::new(context);
-    let pipeline = args.sources.pipeline(Arc::clone(&context), args.report.now()).await?;
+    let (resources, now) = (Resources::read_or_default(&args.sources.config)?, args.report.now());
+    let mut gates = Gates::load(&resources, &args.sources.registry, Arc::clone(&context), now)?;
+    let pipeline = args.sources.pipeline_of(resources, Arc::clone(&context), now).await?;
 
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
-    let has_lookups = pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
+    let has_lookups =
+        !gates.is_empty() || pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
     let mut report = Report::new(&args.report, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
     let mut suggestions = args.report.suggestions(&pipeline, Phase::Both);
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
-                let verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
+                let mut verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
+                if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
+                    report.problems.push(format!("{}: {problem}", inputs::place(manifest)));
+                    continue;
+                }
                 if let Some(suggestions) = &mut suggestions {
                     suggestions.add(&verdict).await;
                 }
                 let gets_in = verdict.decision.allowed() || suggestions.is_some();
                 // As under `kubectl apply`, the objects that follow find this one in the cluster.
                 let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
-                if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored) {
+                if let Some(object) =
+                    verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty())
+                {
                     context.store(object.root(), &verdict.request.head.namespace);
                 }
                 report.add(&verdict)?;

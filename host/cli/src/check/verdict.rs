@@ -6,6 +6,7 @@ use stile_pipeline::{Decision, Effect, Phase, Pipeline, Waiver, redact};
 use stile_values::pointer;
 
 use super::FailOn;
+use super::workloads::Checked;
 
 pub struct Verdict<'a> {
     pub manifest: &'a Manifest,
@@ -14,6 +15,8 @@ pub struct Verdict<'a> {
     pub decision: Decision,
     /// Where a kind that is no known workload seems to hold a pod template.
     pub unjudged_template: Option<String>,
+    /// For a Kueue Workload, one for each WorkloadCheck.
+    pub checks: Vec<Checked>,
 }
 
 /// A violation, or the error of a policy.
@@ -35,7 +38,7 @@ impl<'a> Verdict<'a> {
         let is_unknown = decision.skipped.is_none() && templates.is_empty();
         let object = request.object.as_ref().filter(|_| is_unknown);
         let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
-        Self { manifest, request, decision, unjudged_template }
+        Self { manifest, request, decision, unjudged_template, checks: Vec::new() }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {
@@ -57,12 +60,25 @@ impl<'a> Verdict<'a> {
         }))
     }
 
+    /// The findings of the policies, and one for each check that is not Ready.
+    pub fn all_findings(&self) -> impl Iterator<Item = Finding<'_>> {
+        self.findings().chain(self.checks.iter().filter_map(Checked::finding))
+    }
+
+    fn a_check_has(&self, effect: Effect) -> bool {
+        self.checks.iter().any(|checked| checked.effect() == Some(effect))
+    }
+
+    pub fn allowed(&self) -> bool {
+        self.decision.allowed() && !self.a_check_has(Effect::Denied)
+    }
+
     pub fn has_warnings(&self) -> bool {
-        self.decision.has(Effect::Warned) || self.unjudged_template.is_some()
+        self.decision.has(Effect::Warned) || self.a_check_has(Effect::Warned) || self.unjudged_template.is_some()
     }
 
     pub fn fails(&self, fail_on: FailOn) -> bool {
-        !self.decision.allowed() || (fail_on == FailOn::Warn && self.has_warnings())
+        !self.allowed() || (fail_on == FailOn::Warn && self.has_warnings())
     }
 
     /// None for a cluster-scoped object.

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use stile_api::Hook;
+use stile_kueue::GROUP;
 use stile_sandbox::Module;
 
 /// A schema may refer to itself, so the walk is bounded.
@@ -48,12 +50,15 @@ impl Facts {
         if let Some(schema) = &about.settings {
             add_settings(schema, schema, "", MAX_DEPTH, &mut settings);
         }
+        // A check sees Workloads, whatever kinds its description names.
+        let admitted = about.kinds.iter().filter(|_| about.hooks != [Hook::Check]).map(ToString::to_string);
+        let kinds = admitted.chain(about.hooks.contains(&Hook::Check).then(|| format!("{GROUP}/Workload"))).collect();
         Self {
             name: about.name,
             version: about.version,
             description: about.description,
             hooks: about.hooks.iter().map(|hook| hook.as_str()).collect(),
-            kinds: about.kinds.iter().map(ToString::to_string).collect(),
+            kinds,
             capabilities: about.capabilities.iter().map(ToString::to_string).collect(),
             rules: about.rules.into_iter().map(|rule| Rule { id: rule.id, description: rule.description }).collect(),
             settings,

@@ -61,7 +61,9 @@ pub fn markdown(all: &[Facts]) -> String {
         let about =
             format!("{}. Hooks: {}. Kinds: {}.", facts.description, facts.hooks.join(", "), facts.kinds.join(", "));
         lines.extend([String::new(), format!("## {}", facts.name), String::new(), about]);
-        lines.extend([String::new(), row(&["Setting", "Type", "Default", "Meaning"]), row(&["---"; 4])]);
+        if !facts.settings.is_empty() {
+            lines.extend([String::new(), row(&["Setting", "Type", "Default", "Meaning"]), row(&["---"; 4])]);
+        }
         for setting in &facts.settings {
             let absent = if setting.required { "required" } else { "" };
             let default = default_of(setting).map_or(absent.into(), |value| format!("`{value}`"));

@@ -24,7 +24,7 @@ use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
 pub use self::keys::KeyArgs;
 pub use self::modules::{Loader, read_module, verifier};
 use self::policy_set::{Failed, PolicySet};
-pub use self::resources::{Declared, Origin, Resources, policy_name, resolve_paths};
+pub use self::resources::{Declared, Origin, Resources, policy_name, resolve, resolve_paths};
 pub use self::stamps::Stamp;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -73,9 +73,18 @@ impl Sources {
 
     /// The policies in `-c`, as at the time `now`.
     pub async fn pipeline(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {
+        self.pipeline_of(Resources::read_or_default(&self.config)?, context, now).await
+    }
+
+    pub async fn pipeline_of(
+        &self,
+        resources: Resources,
+        context: Arc<FileContext>,
+        now: Timestamp,
+    ) -> Result<Pipeline> {
         let keys = self.keys.read()?.unwrap_or_else(GrantKeys::for_preview);
         let exempting = Exempting { keys, now: Some(now), exemptions: Vec::new() };
-        load_all(Resources::read_or_default(&self.config)?.checked(now)?, context, exempting, &self.registry).await
+        load_all(resources.checked(now)?, context, exempting, &self.registry).await
     }
 }
 

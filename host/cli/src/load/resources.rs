@@ -162,7 +162,7 @@ impl Resources {
         Ok(manifests)
     }
 
-    fn from_manifests(manifests: Vec<Manifest>) -> Result<Self> {
+    pub fn from_manifests(manifests: Vec<Manifest>) -> Result<Self> {
         let (resources, refused) = Self::sift(manifests);
         let Some((manifest, invalid)) = refused.first() else { return Ok(resources) };
         bail!("{}", printable(&explain(manifest, invalid)))
@@ -224,7 +224,7 @@ pub fn resolve_paths(spec: &mut PolicySpec, folder: &Path) -> Result<(), Invalid
     resolve(&mut spec.module, &mut spec.verify, folder)
 }
 
-fn resolve(module: &mut ModuleRef, verify: &mut Verify, folder: &Path) -> Result<(), Invalid> {
+pub fn resolve(module: &mut ModuleRef, verify: &mut Verify, folder: &Path) -> Result<(), Invalid> {
     if let ModuleRef::File(path) = module {
         *path = folder.join(&*path).components().collect();
     }

@@ -15,6 +15,7 @@ use stile_pipeline::{Effect, Exemption, HOST_POLICY, Phase, Pipeline, WorkloadRe
 use self::draft::{Needs, Target};
 use crate::check::report::Report;
 use crate::check::verdict::Verdict;
+use crate::check::workloads::Checked;
 use crate::check::{FailOn, print};
 
 const TERM: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -55,6 +56,13 @@ impl Suggestions {
                 let (id, detail) = (finding.id(), finding.detail());
                 self.leftovers.insert(format!("{title}: no Exemption is suggested for {id}: {detail}"));
             }
+        }
+        for finding in verdict.checks.iter().filter_map(Checked::finding).filter(|finding| fails(finding.effect)) {
+            self.leftovers.insert(format!(
+                "{title}: no Exemption is suggested for {}: {}",
+                finding.id(),
+                finding.detail()
+            ));
         }
         if fail_on == FailOn::Warn && verdict.unjudged_template.is_some() {
             self.leftovers.insert(format!("{title}: no Exemption can stand in for checking its template"));

@@ -111,7 +111,7 @@ fn of_objects(request: &Request, wanted: &Doc, found: &Doc) -> Vec<String> {
     diff.lines().map(str::to_owned).collect()
 }
 
-fn sorted(node: Node<'_>) -> Doc {
+pub fn sorted(node: Node<'_>) -> Doc {
     Doc::build(|out| match node.kind() {
         Kind::List => out.list(|out| node.items().for_each(|item| out.node(sorted(item).root()))),
         Kind::Map => out.map(|out| {

@@ -1,5 +1,6 @@
 //! `stile test`: suites of cases, run through the pipeline.
 
+mod checks;
 mod exemptions;
 mod judge;
 mod report;
@@ -80,7 +81,8 @@ async fn run_all(args: &Args, used: &mut Vec<PathBuf>) -> Report {
 }
 
 async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
-    let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context("default")?;
+    let sources = Sources { context: args.context.clone(), registry: args.registry.clone(), ..Sources::default() };
+    let context = sources.read_context("default")?;
     let loader = Loader::for_command(&args.registry)?;
     for path in &args.paths {
         let files = suites(path)?;
@@ -89,9 +91,14 @@ async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> a
         }
         for file in files {
             let result = match suite::read_one(&file) {
-                Ok(suite) => run::run(&suite, &loader, &context, used)
-                    .await
-                    .map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path))),
+                Ok(suite) => {
+                    let outcomes = if checks::is_for_checks(suite.doc.root()) {
+                        checks::run(&suite, &loader, &sources, &context, used).await
+                    } else {
+                        run::run(&suite, &loader, &context, used).await
+                    };
+                    outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
+                }
                 Err(problem) => Err(problem),
             };
             match result {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, Invalid, PolicySpec};
 use stile_object::manifest::Manifest;
 use stile_pipeline::{Exempting, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Doc;
@@ -26,12 +26,7 @@ pub async fn run(
     let name = suite::policy_name(suite.doc.root())?;
     let exemptions = exemptions::read(suite.doc.root(), name, &folder, used)?;
     resolve_paths(&mut spec, &folder).map_err(suite::outside_spec)?;
-    if let ModuleRef::File(path) = &spec.module {
-        used.push(path.clone());
-        if !path.exists() {
-            return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
-        }
-    }
+    suite::use_module(&spec.module, used)?;
     let module = block_in_place(|| loader.module(&spec.module, &spec.verify, false))
         .map_err(|fault| suite::outside_spec(fault.invalid))?;
     let mut outcomes = Vec::new();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use stile_api::{API_VERSION, Invalid, Operation, PolicySpec, Resource, Spec, read_typed};
+use stile_api::{API_VERSION, Invalid, ModuleRef, Operation, PolicySpec, Resource, Spec, read_typed};
 use stile_object::manifest::{self, Manifest};
 use stile_values::{Doc, Node};
 
@@ -109,6 +109,16 @@ pub fn cases(root: Node<'_>) -> Result<Vec<Case>, Invalid> {
         }
     }
     Ok(cases)
+}
+
+/// Adds a module that is a file to `used`.
+pub fn use_module(module: &ModuleRef, used: &mut Vec<PathBuf>) -> Result<(), Invalid> {
+    let ModuleRef::File(path) = module else { return Ok(()) };
+    used.push(path.clone());
+    if !path.exists() {
+        return Err(Invalid::new("/module", format!("there is no {}; run `stile build`", path.display())));
+    }
+    Ok(())
 }
 
 /// An object that is written in place or named by a path, which is then added to `used`.

@@ -48,11 +48,12 @@ fn result(verdict: &Verdict<'_>) -> String {
         ("kind", value(&*request.head.kind)),
         ("namespace", value(verdict.namespace())),
         ("name", value(Some(request.display_name()).filter(|name| !name.is_empty()))),
-        ("allowed", value(decision.allowed())),
+        ("allowed", value(verdict.allowed())),
         ("skipped", value(decision.skipped.as_deref())),
         ("violations", list(violations)),
         ("errors", list(errors)),
         ("mutations", list(mutations)),
+        ("checks", list(verdict.checks.iter().map(|checked| value(checked.to_json())))),
         ("notes", value(decision.notes.clone())),
         (
             "object",

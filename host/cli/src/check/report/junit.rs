@@ -1,6 +1,7 @@
 //! `--output junit`: a test case per object, and one in error per bad input.
 
 use super::{Report, Verdict, printable};
+use crate::check::workloads::Checked;
 
 pub fn render(report: &Report<'_>) -> String {
     let (tally, errors) = (&report.tally, report.problems.len());
@@ -21,7 +22,7 @@ pub fn render(report: &Report<'_>) -> String {
 }
 
 pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
-    let findings = verdict.findings().map(|finding| {
+    let findings = verdict.all_findings().map(|finding| {
         format!(
             "{}{} by {}: {}",
             verdict.place_of(finding.path),
@@ -31,6 +32,7 @@ pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
         )
     });
     let lines: Vec<String> = findings
+        .chain(verdict.checks.iter().flat_map(Checked::remarks))
         .chain(verdict.decision.notes.iter().cloned())
         .chain(verdict.template_warning())
         .map(|line| escape(&line))
@@ -39,8 +41,8 @@ pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
     let body = match &verdict.decision.skipped {
         Some(reason) => format!(r#"<skipped message="{}"/>"#, escape(reason)),
         None if fails => {
-            let outcome = if verdict.decision.allowed() { "warned" } else { "denied" };
-            let cause = verdict.findings().position(|finding| finding.effect.as_str() == outcome);
+            let outcome = if verdict.allowed() { "warned" } else { "denied" };
+            let cause = verdict.all_findings().position(|finding| finding.effect.as_str() == outcome);
             let message = cause.map_or(lines.last(), |index| lines.get(index)).map_or("", String::as_str);
             format!(r#"<failure type="{outcome}" message="{message}">{details}</failure>"#)
         }

@@ -102,8 +102,8 @@ impl<'a> Report<'a> {
         let place = || verdict.place_of(verdict.unjudged_template.as_deref());
         self.warnings.extend(verdict.template_warning().map(|warning| place() + &warning));
         self.tally.objects += 1;
-        self.tally.denied += usize::from(!decision.allowed());
-        self.tally.warned += usize::from(decision.allowed() && verdict.has_warnings());
+        self.tally.denied += usize::from(!verdict.allowed());
+        self.tally.warned += usize::from(verdict.allowed() && verdict.has_warnings());
         self.tally.skipped += usize::from(decision.skipped.is_some());
         self.tally.failed += usize::from(fails);
         Ok(())

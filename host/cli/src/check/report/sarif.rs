@@ -8,6 +8,7 @@ use stile_pipeline::{Bound, Effect};
 
 use super::{Report, Verdict, printable};
 use crate::check::verdict::Finding;
+use crate::check::workloads::Checked;
 
 /// Results are held as text, which takes a tenth of the room.
 #[derive(Default)]
@@ -23,15 +24,16 @@ fn push(list: &mut String, item: &Value) {
 
 impl Log {
     pub fn add(&mut self, verdict: &Verdict<'_>, policies: &[Bound]) {
-        for finding in verdict.findings() {
+        for finding in verdict.all_findings() {
             self.rules.entry(finding.id()).or_insert_with(|| rule(policies, &finding));
             push(&mut self.results, &result(verdict, &finding));
         }
         let skipped = verdict.decision.skipped.as_ref();
         let skipped = skipped.map(|reason| ("note", format!("{} was skipped: {reason}", verdict.title())));
+        let notes = verdict.decision.notes.iter().cloned().chain(verdict.checks.iter().flat_map(Checked::remarks));
         for (level, text) in skipped
             .into_iter()
-            .chain(verdict.decision.notes.iter().map(|note| ("note", format!("{}: {note}", verdict.title()))))
+            .chain(notes.map(|note| ("note", format!("{}: {note}", verdict.title()))))
             .chain(verdict.template_warning().map(|warning| ("warning", warning)))
         {
             let location = location(verdict, verdict.unjudged_template.as_deref());

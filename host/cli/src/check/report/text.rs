@@ -35,7 +35,7 @@ impl Page {
     fn verdict(&mut self, verdict: &Verdict<'_>) {
         let (style, outcome) = match &verdict.decision.skipped {
             Some(reason) => (CYAN, format!("skipped: {reason}")),
-            None if !verdict.decision.allowed() => (RED, "denied".to_owned()),
+            None if !verdict.allowed() => (RED, "denied".to_owned()),
             None if verdict.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
             None => (GREEN, "allowed".to_owned()),
         };
@@ -53,6 +53,12 @@ impl Page {
             };
             let place = format!("  {}", verdict.place_of(finding.path));
             self.line(&place, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
+        }
+        for checked in &verdict.checks {
+            let [name, state, rest] = checked.headline();
+            let style = checked.effect().map_or(GREEN, |effect| if effect == Effect::Denied { RED } else { YELLOW });
+            self.line(&format!("  {name}"), style, &state, &rest);
+            checked.details().for_each(|detail| self.line("    ", CYAN, "", &detail));
         }
         verdict.decision.notes.iter().for_each(|note| self.line("  ", FAINT, "note: ", note));
         for mutation in &verdict.decision.mutations {

@@ -1,0 +1,179 @@
+//! The WorkloadChecks in `-c`, on the Kueue Workloads among the inputs.
+
+use std::sync::Arc;
+
+use anyhow::{Error, Result};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use stile_api::Operation;
+use stile_kueue::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Workload};
+use stile_pipeline::{Context, Effect, FileContext, Pipeline, Query, redact};
+use stile_values::{Doc, Edit, apply};
+use tokio::task::block_in_place;
+
+use super::reserved::{Reserved, is_workload};
+use super::verdict::{Finding, Verdict};
+use crate::load::{Loader, RegistryArgs, Resources};
+
+pub struct Gates {
+    gates: Vec<(String, Gate)>,
+    context: Arc<FileContext>,
+    now: Timestamp,
+    decided: usize,
+}
+
+/// What one WorkloadCheck says to a Workload.
+pub struct Checked {
+    name: String,
+    verdict: stile_kueue::Verdict,
+}
+
+impl Gates {
+    pub fn load(
+        resources: &Resources,
+        registry: &RegistryArgs,
+        context: Arc<FileContext>,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let mut gates = Vec::new();
+        if !resources.checks.is_empty() {
+            let loader = Loader::for_command(registry)?;
+            for check in &resources.checks {
+                let gate = block_in_place(|| loader.gate(&check.name, &check.spec));
+                gates.push((check.name.clone(), gate.map_err(|invalid| Error::msg(check.explain(&invalid)))?));
+            }
+        }
+        Ok(Self { gates, context, now, decided: 0 })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.gates.is_empty()
+    }
+
+    /// Adds the checks to the verdict on a Workload, and leaves it in the context as Kueue would.
+    pub async fn decide(&mut self, pipeline: &Pipeline, verdict: &mut Verdict<'_>) -> Result<(), String> {
+        let head = &verdict.request.head;
+        let is_submitted = head.operation != Operation::Delete && head.subresource.is_empty();
+        let object = verdict.decision.object.as_deref().or(verdict.request.object.as_deref());
+        let Some(object) = object.filter(|object| is_submitted && !self.is_empty() && is_workload(object.root()))
+        else {
+            return Ok(());
+        };
+        let outdated = ["/status/conditions", "/status/admissionChecks"].map(|path| Edit::set(path, json!([])));
+        let fresh = apply(object.root(), &outdated).map_err(|error| format!("the Workload is malformed: {error}"))?;
+        self.decided += 1;
+        let generated = format!("{}{:05}", verdict.request.display_name(), self.decided);
+        let mut workload = Reserved::new(fresh.root(), (&head.namespace, &generated), &*self.context, self.now)?;
+        self.context.store(workload.root(), &head.namespace);
+
+        for (name, gate) in &self.gates {
+            let siblings = self.admission_checks(name)?;
+            let check = &siblings[0];
+            let context: Arc<dyn Context> = Arc::<FileContext>::clone(&self.context);
+            let situation = Situation {
+                workload: Workload(workload.root()),
+                check,
+                siblings: &siblings,
+                now: self.now,
+                objects: &[],
+                context: &context,
+                pipeline,
+            };
+            let said = gate.decide(&situation).await;
+            workload.set_state(check, said.state)?;
+            workload.set_in_check(check, "podSetUpdates", json!(said.pod_set_updates))?;
+            verdict.checks.push(Checked { name: name.clone(), verdict: said });
+        }
+
+        let worst = verdict.checks.iter().map(|checked| checked.verdict.state).max();
+        let keeps_quota = verdict.decision.allowed() && worst < Some(State::Retry);
+        workload.set_condition("QuotaReserved", keeps_quota, self.now)?;
+        workload.set_condition("Admitted", keeps_quota && worst == Some(State::Ready), self.now)?;
+        self.context.store(workload.root(), &head.namespace);
+
+        // The checks hold in a bypassed namespace too.
+        verdict.decision.notes.extend(verdict.decision.skipped.take().map(|why| format!("no policy was asked: {why}")));
+        verdict.unjudged_template = None;
+        Ok(())
+    }
+
+    /// The names under which Workloads in the context record a WorkloadCheck's state. There is at least one.
+    fn admission_checks(&self, parameters: &str) -> Result<Vec<String>, String> {
+        let all = self.context.lookup(&Query { kind: format!("{GROUP}/AdmissionCheck"), ..Query::default() })?;
+        let ours = all.iter().map(|check| check.root()).filter(|check| {
+            check.str_at("/spec/controllerName") == Some(CONTROLLER_NAME)
+                && check.str_at("/spec/parameters/name") == Some(parameters)
+        });
+        let names: Vec<String> = ours.filter_map(|check| check.str_at("/metadata/name")).map(Into::into).collect();
+        Ok(if names.is_empty() { vec![parameters.to_owned()] } else { names })
+    }
+}
+
+impl Checked {
+    /// None if it is Ready.
+    pub fn effect(&self) -> Option<Effect> {
+        match self.verdict.state {
+            State::Ready => None,
+            State::Pending | State::Retry => Some(Effect::Warned),
+            State::Rejected => Some(Effect::Denied),
+        }
+    }
+
+    pub fn finding(&self) -> Option<Finding<'_>> {
+        let (policy, message, effect) = (&*self.name, &*self.verdict.message, self.effect()?);
+        Some(Finding { policy, rule: Some(self.verdict.state.as_str()), path: None, message, effect, exemption: None })
+    }
+
+    /// Such as `check gpu: `, `Pending` and ` (asked again in 30s): the message`.
+    pub fn headline(&self) -> [String; 3] {
+        let stile_kueue::Verdict { state, message, after, .. } = &self.verdict;
+        let verb = if *state == State::Retry { "requeued" } else { "asked again" };
+        let delay = after.map(|after| format!(" ({verb} in {})", humantime::format_duration(after)));
+        let colon = if message.is_empty() { "" } else { ": " };
+        [
+            format!("check {}: ", self.name),
+            state.as_str().into(),
+            format!("{}{colon}{message}", delay.unwrap_or_default()),
+        ]
+    }
+
+    /// A line for each pod set update and each wanted object.
+    pub fn details(&self) -> impl Iterator<Item = String> {
+        let updates = self.verdict.pod_set_updates.iter().map(|update| format!("updates {}", json!(update)));
+        updates.chain(self.objects().map(|object| {
+            let text = |path| object.pointer(path).and_then(Value::as_str).unwrap_or_default();
+            format!("wants {} {}", text("/kind"), text("/metadata/name"))
+        }))
+    }
+
+    /// What its finding, if it has one, does not say.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let ready = self.effect().is_none().then(|| self.headline().concat());
+        ready.into_iter().chain(self.details().map(|detail| format!("check {} {detail}", self.name)))
+    }
+
+    pub fn to_json(&self) -> Value {
+        let stile_kueue::Verdict { state, message, after, pod_set_updates, has_failed, .. } = &self.verdict;
+        json!({
+            "name": self.name,
+            "state": state.as_str(),
+            "failed": has_failed,
+            "message": message,
+            "afterSeconds": after.map(|after| after.as_secs()),
+            "podSetUpdates": pod_set_updates,
+            "objects": self.objects().map(without_secrets).collect::<Vec<_>>(),
+        })
+    }
+
+    fn objects(&self) -> impl Iterator<Item = &Value> {
+        self.verdict.objects.iter().flatten().flatten()
+    }
+}
+
+/// A wanted object, fit to be shown.
+pub fn without_secrets(object: &Value) -> Value {
+    if object["kind"] != "Secret" {
+        return object.clone();
+    }
+    serde_json::from_str(&redact::secret(Doc::from(object).root()).to_string()).unwrap_or_default()
+}
