@@ -196,7 +196,8 @@ impl<'p> Review<'p> {
 
     fn holds_directly(&self, Exemption { spec, .. }: &Exemption, request: &Request) -> bool {
         let head = &request.head;
-        self.lineage.iter().any(|workload| names_workload(spec, workload))
+        let mut lineage = self.lineage.iter().enumerate();
+        lineage.any(|(index, workload)| names_workload(spec, workload, index == 0 && request.name().is_none()))
             && spec
                 .requesters
                 .as_ref()
@@ -204,14 +205,16 @@ impl<'p> Review<'p> {
     }
 }
 
-fn names_workload(spec: &ExemptionSpec, WorkloadRef { group, kind, name }: &WorkloadRef) -> bool {
+fn names_workload(spec: &ExemptionSpec, WorkloadRef { group, kind, name }: &WorkloadRef, is_generated: bool) -> bool {
+    // A generateName will get a suffix, which only a wildcard can be sure to match.
+    let name = if is_generated { &format!("{name}*") } else { name };
     spec.workloads.as_ref().is_none_or(|named| named.iter().any(|named| named.matches(group, kind, name)))
 }
 
 /// The Exemption may have been narrowed, or made anew for someone else, since the grant was issued.
 fn is_granted(Exemption { name, spec }: &Exemption, grant: &Grant) -> bool {
     grant.exemptions.iter().any(|granted| *granted.name == **name)
-        && names_workload(spec, &grant.workload)
+        && names_workload(spec, &grant.workload, grant.is_generated)
         && spec
             .requesters
             .as_ref()
