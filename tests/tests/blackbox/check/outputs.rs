@@ -43,7 +43,7 @@ fn helm_output_is_reported_by_template() {
     let rendered = format!("---\n# Source: shop/templates/pod.yaml\n{PRIVILEGED}");
     let piped = |format| stile(&["check", "-o", format, "-"]).stdin(rendered.clone()).run().expect_code(1).stdout;
     assert_mentions(&piped("text"), &["  shop/templates/pod.yaml: denied by baseline"]);
-    assert_mentions(&piped("sarif"), &[r#""uri": "shop/templates/pod.yaml""#]);
+    assert_mentions(&piped("sarif"), &[r#""uri":"shop/templates/pod.yaml""#]);
     assert_mentions(&check(&[], &rendered, &[]).stdout, &["(shop/templates/pod.yaml): denied", "app.yaml:12: denied"]);
 }
 
@@ -59,6 +59,7 @@ fn json_has_every_documented_field() {
         "violations": [{"policy": "baseline", "rule": "privileged", "path": "/spec/containers/0/securityContext/privileged",
                         "message": null, "effect": "denied", "exemption": null}],
         "errors": [],
+        "notes": [],
         "mutations": [{"policy": "mirror",
                        "patch": [{"op": "replace", "path": "/spec/containers/0/image", "value": "mirror.example.com/app:1"}]}],
         "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [container]}},
