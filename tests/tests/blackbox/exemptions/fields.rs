@@ -69,6 +69,14 @@ fn workloads_reach_pods_only_through_a_trusted_controller() {
 }
 
 #[test]
+fn a_generate_name_is_matched_only_by_a_wildcard() {
+    let job = [merged(agent("Job"), json!({"metadata": {"name": null, "generateName": "agent"}}))];
+    let named =
+        |name: &str| passes(for_ana(json!({"workloads": [{"kind": "Job", "name": name}]})), &job, &["--as", "ana"]);
+    assert_eq!([named("agent"), named("agent*")], [[false], [true]]);
+}
+
+#[test]
 fn a_replica_set_that_only_bears_a_deployments_name_is_not_its() {
     let set = replica_set_of(&agent("Deployment"));
     let orphan = merged(set.clone(), json!({"metadata": {"ownerReferences": null}}));
@@ -169,4 +177,13 @@ fn a_marker_or_a_grant_that_would_not_reach_the_pods_is_pointed_out() {
     assert_mentions(&results[0]["notes"].to_string(), &["label privileged", "spec.template.metadata.labels"]);
     assert_mentions(&results[1]["notes"].to_string(), &["stile.dev/grant", "does not reach its Pods"]);
     assert_eq!(results[2]["notes"], json!([]));
+}
+
+#[test]
+fn the_example_lets_the_node_agent_through_for_its_group() {
+    let examples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
+    let args = ["check", "-c", "policies.yaml", "-c", "exemptions.yaml", "--now", "2030-01-01T00:00:00Z", "manifests"];
+    let check = |group: &str| stile_tests::stile(&args).args(["--as-group", group]).current_dir(&examples).run();
+    check("sre").expect_code(0);
+    check("shop").expect_code(1);
 }
