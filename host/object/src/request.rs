@@ -313,6 +313,10 @@ impl Head {
         self.field("/userInfo/groups").unwrap_or(Node::NULL).items().filter_map(Node::as_str)
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.field("/dryRun").and_then(Node::as_bool) == Some(true)
+    }
+
     pub fn username(&self) -> &str {
         self.field("/userInfo/username").and_then(Node::as_str).unwrap_or_default()
     }

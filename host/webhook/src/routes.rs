@@ -92,12 +92,18 @@ async fn judge(
         return Err(Refusal::NotReady);
     }
     policies.count(&decision);
-    server.options.environment.iter().for_each(|environment| environment.note(&decision));
+    if !request.head.is_dry_run() {
+        server.options.environment.iter().for_each(|environment| environment.note(&decision));
+    }
     report::log(&request, &decision);
     let vetting = environment::vet(server.options.environment.as_deref(), &request, phase, deadline).await;
     let verdict = Verdict { decision, vetting };
     let outcome = if verdict.allowed() { Outcome::Allowed } else { Outcome::Denied };
-    Ok((outcome, answer::json_response(answer::review(&request, phase, &verdict))))
+    let answer = answer::review(&request, phase, &verdict);
+    if let Some(records) = &server.options.records {
+        records.add(phase, request, verdict, &policies);
+    }
+    Ok((outcome, answer::json_response(answer)))
 }
 
 fn refuse(refusal: &Refusal, unread: Body) -> Response {

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use stile_tests::assert_mentions;
 use stile_tests::objects::{stile_config, with_spec};
 
-use super::scene::{Scene, anas_exemption, assert_refusal, exemption, pod_security};
-use super::workloads::text;
+use super::scene::{ELSEWHERE, Scene, anas_exemption, assert_refusal, exemption, pod_security};
+use super::workloads::{text, violating};
 
 fn condition<'a>(status: &'a Value, r#type: &str) -> &'a Value {
     let mut conditions = status["conditions"].as_array().unwrap().iter();
@@ -17,10 +17,12 @@ fn condition<'a>(status: &'a Value, r#type: &str) -> &'a Value {
 pub fn one_that_ends_soon_says_so(scene: &Scene) -> Value {
     let ending_in = |duration: SignedDuration| {
         let expires = (Timestamp::now() + duration).to_string();
-        exemption("brief", json!({"workloads": [{"kind": "Job", "name": "none"}], "expires": expires}))
+        exemption("brief", json!({"workloads": [{"kind": "Pod", "name": "rehearsed"}], "expires": expires}))
     };
     let status = scene.stile.enact(&ending_in(SignedDuration::from_hours(24)));
     assert_eq!(condition(&status, "ExpiringSoon"), "True");
+    // A dry run must leave no trace, and so is no use.
+    scene.cluster.wait_until_allowed(&violating("Pod", ELSEWHERE, "rehearsed"));
     scene.cluster.put(&ending_in(SignedDuration::from_secs(3)))
 }
 
