@@ -13,6 +13,7 @@ mod environment;
 mod listener;
 mod metrics;
 mod policies;
+mod records;
 mod refusal;
 mod report;
 mod routes;
@@ -33,6 +34,7 @@ pub use address::Address;
 pub use certificate::{Certificate, CertificateError, CertificateFiles, CurrentCertificate};
 pub use clients::ClientCheck;
 pub use environment::{Environment, Gauge, Vetting};
+pub use records::{Destination, RECORD_VERSION, RESOURCE_RULE, RecordOptions, Records};
 pub use traces::{Traces, TracesError};
 
 use capacity::Capacity;
@@ -48,6 +50,7 @@ pub struct Options {
     /// Without it, anyone may ask for a review.
     pub clients: Option<ClientCheck>,
     pub traces: Option<Traces>,
+    pub records: Option<Records>,
     pub environment: Option<Arc<dyn Environment>>,
 }
 

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use prometheus_client::encoding::prometheus_text;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use stile_api::Mode;
 
 use crate::Server;
 use crate::policies::Policies;
@@ -105,6 +106,12 @@ pub(crate) fn render(server: &Server) -> String {
     registry.register("certificate_expiry_timestamp_seconds", "When the serving certificate ends", expiry);
     if let Some(policies) = server.policies.load_full() {
         register_policies(&mut registry, &policies);
+        register_exemptions(&mut registry, &policies);
+    }
+    if let Some(records) = &server.options.records {
+        registry.register("decision_records_written", "Records written", ConstCounter::new(records.written()));
+        let help = "Records lost to a slow or failing decision log";
+        registry.register("decision_records_dropped", help, ConstCounter::new(records.dropped()));
     }
     if let Some(environment) = &server.options.environment {
         register_gauges(&mut registry, environment.gauges());
@@ -132,6 +139,7 @@ fn register_gauges(registry: &mut Registry, gauges: Vec<crate::Gauge>) {
 
 fn register_policies(registry: &mut Registry, policies: &Policies) {
     let loaded = Family::<Labels, Gauge>::default();
+    let waived = Family::<Labels, Gauge<f64, AtomicU64>>::default();
     let seconds = Family::<Labels, Counter<f64, AtomicU64>>::default();
     let [evaluations, violations, errors] = [(); 3].map(|()| Family::<Labels, Counter>::default());
     for (bound, counts) in policies.all() {
@@ -143,6 +151,10 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
             seconds.get_or_create(&labels).inc_by(counts.nanoseconds.load(Relaxed) as f64 / 1e9);
         }
         let findings = counts.findings();
+        let mut modes = bound.spec.mode_overrides.iter().map(|entry| entry.mode).chain([bound.spec.mode]);
+        if let Some(ratio) = findings.waived_ratio().filter(|_| modes.any(|mode| mode == Mode::Enforce)) {
+            waived.get_or_create(&labels(&[policy])).set(ratio);
+        }
         for (rule, effects) in &findings.violations {
             for (effect, &count) in effects {
                 violations.get_or_create(&labels(&[policy, ("rule", rule), ("effect", effect.as_str())])).inc_by(count);
@@ -157,6 +169,20 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
     registry.register("policy_evaluation_seconds", "A policy's own running time", seconds);
     registry.register("policy_violations", "Violations, by what they led to", violations);
     registry.register("policy_errors", "Times that a policy gave no verdict", errors);
+    registry.register("policy_waived_ratio", "The share of an enforcing policy's violations that was waived", waived);
+}
+
+fn register_exemptions(registry: &mut Registry, policies: &Policies) {
+    let (uses, expiries) = (Family::<Labels, Counter>::default(), Family::<Labels, Gauge>::default());
+    for (exemption, count) in policies.exemptions() {
+        let labels = labels(&[("exemption", &exemption.name)]);
+        uses.get_or_create(&labels).inc_by(count);
+        if let Some(time) = exemption.spec.expires.time() {
+            expiries.get_or_create(&labels).set(time.as_second());
+        }
+    }
+    registry.register("exemption_uses", "Reviews in which an Exemption waived something", uses);
+    registry.register("exemption_expiry_timestamp_seconds", "When an Exemption ends", expiries);
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
 //! The current pipeline, with what each of its policies has done.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stile_api::Hook;
-use stile_pipeline::{Bound, Decision, Effect, FailureKind, Pipeline};
-
 use stile_object::text::one_line;
+use stile_pipeline::{Bound, Decision, Effect, Exemption, FailureKind, MUTATION_RULE, Pipeline};
+
+use crate::records::Digests;
 
 /// A module chooses its rule ids, so past these limits they stay out of the metrics.
 const MAX_RULES: usize = 100;
@@ -20,6 +21,9 @@ pub(crate) struct Policies {
     /// In the pipeline's order.
     counts: Vec<Arc<Counts>>,
     places: HashMap<Arc<str>, usize>,
+    pub digests: Digests,
+    /// For each Exemption, the reviews in which it waived something.
+    uses: HashMap<Arc<str>, Arc<AtomicU64>>,
 }
 
 /// One policy's counts. Every evaluation adds to them, and only one that finds something takes a lock.
@@ -49,7 +53,19 @@ impl Policies {
         let counts = names.clone().map(|name| previous.and_then(|previous| previous.counts_of(name)));
         let counts = counts.map(|kept| kept.cloned().unwrap_or_default()).collect();
         let places = names.cloned().zip(0..).collect();
-        Self { pipeline, counts, places }
+        let digests = pipeline.policies().iter().filter_map(|bound| Some((bound.name.clone(), bound.digest.clone()?)));
+        let digests = Arc::new(digests.collect());
+        let uses = pipeline.exempting().exemptions.iter().map(|Exemption { name, .. }| {
+            (Arc::clone(name), previous.and_then(|previous| previous.uses.get(name)).cloned().unwrap_or_default())
+        });
+        let uses = uses.collect();
+        Self { pipeline, counts, places, digests, uses }
+    }
+
+    /// Each with how often it was used.
+    pub fn exemptions(&self) -> impl Iterator<Item = (&Exemption, u64)> {
+        let exemptions = self.pipeline.exempting().exemptions.iter();
+        exemptions.map(|exemption| (exemption, self.uses[&exemption.name].load(Relaxed)))
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&Bound, &Counts)> {
@@ -75,6 +91,8 @@ impl Policies {
             let Some(counts) = self.counts_of(&error.policy) else { continue };
             *counts.findings().errors.entry(error.kind).or_default() += 1;
         }
+        let used: BTreeSet<&str> = decision.waivers().map(|waiver| &*waiver.name).collect();
+        used.into_iter().filter_map(|name| self.uses.get(name)).for_each(|uses| _ = uses.fetch_add(1, Relaxed));
     }
 
     fn counts_of(&self, name: &str) -> Option<&Arc<Counts>> {
@@ -96,6 +114,14 @@ impl Counts {
 }
 
 impl Findings {
+    /// Of the violations that were denied or waived, the share that was waived. A waived mutation is no escape.
+    pub fn waived_ratio(&self) -> Option<f64> {
+        let rules = || self.violations.iter().filter(|(rule, _)| *rule != MUTATION_RULE);
+        let [waived, denied] = [Effect::Waived, Effect::Denied]
+            .map(|effect| rules().filter_map(|(_, effects)| effects.get(&effect)).sum::<u64>());
+        (waived + denied > 0).then(|| waived as f64 / (waived + denied) as f64)
+    }
+
     fn add_violation(&mut self, rule: &str, effect: Effect) {
         let effects = match self.violations.get_mut(rule) {
             Some(effects) => effects,

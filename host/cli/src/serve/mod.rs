@@ -1,6 +1,7 @@
 //! `stile serve`: the admission webhook.
 
 mod cluster;
+mod records;
 mod signals;
 mod vet;
 
@@ -18,6 +19,7 @@ use tokio::sync::watch;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use self::cluster::{ClusterArgs, InCluster};
+use self::records::RecordArgs;
 use self::signals::StopSignals;
 use crate::load::{Loader, Sources};
 use crate::logging::LogFormat;
@@ -56,6 +58,9 @@ pub struct Args {
     pub log_format: LogFormat,
 
     #[command(flatten)]
+    records: RecordArgs,
+
+    #[command(flatten)]
     cluster: ClusterArgs,
 }
 
@@ -64,6 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let files = args.tls_cert.zip(args.tls_key).map(|(chain, key)| CertificateFiles { chain, key });
     let clients = args.client_ca.map(|file| ClientCheck::load(&file, args.client_name)).transpose()?;
     let traces = block_in_place(Traces::from_env)?;
+    let records = args.records.start()?;
     let loader = Arc::new(Loader::new(&args.sources.registry, Usage::Server)?);
     let keys = args.sources.keys.follow()?;
     let cluster = InCluster::join(args.cluster, files.clone(), keys.clone(), &loader).await?;
@@ -86,7 +92,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let socket = args.listen.bind().await.with_context(|| format!("cannot listen on {}", args.listen))?;
         tracing::info!("listening on https://{}", socket.local_addr()?);
         let environment = cluster.clone().map(|cluster| cluster as _);
-        let server = Server::new(certificate, Options { clients, traces: traces.clone(), environment });
+        let options = Options { clients, traces: traces.clone(), records: records.clone(), environment };
+        let server = Server::new(certificate, options);
         latest.take().into_iter().for_each(|pipeline| server.set_pipeline(pipeline));
         _ = running.set(Arc::clone(&server));
         server.run(socket, stopped(), args.shutdown_delay).await;
@@ -117,6 +124,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         result = async { tokio::try_join!(serve, lead) } => result.map(|_| tracing::info!("stopped"))?,
         () = signalled_twice => tracing::warn!("stopped at once, on a second signal"),
         Err(error) = follow => return Err(error),
+    }
+    if let Some(records) = records {
+        spawn_blocking(move || records.flush()).await?;
     }
     if let Some(traces) = traces {
         spawn_blocking(move || traces.shutdown()).await?;
