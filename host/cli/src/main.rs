@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod crds;
 mod exemptions;
+mod explain;
 mod inspect;
 mod lint;
 mod list;
@@ -12,6 +13,7 @@ mod logging;
 mod new;
 mod pull;
 mod push;
+mod replay;
 mod scan;
 mod serve;
 mod suggest;
@@ -43,6 +45,10 @@ enum Command {
     Exemptions(exemptions::Args),
     /// Find mistakes and ways around in policies and Exemptions
     Lint(lint::Args),
+    /// Show what the policies do to a manifest, or did to a live object
+    Explain(explain::Args),
+    /// Judge recorded requests by another configuration
+    Replay(replay::Args),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Start a policy in Rust, Python or JavaScript
@@ -79,6 +85,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Scan(args) => on_runtime(scan::run(args)),
         Command::Exemptions(args) => on_runtime(exemptions::run(args)),
         Command::Lint(args) => lint::run(&args),
+        Command::Explain(args) => on_runtime(explain::run(args)),
+        Command::Replay(args) => on_runtime(replay::run(args)),
         Command::Crds => crds::run(),
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args),

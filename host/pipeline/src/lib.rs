@@ -21,6 +21,7 @@ mod select;
 mod templates;
 mod update;
 mod validate;
+mod walk;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -37,6 +38,7 @@ pub use images::{ImageVerdict, ImageVerifier};
 pub use objects::{Collection, Key, Query};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
 pub use select::{Bound, has_labels};
+pub use walk::{Stage, Step};
 
 /// Which of the API server's calls a review answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

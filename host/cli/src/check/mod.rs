@@ -161,7 +161,7 @@ pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> S
     }
 }
 
-fn has_colour(stream: &impl IsTerminal) -> bool {
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
     let is_set = |name: &str, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
     stream.is_terminal() && !is_set("NO_COLOR", |value| !value.is_empty()) && !is_set("TERM", |term| term == "dumb")
 }

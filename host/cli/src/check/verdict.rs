@@ -39,22 +39,7 @@ impl<'a> Verdict<'a> {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {
-        let violations = self.decision.violations.iter().map(|violation| Finding {
-            policy: &violation.policy,
-            rule: Some(&violation.rule),
-            path: violation.path.as_deref(),
-            message: &violation.message,
-            effect: violation.effect,
-            exemption: violation.exemption.as_deref(),
-        });
-        violations.chain(self.decision.errors.iter().map(|error| Finding {
-            policy: &error.policy,
-            rule: None,
-            path: None,
-            message: &error.message,
-            effect: error.effect,
-            exemption: error.exemption.as_deref(),
-        }))
+        Finding::all(&self.decision)
     }
 
     pub fn has_warnings(&self) -> bool {
@@ -114,6 +99,25 @@ impl<'a> Verdict<'a> {
 }
 
 impl Finding<'_> {
+    pub fn all(decision: &Decision) -> impl Iterator<Item = Finding<'_>> {
+        let violations = decision.violations.iter().map(|violation| Finding {
+            policy: &violation.policy,
+            rule: Some(&violation.rule),
+            path: violation.path.as_deref(),
+            message: &violation.message,
+            effect: violation.effect,
+            exemption: violation.exemption.as_deref(),
+        });
+        violations.chain(decision.errors.iter().map(|error| Finding {
+            policy: &error.policy,
+            rule: None,
+            path: None,
+            message: &error.message,
+            effect: error.effect,
+            exemption: error.exemption.as_deref(),
+        }))
+    }
+
     /// `policy/rule`, or the policy alone for an error.
     pub fn id(&self) -> String {
         self.rule.map_or_else(|| self.policy.to_owned(), |rule| format!("{}/{rule}", self.policy))

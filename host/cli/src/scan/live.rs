@@ -35,6 +35,12 @@ pub struct Live {
     pub problems: Vec<String>,
 }
 
+impl From<&load::Sources> for LiveArgs {
+    fn from(sources: &load::Sources) -> Self {
+        Self { config: sources.config.clone(), keys: sources.keys.clone(), registry: sources.registry.clone() }
+    }
+}
+
 impl LiveArgs {
     /// The pipeline of `-c` alone, for objects that were saved from a cluster.
     pub async fn without_cluster(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {

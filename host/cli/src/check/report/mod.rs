@@ -3,7 +3,7 @@
 mod json;
 pub mod junit;
 mod sarif;
-mod text;
+pub mod text;
 
 use std::io::{stderr, stdout};
 use std::process::ExitCode;

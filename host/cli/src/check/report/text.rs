@@ -5,40 +5,40 @@ use stile_pipeline::Effect;
 use stile_values::{PatchOp, pointer};
 
 use super::{Report, Tally, Verdict, printable};
+use crate::check::verdict::Finding;
 
 /// A longer value, such as a whole container, is cut; the `yaml` and `json` outputs have all of it.
 const MAX_VALUE_CHARS: usize = 200;
 
 /// The parameters of an ANSI escape sequence.
 #[derive(Clone, Copy)]
-struct Style(&'static str);
+pub struct Style(&'static str);
 
-const BOLD: Style = Style("1");
-const FAINT: Style = Style("2");
-const RED: Style = Style("1;31");
-const GREEN: Style = Style("32");
-const YELLOW: Style = Style("33");
-const CYAN: Style = Style("36");
+pub const BOLD: Style = Style("1");
+pub const FAINT: Style = Style("2");
+pub const RED: Style = Style("1;31");
+pub const GREEN: Style = Style("32");
+pub const YELLOW: Style = Style("33");
+pub const CYAN: Style = Style("36");
 
-struct Page {
-    text: String,
+pub struct Page {
+    pub text: String,
     colour: bool,
 }
 
 impl Page {
+    pub fn new(colour: bool) -> Self {
+        Self { text: String::new(), colour }
+    }
+
     /// Adds a line, of which the middle part is styled.
-    fn line(&mut self, before: &str, style: Style, styled: &str, after: &str) {
+    pub fn line(&mut self, before: &str, style: Style, styled: &str, after: &str) {
         let (start, end) = if self.colour { (format!("\x1b[{}m", style.0), "\x1b[0m") } else { Default::default() };
         self.text.extend([&printable(before), &start, &printable(styled), end, &printable(after), "\n"]);
     }
 
     fn verdict(&mut self, verdict: &Verdict<'_>) {
-        let (style, outcome) = match &verdict.decision.skipped {
-            Some(reason) => (CYAN, format!("skipped: {reason}")),
-            None if !verdict.decision.allowed() => (RED, "denied".to_owned()),
-            None if verdict.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
-            None => (GREEN, "allowed".to_owned()),
-        };
+        let (style, outcome) = verdict.outcome();
         self.line(
             &format!("{}{}{}: ", verdict.place_of(None), verdict.title(), circumstances(verdict)),
             style,
@@ -46,22 +46,26 @@ impl Page {
             "",
         );
         for finding in verdict.findings() {
-            let style = match finding.effect {
-                Effect::Denied => RED,
-                Effect::Warned => YELLOW,
-                Effect::Audited | Effect::Waived | Effect::Tolerated => CYAN,
-            };
-            let place = format!("  {}", verdict.place_of(finding.path));
-            self.line(&place, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
+            self.finding(&format!("  {}", verdict.place_of(finding.path)), &finding);
         }
         verdict.decision.notes.iter().for_each(|note| self.line("  ", FAINT, "note: ", note));
         for mutation in &verdict.decision.mutations {
             self.line("  ", CYAN, "changed", &format!(" by {}:", mutation.policy));
-            mutation.patch.iter().for_each(|op| self.change(op));
+            mutation.patch.iter().for_each(|op| self.change("    ", op, ""));
         }
     }
 
-    fn change(&mut self, op: &PatchOp) {
+    pub fn finding(&mut self, before: &str, finding: &Finding<'_>) {
+        let style = match finding.effect {
+            Effect::Denied => RED,
+            Effect::Warned => YELLOW,
+            Effect::Audited | Effect::Waived | Effect::Tolerated => CYAN,
+        };
+        self.line(before, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
+    }
+
+    /// `label` follows the field.
+    pub fn change(&mut self, indent: &str, op: &PatchOp, label: &str) {
         let (style, sign) = match op {
             PatchOp::Add { .. } => (GREEN, "+"),
             PatchOp::Replace { .. } => (YELLOW, "~"),
@@ -71,7 +75,18 @@ impl Page {
         if let Some((cut, _)) = value.char_indices().nth(MAX_VALUE_CHARS) {
             value.replace_range(cut.., "…");
         }
-        self.line("    ", style, sign, &format!(" {}{value}", pointer::field_path(op.path())));
+        self.line(indent, style, sign, &format!(" {}{label}{value}", pointer::field_path(op.path())));
+    }
+}
+
+impl Verdict<'_> {
+    pub fn outcome(&self) -> (Style, String) {
+        match &self.decision.skipped {
+            Some(reason) => (CYAN, format!("skipped: {reason}")),
+            None if !self.decision.allowed() => (RED, "denied".to_owned()),
+            None if self.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
+            None => (GREEN, "allowed".to_owned()),
+        }
     }
 }
 
@@ -86,13 +101,13 @@ fn circumstances(verdict: &Verdict<'_>) -> String {
 }
 
 pub fn verdict(verdict: &Verdict<'_>, colour: bool) -> String {
-    let mut page = Page { text: String::new(), colour };
+    let mut page = Page::new(colour);
     page.verdict(verdict);
     page.text
 }
 
 pub fn summary(report: &Report<'_>, colour: bool) -> String {
-    let mut page = Page { text: String::new(), colour };
+    let mut page = Page::new(colour);
     if report.tally.objects > 0 || report.problems.is_empty() {
         page.line("", BOLD, &counts(report), "");
     }
@@ -115,7 +130,7 @@ fn counts(report: &Report<'_>) -> String {
 
 /// What goes to standard error, whatever the format.
 pub fn remarks(report: &Report<'_>, colour: bool) -> String {
-    let mut page = Page { text: String::new(), colour };
+    let mut page = Page::new(colour);
     report.notes.iter().for_each(|note| page.line("", FAINT, "note: ", note));
     report.warnings.iter().for_each(|warning| page.line("", YELLOW, "warning: ", warning));
     report.problems.iter().for_each(|problem| page.line("", RED, "error: ", problem));

@@ -1,0 +1,139 @@
+//! `stile explain KIND/NAME`. Stile marks no object, so what it did is read from records or worked out again.
+
+use std::io::stdout;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use stile_cluster::ClusterContext;
+use stile_object::manifest::Manifest;
+use stile_object::{Request, Requester, Submission};
+use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
+use stile_values::{Node, PatchOp};
+
+use super::submitted::{self, container_names, has_container};
+use super::{Args, attribute, neighbours, recorded, walk};
+use crate::check::report::text::{BOLD, CYAN, FAINT, Page, YELLOW};
+use crate::check::verdict::{Finding, Verdict};
+use crate::check::{has_colour, print};
+use crate::scan::live::{Live, LiveArgs};
+
+pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
+    let words = args.object.join("/");
+    let Some((kind, name)) = words.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')) else {
+        bail!("{words:?} is not KIND/NAME, such as pod/web; for a manifest, pass -f");
+    };
+    let Live { api, context, pipeline, problems, .. } = LiveArgs::from(&args.sources).connect(now).await?;
+    let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
+    let named = context.named(kind, namespace, name).await.with_context(|| format!("cannot get {words}"))?;
+    let (object, requester) = (named.object.root(), args.requester.requester());
+    let submission =
+        Submission { object, old_object: None, namespace: named.namespace.as_deref(), requester: &requester };
+    let manifest = Manifest::unfiled(words.clone(), object.to_doc());
+    let today = Verdict::reach(&pipeline, &manifest, Request::submit(&submission)?, Phase::Stored).await;
+
+    let mut page = Page::new(has_colour(&stdout()));
+    let created = object.str_at("/metadata/creationTimestamp").map(|time| format!(", created {time}"));
+    page.line("", BOLD, &today.title(), &created.unwrap_or_default());
+    problems.iter().for_each(|problem| page.line("", YELLOW, "warning: ", problem));
+    let records = recorded::of(&args.records, &today.request)?;
+    if records.is_empty() {
+        if !args.records.is_empty() {
+            page.line("", YELLOW, "warning: ", "none of the records is of this object");
+        }
+        reconstruct(&mut page, &context, &pipeline, &today.request, &requester).await?;
+        waivers(&mut page, &today);
+    } else {
+        recorded::show(&mut page, &records);
+    }
+    for grant in walk::grants(&pipeline, &today.request, object) {
+        page.line("", BOLD, "Grant", &format!(": {grant}"));
+    }
+    let (style, outcome) = today.outcome();
+    page.line("Under today's policies: ", style, &outcome, "");
+    today.findings().filter(|it| it.effect != Effect::Waived).for_each(|finding| page.finding("  ", &finding));
+    today.decision.notes.iter().for_each(|note| page.line("  ", FAINT, "note: ", note));
+    neighbours::show(&mut page, &context.neighbours(&named).await);
+    print(stdout(), |_| page.text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn reconstruct(
+    page: &mut Page,
+    context: &ClusterContext,
+    pipeline: &Pipeline,
+    live: &Request,
+    requester: &Requester,
+) -> Result<()> {
+    let Some(submitted) = submitted::reconstruct(context, pipeline, live).await else {
+        let lack =
+            ": none, since it has no owner's template, last-applied-configuration or managedFields; try --records";
+        page.line("", BOLD, "Method", lack);
+        return Ok(());
+    };
+    page.line("", BOLD, "Method", &format!(": reconstructed, by running today's mutators on {}", submitted.method));
+    let namespace = Some(&*live.head.namespace).filter(|name| !name.is_empty());
+    let request =
+        Request::submit(&Submission { object: submitted.object.root(), old_object: None, namespace, requester })?;
+    let mut decision = pipeline.review(&request, Phase::Stored, None).await;
+    let mutated = decision.object.clone().context("the mutators left no object")?;
+    let places = attribute::places(request.subject(), &decision.mutations, mutated.root(), live.subject());
+    redact::decision(&request, &mut decision);
+
+    let mut is_unchanged = true;
+    for is_there in [true, false] {
+        for (mutation, places) in decision.mutations.iter().zip(&places) {
+            let mut ops = mutation.patch.iter().zip(places).filter(|(_, place)| place.is_some() == is_there).peekable();
+            match (ops.peek(), is_there) {
+                (None, _) => continue,
+                (_, true) => page.line("", CYAN, "Changed", &format!(" by {}:", mutation.policy)),
+                (_, false) => page.line(
+                    "",
+                    FAINT,
+                    "Not in the object",
+                    &format!(", though {} would do it today:", mutation.policy),
+                ),
+            }
+            is_unchanged &= !is_there;
+            ops.for_each(|(op, place)| change(page, op, place.as_deref(), live.subject()));
+        }
+        if is_there && is_unchanged {
+            page.line("", CYAN, "Changed", " by no policy");
+        }
+    }
+    for name in container_names(live.subject()).filter(|name| !has_container(mutated.root(), name)) {
+        page.line("", YELLOW, "Unexplained", &format!(": the container {name}, which none of today's policies adds"));
+    }
+    Ok(())
+}
+
+/// Shows `op` at its `place` in `object`, with the names of what it adds, or of the container that it changes.
+pub fn change(page: &mut Page, op: &PatchOp, place: Option<&str>, object: Node<'_>) {
+    let mut op = op.clone();
+    if let (Some(place), PatchOp::Add { path, .. } | PatchOp::Replace { path, .. }) = (place, &mut op) {
+        *path = place.to_owned();
+    }
+    let value = op.value().unwrap_or(Node::NULL);
+    let mut names: Vec<&str> = value.items().chain([value]).filter_map(|item| item.str_at("/name")).collect();
+    if names.is_empty() {
+        names.extend(place.and_then(|place| container_at(object, place)?.str_at("/name")));
+    }
+    let label = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
+    page.change("  ", &op, &label);
+}
+
+fn waivers(page: &mut Page, today: &Verdict<'_>) {
+    let mut waived: Vec<_> = today.findings().filter_map(|finding| Some((finding.exemption?, finding))).collect();
+    waived.sort_by_key(|(waiver, _)| &waiver.name);
+    for group in waived.chunk_by(|(a, _), (b, _)| a == b) {
+        let waiver = group[0].0;
+        let workload = waiver.workload.to_string();
+        page.line("", CYAN, "Waived", &recorded::Exemption::from(waiver).describe(Some(&workload)));
+        for (_, finding) in group {
+            page.line("  ", CYAN, &finding.id(), &format!(": {}", Finding { exemption: None, ..*finding }.detail()));
+        }
+    }
+    if waived.is_empty() {
+        page.line("", CYAN, "Waived", ": nothing, under today's Exemptions");
+    }
+}

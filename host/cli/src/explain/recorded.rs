@@ -1,0 +1,114 @@
+//! What the decision records say of a live object.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use stile_object::{Request, kinds};
+use stile_pipeline::{Effect, Waiver};
+use stile_values::{Node, PatchOp};
+
+use super::live::change;
+use crate::check::report::text::{BOLD, CYAN, Page};
+pub use crate::replay::records::Exemption;
+use crate::replay::records::{self, Record};
+
+/// The longest that a webhook may take between the mutators and the creation time.
+const BEFORE_CREATION: SignedDuration = SignedDuration::from_secs(30);
+/// A creation time is cut to the second, and is from another machine's clock.
+const AFTER_CREATION: SignedDuration = SignedDuration::from_secs(3);
+
+/// The records of the writes that made `live` what it is, oldest first.
+pub fn of(paths: &[PathBuf], live: &Request) -> Result<Vec<Record>> {
+    let mut found = Vec::new();
+    for line in records::read(paths) {
+        let line = line?;
+        let place = line.place();
+        match line.record {
+            Ok(record) => found.extend(is_of(&record, live).then_some(record)),
+            Err(problem) => tracing::warn!("{place:?}: the record cannot be read: {problem:?}"),
+        }
+    }
+    found.sort_by_key(|record| record.time);
+    Ok(found)
+}
+
+fn is_of(record: &Record, live: &Request) -> bool {
+    let (object, text) = (&record.object, |path| live.subject().str_at(path).unwrap_or_default());
+    if !record.allowed || record.dry_run || !live.head.is(kinds::split_api_version(&object.api_version).0, &object.kind)
+    {
+        return false;
+    }
+    if !object.uid.is_empty() {
+        return object.uid == text("/metadata/uid");
+    }
+    // The mutators see a new object before it has a uid, or a generated name.
+    let has_name = match &*object.name {
+        "" => object.generate_name == text("/metadata/generateName"),
+        name => name == text("/metadata/name"),
+    };
+    let created = text("/metadata/creationTimestamp").parse::<Timestamp>();
+    let is_in_time = |created| (-BEFORE_CREATION..=AFTER_CREATION).contains(&record.time.duration_since(created));
+    has_name && object.namespace == text("/metadata/namespace") && created.is_ok_and(is_in_time)
+}
+
+pub fn show(page: &mut Page, records: &[Record]) {
+    let by_time = if records.iter().any(|record| record.object.name.is_empty()) {
+        "; those from before it had a name are matched by generateName and time"
+    } else {
+        ""
+    };
+    page.line("", BOLD, "Method", &format!(": its decision records{by_time}"));
+    // Pods of one template, and a webhook that is called again, repeat themselves.
+    let (mut changes, mut waivers) = (HashSet::new(), HashSet::new());
+    for record in records {
+        let write = format!("{} by {} at {:.0}", record.operation, record.requester.user, record.time);
+        for policy in record.policies.iter().filter(|policy| !policy.patch.is_empty()) {
+            if changes.insert((&policy.name, PatchOp::to_json(&policy.patch))) {
+                let digest = policy.digest.as_ref().map(|digest| format!(" ({digest:.19})")).unwrap_or_default();
+                page.line("", CYAN, "Changed", &format!(" by {}{digest}, in the {write}:", policy.name));
+                policy.patch.iter().for_each(|op| change(page, op, None, Node::NULL));
+            }
+        }
+    }
+    if changes.is_empty() {
+        page.line("", CYAN, "Changed", " by no policy in these records, which should be those of every replica");
+    }
+    for record in records {
+        let mut last = String::new();
+        for (policy, finding) in record.findings(Effect::Waived) {
+            let Some(exemption) = &finding.exemption else { continue };
+            let (heading, finding) =
+                (exemption.describe(record.workload.as_deref()), finding.of(policy, Effect::Waived));
+            if waivers.insert((heading.clone(), finding.id(), finding.detail())) {
+                if heading != last {
+                    page.line("", CYAN, "Waived", &heading);
+                }
+                page.line("  ", CYAN, &finding.id(), &format!(": {}", finding.detail()));
+                last = heading;
+            }
+        }
+    }
+    if waivers.is_empty() {
+        page.line("", CYAN, "Waived", ": nothing in these records");
+    }
+}
+
+impl From<&Waiver> for Exemption {
+    fn from(waiver: &Waiver) -> Self {
+        let Waiver { name, owner, approval, expires, requester, .. } = waiver.clone();
+        Self { name: name.to_string(), owner, approval, expires: expires.to_string(), requester }
+    }
+}
+
+impl Exemption {
+    /// What follows the word `Waived`.
+    pub fn describe(&self, workload: Option<&str>) -> String {
+        let Self { name, owner, approval, expires, requester } = self;
+        let part = |words: &str, text: Option<&str>| text.map(|text| format!("{words}{text}")).unwrap_or_default();
+        let (whom, place) = (part(" for ", requester.as_deref()), part(" in ", workload));
+        let approval = part(", approval ", approval.as_deref());
+        format!("{whom}{place}, by the Exemption {name} (owner {owner}{approval}, expires {expires}):")
+    }
+}

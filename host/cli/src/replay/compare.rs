@@ -1,0 +1,86 @@
+//! One recorded request, judged again.
+
+use stile_object::Request;
+use stile_pipeline::{Decision, Effect, FailureKind, HOST_POLICY, Phase, Pipeline, grant_in};
+use stile_values::{Doc, Node, PatchOp, diff};
+use stile_webhook::RESOURCE_RULE;
+
+use super::records::Record;
+
+/// What the command line supplied.
+#[derive(Clone, Copy)]
+pub struct Given {
+    pub context: bool,
+    pub keys: bool,
+}
+
+pub struct Change {
+    pub request: Request,
+    pub decision: Decision,
+    /// From the object that was admitted to the one that would be.
+    pub difference: Vec<PatchOp>,
+}
+
+/// None if nothing would change. An error says why the record cannot be replayed.
+pub async fn compare(pipeline: &Pipeline, record: &Record, given: Given) -> Result<Option<Change>, String> {
+    let request = record.request.as_ref().ok_or("it holds no request; serve with --record-requests")?;
+    let request = Request::read(request.root()).map_err(|error| format!("its request is malformed: {error}"))?;
+    let was_refused_by = |rule: &str| {
+        record
+            .findings(Effect::Denied)
+            .any(|(policy, it)| policy.name == HOST_POLICY && it.rule.as_deref() == Some(rule))
+    };
+    if request.head.is("", "Secret") {
+        return Err("a Secret's data is never recorded".into());
+    }
+    if was_refused_by(RESOURCE_RULE) {
+        return Err("Stile refused one of its own resources; use stile lint".into());
+    }
+    let phase = match &*record.phase {
+        "mutate" => Phase::Mutate,
+        "validate" => Phase::Validate,
+        "admit" => Phase::Both,
+        other => return Err(format!("there is no phase {other:?}")),
+    };
+    let mut decision = pipeline.review(&request, phase, None).await;
+    // The recorded object has met only the old mutators, and the new ones may mend it.
+    if phase == Phase::Validate && record.allowed && !decision.allowed() {
+        let mutated = pipeline.review(&request, Phase::Both, None).await;
+        if mutated.mutations.iter().any(|mutation| &*mutation.policy != HOST_POLICY) {
+            decision = mutated;
+        }
+    }
+    lacking_context(pipeline, &request, &decision, given).map_or(Ok(()), Err)?;
+    if decision.allowed() && was_refused_by("grant") && !given.keys {
+        return Err("its grant was refused, and checking the signature needs --grant-key".into());
+    }
+    let mut difference = Vec::new();
+    if let Some(new) = decision.object.as_ref().filter(|_| record.allowed && decision.allowed()) {
+        let old = record.patched(request.subject()).ok_or("its patches do not fit its request")?;
+        difference = diff(old.root(), new.root());
+        difference.retain(|op| !is_signed_anew(op, &old));
+    }
+    let is_changed = record.allowed != decision.allowed() || !difference.is_empty();
+    Ok(is_changed.then_some(Change { request, decision, difference }))
+}
+
+fn lacking_context(pipeline: &Pipeline, request: &Request, decision: &Decision, given: Given) -> Option<String> {
+    let mut ran = decision.runs.iter().map(|run| &pipeline.policies()[run.index]);
+    if let Some(bound) = ran.find(|bound| !given.context && !bound.spec.capabilities.lookup.is_empty()) {
+        return Some(format!("the policy {} looks up objects; give them with --context", bound.name));
+    }
+    let is_unknown = |name: &&str| !request.head.is("", "Namespace") && pipeline.context().namespace(name).is_none();
+    let namespace = request.scope().filter(is_unknown)?;
+    let mut exemptions = pipeline.exempting().exemptions.iter().map(|exemption| &exemption.spec);
+    let needs_labels = exemptions.any(|spec| spec.namespace_selector.is_some() && spec.reaches(namespace))
+        || decision.errors.iter().any(|error| error.kind == FailureKind::Context && error.message.contains(namespace));
+    needs_labels.then(|| format!("a selector needs the labels of the Namespace {namespace}; give it with --context"))
+}
+
+/// Whether `op` only puts another key's signature under the same grant.
+fn is_signed_anew(op: &PatchOp, old: &Doc) -> bool {
+    let template = op.path().rsplit_once("/metadata/annotations/").and_then(|(path, _)| old.root().at(path));
+    let [old, new] = [old.root().at(op.path()), op.value()].map(|value| value.and_then(Node::as_str));
+    let claims = |grant: Option<&str>| grant?.split('.').nth(2).map(str::to_owned);
+    old.is_some() && template.and_then(grant_in) == old && claims(old) == claims(new)
+}

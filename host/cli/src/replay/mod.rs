@@ -1,0 +1,66 @@
+//! `stile replay`: recorded requests, judged by another configuration.
+
+mod compare;
+pub mod records;
+mod report;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use stile_pipeline::{Exempting, GrantKeys};
+
+use self::compare::{Given, compare};
+use self::report::{Format, Report};
+use crate::load::{self, Resources, Sources};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sources: Sources,
+
+    /// The form of the report
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+
+    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: each record's own]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
+
+    /// Decision records, among any other lines; - is standard input
+    #[arg(required = true, value_name = "FILE|-")]
+    records: Vec<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let Args { sources, output, now, records } = args;
+    let paths = records.iter().chain(&sources.config).chain(&sources.context);
+    ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
+    let keys = sources.keys.read()?;
+    let given = Given { context: !sources.context.is_empty(), keys: keys.is_some() };
+    let exempting = Exempting { keys: keys.unwrap_or_else(GrantKeys::unchecked), ..Exempting::default() };
+    let resources = Resources::read_or_default(&sources.config)?.checked(now.unwrap_or_else(Timestamp::now))?;
+    let context = Arc::new(sources.read_context("default")?);
+    let mut pipeline = load::load_all(resources, context, exempting, &sources.registry).await?;
+
+    let mut report = Report::new(output);
+    for line in records::read(&records) {
+        let line = line?;
+        let record = match &line.record {
+            Ok(record) => record,
+            Err(problem) => {
+                report.leave_out(&line, format!("it cannot be read: {problem}"));
+                continue;
+            }
+        };
+        let exempting = Exempting { now: now.or(Some(record.time)), ..pipeline.exempting().clone() };
+        pipeline = pipeline.with_exempting(exempting);
+        match compare(&pipeline, record, given).await {
+            Ok(change) => report.add(&line, record, change)?,
+            Err(reason) => report.leave_out(&line, reason),
+        }
+    }
+    report.finish()
+}
