@@ -21,6 +21,7 @@ tests:
       - {series: 'stile_policy_errors_total{policy="once", kind="time"}', values: 0x24 1x5}
       - {series: stile_certificate_expiry_timestamp_seconds, values: 2592000x30}
       - {series: stile_scan_completed_timestamp_seconds, values: 0x30}
+      - {series: stile_decision_records_dropped_total, values: 7x30}
     promql_expr_test:
       - {expr: &firing 'max without (alertstate, severity) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
 
@@ -104,3 +105,43 @@ tests:
           - {labels: '{alertname="StileWatchFailing", kind="Namespace"}', value: 1}
           - {labels: '{alertname="StileCertificateExpiring"}', value: 1}
           - {labels: '{alertname="StileScanStale"}', value: 1}
+
+  - name: of five policies with waivers, one is enforced, busy, and denies next to nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_policy_violations_total{policy="hollow", rule="a", effect="waived"}', values: 0+99x30}
+      - {series: 'stile_policy_violations_total{policy="hollow", rule="b", effect="denied"}', values: 0+1x30}
+      - {series: 'stile_policy_violations_total{policy="firm", rule="a", effect="waived"}', values: 0+50x30}
+      - {series: 'stile_policy_violations_total{policy="firm", rule="a", effect="denied"}', values: 0+50x30}
+      - {series: 'stile_policy_violations_total{policy="quiet", rule="a", effect="waived"}', values: 0+1x30}
+      - {series: 'stile_policy_violations_total{policy="warning", rule="a", effect="waived"}', values: 0+99x30}
+      - {series: 'stile_policy_violations_total{policy="inject", rule="mutation", effect="waived"}', values: 0+99x30}
+      - {series: 'stile_policy_waived_ratio{policy="hollow"}', values: 0.99x30}
+      - {series: 'stile_policy_waived_ratio{policy="firm"}', values: 0.5x30}
+      - {series: 'stile_policy_waived_ratio{policy="quiet"}', values: 1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="StilePolicyMostlyWaived", policy="hollow"}', value: 1}]
+
+  - name: one Exemption has ended, one is about to, and one has a month
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_exemption_expiry_timestamp_seconds{exemption="ended"}', values: 60x30}
+      - {series: 'stile_exemption_expiry_timestamp_seconds{exemption="soon"}', values: 500000x30}
+      - {series: 'stile_exemption_expiry_timestamp_seconds{exemption="later"}', values: 2592000x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="StileExemptionExpiring", exemption="soon"}', value: 1}]
+
+  - name: the decision log is stuck for a while
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: stile_decision_records_dropped_total, values: 0x4 40x25}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="StileRecordsDropped"}', value: 1}]}
+      - {expr: *firing, eval_time: 30m, exp_samples: []}

@@ -76,6 +76,14 @@ log:
   # A level, or a filter such as info,stile_cluster=debug.
   level: info
 
+# Decision records: a line of JSON on standard output for each decision that denied, changed, waived or failed.
+records:
+  enabled: true
+  # Every other decision too.
+  all: false
+  # With the whole request, less any Secret's data, for `stile replay`.
+  requests: false
+
 otlp:
   # Sends traces to this OTLP/HTTP collector, such as http://collector.monitoring:4318.
   endpoint: ""

@@ -81,3 +81,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No background scan has finished for two days.
+
+      # Only an enforcing policy has the ratio. That one is of a replica's lifetime, so it is not used itself.
+      - alert: StilePolicyMostlyWaived
+        expr: |
+          (sum by (policy) (increase(stile_policy_violations_total{effect="waived", rule!="mutation"}[6h])) >= 50)
+            / sum by (policy) (increase(stile_policy_violations_total{effect=~"waived|denied", rule!="mutation"}[6h]))
+            > 0.95
+          and on (policy) stile_policy_waived_ratio{policy!~".*/.*"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.policy }} is enforced, but {{ $value | humanizePercentage }} of its violations are waived.
+
+      - alert: StileExemptionExpiring
+        expr: max by (exemption) (stile_exemption_expiry_timestamp_seconds) - time() > 0 < 14 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Exemption {{ $labels.exemption }} ends within two weeks, and new Pods that rely on it will be refused.
+
+      - alert: StileRecordsDropped
+        expr: sum(increase(stile_decision_records_dropped_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Decision records are being lost, since the decision log is slow or failing.

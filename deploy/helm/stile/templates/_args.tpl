@@ -13,6 +13,18 @@
 {{- end }}
 - --shutdown-delay={{ int .Values.shutdownDelaySeconds }}s
 - --log-format={{ .Values.log.format }}
+{{- if not .Values.records.enabled }}
+{{- if or .Values.records.all .Values.records.requests }}
+{{- fail "records.all and records.requests need records.enabled" }}
+{{- end }}
+- --decision-log=off
+{{- end }}
+{{- if .Values.records.all }}
+- --decision-log-all
+{{- end }}
+{{- if .Values.records.requests }}
+- --record-requests
+{{- end }}
 {{- if eq .Values.tls.source "self" }}
 - --certificate-lifetime={{ .Values.tls.lifetime }}
 {{- else }}

@@ -13,6 +13,7 @@ fn variants() -> Vec<(Value, Vec<&'static str>)> {
         "webhook": {"name": "zz-stile", "timeoutSeconds": 4, "url": "https://10.0.0.1:9443/stile"},
         "tls": {"source": "certManager"},
         "scan": {"interval": "1h"},
+        "records": {"all": true, "requests": true},
         "port": 9443,
     });
     let placement = json!({
@@ -26,7 +27,7 @@ fn variants() -> Vec<(Value, Vec<&'static str>)> {
     let observed = json!({
         "tls": {"source": "certManager", "issuerRef": {"kind": "ClusterIssuer", "name": "corporate"}},
         "serviceMonitor": {"enabled": true, "labels": {"release": "metrics"}},
-        "prometheusRule": {"enabled": true}, "dashboard": {"enabled": true},
+        "prometheusRule": {"enabled": true}, "dashboard": {"enabled": true}, "records": {"enabled": false},
         "otlp": {"endpoint": "http://collector:4318"}, "log": {"format": "text", "level": "debug"},
         "extraArgs": ["--plain-http=other:80"], "extraEnv": [{"name": "NO_PROXY", "value": ".svc"}],
     });
@@ -40,6 +41,8 @@ fn variants() -> Vec<(Value, Vec<&'static str>)> {
                 "--webhook-url=https://10.0.0.1:9443/stile",
                 "--listen=:9443",
                 "--scan-interval=1h",
+                "--decision-log-all",
+                "--record-requests",
                 "resourceNames: [\"zz-stile\"]",
                 "ipAddresses: [\"10.0.0.1\"]",
                 "selfSigned",
@@ -117,7 +120,8 @@ fn grants(objects: &[Value], resource: &str) -> Vec<String> {
 #[test]
 fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
     let plain = render(&json!({}));
-    assert_eq!(grants(&plain, "secrets"), ["Role: list watch create patch [stile-tls]"]);
+    let own = ["stile-grants", "stile-tls"].map(|name| format!("Role: list watch create patch [{name}]"));
+    assert_eq!(grants(&plain, "secrets"), own);
     assert_eq!(grants(&plain, "wasmpolicies"), ["ClusterRole: list watch []"]);
     for resource in ["*", "pods", "ingresses", "reports"] {
         assert!(grants(&plain, resource).is_empty(), "{resource}");
