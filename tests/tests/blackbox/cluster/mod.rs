@@ -3,6 +3,7 @@
 mod admission;
 mod availability;
 mod certificates;
+mod explain;
 mod hop;
 mod outage;
 mod parity;
