@@ -21,7 +21,7 @@ fn definition(kind: ResourceKind) -> Value {
         ResourceKind::WasmPolicy => ("A team's policy for its own namespace.", policy_schema(), policy_columns()),
         ResourceKind::Exemption => (
             "Lets someone or something off a policy's rules, for a time.",
-            structural_schema::<ExemptionSpec>(),
+            exemption_schema(),
             vec![
                 column("Owner", ".spec.owner"),
                 column("Expires", ".spec.expires"),
@@ -84,6 +84,15 @@ fn policy_schema() -> Value {
     // The one default that is stored, for the Mode column.
     fields["mode"]["default"] = json!("enforce");
     guard_module(fields);
+    schema
+}
+
+fn exemption_schema() -> Value {
+    let mut schema = structural_schema::<ExemptionSpec>();
+    // So that Stile sees, and refuses, a bare `requesters:`.
+    for field in crate::exemption::NARROWING_FIELDS {
+        schema["properties"][field]["nullable"] = json!(true);
+    }
     schema
 }
 

@@ -9,6 +9,8 @@ use stile_values::{Image, ImagePrefix};
 
 use crate::{Glob, Invalid, KindPattern, LabelSelector};
 
+pub(crate) const NARROWING_FIELDS: [&str; 4] = ["namespaceSelector", "workloads", "containers", "requesters"];
+
 /// Who or what is let off which rules, until when, and on whose word.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

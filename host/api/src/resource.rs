@@ -127,6 +127,11 @@ impl Resource {
                 Spec::Policy { team: Some(team.to_owned()), spec }
             }
             Some(ResourceKind::Exemption) => {
+                // Here a dropped field would widen it, as when a template renders nothing.
+                let narrowing = crate::exemption::NARROWING_FIELDS.map(|key| format!("/spec/{key}"));
+                if let Some(path) = narrowing.into_iter().find(|path| node.at(path).is_some_and(Node::is_null)) {
+                    return Err(Invalid::new(path, "it has no value; give one, or leave the field out"));
+                }
                 let spec: Box<ExemptionSpec> = read_typed(spec.root(), "/spec")?;
                 spec.check()?;
                 Spec::Exemption(spec)

@@ -91,7 +91,9 @@ impl<'p> Review<'p> {
         self.trust = if !self.is_stored {
             Trust::of(request, &pipeline.config, &pipeline.workloads)
         } else if owner().is_some_and(|owner| {
-            !request.head.is("apps", "Deployment") || pipeline.workloads.get(&owner.group, &owner.kind).is_some()
+            // Who made it is not known. For an unknown kind of owner, it can only be one of `controllers`.
+            let may_be_listed = !pipeline.config.controllers.is_empty() && !request.head.is("apps", "Deployment");
+            may_be_listed || pipeline.workloads.get(&owner.group, &owner.kind).is_some()
         }) {
             Trust::AnyKind
         } else {
@@ -196,7 +198,8 @@ impl<'p> Review<'p> {
 
     fn holds_directly(&self, Exemption { spec, .. }: &Exemption, request: &Request) -> bool {
         let head = &request.head;
-        self.lineage.iter().any(|workload| names_workload(spec, workload))
+        let mut lineage = self.lineage.iter().enumerate();
+        lineage.any(|(index, workload)| names_workload(spec, workload, index == 0 && request.name().is_none()))
             && spec
                 .requesters
                 .as_ref()
@@ -204,14 +207,16 @@ impl<'p> Review<'p> {
     }
 }
 
-fn names_workload(spec: &ExemptionSpec, WorkloadRef { group, kind, name }: &WorkloadRef) -> bool {
+fn names_workload(spec: &ExemptionSpec, WorkloadRef { group, kind, name }: &WorkloadRef, is_generated: bool) -> bool {
+    // A generateName will get a suffix, which only a wildcard can be sure to match.
+    let name = if is_generated { &format!("{name}*") } else { name };
     spec.workloads.as_ref().is_none_or(|named| named.iter().any(|named| named.matches(group, kind, name)))
 }
 
 /// The Exemption may have been narrowed, or made anew for someone else, since the grant was issued.
 fn is_granted(Exemption { name, spec }: &Exemption, grant: &Grant) -> bool {
     grant.exemptions.iter().any(|granted| *granted.name == **name)
-        && names_workload(spec, &grant.workload)
+        && names_workload(spec, &grant.workload, grant.is_generated)
         && spec
             .requesters
             .as_ref()

@@ -18,7 +18,14 @@ impl Review<'_> {
 
     /// The grant that a controller has copied into the object that it creates.
     pub(crate) fn inherited_grant(&self, request: &Request) -> Option<Grant> {
-        if request.head.operation != Operation::Create || (self.trust == Trust::None && !self.is_stored) {
+        // Under `existing: deny`, a controller could otherwise not adopt its Pod, or take a finalizer off it.
+        let is_bookkeeping = request.head.is("", "Pod")
+            && request.old_object.as_ref().is_some_and(|old| {
+                ["/spec", "/metadata/annotations"].iter().all(|part| old.root().at(part) == request.subject().at(part))
+            });
+        if !(request.head.operation == Operation::Create || is_bookkeeping)
+            || (self.trust == Trust::None && !self.is_stored)
+        {
             return None;
         }
         if !request.head.is("", "Pod") {
@@ -41,7 +48,11 @@ impl Review<'_> {
     /// The grant that counts for a template's Pods. One that has no business there refuses the request.
     pub(crate) fn admit_grant(&mut self, request: &Request, template: &Template<'_>) -> Option<Grant> {
         self.judge_grant(request, template).unwrap_or_else(|problem| {
-            let message = format!("this grant {problem}; remove the annotation {GRANT_ANNOTATION} from the template");
+            let message = if self.is_stored {
+                format!("this grant {problem}; review the template, and have it changed or restarted, which settles its grant")
+            } else {
+                format!("this grant {problem}; remove the annotation {GRANT_ANNOTATION} from the template")
+            };
             self.refuse_grant(format!("{}{GRANT_PATH}", template.path), message);
             None
         })

@@ -59,6 +59,7 @@ fn json_has_every_documented_field() {
         "violations": [{"policy": "baseline", "rule": "privileged", "path": "/spec/containers/0/securityContext/privileged",
                         "message": null, "effect": "denied", "exemption": null}],
         "errors": [],
+        "notes": [],
         "mutations": [{"policy": "mirror",
                        "patch": [{"op": "replace", "path": "/spec/containers/0/image", "value": "mirror.example.com/app:1"}]}],
         "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [container]}},

@@ -27,6 +27,18 @@ fn a_grant_travels_to_the_pods_of_a_deployment_and_a_cron_job() {
 }
 
 #[test]
+fn a_controller_keeps_the_books_of_a_granted_pod_even_where_nothing_old_is_tolerated() {
+    let server = server(&[with_spec(baseline(), json!({"existing": "deny"})), for_ana(json!({}))]).start();
+    let pod = pod_of(&creates(&server, "ana", &agent("Job")).expect_allowed().object);
+    let tracked = merged(pod.clone(), json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}}));
+    updates(&server, JOBS, &tracked, &pod).expect_unchanged();
+    updates(&server, "bob", &tracked, &pod).expect_denied(&["privileged"]);
+    let mut swapped = pod.clone();
+    swapped["spec"]["containers"][0]["image"] = json!("other");
+    updates(&server, JOBS, &pod, &swapped).expect_denied(&["privileged"]);
+}
+
+#[test]
 fn a_copied_grant_gives_nothing() {
     let (server, deployment) = with_anas("Deployment");
     let set = replica_set_of(&deployment);

@@ -33,6 +33,10 @@ fn a_missing_or_empty_field_never_widens_one() {
     ] {
         expect_refused(&json!({}), fields, &[part]);
     }
+    let mut bare_key = exemption(json!({}));
+    bare_key["spec"]["requesters"] = Value::Null;
+    let output = run("check", &[baseline(), bare_key], &[pod("web")], &[]).expect_code(2);
+    assert_mentions(&output.stderr, &["spec.requesters", "no value"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod json;
 pub mod junit;
 mod sarif;
-mod text;
+pub mod text;
 
 use std::borrow::Cow;
 use std::io::{stderr, stdout};
