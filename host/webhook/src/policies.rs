@@ -91,6 +91,9 @@ impl Policies {
             let Some(counts) = self.counts_of(&error.policy) else { continue };
             *counts.findings().errors.entry(error.kind).or_default() += 1;
         }
+    }
+
+    pub fn count_uses(&self, decision: &Decision) {
         let used: BTreeSet<&str> = decision.waivers().map(|waiver| &*waiver.name).collect();
         used.into_iter().filter_map(|name| self.uses.get(name)).for_each(|uses| _ = uses.fetch_add(1, Relaxed));
     }

@@ -93,6 +93,7 @@ async fn judge(
     }
     policies.count(&decision);
     if !request.head.is_dry_run() {
+        policies.count_uses(&decision);
         server.options.environment.iter().for_each(|environment| environment.note(&decision));
     }
     report::log(&request, &decision);

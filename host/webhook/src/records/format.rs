@@ -7,7 +7,7 @@ use std::time::Duration;
 use stile_object::Request;
 use stile_object::text::printable;
 use stile_pipeline::{Decision, Effect, HOST_POLICY, Phase, PolicyError, Violation, Waiver, WorkloadRef, redact};
-use stile_values::{Builder, Doc, Node, PatchOp};
+use stile_values::{Builder, Doc, PatchOp};
 
 use super::Entry;
 
@@ -51,7 +51,7 @@ pub(super) fn line(entry: Entry, with_request: bool) -> String {
             let time = format!("{time:.6}");
             texts(out, [("record", RECORD_VERSION), ("time", &time), ("uid", &head.uid), ("phase", phase)]);
             out.key("operation").string(head.operation.as_str());
-            out.key("dryRun").bool(head.field("/dryRun").and_then(Node::as_bool) == Some(true));
+            out.key("dryRun").bool(head.is_dry_run());
             out.key("allowed").bool(allowed);
             out.key("object").map(|out| object(out, &request));
             out.key("requester").map(|out| {
