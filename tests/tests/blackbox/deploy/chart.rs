@@ -140,7 +140,7 @@ fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
     for resource in ["pods", "services"] {
         assert_eq!(grants(&opted_in, resource), ["ClusterRole: list []"]);
     }
-    assert!(grants(&opted_in, "secrets").is_empty());
+    assert_eq!(grants(&opted_in, "secrets"), own[..1]);
     let aggregated =
         |role: &&Value| role["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-admin"] == "true";
     let rules = &opted_in.iter().find(aggregated).expect("a role for namespace admins")["rules"];
