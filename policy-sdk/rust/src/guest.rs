@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use self::imports::stile::policy::{admission, loading};
 use crate::policy::Hook;
 use crate::review::Host;
-use crate::{Policy, Review};
+use crate::{Check, Policy, Review};
 
 pub mod imports {
     wit_bindgen::generate!({ world: "imports" });
@@ -46,6 +46,16 @@ pub mod validating {
         export_macro_name: "export_validating",
     });
     pub use export_validating as export;
+}
+
+pub mod checking {
+    wit_bindgen::generate!({
+        world: "checking",
+        with: { "stile:policy/admission@1.0.0": super::admission },
+        pub_export_macro: true,
+        export_macro_name: "export_checking",
+    });
+    pub use export_checking as export;
 }
 
 pub trait Declared {
@@ -86,18 +96,35 @@ impl<D: Declared> validating::exports::stile::policy::validate::Guest for D {
     }
 }
 
+impl<D: Declared> checking::exports::stile::policy::check::Guest for D {
+    fn check(review: &admission::Review) -> Result<(), String> {
+        with_settings(D::POLICY.check, review, |hook, settings| {
+            review.answer(&serde_json::to_string(&hook(settings, &Check::new(review))?)?);
+            Ok(())
+        })
+    }
+}
+
 fn run<S>(hook: Option<Hook<S>>, review: &admission::Review) -> Result<(), String> {
+    with_settings(hook, review, |hook, settings| hook(settings, &Review::new(review)))
+}
+
+fn with_settings<H, S: 'static>(
+    hook: Option<H>,
+    review: &admission::Review,
+    call: impl FnOnce(H, &S) -> crate::Result,
+) -> Result<(), String> {
     let settings = SETTINGS.with(|slot| slot.get().and_then(|settings| settings.downcast_ref()));
     let (hook, settings) = hook.zip(settings).ok_or("the policy is not configured")?;
     CURRENT.set(review);
-    let result = hook(settings, &Review::new(review));
+    let result = call(hook, settings);
     CURRENT.set(std::ptr::null());
     result.map_err(|error| error.0)
 }
 
 /// Without this, a panic reaches the operator as a bare trap.
 fn log_panic(panic: &PanicHookInfo<'_>) {
-    // SAFETY: the pointer is set only while `run` holds the reference that it came from.
+    // SAFETY: the pointer is set only while `with_settings` holds the reference that it came from.
     if let Some(review) = unsafe { CURRENT.get().as_ref() } {
         review.log(&panic.to_string());
     }

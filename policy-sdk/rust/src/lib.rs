@@ -32,9 +32,13 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The hook `check` is for Kueue. It takes a [`Check`], and returns an [`Answer`].
 
 #![deny(missing_docs)]
 
+mod answer;
+mod check;
 mod error;
 mod field;
 #[cfg(target_arch = "wasm32")]
@@ -50,6 +54,8 @@ mod schema;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
+pub use answer::{Answer, PodSetUpdate};
+pub use check::{Check, PodSet, Refusal};
 pub use error::{Error, Result};
 pub use field::Field;
 pub use lookup::Query;
@@ -65,7 +71,7 @@ pub mod prelude {
     pub use serde::Deserialize;
 
     pub use crate::{
-        Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, Quantity, Query, Result, Review, Role,
-        Value, json, policy,
+        Answer, Check, Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, PodSet, PodSetUpdate,
+        Quantity, Query, Result, Review, Role, Value, json, policy,
     };
 }

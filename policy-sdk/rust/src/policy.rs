@@ -3,9 +3,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::{Result, Review, schema};
+use crate::{Answer, Check, Result, Review, schema};
 
 pub(crate) type Hook<S> = &'static dyn Fn(&S, &Review<'_>) -> Result;
+type CheckHook<S> = &'static dyn Fn(&S, &Check<'_>) -> Result<Answer>;
 type SettingsCheck<S> = &'static dyn Fn(&S) -> Result;
 
 /// The settings of a policy that takes none.
@@ -27,6 +28,7 @@ pub struct Policy<S: 'static> {
     check_settings: Option<SettingsCheck<S>>,
     pub(crate) mutate: Option<Hook<S>>,
     pub(crate) validate: Option<Hook<S>>,
+    pub(crate) check: Option<CheckHook<S>>,
 }
 
 impl<S> Policy<S> {
@@ -44,6 +46,7 @@ impl<S> Policy<S> {
             check_settings: None,
             mutate: None,
             validate: None,
+            check: None,
         }
     }
 
@@ -64,7 +67,7 @@ impl<S> Policy<S> {
     }
 
     /// What it needs of the host: `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for whichever
-    /// kinds the operator allows.
+    /// kinds the operator allows. For `check`, also `podPolicies` and `create:group/Kind`.
     pub const fn capabilities(self, capabilities: &'static [&'static str]) -> Self {
         Self { capabilities, ..self }
     }
@@ -88,12 +91,17 @@ impl<S> Policy<S> {
     pub const fn validate(self, hook: Hook<S>) -> Self {
         Self { validate: Some(hook), ..self }
     }
+
+    /// The function that decides whether a Kueue Workload may start. An error leaves it pending.
+    pub const fn check(self, hook: CheckHook<S>) -> Self {
+        Self { check: Some(hook), ..self }
+    }
 }
 
 impl<S: DeserializeOwned + JsonSchema> Policy<S> {
     #[doc(hidden)]
     pub fn describe(&self) -> String {
-        let hooks = [self.mutate.map(|_| "mutate"), self.validate.map(|_| "validate")];
+        let hooks = [self.mutate.map(|_| "mutate"), self.validate.map(|_| "validate"), self.check.map(|_| "check")];
         let rules = self.rules.iter().map(|(id, description)| json!({"id": id, "description": description}));
         json!({
             "name": self.name,
@@ -160,6 +168,9 @@ macro_rules! export_hook {
     };
     (validate) => {
         $crate::guest::validating::export!(Exports with_types_in $crate::guest::validating);
+    };
+    (check) => {
+        $crate::guest::checking::export!(Exports with_types_in $crate::guest::checking);
     };
     ($other:ident) => {};
 }

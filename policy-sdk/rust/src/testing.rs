@@ -11,7 +11,7 @@ use stile_values::{Doc, Edit, apply};
 
 use crate::policy::Hook;
 use crate::review::Host;
-use crate::{Error, Policy, Result, Review};
+use crate::{Check, Error, Policy, Result, Review};
 
 /// A violation that a hook reported.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub struct Violation {
     pub message: String,
 }
 
-/// An AdmissionRequest. A bare object converts to its CREATE.
+/// An AdmissionRequest, or what `check` reads. A bare object converts to its CREATE.
 #[derive(Clone, Debug)]
 pub struct Request(Value);
 
@@ -41,12 +41,35 @@ impl Request {
         Self::create(object).with("operation", "UPDATE".into()).with("oldObject", old)
     }
 
-    /// Sets any field of the request, such as `userInfo`.
+    /// Sets any field of the request, such as `userInfo` or, for `check`, `now`.
     #[must_use]
     pub fn with(mut self, key: &str, value: Value) -> Self {
         self.0[key] = value;
         self
     }
+
+    fn for_check(mut self) -> Self {
+        let pod_sets = self.0["object"]["spec"]["podSets"].as_array().into_iter().flatten();
+        let pod_sets = pod_sets.map(|pod_set| with_defaults(pod_set.clone(), json!({"name": "main", "count": 1})));
+        let defaults = json!({
+            "podSets": pod_sets.collect::<Value>(),
+            "now": "2030-01-01T00:00:00Z",
+            "attempt": 1,
+            "state": "pending",
+            "admitted": false,
+            "check": "check",
+            "siblings": [self.0.get("check").unwrap_or(&json!("check"))],
+        });
+        self.0 = with_defaults(self.0, defaults);
+        self
+    }
+}
+
+fn with_defaults(given: Value, mut defaults: Value) -> Value {
+    if let (Value::Object(all), Value::Object(given)) = (&mut defaults, given) {
+        all.extend(given);
+    }
+    defaults
 }
 
 impl From<Value> for Request {
@@ -93,12 +116,25 @@ impl<S> Configured<S> {
         Ok(Value::deserialize(apply(object, &edits)?.root())?)
     }
 
+    /// The answer of `check` for a Workload, as the JSON that `wit/policy.wit` specifies.
+    ///
+    /// Unless [`Request::with`] says otherwise, `podSets` are those of the Workload's spec, `now` is
+    /// `2030-01-01T00:00:00Z`, and it is pending in its first attempt at a check named `check`.
+    pub fn check(&self, request: impl Into<Request>) -> Result<Value> {
+        let host = TestHost::new(request.into().for_check());
+        let answer = declared(self.policy.check)?(&self.settings, &Check::new(&host))?;
+        Ok(serde_json::to_value(answer)?)
+    }
+
     fn run(&self, hook: Option<Hook<S>>, request: Request) -> Result<TestHost> {
-        let hook = hook.ok_or_else(|| Error::new("the policy does not have this hook"))?;
-        let host = TestHost { request: request.0.into(), violations: RefCell::default(), edits: RefCell::default() };
-        hook(&self.settings, &Review::new(&host))?;
+        let host = TestHost::new(request);
+        declared(hook)?(&self.settings, &Review::new(&host))?;
         Ok(host)
     }
+}
+
+fn declared<H>(hook: Option<H>) -> Result<H> {
+    hook.ok_or_else(|| Error::new("the policy does not have this hook"))
 }
 
 struct TestHost {
@@ -108,6 +144,10 @@ struct TestHost {
 }
 
 impl TestHost {
+    fn new(request: Request) -> Self {
+        Self { request: request.0.into(), violations: RefCell::default(), edits: RefCell::default() }
+    }
+
     fn edit(&self, json: &str, make: impl FnOnce(Doc) -> Edit) {
         self.edits.borrow_mut().push(Doc::parse(json).map(make).map_err(Error::new));
     }
