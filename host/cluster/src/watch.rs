@@ -1,12 +1,12 @@
 //! A copy in memory of some objects, kept current by a watch.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use http::Request;
 use http_body_util::BodyExt;
-use stile_pipeline::Collection;
+use stile_pipeline::{Collection, Key};
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -82,7 +82,7 @@ impl Watch {
     pub fn remember(&self, json: &[u8]) {
         let object = read_object(json, &self.selection().resource);
         let reached = self.shared.reached.lock().unwrap_or_else(PoisonError::into_inner);
-        if version_of(object.root()) > *reached {
+        if version_of(object.root()) > self.shared.version_at(&key_of(object.root())).max(*reached) {
             self.objects().insert(key_of(object.root()), Arc::new(object));
         }
     }
@@ -146,19 +146,32 @@ impl Shared {
     /// Brings the copy up to date in place, and gives the version to watch from.
     async fn list(&self) -> Result<String, Error> {
         let (mut seen, mut token) = (HashSet::new(), None);
+        let before: HashMap<Key, u64> =
+            self.objects.entries().into_iter().map(|(key, object)| (key, version_of(object.root()))).collect();
+        // What is remembered meanwhile may be newer than the list. What was there may only seem so, after a restore.
+        let is_ahead = |key: &Key, listed: &str| {
+            let known = self.version_at(key);
+            listed.parse().is_ok_and(|listed: u64| known > listed) && before.get(key) != Some(&known)
+        };
         let version = loop {
             let page = page(&self.api, &self.selection, token.as_deref()).await?;
+            let _changing = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
             for object in page.objects {
                 let key = key_of(object.root());
                 seen.insert(key.clone());
-                self.objects.insert(key, Arc::new(object));
+                if !is_ahead(&key, &page.version) {
+                    self.objects.insert(key, Arc::new(object));
+                }
             }
             token = page.next;
             if token.is_none() {
                 break page.version;
             }
         };
-        let gone = self.objects.entries().into_iter().filter(|(key, _)| !seen.contains(key));
+        let mut reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
+        *reached = version.parse().unwrap_or_default();
+        let gone =
+            self.objects.entries().into_iter().filter(|(key, _)| !seen.contains(key) && !is_ahead(key, &version));
         gone.for_each(|(key, _)| self.objects.remove(&key));
         self.state.send_modify(|state| state.has_listed = true);
         self.announce();
@@ -197,9 +210,7 @@ impl Shared {
         let version = object.root().str_at("/metadata/resourceVersion").unwrap_or_default().to_owned();
         let mut reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
         *reached = version_of(object.root());
-        let (namespace, name) = key_of(object.root());
-        let is_outdated = *reached > 0
-            && self.objects.get(&namespace, &name).is_some_and(|known| version_of(known.root()) > *reached);
+        let is_outdated = *reached > 0 && self.version_at(&key_of(object.root())) > *reached;
         match event {
             _ if is_outdated => return Ok(version),
             br#""ADDED""# | br#""MODIFIED""# => self.objects.insert(key_of(object.root()), Arc::new(object)),
@@ -212,6 +223,11 @@ impl Shared {
         }
         self.announce();
         Ok(version)
+    }
+
+    /// 0 if the copy lacks the object.
+    fn version_at(&self, (namespace, name): &Key) -> u64 {
+        self.objects.get(namespace, name).map_or(0, |known| version_of(known.root()))
     }
 
     fn announce(&self) {
