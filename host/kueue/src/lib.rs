@@ -10,7 +10,7 @@ mod pods;
 mod updates;
 mod workload;
 
-pub use answer::{PodSetUpdate, State};
+pub use answer::{PodSetUpdate, State, Toleration};
 pub use controller::{CheckLoader, Controller, Counts};
 pub use gate::{Gate, Situation, Verdict};
 pub use workload::Workload;

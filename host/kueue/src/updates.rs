@@ -7,6 +7,8 @@ use crate::workload::{items, text};
 use crate::{GROUP, PodSetUpdate, Workload};
 
 const MAX_TOLERATIONS: usize = 8;
+/// A Job's template has these, and Kueue leaves them out of the Workload's.
+const HIDDEN_LABELS: [&str; 3] = ["job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
 
 /// Adds `update` to `all`, which keeps one for each pod set, since Kueue reads only the first.
 pub(crate) fn add(
@@ -45,6 +47,7 @@ pub(crate) fn add(
                 None if differs(template.at(in_template)) => "its template or flavor".into(),
                 None if known.get(&key).is_some_and(|set| *set != value) => "an earlier update".into(),
                 None if field != "nodeSelector" && key.starts_with(&format!("{GROUP}/")) => "Kueue's own keys".into(),
+                None if field == "labels" && HIDDEN_LABELS.contains(&&*key) => "a Job's own labels".into(),
                 None => {
                     known.insert(key, value);
                     continue;

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use stile_api::KindPattern;
+use stile_api::{KindPattern, ModuleRef};
 use stile_cluster::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
 use stile_object::kinds;
 use stile_pipeline::Query;
 use stile_values::{Doc, Node};
 
-use crate::Workload;
 use crate::workload::text;
+use crate::{Gate, Workload};
 
 /// Its value is the Workload's uid.
 const WORKLOAD_LABEL: &str = "stile.dev/workload-uid";
 const WORKLOAD_PATH: &str = "/metadata/labels/stile.dev~1workload-uid";
 const CHECK: &str = "stile.dev/check";
-/// The module's place in its WorkloadCheck.
+/// One of [`module_names`].
 const MODULE: &str = "stile.dev/module";
 /// Its time.
 const RESERVATION: &str = "stile.dev/reservation";
@@ -44,6 +44,20 @@ fn identity(object: Node<'_>) -> ((String, String), &str) {
 /// A request that was provisioned for an earlier reservation must not pass for this one's.
 fn is_current(object: Node<'_>, workload: Workload<'_>) -> bool {
     workload.check(note(object, CHECK)).is_some() && workload.reserved_since() == Some(note(object, RESERVATION))
+}
+
+/// What each module's objects are filed under. It stays the same when the module is upgraded, or moves in the list.
+pub(super) fn module_names(gate: &Gate) -> Vec<String> {
+    let mut seen = HashMap::<String, usize>::new();
+    let name = |module: &ModuleRef| {
+        let source = match module {
+            ModuleRef::Oci(image) => format!("oci://{}/{}", image.registry(), image.path()),
+            other => other.to_string(),
+        };
+        let count = seen.entry(source.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count == 1 { source } else { format!("{source}#{count}") }
+    };
+    gate.modules.iter().map(|module| &module.spec.module).map(name).collect()
 }
 
 impl Owned {
@@ -86,16 +100,21 @@ impl Owned {
             .collect()
     }
 
-    /// Those of each of a check's first `count` modules, once [`Self::clear_stale`] has run.
-    pub fn of_modules(&self, workload: Workload<'_>, check: &str, count: usize) -> Vec<Vec<Arc<Doc>>> {
-        let all = self.of_workload(workload);
-        let of_module = |place: usize| {
-            let is_its = |object: &&Arc<Doc>| {
-                note(object.root(), CHECK) == check && note(object.root(), MODULE) == place.to_string()
-            };
-            all.iter().filter(is_its).cloned().collect()
-        };
-        (0..count).map(of_module).collect()
+    /// Those of each of a check's modules, once [`Self::clear_stale`] has run. It deletes those of former modules.
+    pub async fn of_modules(
+        &self,
+        workload: Workload<'_>,
+        check: &str,
+        modules: &[String],
+    ) -> Result<Vec<Vec<Arc<Doc>>>, Error> {
+        let mut sorted = vec![Vec::new(); modules.len()];
+        for object in self.of_workload(workload).into_iter().filter(|object| note(object.root(), CHECK) == check) {
+            match modules.iter().position(|module| module == note(object.root(), MODULE)) {
+                Some(place) => sorted[place].push(object),
+                None => self.delete(object.root()).await?,
+            }
+        }
+        Ok(sorted)
     }
 
     /// Deletes those of other reservations, and of checks that the Workload no longer has.
@@ -109,35 +128,39 @@ impl Owned {
     }
 
     /// Makes a module's objects be `wanted`, in that order. One that differs is made anew, as many cannot change.
+    /// It says whether any was.
     pub async fn settle(
         &self,
         workload: Workload<'_>,
         check: &str,
-        place: usize,
+        module: &str,
         existing: &[Arc<Doc>],
         wanted: &[Value],
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let digests: Vec<String> = wanted
             .iter()
             .map(|object| hex::encode(&digest(&SHA256, object.to_string().as_bytes()).as_ref()[..16]))
             .collect();
-        let mut kept = BTreeSet::new();
+        let (mut kept, mut has_replaced) = (BTreeSet::new(), false);
         for object in existing.iter().map(|object| object.root()) {
             match digests.iter().find(|digest| *digest == note(object, DIGEST)) {
                 Some(digest) => _ = kept.insert(digest),
-                None => self.delete(object).await?,
+                None => {
+                    self.delete(object).await?;
+                    has_replaced |= wanted.iter().any(|new| identity(Doc::from(new).root()) == identity(object));
+                }
             }
         }
         for (object, digest) in wanted.iter().zip(&digests).filter(|(_, digest)| !kept.contains(digest)) {
             let notes = [
                 (CHECK, check.to_owned()),
-                (MODULE, place.to_string()),
+                (MODULE, module.to_owned()),
                 (RESERVATION, workload.reserved_since().unwrap_or_default().to_owned()),
                 (DIGEST, digest.clone()),
             ];
             self.create(workload, object, notes).await?;
         }
-        Ok(())
+        Ok(has_replaced)
     }
 
     fn watch_of(&self, kind: &(String, String)) -> Result<&Watch, Error> {

@@ -14,11 +14,11 @@ use tokio::sync::watch;
 
 use super::checks::{Check, Checks, Health};
 use super::events::Events;
-use super::objects::Owned;
+use super::objects::{Owned, module_names};
 use super::view::{Dependency, View};
 use super::{Controller, write};
 use crate::workload::text;
-use crate::{Situation, State, Verdict, Workload};
+use crate::{Gate, Situation, State, Verdict, Workload};
 
 /// For delays, and for the lookups whose watches wake nobody.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -169,7 +169,7 @@ impl Reconciler<'_> {
         self.decided.insert(key, decided);
     }
 
-    /// None while the check, or a policy that it consults, is loading.
+    /// None if it must be asked again first, as while the check or a policy that it consults is loading.
     async fn decide(&self, workload: Workload<'_>, name: &str, check: &Check, pipeline: &Pipeline) -> Option<Verdict> {
         let gate = match &check.health {
             Health::Active(gate) => {
@@ -184,30 +184,33 @@ impl Reconciler<'_> {
                 });
             }
         };
-        let (objects, context) =
-            (self.owned.of_modules(workload, name, gate.modules.len()), Arc::clone(&self.view) as Arc<dyn Context>);
-        let situation = Situation {
-            workload,
-            check: name,
-            siblings: &check.siblings,
-            now: Timestamp::now(),
-            objects: &objects,
-            context: &context,
-            pipeline,
-        };
-        let verdict = gate.decide(&situation).await;
+        self.ask(gate, workload, name, check, pipeline).await.unwrap_or_else(|error| {
+            // One that is still being deleted is soon gone.
+            let after = Some(if error.is_conflict() { RETRY } else { RETRY * 5 });
+            Some(Verdict { after, ..Verdict::failure(format!("cannot make the objects that it wants: {error}")) })
+        })
+    }
+
+    /// Asks the modules, and makes the objects that they want.
+    async fn ask(
+        &self,
+        gate: &Gate,
+        workload: Workload<'_>,
+        name: &str,
+        Check { siblings, .. }: &Check,
+        pipeline: &Pipeline,
+    ) -> Result<Option<Verdict>, Error> {
+        let (modules, context) = (module_names(gate), &(Arc::clone(&self.view) as Arc<dyn Context>));
+        let objects = &self.owned.of_modules(workload, name, &modules).await?;
+        let situation =
+            Situation { workload, check: name, siblings, now: Timestamp::now(), objects, context, pipeline };
+        let (verdict, mut is_outdated) = (gate.decide(&situation).await, false);
         for (place, wanted) in verdict.objects.iter().enumerate().filter(|_| verdict.state <= State::Pending) {
             let Some(wanted) = wanted else { continue };
-            if let Err(error) = self.owned.settle(workload, name, place, &objects[place], wanted).await {
-                // One that is still being deleted is soon gone.
-                let after = Some(if error.is_conflict() { RETRY } else { RETRY * 5 });
-                return Some(Verdict {
-                    after,
-                    ..Verdict::failure(format!("cannot make the objects that it wants: {error}"))
-                });
-            }
+            is_outdated |= self.owned.settle(workload, name, &modules[place], &objects[place], wanted).await?;
         }
-        Some(verdict)
+        // Such a Ready may rest on the status of an object that is gone. The new one has it asked again.
+        Ok(Some(verdict).filter(|verdict| !(is_outdated && verdict.state == State::Ready)))
     }
 
     /// Gives the time after which to ask again.
