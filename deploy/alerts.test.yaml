@@ -99,6 +99,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="StileResourceFailing", kind="ClusterWasmPolicy"}', value: 1}
 
+  - name: one AdmissionCheck has lost its parameters, and another only just has
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_check_active{check="gpu"}', values: 0x30}
+      - {series: 'stile_check_active{check="night"}', values: 1x27 0x2}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StileCheckInactive", check="gpu"}', value: 1}
+
   - name: Stile has lost its permissions
     interval: 1m
     input_series:

@@ -43,6 +43,14 @@ scan:
   # Turns the background scan on, such as 1h. It needs the openreports.io CRDs.
   interval: ""
 
+kueue:
+  # The rights to act as an AdmissionCheck controller. Kueue may be installed later, or never.
+  enabled: true
+  # Adds those that builtin:provisioning needs, to make ProvisioningRequests and PodTemplates.
+  provisioning: false
+  # What other checks may have made: a rule for each kind in a `capabilities.create`, as in rbac.lookup.
+  create: []
+
 tls:
   # self: Stile makes and renews its certificate. certManager: cert-manager does. secret: you do.
   source: self

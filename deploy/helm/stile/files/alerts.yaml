@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: A {{ $labels.kind }} is not applied as it stands. `kubectl get stile` shows which.
 
+      - alert: StileCheckInactive
+        expr: max by (check) (stile_check_active) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: AdmissionCheck {{ $labels.check }} is inactive, so the ClusterQueues that use it admit nothing.
+
       - alert: StileScanStale
         expr: time() - max(stile_scan_completed_timestamp_seconds) > 2 * 86400
         for: 15m

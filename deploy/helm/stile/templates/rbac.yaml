@@ -41,6 +41,25 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [list, watch]
   {{- end }}
+  {{- if .Values.kueue.enabled }}
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, clusterqueues, localqueues, resourceflavors]
+    verbs: [list, watch]
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [get, list, watch]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [admissionchecks/status, workloads/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if .Values.kueue.provisioning }}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [podtemplates], verbs: [list, watch, create, delete]}
+  {{- end }}
+  {{- range .Values.kueue.create }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [list, watch, create, delete]
+  {{- end }}
+  {{- else if or .Values.kueue.provisioning .Values.kueue.create }}
+  {{- fail "each of kueue.provisioning and kueue.create needs kueue.enabled" }}
+  {{- end }}
   {{- if .Values.scan.interval }}
   - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}

@@ -90,6 +90,7 @@ fn a_wrong_value_is_refused_by_name() {
         (json!({"webhook": {"timeoutSeconds": 31}}), "timeoutSeconds"),
         (json!({"webhook": {"url": "http://stile"}}), "url"),
         (json!({"rbac": {"lookup": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]}}), "verbs"),
+        (json!({"kueue": {"enabled": false, "provisioning": true}}), "needs kueue.enabled"),
         (json!({"image": {"repository": ""}}), "set image.repository"),
         (json!({"image": {"repository": "stile:1"}}), "repository"),
         (json!({"tls": {"source": "secret"}}), "set tls.secretName"),
@@ -141,6 +142,21 @@ fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
         |role: &&Value| role["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-admin"] == "true";
     let rules = &opted_in.iter().find(aggregated).expect("a role for namespace admins")["rules"];
     assert_eq!((items(rules).len(), strings(&rules[0]["resources"])), (1, vec!["wasmpolicies"]));
+}
+
+#[test]
+fn checks_may_make_only_the_kinds_that_were_asked_for() {
+    let plain = render(&json!({}));
+    assert_eq!(grants(&plain, "workloads"), ["ClusterRole: get list watch []"]);
+    assert!(grants(&plain, "podtemplates").is_empty());
+    let without = render(&json!({"kueue": {"enabled": false}}));
+    assert!(["workloads", "workloads/status", "events"].iter().all(|resource| grants(&without, resource).is_empty()));
+
+    let create = json!([{"apiGroups": [""], "resources": ["configmaps"]}]);
+    let opted_in = render(&json!({"kueue": {"provisioning": true, "create": create}}));
+    for resource in ["provisioningrequests", "podtemplates", "configmaps"] {
+        assert_eq!(grants(&opted_in, resource), ["ClusterRole: list watch create delete []"]);
+    }
 }
 
 #[test]
