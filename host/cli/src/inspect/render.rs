@@ -43,7 +43,8 @@ pub fn text(facts: &Facts) -> String {
 }
 
 pub fn table(all: &[Facts]) -> String {
-    let row = |name: &str, hooks: &str, job: &str| format!("{name:<19}{hooks:<18}{job}");
+    let width = all.iter().map(|facts| facts.name.len() + 2).max().unwrap_or_default();
+    let row = |name: &str, hooks: &str, job: &str| format!("{name:<width$}{hooks:<18}{job}");
     let mut lines = vec![row("NAME", "HOOKS", "DESCRIPTION")];
     lines.extend(all.iter().map(|facts| row(&facts.name, &facts.hooks.join(", "), &facts.description)));
     joined(&lines)

@@ -19,6 +19,9 @@ pub struct Args {
     /// Start from a policy that changes objects
     #[arg(long)]
     mutating: bool,
+    /// Start from an admission check for Kueue
+    #[arg(long, conflicts_with = "mutating")]
+    check: bool,
 }
 
 macro_rules! template {
@@ -43,10 +46,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             ensure!(entries.next().is_none(), "the folder {name} is not empty");
         }
     }
-    let files = files(args.lang, args.mutating);
+    let files = files(args);
     let source = files[0].0;
+    let kind = if args.check { "Workload" } else { "Pod" };
     for (path, text) in files {
-        write_file(&dir.join(path), &text.replace("{{name}}", name).replace("{{source}}", source))?;
+        let text = text.replace("{{name}}", name).replace("{{source}}", source).replace("{{kind}}", kind);
+        write_file(&dir.join(path), &text)?;
     }
     args.lang.install_sdk(dir)?;
     println!("Created {name}/{source}. Next:\n  stile build {name}\n  stile test {name}");
@@ -61,24 +66,44 @@ fn is_name(name: &str) -> bool {
 }
 
 /// Each file's path and template, the policy's source first.
-fn files(language: Language, mutating: bool) -> Vec<(&'static str, &'static str)> {
-    let pick = |for_validating, for_mutating| if mutating { for_mutating } else { for_validating };
-    let mut files = match language {
+fn files(args: &Args) -> Vec<(&'static str, &'static str)> {
+    let pick = |for_validating, for_mutating, for_checking| match args {
+        Args { check: true, .. } => for_checking,
+        Args { mutating: true, .. } => for_mutating,
+        _ => for_validating,
+    };
+    let mut files = match args.lang {
         Language::Rust => vec![
-            ("src/lib.rs", pick(template!("rust/validating.rs"), template!("rust/mutating.rs"))),
+            (
+                "src/lib.rs",
+                pick(template!("rust/validating.rs"), template!("rust/mutating.rs"), template!("rust/checking.rs")),
+            ),
             ("Cargo.toml", template!("rust/manifest.toml")),
         ],
         Language::Python => vec![
-            ("policy.py", pick(template!("python/validating.py"), template!("python/mutating.py"))),
+            (
+                "policy.py",
+                pick(
+                    template!("python/validating.py"),
+                    template!("python/mutating.py"),
+                    template!("python/checking.py"),
+                ),
+            ),
             ("pyproject.toml", template!("python/pyproject.toml")),
         ],
         Language::Js => vec![
-            ("policy.js", pick(template!("js/validating.js"), template!("js/mutating.js"))),
+            (
+                "policy.js",
+                pick(template!("js/validating.js"), template!("js/mutating.js"), template!("js/checking.js")),
+            ),
             ("package.json", template!("js/package.json")),
         ],
     };
     files.extend([
-        ("policy.test.yaml", pick(template!("validating.yaml"), template!("mutating.yaml"))),
+        (
+            "policy.test.yaml",
+            pick(template!("validating.yaml"), template!("mutating.yaml"), template!("checking.yaml")),
+        ),
         ("README.md", template!("README.md")),
         (".gitignore", template!("gitignore")),
     ]);
