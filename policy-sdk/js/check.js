@@ -81,6 +81,16 @@ export class WorkloadReview extends Reader {
     return this.request("/admitted") === true;
   }
 
+  /** The name of the AdmissionCheck. @returns {string} */
+  get checkName() {
+    return this.request("/check");
+  }
+
+  /** The names of all AdmissionChecks with the same WorkloadCheck, this one included. @returns {string[]} */
+  get siblings() {
+    return this.request("/siblings");
+  }
+
   /** @param {string} pointer */
   #field(pointer) {
     return new Field(pointer, this.request(pointer));

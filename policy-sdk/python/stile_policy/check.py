@@ -83,6 +83,16 @@ class WorkloadReview(Reader):
         """Whether the job has been let start."""
         return bool(self.request("/admitted"))
 
+    @property
+    def check_name(self) -> str:
+        """The name of the AdmissionCheck."""
+        return str(self.request("/check"))
+
+    @property
+    def siblings(self) -> list[str]:
+        """The names of all AdmissionChecks with the same WorkloadCheck, this one included."""
+        return list(self.request("/siblings"))
+
     def _field(self, pointer: str) -> Field:
         return Field(pointer, self.request(pointer))
 
