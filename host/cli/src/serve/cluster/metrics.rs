@@ -1,0 +1,49 @@
+//! The metrics of a replica in a cluster.
+
+use stile_cluster::Health;
+use stile_kueue::{Controller, State};
+use stile_webhook::Gauge;
+
+pub fn gauges(health: Health, kueue: &Controller) -> Vec<Gauge> {
+    let gauge = |name, help, value: i64| Gauge { name, help, labels: Vec::new(), value };
+    let mut gauges = vec![gauge("leader", "Whether this replica holds the Lease", health.is_leader.into())];
+    if health.is_leader {
+        let help = "Whether the webhook configurations cover the policies";
+        gauges.push(gauge("webhooks_in_sync", help, health.webhooks_in_sync.into()));
+        let help = "When the last background scan ended";
+        gauges.extend(health.last_scan.map(|time| gauge("scan_completed_timestamp_seconds", help, time)));
+        for (check, counts) in kueue.counts() {
+            let of_check = |gauge: Gauge| Gauge { labels: vec![("check", check.clone())], ..gauge };
+            gauges.push(of_check(gauge(
+                "check_active",
+                "Whether an AdmissionCheck is active",
+                counts.is_active.into(),
+            )));
+            gauges.push(of_check(gauge(
+                "check_errors_total",
+                "Times that a check's modules gave no usable answer",
+                counts.errors as i64,
+            )));
+            for state in State::ALL {
+                let count = counts.transitions.get(&state).copied().unwrap_or_default();
+                let mut counter = of_check(gauge(
+                    "check_transitions_total",
+                    "Workloads that a check has put into a state",
+                    count as i64,
+                ));
+                counter.labels.push(("state", state.as_str().into()));
+                gauges.push(counter);
+            }
+        }
+    }
+    for (kind, count) in health.failing {
+        let failing = gauge("resources_failing", "Resources that are invalid or do not load", count as i64);
+        gauges.push(Gauge { labels: vec![("kind", kind.into())], ..failing });
+    }
+    for (kind, is_healthy, count) in health.watches {
+        let of_kind = |gauge: Gauge| Gauge { labels: vec![("kind", kind.clone())], ..gauge };
+        gauges.push(of_kind(gauge("watch_healthy", "Whether the watch on a kind works", is_healthy.into())));
+        gauges.push(of_kind(gauge("cached_objects", "Objects held in memory", count as i64)));
+    }
+    gauges
+}
