@@ -124,7 +124,7 @@ impl fmt::Display for Expiry {
 }
 
 impl ExemptionSpec {
-    /// An empty list is refused, and not read as "all": a template that renders nothing must not widen an Exemption.
+    /// An empty list of workloads, containers or requesters is refused, and not read as "all": a template that renders nothing must not widen an Exemption.
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         const EMPTY: &str = "list at least one, or leave the field out";
         let is_vague = |container: &ExemptContainer| match &container.images {

@@ -38,7 +38,7 @@ enum Command {
     /// Judge manifests as the cluster would
     Check(check::Args),
     /// Run the admission webhook
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Report what in a live cluster would be denied
     Scan(scan::Args),
     /// List the Exemptions, and what depends on each
@@ -72,7 +72,9 @@ fn main() -> ExitCode {
     #[allow(deprecated, reason = "ring needs no build tool beyond a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     logging::start(if let Command::Serve(args) = &command { Some(args.log_format) } else { None });
-    run(command).unwrap_or_else(|error| {
+    let result = run(command);
+    logging::finish();
+    result.unwrap_or_else(|error| {
         logging::report(&error);
         ExitCode::from(BAD_INPUT)
     })
@@ -81,7 +83,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Check(args) => on_runtime(check::run(args)),
-        Command::Serve(args) => on_runtime(serve::run(args)),
+        Command::Serve(args) => on_runtime(serve::run(*args)),
         Command::Scan(args) => on_runtime(scan::run(args)),
         Command::Exemptions(args) => on_runtime(exemptions::run(args)),
         Command::Lint(args) => lint::run(&args),

@@ -6,12 +6,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use stile_object::Request;
 
-use stile_values::{Builder, Doc, Kind, Node, PatchOp, pointer};
+use stile_values::{Builder, Doc, Edit, Kind, Node, PatchOp, apply, pointer};
 
 use crate::Decision;
 
 const REDACTED: &str = "[redacted]";
 const DATA_FIELDS: [&str; 2] = ["data", "stringData"];
+const ANNOTATIONS: &str = "/metadata/annotations";
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 
 /// Anything shorter turns up in messages by chance, and blanking it there would give it away.
@@ -24,12 +25,14 @@ pub fn object<'a>(request: &Request, object: &'a Doc) -> Cow<'a, Doc> {
 
 /// A Secret, fit to be shown.
 pub fn secret(secret: Node<'_>) -> Doc {
-    without_data(secret, "", &mut Vec::new())
+    let mut secrets = Vec::new();
+    without_quotes(without_data(secret, "", &mut secrets), "", &all_spellings(&secrets))
 }
 
 /// Takes Secret data out of the mutations, and out of any message that quotes it.
 pub fn decision(request: &Request, decision: &mut Decision) {
-    if !request.head.is("", "Secret") {
+    let is_silent = decision.violations.is_empty() && decision.errors.is_empty() && decision.mutations.is_empty();
+    if is_silent || !request.head.is("", "Secret") {
         return;
     }
     let mut secrets = Vec::new();
@@ -41,9 +44,12 @@ pub fn decision(request: &Request, decision: &mut Decision) {
             *value = without_data(value.root(), path, &mut secrets);
         }
     }
-    let mut secrets: Vec<String> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
-    // Longest first, or a secret inside another would leave the rest of that one showing.
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let secrets = all_spellings(&secrets);
+    for op in decision.mutations.iter_mut().flat_map(|mutation| &mut mutation.patch) {
+        if let PatchOp::Add { path, value, .. } | PatchOp::Replace { path, value } = op {
+            *value = without_quotes(value.clone(), path, &secrets);
+        }
+    }
     let violations = decision.violations.iter_mut().map(|violation| &mut violation.message);
     for message in violations.chain(decision.errors.iter_mut().map(|error| &mut error.message)) {
         for secret in &secrets {
@@ -52,6 +58,26 @@ pub fn decision(request: &Request, decision: &mut Decision) {
             }
         }
     }
+}
+
+/// Longest first, or a secret inside another would leave the rest of that one showing.
+fn all_spellings(secrets: &[String]) -> Vec<String> {
+    let mut all: Vec<String> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
+    all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    all
+}
+
+/// The value at `path` in a Secret, without the annotations that repeat some of its data.
+fn without_quotes(value: Doc, path: &str, secrets: &[String]) -> Doc {
+    let quotes = |node: Node<'_>| node.as_str().is_some_and(|text| secrets.iter().any(|secret| text.contains(secret)));
+    let Some(rest) = pointer::below(ANNOTATIONS, path) else {
+        let is_quote = pointer::below(path, ANNOTATIONS).is_some() && quotes(value.root());
+        return if is_quote { Doc::build(|out| out.string(REDACTED)) } else { value };
+    };
+    let quoting = value.root().at(rest).unwrap_or(Node::NULL).entries().filter(|(_, text)| quotes(*text));
+    let edits: Vec<Edit> =
+        quoting.map(|(key, _)| Edit::set(pointer::join(rest, key), serde_json::json!(REDACTED))).collect();
+    apply(value.root(), &edits).unwrap_or(value)
 }
 
 /// The ways in which a policy might quote a value: as it is or decoded, and plain or escaped.
@@ -86,7 +112,7 @@ fn is_data(node: Node<'_>, path: &str) -> bool {
     let holds_copy = |text: &str| DATA_FIELDS.iter().any(|field| text.contains(&format!("\"{field}\"")));
     path.split('/').nth(1).is_some_and(|field| DATA_FIELDS.contains(&field))
         || path == LAST_APPLIED
-        || (pointer::below(path, "/metadata/annotations").is_some() && node.as_str().is_some_and(holds_copy))
+        || (pointer::below(path, ANNOTATIONS).is_some() && node.as_str().is_some_and(holds_copy))
 }
 
 #[cfg(test)]
@@ -95,6 +121,14 @@ mod tests {
 
     use super::*;
     use crate::{Effect, Mutation, Violation};
+
+    #[test]
+    fn an_annotation_that_repeats_the_data_loses_it() {
+        let annotations = json!({"copy": "token=hunter2", "owner": "sre"});
+        let shown =
+            secret(Doc::from(json!({"metadata": {"annotations": annotations}, "stringData": {"a": "hunter2"}})).root());
+        assert_eq!(shown.root().at(ANNOTATIONS).unwrap().to_json(), r#"{"copy":"[redacted]","owner":"sre"}"#);
+    }
 
     #[test]
     fn patches_and_messages_lose_the_data() {

@@ -79,7 +79,7 @@ impl Pipeline {
 
     fn matching(&self, index: usize, hook: Hook, request: &Request) -> Result<Mode, &'static str> {
         let (policy, head) = (&self.policies()[index], &request.head);
-        if self.policies.select(hook, request).contains(&index) {
+        if self.policies.select(hook, request, self.context()).contains(&index) {
             return policy.mode_for(request, self.context()).map(|applies| applies.mode).ok_or_else(|| {
                 if policy.selects_object(request) {
                     "its namespaceSelector does not match"

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use stile_api::Invalid;
 use stile_object::Request;
 use stile_object::text::one_line;
-use stile_pipeline::{Decision, Effect, PolicyError, Violation, redact};
+use stile_pipeline::{Decision, Effect, PolicyError, Violation};
 use stile_values::pointer;
 
 use crate::Vetting;
@@ -56,18 +56,6 @@ impl Verdict {
 
 /// Records what the client is not told, and what the operator has to mend.
 pub(crate) fn log(request: &Request, decision: &Decision) {
-    if !request.head.is("", "Secret") {
-        return log_as_it_is(request, decision);
-    }
-    let (violations, errors) = (decision.violations.clone(), decision.errors.clone());
-    let mut copy = Decision { violations, errors, mutations: decision.mutations.clone(), ..Decision::default() };
-    if copy.has(Effect::Audited) || !copy.errors.is_empty() {
-        redact::decision(request, &mut copy);
-        log_as_it_is(request, &copy);
-    }
-}
-
-fn log_as_it_is(request: &Request, decision: &Decision) {
     let audited = decision.violations.iter().filter(|violation| violation.effect == Effect::Audited);
     let audited = lines(audited.map(Entry::Violation), &LOG);
     if audited.is_empty() && decision.errors.is_empty() {

@@ -12,7 +12,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use prometheus_client::encoding::prometheus_text;
-use stile_pipeline::{Effect, FailureKind, Phase};
+use stile_pipeline::{Effect, FailureKind, Phase, redact};
 
 use crate::clients::{Caller, Unauthorized};
 use crate::metrics::Outcome;
@@ -83,7 +83,9 @@ async fn judge(
         span.describe(&request);
     }
 
-    let decision = policies.pipeline.review(&request, phase, Some(deadline)).await;
+    let mut decision = policies.pipeline.review(&request, phase, Some(deadline)).await;
+    // A denial goes into the API server's audit log. The patch that is answered stays whole.
+    redact::decision(&request, &mut decision);
     if let Some(span) = &span {
         span.add_runs(&decision);
     }

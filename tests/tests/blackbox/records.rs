@@ -143,7 +143,7 @@ fn a_secrets_data_is_in_the_answered_patch_and_nowhere_else() {
     let record = stop_and_read(&mut server).remove(0);
     assert_eq!(record["request"]["oldObject"]["data"], json!({"password": "[redacted]"}));
     assert_mentions(&server.log(), &["audit: quote/", "[redacted]"]);
-    let shown = format!("{record}{}{}", answer.response["auditAnnotations"], server.log());
+    let shown = format!("{record}{}{}", merged(answer.response, json!({"patch": null})), server.log());
     assert!(PASSWORD.iter().all(|spelling| !shown.contains(spelling)), "{shown}");
 }
 

@@ -114,9 +114,9 @@ impl Walk<'_> {
             _ if !step.patch.is_empty() => (CYAN, "changed".into()),
             _ if findings.iter().any(|finding| finding.rule.is_none()) => (RED, "failed".into()),
             (Hook::Mutate, _) => (GREEN, "no change".into()),
-            (Hook::Validate, 0) => (GREEN, "passed".into()),
-            (Hook::Validate, 1) => (YELLOW, "1 violation".into()),
-            (Hook::Validate, count) => (YELLOW, format!("{count} violations")),
+            (_, 0) => (GREEN, "passed".into()),
+            (_, 1) => (YELLOW, "1 violation".into()),
+            (_, count) => (YELLOW, format!("{count} violations")),
         };
         self.page.line(&format!("    {name} ({mode}): "), style, &outcome, "");
         step.patch.iter().for_each(|op| self.page.change("      ", op, ""));

@@ -25,7 +25,7 @@ pub struct Failure {
     pub fault: Fault,
     /// If the module itself loaded.
     pub description: Option<Box<Description>>,
-    pub fallback: Option<Bound>,
+    pub fallback: Option<Box<Bound>>,
 }
 
 pub type Attempt = (Job, Result<Bound, Failure>);
@@ -78,7 +78,7 @@ fn load_together(loader: &Loader, jobs: Vec<Job>) -> Vec<Attempt> {
     let Some(first) = jobs.first() else { return Vec::new() };
     let fetched = fetch(loader, &first.declared, &first.declared.spec, first.pin());
     let load = |job: &Job| {
-        let failure = |fault, description| Failure { fault, description, fallback: fall_back(loader, job) };
+        let failure = |fault, description| Failure { fault, description, fallback: fall_back(loader, job).map(Box::new) };
         let fetched = fetched.as_ref().map_err(|fault| failure(fault.clone(), None))?;
         configure(fetched, &job.declared, &job.declared.spec)
             .map_err(|fault| failure(fault, Some(Box::new(fetched.module.description().clone()))))

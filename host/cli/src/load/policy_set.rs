@@ -94,7 +94,7 @@ impl Entry {
         if !self.has_good_version() {
             let was_in_force = self.serving.as_ref().is_some_and(|bound| !bound.is_loading());
             let broken = Broken::failed(description.map(|boxed| *boxed), fault.invalid.to_string());
-            self.serving = fallback.or((was_in_force || !is_refused).then(|| declared.bind(Arc::new(broken))));
+            self.serving = fallback.map(|boxed| *boxed).or((was_in_force || !is_refused).then(|| declared.bind(Arc::new(broken))));
         }
         let consequence = match &self.serving {
             _ if self.has_good_version() => "it keeps its last good version",

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use stile_api::{Invalid, WorkloadCheckSpec};
 use stile_cluster::{ApiResource, Changes, Replica, Selection, Watch};
 use tokio::sync::watch;
@@ -68,7 +68,7 @@ impl Controller {
             };
             tokio::select! {
                 () = has_changed => {}
-                Some(()) = async { Some(self.run_with(served.as_ref()?).await) } => {}
+                Some(()) = OptionFuture::from(served.as_deref().map(|kinds| self.run_with(kinds))) => {}
             }
         }
     }

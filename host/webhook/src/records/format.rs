@@ -37,7 +37,6 @@ pub(super) fn line(entry: Entry, with_request: bool) -> String {
         effect: Effect::Denied,
         exemption: None,
     }));
-    redact::decision(&request, &mut decision);
     let workload = decision.waivers().next().map(|waiver| waiver.workload.clone());
     let workload = workload.or_else(|| WorkloadRef::likely_origin(request.subject()));
     let workload = workload.or_else(|| is_workload.then(|| WorkloadRef::of(&request)));

@@ -1,9 +1,13 @@
 //! What goes to stderr.
 
+mod queue;
+
 use std::io::{IsTerminal, Write};
 
 use stile_object::text::printable;
 use tracing_subscriber::EnvFilter;
+
+use self::queue::Lossy;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -27,10 +31,15 @@ pub fn start(of_server: Option<LogFormat>) {
         .log_internal_errors(false)
         .with_target(false);
     match of_server {
-        Some(LogFormat::Text) => logger.init(),
-        Some(LogFormat::Json) => logger.json().flatten_event(true).init(),
+        Some(LogFormat::Text) => logger.with_writer(|| Lossy).init(),
+        Some(LogFormat::Json) => logger.with_writer(|| Lossy).json().flatten_event(true).init(),
         None => logger.without_time().init(),
     }
+}
+
+/// Gives the lines that are still queued a moment to get out.
+pub fn finish() {
+    _ = Lossy.flush();
 }
 
 /// Prints the error that ends the program. It may quote a file or a module.
