@@ -104,9 +104,17 @@ fn an_exemption_that_waives_nothing_is_pointed_out() {
         (rule("hostNetwork"), json!(["unknown-rule"])),
         (rule("hostPathVolumes"), json!(["overridden-rule"])),
         (rule("procMount"), json!([])),
+        (json!({"workloads": [{"kind": "Deploymnt"}]}), json!(["misspelt-kind"])),
+        (json!({"workloads": [{"kind": "apps/Daemonset"}]}), json!(["misspelt-kind"])),
+        (json!({"workloads": [{"kind": "Pod"}, {"kind": "Job"}, {"kind": "CronTab"}, {"kind": "Node"}]}), json!([])),
+        (json!({"namespaces": null, "clusterScoped": true}), json!(["no-namespace"])),
+        (json!({"clusterScoped": true}), json!([])),
+        (json!({"owner": "TODO say who", "reason": "TODO"}), json!(["placeholder", "placeholder"])),
     ] {
         assert_eq!(warnings(&[pods(json!({})), exemption("a", spec)]), expected);
     }
+    let outside = json!({"policies": [{"name": "markers"}], "namespaces": null, "clusterScoped": true});
+    assert_eq!(warnings(&[guard(json!({})), exemption("a", outside)]), json!([]));
     assert_eq!(warnings(&[exemption("a", json!({"policies": [{"name": "baseline"}]}))]), json!([]));
 }
 

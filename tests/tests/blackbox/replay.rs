@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use stile_tests::objects::{builtin, create, documents, namespace, pod, privileged_pod, with_spec};
-use stile_tests::{Output, Workspace, assert_mentions};
+use stile_tests::{Output, Workspace, assert_mentions, stile};
 
 use crate::records::{
     EXPIRES, admit_anas_pod, anas_exemption, baseline, by, recording, secret, sidecar, stop_and_read,
@@ -112,4 +112,24 @@ fn what_cannot_be_replayed_is_counted_with_its_reason() {
         assert_eq!(changes(records, &resources, &["--context", "context.yaml"]), [""; 0]);
     }
     assert_mentions(&replay_input("a log\n", &[baseline()], &[]).expect_code(2).stderr, &["no decision record"]);
+}
+
+#[test]
+fn removing_a_mutator_shows_the_denials_that_follow() {
+    let mirror =
+        builtin("mirror", "rewrite-images", json!({"rules": [{"from": "docker.io", "to": "mirror.example.com"}]}));
+    let images = builtin("images", "allowed-images", json!({"allow": ["mirror.example.com"]}));
+    let mut server = recording(&[mirror, images.clone(), baseline()]).args(["--record-requests"]).start();
+    for mut pod in [pod("plain"), privileged_pod("root")] {
+        pod["spec"]["containers"][0]["image"] = json!("nginx:1");
+        server.mutate(&create(&pod));
+    }
+    // The second was denied anyway, which is for its `validate` record to say.
+    assert_eq!(changes(&stop_and_read(&mut server), &[images, baseline()], &[]), ["plain denied", "root allowed"]);
+}
+
+#[test]
+fn the_default_policies_are_not_used_in_silence() {
+    let output = stile(&["replay", "-"]).stdin(lines(&RECORDED[4..5])).run();
+    assert_mentions(&output.stderr, &["the default policies"]);
 }

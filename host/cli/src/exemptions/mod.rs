@@ -59,6 +59,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         paths => of_files(&args.live, paths, now, nobody).await?,
     };
     let listing = match args.output {
+        Format::Text if entries.is_empty() && !problems.is_empty() => String::new(),
         Format::Text => render::text(&entries),
         Format::Json => render::json(&entries)?,
     };

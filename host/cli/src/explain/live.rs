@@ -12,10 +12,11 @@ use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
 use stile_values::{Node, PatchOp};
 
 use super::submitted::{self, container_names, has_container};
-use super::{Args, attribute, neighbours, recorded, walk};
+use super::{Args, attribute, neighbours, pods, recorded, walk};
 use crate::check::report::text::{BOLD, CYAN, FAINT, Page, YELLOW};
 use crate::check::verdict::{Finding, Verdict};
 use crate::check::{has_colour, print};
+use crate::replay::records::Record;
 use crate::scan::live::{Live, LiveArgs};
 
 pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
@@ -37,14 +38,16 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
     page.line("", BOLD, &today.title(), &created.unwrap_or_default());
     problems.iter().for_each(|problem| page.line("", YELLOW, "warning: ", problem));
     let records = recorded::of(&args.records, &today.request)?;
-    if records.is_empty() {
+    if !records.is_empty() {
+        recorded::show(&mut page, &records);
+    }
+    if !records.iter().any(Record::is_creation) {
         if !args.records.is_empty() {
-            page.line("", YELLOW, "warning: ", "none of the records is of this object");
+            let lack = if records.is_empty() { "this object" } else { "its creation, so that is worked out again" };
+            page.line("", YELLOW, "warning: ", &format!("none of the records is of {lack}"));
         }
         reconstruct(&mut page, &context, &pipeline, &today.request, &requester).await?;
         waivers(&mut page, &today);
-    } else {
-        recorded::show(&mut page, &records);
     }
     for grant in walk::grants(&pipeline, &today.request, object) {
         page.line("", BOLD, "Grant", &format!(": {grant}"));
@@ -54,6 +57,7 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
     today.findings().filter(|it| it.effect != Effect::Waived).for_each(|finding| page.finding("  ", &finding));
     today.decision.notes.iter().for_each(|note| page.line("  ", FAINT, "note: ", note));
     neighbours::show(&mut page, &context.neighbours(&named).await);
+    pods::show(&mut page, &context, &pipeline, &today).await;
     print(stdout(), |_| page.text)?;
     Ok(ExitCode::SUCCESS)
 }

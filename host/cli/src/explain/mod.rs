@@ -3,6 +3,7 @@
 mod attribute;
 mod live;
 mod neighbours;
+mod pods;
 mod recorded;
 mod submitted;
 mod walk;

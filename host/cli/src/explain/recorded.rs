@@ -26,31 +26,60 @@ pub fn of(paths: &[PathBuf], live: &Request) -> Result<Vec<Record>> {
         let line = line?;
         let place = line.place();
         match line.record {
-            Ok(record) => found.extend(is_of(&record, live).then_some(record)),
+            Ok(record) => found.extend(may_be_of(&record, live).then_some(record)),
             Err(problem) => tracing::warn!("{place:?}: the record cannot be read: {problem:?}"),
         }
     }
     found.sort_by_key(|record| record.time);
-    Ok(found)
+    Ok(without_other_requests(found, live.subject().str_at("/metadata/uid").unwrap_or_default()))
 }
 
-fn is_of(record: &Record, live: &Request) -> bool {
+/// Whether it has the object's uid, or is of a creation under its name at about its time.
+fn may_be_of(record: &Record, live: &Request) -> bool {
     let (object, text) = (&record.object, |path| live.subject().str_at(path).unwrap_or_default());
-    if !record.allowed || record.dry_run || !live.head.is(kinds::split_api_version(&object.api_version).0, &object.kind)
-    {
+    if record.dry_run || !live.head.is(kinds::split_api_version(&object.api_version).0, &object.kind) {
         return false;
     }
-    if !object.uid.is_empty() {
-        return object.uid == text("/metadata/uid");
+    if !object.uid.is_empty() && object.uid == text("/metadata/uid") {
+        return true;
     }
     // The mutators see a new object before it has a uid, or a generated name.
-    let has_name = match &*object.name {
-        "" => object.generate_name == text("/metadata/generateName"),
-        name => name == text("/metadata/name"),
+    let has_name = match &*object.generate_name {
+        stem if !stem.is_empty() && (object.name.is_empty() || record.phase == "validate") => {
+            stem == text("/metadata/generateName")
+        }
+        _ => object.name == text("/metadata/name"),
     };
     let created = text("/metadata/creationTimestamp").parse::<Timestamp>();
     let is_in_time = |created| (-BEFORE_CREATION..=AFTER_CREATION).contains(&record.time.duration_since(created));
-    has_name && object.namespace == text("/metadata/namespace") && created.is_ok_and(is_in_time)
+    record.is_creation() && has_name && object.namespace == text("/metadata/namespace") && created.is_ok_and(is_in_time)
+}
+
+/// Drops each record that is a refusal or another object's, and the `mutate` records that led up to it.
+fn without_other_requests(records: Vec<Record>, uid: &str) -> Vec<Record> {
+    let (mut kept, mut unsettled) = (Vec::new(), Vec::<Record>::new());
+    for record in records {
+        let is_own = record.allowed && (record.object.uid.is_empty() || record.object.uid == uid);
+        if is_own && record.object.uid.is_empty() && record.phase == "mutate" {
+            unsettled.push(record);
+        } else if is_own {
+            kept.append(&mut unsettled);
+            kept.push(record);
+        } else if record.is_creation() && record.phase == "validate" {
+            let is_its = |mutate: &Record| {
+                mutate.requester.user == record.requester.user
+                    && (mutate.object.name.is_empty() || mutate.object.name == record.object.name)
+            };
+            // Siblings are created side by side, so each takes only one change with it.
+            let has_patch = |mutate: &Record| mutate.policies.iter().any(|policy| !policy.patch.is_empty());
+            if let Some(last) = unsettled.iter().rposition(|mutate| is_its(mutate) && has_patch(mutate)) {
+                unsettled.remove(last);
+            }
+            unsettled.retain(|mutate| mutate.object.name.is_empty() || !is_its(mutate));
+        }
+    }
+    kept.append(&mut unsettled);
+    kept
 }
 
 pub fn show(page: &mut Page, records: &[Record]) {
@@ -72,7 +101,7 @@ pub fn show(page: &mut Page, records: &[Record]) {
             }
         }
     }
-    if changes.is_empty() {
+    if changes.is_empty() && records.iter().any(Record::is_creation) {
         page.line("", CYAN, "Changed", " by no policy in these records, which should be those of every replica");
     }
     for record in records {
@@ -90,7 +119,7 @@ pub fn show(page: &mut Page, records: &[Record]) {
             }
         }
     }
-    if waivers.is_empty() {
+    if waivers.is_empty() && records.iter().any(Record::is_creation) {
         page.line("", CYAN, "Waived", ": nothing in these records");
     }
 }

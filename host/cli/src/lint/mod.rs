@@ -100,7 +100,7 @@ fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Rep
         if let Err(invalid) = check_exemption(spec, &config, now) {
             report.refuse(manifest, &invalid);
         }
-        report.warn(manifest, &of_exemption(spec, &policies, &declared, now));
+        report.warn(manifest, &of_exemption(spec, &policies, &declared, &config, now));
     }
     Ok(report.sorted())
 }

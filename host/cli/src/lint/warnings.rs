@@ -1,7 +1,8 @@
 //! What is allowed, and is unlikely to do what its author meant.
 
 use jiff::Timestamp;
-use stile_api::{ExemptionSpec, Hook, Invalid, Mode, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, ExemptionSpec, Hook, Invalid, KindPattern, Mode, ModuleRef, PolicySpec};
+use stile_object::workload::Workloads;
 use stile_pipeline::{Bound, MUTATION_RULE};
 
 use super::guards::Labels;
@@ -55,7 +56,13 @@ fn modes_from(spec: &PolicySpec, index: usize) -> impl Iterator<Item = Mode> {
 }
 
 /// `declared` names policies that exist, though they may not have loaded.
-pub fn of_exemption(spec: &ExemptionSpec, policies: &[Bound], declared: &[String], now: Timestamp) -> Vec<Warning> {
+pub fn of_exemption(
+    spec: &ExemptionSpec,
+    policies: &[Bound],
+    declared: &[String],
+    config: &ConfigSpec,
+    now: Timestamp,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if spec.expires.has_passed(now) {
         let problem = format!("it expired at {}, and waives nothing", spec.expires);
@@ -80,7 +87,40 @@ pub fn of_exemption(spec: &ExemptionSpec, policies: &[Bound], declared: &[String
     if let Some(selector) = &spec.namespace_selector {
         warnings.extend(Labels::of_exemption(spec).unguarded(selector, "/spec/namespaceSelector", policies));
     }
+    let workloads = Workloads::new(&config.workload_kinds);
+    for (index, workload) in spec.workloads.iter().flatten().enumerate() {
+        if let Some(meant) = near_miss(&workload.kind, &workloads) {
+            let problem = format!("{} is not a known workload kind; did you mean {meant}?", workload.kind);
+            warnings.push(Warning::new("misspelt-kind", format!("/spec/workloads/{index}/kind"), problem));
+        }
+    }
+    let is_for_pods = |name: &str| {
+        let kinds = policies.iter().find(|bound| &*bound.name == name).map(Bound::kinds).unwrap_or_default();
+        !kinds.is_empty() && kinds.iter().all(|pattern| pattern.kind.as_deref() == Some("Pod"))
+    };
+    let has_namespaces = !spec.namespaces.is_empty() || spec.namespace_selector.is_some();
+    if spec.cluster_scoped && !has_namespaces && spec.policies.iter().all(|named| is_for_pods(&named.name)) {
+        let problem = "this takes in only objects that have no namespace, and its policies cover only Pods, so it \
+                       waives nothing; set namespaces";
+        warnings.push(Warning::new("no-namespace", "/spec/clusterScoped", problem));
+    }
+    for (path, text) in [("/spec/owner", &spec.owner), ("/spec/reason", &spec.reason)] {
+        if text.split([' ', ':']).next() == Some("TODO") {
+            warnings.push(Warning::new("placeholder", path, "it still says TODO; fill it in"));
+        }
+    }
     warnings
+}
+
+/// An Exemption may name any kind, so only one that is a slip away from a known one is suspect.
+fn near_miss<'a>(pattern: &KindPattern, workloads: &'a Workloads) -> Option<&'a str> {
+    let written = pattern.kind.as_deref()?;
+    let known = workloads.kinds().iter().map(|known| (&*known.group, &*known.kind)).chain([("", "Pod")]);
+    let known = known.filter(|(group, _)| pattern.matches_group(group));
+    let slips = |kind: &str| strsim::osa_distance(&kind.to_lowercase(), &written.to_lowercase());
+    let nearest = known.map(|(_, kind)| kind).min_by_key(|kind| (slips(kind), *kind != written))?;
+    let most = if nearest.len() < 8 { 1 } else { 2 };
+    (nearest != written && slips(nearest) <= most).then_some(nearest)
 }
 
 fn of_rule(bound: &Bound, rule: &str, path: String) -> Option<Warning> {

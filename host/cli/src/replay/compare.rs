@@ -1,5 +1,7 @@
 //! One recorded request, judged again.
 
+use std::sync::Arc;
+
 use stile_object::Request;
 use stile_pipeline::{Decision, Effect, FailureKind, HOST_POLICY, Phase, Pipeline, grant_in};
 use stile_values::{Doc, Node, PatchOp, diff};
@@ -59,9 +61,22 @@ pub async fn compare(pipeline: &Pipeline, record: &Record, given: Given) -> Resu
         let old = record.patched(request.subject()).ok_or("its patches do not fit its request")?;
         difference = diff(old.root(), new.root());
         difference.retain(|op| !is_signed_anew(op, &old));
+        if phase == Phase::Mutate && !difference.is_empty() {
+            decision = denial_without(pipeline, &request, old, given).await.unwrap_or(decision);
+        }
     }
     let is_changed = record.allowed != decision.allowed() || !difference.is_empty();
     Ok(is_changed.then_some(Change { request, decision, difference }))
+}
+
+/// The denial that `request` gets because it no longer comes out as `old`. Its `validate` record cannot show that.
+async fn denial_without(pipeline: &Pipeline, request: &Request, old: Doc, given: Given) -> Option<Decision> {
+    let whole = pipeline.review(request, Phase::Both, None).await;
+    if whole.allowed() || lacking_context(pipeline, request, &whole, given).is_some() {
+        return None;
+    }
+    let as_before = request.clone().with_object(Arc::new(old));
+    pipeline.review(&as_before, Phase::Validate, None).await.allowed().then_some(whole)
 }
 
 fn lacking_context(pipeline: &Pipeline, request: &Request, decision: &Decision, given: Given) -> Option<String> {

@@ -4,6 +4,7 @@ mod compare;
 pub mod records;
 mod report;
 
+use std::io::stderr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use stile_pipeline::{Exempting, GrantKeys};
 
 use self::compare::{Given, compare};
 use self::report::{Format, Report};
+use crate::check::print;
 use crate::load::{self, Resources, Sources};
 
 #[derive(clap::Args)]
@@ -44,6 +46,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let resources = Resources::read_or_default(&sources.config)?.checked(now.unwrap_or_else(Timestamp::now))?;
     let context = Arc::new(sources.read_context("default")?);
     let mut pipeline = load::load_all(resources, context, exempting, &sources.registry).await?;
+
+    if sources.config.is_empty() {
+        print(stderr(), |_| "note: without -c, the records are judged by the default policies\n".into())?;
+    }
 
     let mut report = Report::new(output);
     for line in records::read(&records) {

@@ -116,6 +116,10 @@ impl Record {
         Ok(record)
     }
 
+    pub fn is_creation(&self) -> bool {
+        self.operation == "CREATE"
+    }
+
     /// Each with its policy.
     pub fn findings(&self, effect: Effect) -> impl Iterator<Item = (&Policy, &Finding)> {
         let all = self.policies.iter().flat_map(|it| it.violations.iter().chain(&it.errors).map(move |one| (it, one)));

@@ -67,7 +67,7 @@ async fn check(
         let name =
             |stored: &Stored| policy_name(stored.name(), Some(stored.namespace()).filter(|name| !name.is_empty()));
         let declared: Vec<String> = stored.iter().flatten().map(name).collect();
-        return Ok(lint::of_exemption(spec, &policies, &declared, Timestamp::now()));
+        return Ok(lint::of_exemption(spec, &policies, &declared, &config, Timestamp::now()));
     }
     let team = (kind == ResourceKind::WasmPolicy).then_some(&*request.head.namespace);
     let (name, team) = (policy_name(&resource.name, team).into(), team.map(Into::into));

@@ -55,6 +55,13 @@ impl Suggestions {
             if finding.rule.is_none() || finding.policy == HOST_POLICY {
                 let (id, detail) = (finding.id(), finding.detail());
                 self.leftovers.insert(format!("{title}: no Exemption is suggested for {id}: {detail}"));
+            } else if is_guard(&self.trial, finding.policy) {
+                self.leftovers.insert(format!(
+                    "{title}: no Exemption is suggested for {}, since it would open the guard to everyone; \
+                     apply this as one of the policy's users or groups (see --as): {}",
+                    finding.id(),
+                    finding.detail()
+                ));
             }
         }
         for finding in verdict.checks.iter().filter_map(Checked::finding).filter(|finding| fails(finding.effect)) {
@@ -71,6 +78,7 @@ impl Suggestions {
         let tried = self.trial.review(request, self.phase, None).await;
         let violations = verdict.decision.violations.iter().chain(&tried.violations);
         let broken = violations.filter(|violation| fails(violation.effect) && *violation.policy != *HOST_POLICY);
+        let broken = broken.filter(|violation| !is_guard(&self.trial, &violation.policy));
         let broken: BTreeSet<_> = broken.map(|violation| (&violation.policy, &violation.rule)).collect();
         if broken.is_empty() {
             return;
@@ -114,6 +122,10 @@ impl Suggestions {
         let end = self.trial.exempting().now().checked_add(term).context("--now is too late")?;
         Ok(Timestamp::from_second(end.as_second())?)
     }
+}
+
+fn is_guard(pipeline: &Pipeline, policy: &str) -> bool {
+    pipeline.policies().iter().any(|bound| &*bound.name == policy && bound.spec.module.is_builtin("guarded-metadata"))
 }
 
 /// It waives nothing, but keeps teams' mutators away, as every suggestion will. What they mend must be exempted too.

@@ -57,7 +57,31 @@ fn a_live_object_is_explained_with_and_without_records() {
     wait_until("the Pod's record", || replica.log().contains(&name));
     let text = explain(&["po", &name, "--records", "-"]).stdin(replica.log()).run().expect_code(0).stdout;
     assert_mentions(&text, &[&always[..], &["Method: its decision records", "replicaset-controller"]].concat());
-    assert_mentions(&explain(&["deploy/meshed"]).run().expect_code(0).stdout, &["Waived for ana", "Grant: issued"]);
+    let text = explain(&["deploy/meshed"]).run().expect_code(0).stdout;
+    let (own, of_pods) = text.split_once("A Pod built today from spec.template:").expect(&text);
+    assert_mentions(own, &["Waived for ana", "Grant: issued"]);
+    assert_mentions(of_pods, &["Changed by mesh", "(proxy)", "Changed by limits", "admission policy cel/cel"]);
+    assert!(!own.contains("cel/cel") && !of_pods.contains("newer"), "{text}");
+
+    // The mutators changed a first try, which was then refused.
+    let second = merged(pod("plain"), json!({"metadata": {"name": "retried"}}));
+    let first = merged(privileged_pod("meshed"), json!({"metadata": {"name": "retried"}}));
+    cluster.kubectl(&["create", "-f", "-"]).stdin(first.to_string()).run().expect_code(1);
+    let created = cluster.put(&second);
+    let is_mutation = |line: &&str| line.contains(r#""name":"retried""#) && line.contains(r#""phase":"mutate""#);
+    wait_until("the second try's record", || replica.log().lines().filter(is_mutation).any(|it| !it.contains("proxy")));
+    let text = explain(&["pod/retried", "--records", "-"]).stdin(replica.log()).run().expect_code(0).stdout;
+    assert!(text.matches("Changed by limits").count() == 1 && !text.contains("Changed by mesh"), "{text}");
+
+    // The log has been rotated since its creation.
+    let update = json!({
+        "record": "stile.dev/v1", "time": "2030-01-01T00:00:00Z", "uid": "1", "phase": "validate", "operation": "UPDATE",
+        "dryRun": false, "allowed": true, "requester": {"user": "ana"}, "policies": [],
+        "object": {"apiVersion": "v1", "kind": "Pod", "uid": created["metadata"]["uid"]},
+    });
+    let text = explain(&["pod/retried", "--records", "-"]).stdin(update.to_string()).run().expect_code(0).stdout;
+    assert_mentions(&text, &["none of the records is of its creation", "Changed by limits", "today's Exemptions"]);
+    assert!(!text.contains("by no policy"), "{text}");
 
     cluster.put(&merged(pod("meshed"), json!({"metadata": {"name": "bare"}})));
     let text = explain(&["pods/bare", "-n", "default"]).run().expect_code(0).stdout;

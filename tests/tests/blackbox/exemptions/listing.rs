@@ -66,4 +66,5 @@ fn coming_expiry_and_bad_input_are_shown() {
         run("exemptions", &resources, &[json!({"kind": "Pod"})], &["--now", "2030-01-01T00:00:00Z"]).expect_code(2);
     assert_mentions(&output.stdout, &["agents: expiring soon", "relied on by no workload"]);
     assert_mentions(&output.stderr, &["app.yaml:2", "apiVersion"]);
+    assert_eq!(run("exemptions", &[baseline()], &[], &["missing.yaml"]).expect_code(2).stdout, "");
 }

@@ -117,3 +117,12 @@ fn errors_and_refused_grants_are_reported_and_not_exempted() {
     assert_eq!(output.stdout, "");
     assert_mentions(&output.stderr, &["no Exemption is suggested for baseline: the policy failed", "for stile/grant"]);
 }
+
+#[test]
+fn a_guard_is_not_opened_to_everyone() {
+    let guard = builtin("markers", "guarded-metadata", json!({"labels": ["lab"], "groups": ["sre"]}));
+    let marked = merged(privileged_pod("agent"), json!({"metadata": {"labels": {"lab": "yes"}}}));
+    let output = run("check", &[baseline(), guard], &[marked], &["--suggest-exemptions"]).expect_code(1);
+    assert!(output.stdout.contains("baseline") && !output.stdout.contains("markers"), "{}", output.stdout);
+    assert_mentions(&output.stderr, &["no Exemption is suggested for markers/", "--as"]);
+}
