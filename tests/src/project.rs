@@ -12,8 +12,15 @@ pub struct Project {
 
 impl Project {
     pub fn new(language: &str, mutating: bool) -> Self {
-        let (workspace, name) = (Workspace::new(), format!("{language}-{}", if mutating { "adds" } else { "needs" }));
-        let flag = mutating.then_some("--mutating");
+        Self::start(language, if mutating { "adds" } else { "needs" }, mutating.then_some("--mutating"))
+    }
+
+    pub fn of_check(language: &str) -> Self {
+        Self::start(language, "gates", Some("--check"))
+    }
+
+    fn start(language: &str, job: &str, flag: Option<&str>) -> Self {
+        let (workspace, name) = (Workspace::new(), format!("{language}-{job}"));
         workspace.stile(&["new", &name, "--lang", language]).args(flag).run().expect_code(0);
         Self { workspace, name }
     }

@@ -17,7 +17,7 @@ fn inspect_reads_a_file_and_gives_its_size_as_json() {
     workspace.write(hostile::FILE, hostile::MODULE);
     let facts = workspace.stile(&["inspect", "-o", "json", hostile::FILE]).run().expect_code(0).json();
     assert_eq!((&facts["name"], &facts["size"]), (&json!("hostile"), &json!(hostile::MODULE.len())));
-    assert_eq!(facts["hooks"], json!(["mutate", "validate"]));
+    assert_eq!(facts["hooks"], json!(["mutate", "validate", "check"]));
 }
 
 #[test]

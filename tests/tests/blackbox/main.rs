@@ -2,6 +2,7 @@
 
 mod authoring;
 mod check;
+mod checks;
 mod cluster;
 mod corpus;
 mod deploy;

@@ -1,6 +1,7 @@
 //! From `stile new` to a served policy.
 
 mod capabilities;
+mod checks;
 mod languages;
 mod modules;
 mod values;

@@ -8,7 +8,7 @@ use stile_tests::objects::{documents, policy};
 use stile_tests::{Project, Server, ServerBuilder};
 
 /// The capabilities of the probes, as a list in either language.
-const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures']";
+const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures', 'podPolicies', 'create:ConfigMap']";
 
 pub static RUST: LazyLock<Vec<u8>> = LazyLock::new(|| built_and_tested(&Project::new("rust", false)));
 
@@ -16,7 +16,7 @@ pub static PYTHON: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
         source.replace(
             "policy = Policy(",
-            &format!("import probe\npolicy = Policy(mutate=probe.mutate, capabilities={ASKED},"),
+            &format!("import probe\npolicy = Policy(mutate=probe.mutate, check=probe.check, capabilities={ASKED},"),
         )
     };
     with_probe("python", "py", include_str!("probe.py"), add_hook)
@@ -26,17 +26,20 @@ pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
         source.replace(
             "export default {",
-            &format!("import {{ mutate }} from './probe.js';\nexport default {{ mutate, capabilities: {ASKED},"),
+            &format!(
+                "import {{ check, mutate }} from './probe.js';\nexport default {{ check, mutate, capabilities: {ASKED},"
+            ),
         )
     };
     with_probe("js", "js", include_str!("probe.js"), add_hook)
 });
 
-/// The policy of `stile new`, plus a `mutate` hook that acts by the Pod's name. For `adds`, it is that of `--mutating`.
+/// The policy of `stile new`, plus hooks that act by the object's name. They fall back on those of `--mutating` and `--check`.
 fn with_probe(language: &str, extension: &str, probe: &str, add_hook: fn(String) -> String) -> Vec<u8> {
     let (project, mutating) = (Project::new(language, false), Project::new(language, true));
     let source = format!("policy.{extension}");
     fs::copy(mutating.path(&source), project.path(&format!("adds.{extension}"))).unwrap();
+    fs::copy(Project::of_check(language).path(&source), project.path(&format!("gates.{extension}"))).unwrap();
     fs::write(project.path(&format!("probe.{extension}")), probe).unwrap();
     project.edit(&source, add_hook);
     project.edit("policy.test.yaml", |suite| format!("capabilities: {}\n{suite}", allowed()));

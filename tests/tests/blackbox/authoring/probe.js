@@ -1,7 +1,8 @@
-// Does what the Pod's name asks for, and writes what it saw into an annotation.
+// Does what the object's name asks for, and writes what it saw into an annotation or a check's message.
 
 import { ImagePrefix, ImageRefused, Quantity } from "./.stile/sdk/js/index.js";
 import adds from "./adds.js";
+import gates from "./gates.js";
 
 const actions = {
   sdk(review) {
@@ -39,4 +40,20 @@ export function mutate(settings, review) {
   const name = metadata.get("name").string();
   if (name === "adds") adds.mutate(settings, review);
   if (name in actions) review.set(metadata.get("annotations", "saw"), actions[name](review));
+}
+
+export function check(settings, review) {
+  const nameOf = (object) => object.get("metadata", "name").string();
+  if (nameOf(review.object) === "silent") return;
+  if (nameOf(review.object) !== "sees") return gates.check(settings, review);
+  if (review.isReady && review.isAdmitted) {
+    return { state: "ready", message: `${review.checkName} of ${review.siblings.join(" ")} runs` };
+  }
+  if (review.objects.length > 0) return { state: "retry", message: review.objects[0].value.data.news, objects: [] };
+  const [{ name, count, pod, refusals }] = review.podSets;
+  const saw = [name, count, pod.spec.get("nodeSelector", "pool").string(), refusals[0].rule];
+  saw.push(nameOf(review.localQueue), nameOf(review.clusterQueue), ...review.flavors.keys());
+  saw.push(review.now.getUTCHours(), review.attempt, nameOf(review.lookup("ConfigMap")[0]));
+  const wanted = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "wanted" } };
+  return { state: "pending", message: saw.join(" "), afterSeconds: 90, objects: [wanted] };
 }

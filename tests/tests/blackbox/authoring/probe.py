@@ -1,12 +1,14 @@
-"""Does what the Pod's name asks for, and writes what it saw into an annotation."""
+"""Does what the object's name asks for, and writes what it saw into an annotation or a check's message."""
 
 import os
 import socket
 import sys
 import time
+from datetime import timedelta
 
 import adds
-from stile_policy import ImagePrefix, ImageRefused, Quantity, Review
+import gates
+from stile_policy import Answer, ImagePrefix, ImageRefused, Pending, Quantity, Ready, Retry, Review, WorkloadReview
 
 calls = 0
 
@@ -58,3 +60,19 @@ def mutate(settings: adds.Settings, review: Review) -> None:
         adds.mutate(settings, review)
     elif metadata.get("name").string() != "web":
         review.set(metadata.get("annotations", "saw"), str(attempt(metadata.get("name").string(), review)))
+
+
+def check(settings: adds.Settings, review: WorkloadReview) -> Answer | None:
+    name = review.object.get("metadata", "name").string()
+    if name != "sees":
+        return None if name == "silent" else gates.check(settings, review)
+    if review.is_ready and review.is_admitted:
+        return Ready(f"{review.check_name} of {' '.join(review.siblings)} runs")
+    if review.objects:
+        return Retry(review.objects[0].get("data", "news").string(), objects=[])
+    [pod_set] = review.pod_sets
+    saw = [pod_set.name, pod_set.count, pod_set.pod.spec.get("nodeSelector", "pool").string(), pod_set.refusals[0].rule]
+    saw += [queue.get("metadata", "name").string() for queue in (review.local_queue, review.cluster_queue)]
+    saw += [*review.flavors, review.now.hour, review.attempt, review.lookup("ConfigMap")[0].value["metadata"]["name"]]
+    wanted = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "wanted"}}
+    return Pending(" ".join(map(str, saw)), after=timedelta(seconds=90), objects=[wanted])
