@@ -1,7 +1,9 @@
 # Signed images need a registry, and are in tests/tests/blackbox/images.rs.
 module: builtin:verify-images
 capabilities: {imageSignatures: true}
-settings: {images: [registry.example.com/team], keys: ["-----BEGIN PUBLIC KEY-----"]}
+settings:
+  images: [registry.example.com/team]
+  keys: ["-----BEGIN PUBLIC KEY-----\nMCowBQYDK2VwAyEAvu1ro79zK+HHrEUMj7canmvRVz/EyPXWg5kg08schZo=\n-----END PUBLIC KEY-----\n"]
 cases:
   - name: passes over images of other registries
     object: &other {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: nginx}]}}
