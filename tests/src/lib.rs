@@ -10,6 +10,7 @@ mod corpus;
 pub mod cosign;
 mod endpoint;
 pub mod hostile;
+pub mod kueue;
 pub mod objects;
 mod process;
 mod project;

@@ -97,6 +97,16 @@ pub fn labelled(object: Value, labels: Value) -> Value {
     merged(object, json!({"metadata": {"labels": labels}}))
 }
 
+/// The entry of `status.conditions` with this type, or null.
+pub fn condition<'a>(object: &'a Value, r#type: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == r#type).unwrap_or(&Value::Null)
+}
+
+pub fn is_true(object: &Value, r#type: &str) -> bool {
+    condition(object, r#type)["status"] == "True"
+}
+
 /// The name of a kind's resource.
 pub(crate) fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();

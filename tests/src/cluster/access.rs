@@ -1,9 +1,11 @@
 //! Uses a cluster as its administrator.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{Cluster, program};
-use crate::objects::{documents, namespace};
+use crate::objects::{documents, is_true, namespace, with_spec};
 use crate::{Output, Run, wait_for};
 
 impl Cluster {
@@ -17,6 +19,26 @@ impl Cluster {
     /// `kubectl apply`, whether or not it succeeds.
     pub fn apply<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> Output {
         self.kubectl(&["apply", "--filename=-"]).stdin(documents(objects)).run()
+    }
+
+    /// Creates the CRDs in a folder, and nothing else of it. Their conversion webhooks are left out.
+    #[track_caller]
+    pub fn define_all_in(&self, folder: &Path) {
+        let kubectl = self.kubectl(&["create", "--dry-run=client", "--validate=false", "--output=json", "--filename"]);
+        let output = kubectl.arg(folder).run().expect_code(0);
+        let objects = serde_json::Deserializer::from_str(&output.stdout).into_iter::<Value>().flatten();
+        let definitions = objects.filter(|object| object["kind"] == "CustomResourceDefinition");
+        self.define(&Vec::from_iter(definitions.map(|each| with_spec(each, json!({"conversion": null})))));
+    }
+
+    /// Creates these CRDs, and returns once their kinds are served.
+    #[track_caller]
+    pub fn define(&self, definitions: &[Value]) {
+        assert!(!definitions.is_empty(), "there is no CRD to create");
+        self.create_all(definitions);
+        for definition in definitions {
+            self.wait_for_object("a CRD to be established", definition, |stored| is_true(stored, "Established"));
+        }
     }
 
     /// Returns once Pods can be made in it.

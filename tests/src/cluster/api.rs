@@ -91,6 +91,12 @@ impl Api {
         answer.and_then(|text| parse(&text)).expect("an object to be applied")
     }
 
+    /// Applies the status of `object` as `manager`, taking over its fields from any other.
+    pub fn put_status(&self, manager: &str, object: &Value) -> Result<Value, String> {
+        let path = format!("{}/status?fieldManager={manager}&force=true", place(object));
+        parse(&self.send(Method::PATCH, &path, "application/apply-patch+yaml", object.to_string())?)
+    }
+
     /// Merges `changes` into the stored `object`.
     pub fn patch(&self, object: &Value, changes: Value) -> Result<Value, String> {
         parse(&self.send(Method::PATCH, &place(object), "application/merge-patch+json", changes.to_string())?)

@@ -1,5 +1,7 @@
 //! Misbehaves in the way that its settings name, to test the host.
 
+mod script;
+
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -18,6 +20,7 @@ enum Hook {
     Configure,
     Mutate,
     Validate,
+    Check,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,6 +52,10 @@ enum Behaviour {
     Lookup(String),
     /// Has an image verified, which the module does not ask for.
     VerifyImage(String),
+    /// In `check`, gives this answer.
+    Answer(Value),
+    /// In `check`, answers what an annotation of the Workload says.
+    Obey,
 }
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
@@ -66,6 +73,14 @@ fn mutate(settings: &Settings, review: &Review) -> Result {
 
 fn validate(settings: &Settings, review: &Review) -> Result {
     if settings.during == Hook::Validate { act(&settings.behaviour, review) } else { Ok(()) }
+}
+
+fn check(settings: &Settings, check: &Check) -> Result<Answer> {
+    match &settings.behaviour {
+        _ if settings.during != Hook::Check => Ok(Answer::ready()),
+        Behaviour::Answer(line) => script::say(line),
+        _ => script::obey(check),
+    }
 }
 
 fn act(behaviour: &Behaviour, review: &Review) -> Result {
@@ -142,4 +157,5 @@ policy! {
     check_settings: configure,
     mutate: mutate,
     validate: validate,
+    check: check,
 }

@@ -3,6 +3,7 @@
 mod admission;
 mod availability;
 mod certificates;
+mod kueue;
 mod outage;
 mod parity;
 mod policies;

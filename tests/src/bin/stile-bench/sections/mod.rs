@@ -1,5 +1,6 @@
 //! One file for each table. To add one, add a variant to [`Section`].
 
+mod kueue;
 mod languages;
 mod lookups;
 mod parallel;
@@ -38,6 +39,8 @@ pub enum Section {
     Lookups,
     /// Time from applying a policy to its first denial
     Propagation,
+    /// Writes and time to decide pending Kueue Workloads
+    Kueue,
 }
 
 impl Section {
@@ -51,6 +54,7 @@ impl Section {
             Self::Scan => scan::run(),
             Self::Lookups => lookups::run(bench),
             Self::Propagation => propagation::run(),
+            Self::Kueue => kueue::run(),
         }
     }
 }
