@@ -145,6 +145,8 @@ impl Site {
                 "--service-account-key-file=signer.crt",
                 "--service-account-signing-key-file=signer.key",
                 "--allow-privileged",
+                // With it and etcd 3.4, a watch that names no version fails.
+                "--feature-gates=WatchList=false",
                 // No kubelet would ever take the not-ready taint off a Node.
                 "--disable-admission-plugins=TaintNodesByCondition",
                 "--audit-policy-file=audit-policy.json",

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use stile_tests::assert_mentions;
-use stile_tests::kueue::{GPU, builtin_module, entry, wait_for_state};
+use stile_tests::kueue::{GPU, builtin_module, entry, events, wait_for_state};
 use stile_tests::objects::{builtin, condition, is_true, merged};
+use stile_tests::{assert_mentions, wait_for};
 
 use crate::site::{Site, job};
 
@@ -71,9 +71,11 @@ fn requeued(site: &Site) {
         CHECK,
         json!([{"state": "retry", "message": "no room", "afterSeconds": delay.as_secs()}, {"state": "ready"}]),
     );
-    let has_lost_quota = |stored: &Value| is_true(stored, "Evicted") && !is_true(stored, "QuotaReserved");
-    let evicted = site.cluster.wait_for_object("an eviction", &workload, has_lost_quota);
-    println!("requeued: evicted with {}", condition(&evicted, "Evicted")["message"]);
+    let eviction = wait_for("an eviction", || {
+        let mut events = events(&site.cluster, &workload).into_iter();
+        events.find(|event| event.contains("EvictedDueToAdmissionCheck")).ok_or_else(String::new)
+    });
+    println!("requeued: after {:.1?}, {eviction}", start.elapsed());
     site.wait_until_started(&job);
     // Kueue's times are in whole seconds.
     assert!(start.elapsed() > delay - Duration::from_secs(1));
