@@ -51,6 +51,14 @@ impl Error {
         self.code == Some(409)
     }
 
+    /// Whether a write may have been made all the same.
+    pub fn may_have_landed(&self) -> bool {
+        // The API server passes etcd's refusal of a large object on as a failure of its own.
+        self.code.is_none_or(|code| code >= 500)
+            && !self.message.contains("too large")
+            && !self.message.contains("larger than max")
+    }
+
     pub(crate) fn is_expired(&self) -> bool {
         self.code == Some(410)
     }

@@ -104,7 +104,14 @@ impl Gate {
             });
             // Nodes are not to be bought for a Workload that an earlier module still holds back.
             let may_act = answers.iter().all(|earlier| earlier.state == State::Ready);
-            objects.push(answer.objects.take().filter(|_| may_act));
+            let mut wanted = answer.objects.take().filter(|_| may_act);
+            // Nor kept: their booking would expire, and a wait would so use up the retries.
+            let has_objects = situation.objects.get(place).is_some_and(|existing| !existing.is_empty());
+            if has_objects && !may_act && !has_failed && !situation.workload.is_admitted() {
+                (wanted, answer.state) = (Some(Vec::new()), State::Pending);
+                answer.message.clear();
+            }
+            objects.push(wanted);
             answers.push(answer);
         }
 

@@ -2,17 +2,18 @@
 
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use stile_object::workload::Template;
 use stile_object::{Request, Requester, Submission};
-use stile_pipeline::{Effect, Phase, Pipeline};
+use stile_pipeline::{Effect, Phase, Pipeline, Violation};
 use stile_values::{Doc, Edit, Node, apply};
 
 use crate::Workload;
 use crate::input::PodSet;
 use crate::workload::{items, text};
 
-/// A list of `{policy, rule, path, message}`. An error if a policy that could refuse the Pod gave no verdict.
+/// A list of `{policy, rule, path, message}`. An error if a policy that could refuse the Pod gave no verdict, or
+/// refuses it only for now.
 pub(crate) async fn refusals(
     pipeline: &Pipeline,
     workload: Workload<'_>,
@@ -35,14 +36,21 @@ pub(crate) async fn refusals(
     let request = Request::submit(&submission).map_err(|error| format!("the pod set {}: {error}", pod_set.name))?;
     let decision = pipeline.review(&request, Phase::Both, Some(deadline)).await;
 
+    // A rule that looks at other objects, such as a quota, may well pass later, and a rejection is for good.
+    let may_pass = |found: &&Violation| {
+        pipeline.policies().iter().any(|bound| bound.name == found.policy && !bound.spec.capabilities.lookup.is_empty())
+    };
     let denied = decision.violations.iter().filter(|violation| violation.effect == Effect::Denied);
-    let denied: Vec<_> = denied
-        .map(
-            |found| json!({"policy": &*found.policy, "rule": found.rule, "path": found.path, "message": found.message}),
-        )
-        .collect();
-    match decision.errors.iter().find(|error| error.effect == Effect::Denied).filter(|_| denied.is_empty()) {
-        Some(error) => Err(format!("the policy {} failed: {}", error.policy, error.message)),
-        None => Ok(json!(denied).into()),
+    let (passing, lasting): (Vec<&Violation>, Vec<&Violation>) = denied.partition(may_pass);
+    let failed = decision.errors.iter().find(|error| error.effect == Effect::Denied);
+    match (passing.first(), failed) {
+        (Some(found), _) if lasting.is_empty() => {
+            Err(format!("its Pods would be refused for now, by {}/{}", found.policy, found.rule))
+        }
+        (_, Some(error)) if lasting.is_empty() => Err(format!("the policy {} failed: {}", error.policy, error.message)),
+        _ => {
+            let entry = |found: &Violation| json!({"policy": &*found.policy, "rule": found.rule, "path": found.path, "message": found.message});
+            Ok(lasting.into_iter().map(entry).collect::<Value>().into())
+        }
     }
 }

@@ -29,6 +29,11 @@ fn check(settings: &Settings, check: &Check) -> Result<Answer> {
     if pod_sets.is_empty() {
         return Ok(Answer::ready().objects(Vec::new()));
     }
+    if let Some(key) = request::overlong_parameter(check)? {
+        return Ok(Answer::rejected(format!(
+            "the annotation {key} is longer than a parameter's limit of 255 characters"
+        )));
+    }
     let Wanted { name, objects } = request::wanted(settings, check, &pod_sets)?;
     let answer = match find_request(check, Some(&name))? {
         Some(request) => follow(settings, check, &request, &pod_sets)?,

@@ -22,6 +22,16 @@ struct Group<'r> {
     count: u64,
 }
 
+/// The key of an annotation with which the API server would never take the request.
+pub fn overlong_parameter<'r>(check: &'r Check) -> Result<Option<&'r str>> {
+    for (key, value) in check.workload().get("metadata").get("annotations").entries()? {
+        if key.starts_with(PARAMETER_PREFIX) && value.str()?.is_some_and(|text| text.chars().count() > 255) {
+            return Ok(Some(key));
+        }
+    }
+    Ok(None)
+}
+
 pub fn wanted(settings: &Settings, check: &Check, pod_sets: &[PodSet]) -> Result<Wanted> {
     let mut parameters = settings.parameters.clone();
     for (key, value) in check.workload().get("metadata").get("annotations").entries()? {

@@ -78,7 +78,8 @@ fn load_together(loader: &Loader, jobs: Vec<Job>) -> Vec<Attempt> {
     let Some(first) = jobs.first() else { return Vec::new() };
     let fetched = fetch(loader, &first.declared, &first.declared.spec, first.pin());
     let load = |job: &Job| {
-        let failure = |fault, description| Failure { fault, description, fallback: fall_back(loader, job).map(Box::new) };
+        let failure =
+            |fault, description| Failure { fault, description, fallback: fall_back(loader, job).map(Box::new) };
         let fetched = fetched.as_ref().map_err(|fault| failure(fault.clone(), None))?;
         configure(fetched, &job.declared, &job.declared.spec)
             .map_err(|fault| failure(fault, Some(Box::new(fetched.module.description().clone()))))

@@ -11,8 +11,8 @@ use stile_object::kinds;
 use stile_pipeline::Query;
 use stile_values::{Doc, Node};
 
-use crate::workload::text;
-use crate::{Gate, Workload};
+use crate::workload::{items, text};
+use crate::{Gate, State, Workload};
 
 /// Its value is the Workload's uid.
 const WORKLOAD_LABEL: &str = "stile.dev/workload-uid";
@@ -82,12 +82,16 @@ impl Owned {
         self.watches.values().map(|watch| watch.objects().revision()).fold(0, u64::wrapping_add)
     }
 
-    /// Anyone who may create such objects can copy the label, so this is no proof of who made them.
+    /// Anyone who may create such objects can copy the label and the owner, so this is no proof of who made them.
     fn of_workload(&self, workload: Workload<'_>) -> Vec<Arc<Doc>> {
         let query = Query::having(WORKLOAD_PATH, workload.uid(), workload.namespace());
         let found = self.watches.values().flat_map(|watch| watch.objects().find(&query));
-        let mut found: Vec<Arc<Doc>> =
-            found.filter(|object| object.root().at("/metadata/deletionTimestamp").is_none()).collect();
+        let is_its = |object: &Arc<Doc>| {
+            let mut owners = items(object.root(), "/metadata/ownerReferences");
+            owners.any(|owner| text(owner, "/uid") == workload.uid())
+                && object.root().at("/metadata/deletionTimestamp").is_none()
+        };
+        let mut found: Vec<Arc<Doc>> = found.filter(is_its).collect();
         found.sort_by_cached_key(|object| text(object.root(), "/kind").to_owned());
         found
     }
@@ -111,6 +115,8 @@ impl Owned {
         for object in self.of_workload(workload).into_iter().filter(|object| note(object.root(), CHECK) == check) {
             match modules.iter().position(|module| module == note(object.root(), MODULE)) {
                 Some(place) => sorted[place].push(object),
+                // The pod set updates of a Ready check cannot change, and may name it.
+                None if workload.state(check) == State::Ready => {}
                 None => self.delete(object.root()).await?,
             }
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
-use stile_cluster::{ApiResource, Changes, Error, Trouble};
+use stile_cluster::{ApiResource, Changes, Error};
 use stile_pipeline::{Context, Key, Pipeline};
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
@@ -25,6 +25,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Changes that come faster than this are taken together.
 const PAUSE: Duration = Duration::from_millis(20);
 const RETRY: Duration = Duration::from_secs(2);
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 
 /// What a Workload's last decision rested on.
 struct Decided {
@@ -34,6 +35,8 @@ struct Decided {
     /// Set if a module had the Pods judged, and the job has yet to start.
     pipeline: Option<Weak<Pipeline>>,
     ask_at: Option<Instant>,
+    /// Why it could not be written, so that the log has that once.
+    problem: Option<String>,
 }
 
 struct Reconciler<'a> {
@@ -43,7 +46,6 @@ struct Reconciler<'a> {
     events: Events,
     checks: Checks,
     decided: HashMap<Key, Decided>,
-    trouble: Trouble,
 }
 
 fn version(workload: Workload<'_>) -> String {
@@ -61,7 +63,6 @@ pub(super) async fn keep(controller: &Controller, kinds: &[ApiResource], mut che
         events: Events::start(replica.api()),
         checks: Checks::default(),
         decided: HashMap::new(),
-        trouble: Trouble::new("write a Workload's check"),
     };
     reconciler.view.listed().await;
     let (mut changes, mut seen) = (changes.subscribe(), None);
@@ -140,6 +141,7 @@ impl Reconciler<'_> {
             dependencies: Vec::new(),
             pipeline: None,
             ask_at: None,
+            problem: None,
         };
         let ours = workload.checks().filter_map(|entry| checks.get_key_value(text(entry, "/name")));
         let mut waits = Vec::new();
@@ -159,10 +161,15 @@ impl Reconciler<'_> {
         match &result {
             // The watch will bring the newer version.
             Err(error) if error.is_conflict() || error.is_not_found() => waits.push(RETRY),
-            _ => {
-                self.trouble.note(&result);
-                waits.extend(result.is_err().then_some(RETRY));
+            Err(error) => {
+                let problem = format!("{}/{}: {error}", key.0, key.1);
+                if self.decided.get(&key).is_none_or(|known| known.problem.as_ref() != Some(&problem)) {
+                    tracing::warn!("cannot write the check of a Workload, and will try again: {problem}");
+                }
+                decided.problem = Some(problem);
+                waits.push(RETRY_AFTER_REFUSAL);
             }
+            Ok(()) => {}
         }
         decided.dependencies = self.view.take_dependencies();
         decided.ask_at = waits.into_iter().min().map(|wait| Instant::now() + wait);
@@ -186,7 +193,7 @@ impl Reconciler<'_> {
         };
         self.ask(gate, workload, name, check, pipeline).await.unwrap_or_else(|error| {
             // One that is still being deleted is soon gone.
-            let after = Some(if error.is_conflict() { RETRY } else { RETRY * 5 });
+            let after = Some(if error.is_conflict() { RETRY } else { RETRY_AFTER_REFUSAL });
             Some(Verdict { after, ..Verdict::failure(format!("cannot make the objects that it wants: {error}")) })
         })
     }
@@ -234,9 +241,7 @@ impl Reconciler<'_> {
         // A manager for each check, since an apply removes what its manager wrote before and now leaves out.
         let manager = format!("stile/{check:.120}");
         let result = write::apply_status(api, watch, workload.0, &manager, json!({"admissionChecks": [entry]})).await;
-        if result.as_ref().is_err_and(|error| error.code.is_none_or(|code| code >= 500))
-            && verdict.state == State::Ready
-        {
+        if result.as_ref().is_err_and(Error::may_have_landed) && verdict.state == State::Ready {
             self.learn_outcome(workload).await;
         }
         result?;

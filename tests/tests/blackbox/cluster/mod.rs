@@ -5,6 +5,7 @@ mod availability;
 mod certificates;
 mod explain;
 mod hop;
+mod kueue;
 mod outage;
 mod parity;
 mod policies;
