@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stile_tests::kueue::{
     GPU, QUEUE, admission_check, builtin_module, queues, script, scripted_module, workload, workload_check,
 };
-use stile_tests::objects::{documents, in_namespace, merged, privileged_pod, stile_config};
+use stile_tests::objects::{builtin, documents, in_namespace, merged, privileged_pod, stile_config};
 use stile_tests::{Output, Workspace, assert_mentions, hostile};
 
 fn workspace() -> Workspace {
@@ -42,6 +42,15 @@ fn using(name: &str, gpus: u32) -> Value {
     let mut workload = workload(name);
     workload["spec"]["podSets"][0]["count"] = json!(gpus);
     workload
+}
+
+#[test]
+fn a_full_quota_makes_a_job_wait_and_does_not_reject_it() {
+    let quota = builtin("quota", "namespace-quota", json!({"hard": {"pods": 1}}));
+    let quota = merged(quota, json!({"spec": {"capabilities": {"lookup": ["Pod"]}}}));
+    let config = [quota, gate(&[json!({"module": "builtin:pod-policies"})])];
+    let state = |context: &[Value]| states(&check(&config, context, &[workload("job")], &["-o", "json"]));
+    assert_eq!([state(&[]), state(&[privileged_pod("first")])], [json!(["Ready"]), json!(["Pending"])]);
 }
 
 #[test]

@@ -139,7 +139,15 @@ pub fn a_request_follows_its_module_and_its_workload(scene: &Scene) {
     scene.expect(&workload, "moving", "Ready", "");
     assert_eq!(uid(&request_of(scene, &workload)), uid(&request), "a module that moves keeps its objects");
 
+    put(json!([scene.module_answering(json!({"state": "ready"}))]));
+    scene.settle();
+    assert_eq!(uid(&request_of(scene, &workload)), uid(&request), "the updates of a Ready check still name it");
     put(json!([scene.scripted_module()]));
+    expect_no_objects(scene, &workload);
+
+    put(json!([module()]));
+    request_of(scene, &workload);
+    put(json!([scene.scripted_module(), module()]));
     expect_no_objects(scene, &workload);
     put(json!([module()]));
     let request = request_of(scene, &workload);
