@@ -24,7 +24,8 @@ pub fn run() -> Result<()> {
 
     let method = format!(
         "{COUNT} Workloads have their quota when their check appears. Time runs until the last is decided, and the API \
-         server, with minimal CRDs, shares the cores. The budget has room for half. Idle is the next {} s.",
+         server, with minimal CRDs, shares the cores. The budget has room for half. Idle is the next {} s, \
+         in which each is asked once more, as its write has changed it.",
         IDLE.as_secs()
     );
     let columns =
