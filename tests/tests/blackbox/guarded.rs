@@ -44,7 +44,7 @@ fn broken(policy: &Value, user: &str, old: Option<&Value>, new: &Value) -> Vec<S
 #[test]
 fn a_teams_mutator_neither_adds_a_marker_nor_touches_a_marked_pod() {
     let sets_marker = hostile::set(&["metadata", "labels", "trusted"], json!("forged"));
-    let mutator = team_policy(hostile::policy_for("forger", "web", "mutate", sets_marker), "default");
+    let mutator = team_policy(hostile::policy_for("web", "forger", "mutate", sets_marker), "default");
     let server = hostile::server(&[guard(), mutator]).start();
     server.mutate(&create(&pod("web"))).expect_denied(&["default/forger", "cannot add a guarded"]);
     let answer = server.mutate(&create(&marked("web")));

@@ -890,12 +890,14 @@ spec:
                         description: "`*` stands for anything. Any name by default."
                         type: string
                     type: object
+                  nullable: true
                   type: array
                 expires:
                   description: "A time such as 2030-06-30T00:00:00Z, or the word never."
                   type: string
                 namespaceSelector:
                   description: Labels of the Namespace.
+                  nullable: true
                   properties:
                     matchExpressions:
                       items:
@@ -951,6 +953,7 @@ spec:
                   type: string
                 requesters:
                   description: "Only what these people submit, and what controllers make of that."
+                  nullable: true
                   properties:
                     groups:
                       items:
@@ -976,6 +979,7 @@ spec:
                     required:
                       - kind
                     type: object
+                  nullable: true
                   type: array
               required:
                 - policies
