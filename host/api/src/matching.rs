@@ -27,6 +27,15 @@ pub struct Match {
     pub namespace_selector: LabelSelector,
     /// Labels of the old or the new object.
     pub object_selector: LabelSelector,
+    /// CEL, as in a webhook's `matchConditions`, for what the other fields cannot say.
+    pub conditions: Vec<MatchCondition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MatchCondition {
+    pub name: String,
+    pub expression: String,
 }
 
 fn subresources<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -67,6 +67,7 @@ impl PolicySpec {
             ("match/kinds", matching.kinds.len()),
             ("match/subresources", matching.subresources.len()),
             ("match/operations", matching.operations.len()),
+            ("match/conditions", matching.conditions.len()),
             ("modeOverrides", self.mode_overrides.len()),
         ];
         if let Some((field, _)) = lengths.iter().find(|(_, length)| *length > MAX_MATCH_ENTRIES) {

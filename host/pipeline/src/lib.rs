@@ -4,6 +4,7 @@
 //! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ exempt ─ the same for each pod template
 //! ```
 
+mod conditional;
 mod context;
 mod decision;
 mod exempt;
@@ -30,6 +31,7 @@ use stile_api::{ConfigSpec, GROUP, Glob, Operation, ResourceKind};
 use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
+pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
 pub use exempt::{Culprits, Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
@@ -60,6 +62,7 @@ pub struct Pipeline {
     context: Arc<dyn Context>,
     exempting: Exempting,
     is_trial: bool,
+    takes_pods_as_written: bool,
     reads_namespaces: bool,
     /// The Pod policies that go by labels.
     selecting_pods: Vec<Bound>,
@@ -73,6 +76,7 @@ impl Pipeline {
         Self {
             exempting: Exempting::default(),
             is_trial: false,
+            takes_pods_as_written: false,
             guarded_keys: markers::guarded_keys(&policies),
             selecting_pods: policies.iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.iter().any(Bound::reads_namespaces),
@@ -90,6 +94,12 @@ impl Pipeline {
         self.reads_namespaces |=
             exempting.exemptions.iter().any(|exemption| exemption.spec.namespace_selector.is_some());
         Self { exempting, ..self }
+    }
+
+    /// Gives Pods none of the API server's defaults, as other projects' test tools do not.
+    #[must_use]
+    pub fn taking_pods_as_written(self) -> Self {
+        Self { takes_pods_as_written: true, ..self }
     }
 
     pub fn exempting(&self) -> &Exempting {

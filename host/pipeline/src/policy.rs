@@ -30,6 +30,18 @@ pub enum Evaluation {
     Running(BoxFuture<'static, Outcome>),
 }
 
+impl Evaluation {
+    /// Runs `work` as a task of its own.
+    pub fn running(work: impl Future<Output = Outcome> + Send + 'static) -> Self {
+        let mut task = tokio::task::JoinSet::new();
+        task.spawn(work);
+        Self::Running(Box::pin(async move {
+            let outcome = task.join_next().await.and_then(Result::ok);
+            outcome.unwrap_or_else(|| Failure::new(FailureKind::Host, "the host could not run it").into())
+        }))
+    }
+}
+
 pub struct Outcome {
     pub result: Result<Findings, Failure>,
     /// The policy's own running time.

@@ -85,7 +85,7 @@ impl<'p> Review<'p> {
         };
         if phase != Phase::Mutate {
             let first = self.decision.violations.len();
-            self.validate(&with_pod_defaults(&mutated), subject).await;
+            self.validate(&self.with_pod_defaults(&mutated), subject).await;
             self.guard_revision(&mutated);
             self.judge_templates(&mutated).await;
             if !self.decision.mutations.is_empty() {
@@ -124,6 +124,10 @@ impl<'p> Review<'p> {
             None => return Some(applied),
         }
         None
+    }
+
+    pub fn with_pod_defaults(&self, request: &Request) -> Request {
+        if self.pipeline.takes_pods_as_written { request.clone() } else { with_pod_defaults(request) }
     }
 
     pub fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {

@@ -6,7 +6,7 @@ use stile_values::Node;
 
 use crate::Effect;
 use crate::paths::{Lookup, Origins};
-use crate::review::{Review, Subject, with_pod_defaults};
+use crate::review::{Review, Subject};
 
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
@@ -25,7 +25,7 @@ impl Review<'_> {
 
             let first = self.decision.violations.len();
             let mutated = self.mutate(&built, subject).await;
-            self.validate(&with_pod_defaults(&mutated), subject).await;
+            self.validate(&self.with_pod_defaults(&mutated), subject).await;
 
             let found = &mut self.decision.violations[first..];
             Origins::new(built.subject(), mutated.subject()).trace(found);

@@ -94,6 +94,12 @@ impl<'r> Field<'r> {
         self.place.pointer(false)
     }
 
+    /// The value in the flat form, for the built-in interpreters. This is no stable interface.
+    #[doc(hidden)]
+    pub fn raw(&self) -> Result<Node<'r>> {
+        self.node()
+    }
+
     /// Whether anything but null is here.
     pub fn is_set(&self) -> Result<bool> {
         Ok(!self.node()?.is_null())

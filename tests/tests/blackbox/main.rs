@@ -12,6 +12,7 @@ mod faults;
 mod guarded;
 mod hostile;
 mod images;
+mod imported;
 mod inspect;
 mod lint;
 mod lookups;

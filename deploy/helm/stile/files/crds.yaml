@@ -223,6 +223,19 @@ spec:
                 match:
                   description: Which requests the policy sees.
                   properties:
+                    conditions:
+                      description: "CEL, as in a webhook's `matchConditions`, for what the other fields cannot say."
+                      items:
+                        properties:
+                          expression:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                          - name
+                          - expression
+                        type: object
+                      type: array
                     excludeNamespaces:
                       description: "Names, in which `*` stands for anything."
                       items:
@@ -567,6 +580,19 @@ spec:
                 match:
                   description: Which requests the policy sees.
                   properties:
+                    conditions:
+                      description: "CEL, as in a webhook's `matchConditions`, for what the other fields cannot say."
+                      items:
+                        properties:
+                          expression:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                          - name
+                          - expression
+                        type: object
+                      type: array
                     excludeNamespaces:
                       description: "Names, in which `*` stands for anything."
                       items:

@@ -2,9 +2,12 @@
 
 mod attempt;
 mod builtin_checks;
+mod builtins;
 pub mod checks;
+mod conditions;
 mod file_watch;
 mod follow;
+pub mod foreign;
 mod keys;
 mod modules;
 mod policy_set;

@@ -1,12 +1,11 @@
 //! Fetching, verifying, compiling and configuring a module. All of it blocks.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::Bound;
@@ -16,7 +15,8 @@ use stile_signature::Verifier;
 use stile_values::Image;
 use tokio::sync::Semaphore;
 
-use super::{RegistryArgs, builtin_checks};
+use super::builtins::Builtins;
+use super::{RegistryArgs, builtin_checks, conditions};
 
 /// Compiling takes much memory, and teams choose how much of it there is to do.
 static TEAM_COMPILES: Semaphore = Semaphore::const_new(2);
@@ -31,7 +31,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    fn in_resource(path: impl Into<String>, problem: impl Display) -> Self {
+    pub(super) fn in_resource(path: impl Into<String>, problem: impl Display) -> Self {
         Self { invalid: Invalid::new(path, problem.to_string()), in_resource: true }
     }
 
@@ -55,13 +55,11 @@ impl From<LoadError> for Fault {
 pub struct Fetched {
     pub module: Arc<Module>,
     pub digest: String,
+    /// For the interpreter of `match.conditions`.
+    builtins: Arc<Builtins>,
 }
 
 impl Fetched {
-    fn local(module: Module) -> Self {
-        Self { digest: module.digest().to_owned(), module: Arc::new(module) }
-    }
-
     /// As an admission policy.
     pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         if self.module.description().hooks == [Hook::Check] {
@@ -75,6 +73,7 @@ impl Fetched {
 
     pub(super) fn bind(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
         let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
+        let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec)?;
         let bound = Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
         builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;
         Ok(bound)
@@ -83,8 +82,7 @@ impl Fetched {
 
 pub struct Loader {
     sandbox: Sandbox,
-    /// Policies that come one at a time share the code, and the memory slots, of their built-in.
-    builtins: Mutex<HashMap<String, Fetched>>,
+    builtins: Arc<Builtins>,
     pub registry: stile_registry::Client,
 }
 
@@ -92,7 +90,8 @@ impl Loader {
     pub fn new(registry: &RegistryArgs, usage: Usage) -> Result<Self, LoadError> {
         let images = Box::new(ImageSignatures::new(registry.options()));
         let sandbox = Sandbox::new(usage, stile_toolchain::cache_dir().map(|dir| dir.join("compiled")), images)?;
-        Ok(Self { sandbox, builtins: Mutex::default(), registry: stile_registry::Client::new(registry.options()) })
+        let builtins = Arc::new(Builtins::new(sandbox.clone()));
+        Ok(Self { sandbox, builtins, registry: stile_registry::Client::new(registry.options()) })
     }
 
     /// A loader for a command that is soon over.
@@ -103,18 +102,16 @@ impl Loader {
     pub fn module(&self, reference: &ModuleRef, verify: &Verify, is_of_team: bool) -> Result<Fetched, Fault> {
         let missing = |problem: String| Fault::in_resource("/spec/module", problem);
         let verifier = verifier(reference, verify)?;
+        let local = |module: Arc<Module>| self.fetched(Arc::clone(&module), module.digest().to_owned());
         match reference {
             ModuleRef::Oci(image) => self.pull(image, verifier, is_of_team),
-            ModuleRef::Builtin(name) => {
-                let loaded = || self.builtins.lock().unwrap_or_else(PoisonError::into_inner);
-                if let Some(known) = loaded().get(name) {
-                    return Ok(known.clone());
-                }
-                let module = Fetched::local(self.compile(builtin(name).map_err(missing)?)?);
-                Ok(loaded().entry(name.clone()).or_insert(module).clone())
-            }
-            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(Fetched::local),
+            ModuleRef::Builtin(name) => self.builtins.module(name).map(local),
+            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(Arc::new).map(local),
         }
+    }
+
+    fn fetched(&self, module: Arc<Module>, digest: String) -> Fetched {
+        Fetched { module, digest, builtins: Arc::clone(&self.builtins) }
     }
 
     pub fn compile(&self, wasm: impl Into<Cow<'static, [u8]>>) -> Result<Module, Fault> {
@@ -135,7 +132,7 @@ impl Loader {
             let _turn = is_of_team.then(|| futures::executor::block_on(TEAM_COMPILES.acquire()));
             let module = Arc::new(self.compile(wasm)?);
             artifact.remember();
-            Ok(Fetched { module, digest })
+            Ok(self.fetched(module, digest))
         };
         pull().map_err(|error| Fault::in_module(format!("cannot load oci://{image}: {error}")))
     }
@@ -160,13 +157,6 @@ pub(super) fn invalid_signer(base: &str, error: stile_signature::Error) -> Inval
         }
         other => Invalid::new(base, other.to_string()),
     }
-}
-
-fn builtin(name: &str) -> Result<&'static [u8], String> {
-    stile_builtins::component(name).ok_or_else(|| {
-        let names: Vec<&str> = stile_builtins::COMPONENTS.iter().map(|(name, _)| *name).collect();
-        format!("there is no built-in {name:?}; there are {}", names.join(", "))
-    })
 }
 
 pub fn read_module(path: &Path) -> Result<Vec<u8>, String> {

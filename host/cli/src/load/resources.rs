@@ -10,8 +10,10 @@ use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, Veri
 use stile_object::manifest::{self, Manifest};
 use stile_object::text::printable;
 use stile_pipeline::{Bound, Exemption, Policy, check_exemption};
+use stile_values::Node;
 
 use super::checks::in_module;
+use super::foreign::{self, Written};
 use super::modules::verifier;
 
 #[derive(Clone, Default)]
@@ -99,7 +101,7 @@ pub fn policy_name(name: &str, team: Option<&str>) -> String {
     team.map_or_else(|| name.to_owned(), |team| format!("{team}/{name}"))
 }
 
-fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
+pub fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
     let text = |path: &str| manifest.doc.root().str_at(path);
     let subject = text("/kind").zip(text("/metadata/name")).map(|(kind, name)| format!("{kind} {name}: "));
     format!("{}:{}: {}{invalid}", manifest.source, manifest.line_of(&invalid.path), subject.unwrap_or_default())
@@ -171,8 +173,12 @@ impl Resources {
     /// The resources that are well formed, and why each other is not.
     pub fn sift(manifests: Vec<Manifest>) -> (Self, Vec<(Manifest, Invalid)>) {
         let (mut resources, mut refused, mut places) = (Self::default(), Vec::new(), HashMap::new());
-        for manifest in manifests {
-            match read_once(&manifest, &mut places) {
+        for Written { manifest, converted } in foreign::as_resources(manifests) {
+            let resource = match converted {
+                None => read_once(manifest.doc.root(), &manifest, &mut places),
+                Some(converted) => converted.and_then(|doc| read_once(doc.root(), &manifest, &mut places)),
+            };
+            match resource {
                 Err(invalid) => refused.push((manifest, invalid)),
                 Ok(Resource { spec: Spec::Config(config), .. }) => resources.config = Some(config),
                 Ok(Resource { name, spec: Spec::Exemption(spec) }) => {
@@ -193,8 +199,12 @@ impl Resources {
 }
 
 /// `places` has where each resource so far was written.
-fn read_once(manifest: &Manifest, places: &mut HashMap<String, String>) -> Result<Resource, Invalid> {
-    let Resource { name, mut spec } = Resource::read(manifest.doc.root())?;
+fn read_once(
+    resource: Node<'_>,
+    manifest: &Manifest,
+    places: &mut HashMap<String, String>,
+) -> Result<Resource, Invalid> {
+    let Resource { name, mut spec } = Resource::read(resource)?;
     let identity = match &spec {
         Spec::Policy { team, .. } => format!("a policy named {}", policy_name(&name, team.as_deref())),
         Spec::Exemption(_) => format!("an Exemption named {name}"),

@@ -29,6 +29,13 @@ static METADATA: LazyLock<Place<'static>> =
 
 static UNKNOWN_KIND: LazyLock<(Vec<Shape>, Id)> = LazyLock::new(convert::unknown_kind);
 
+/// The group and the name of each of Kubernetes' own kinds, once for each version.
+pub fn bundled_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    BUNDLED.added.iter().flat_map(|(kind, versions)| {
+        versions.iter().map(move |version| (crate::kinds::split_api_version(&version.api_version).0, kind.as_str()))
+    })
+}
+
 /// The schemas of the built-in kinds, and of any custom kinds that were added.
 #[derive(Clone, Default)]
 pub struct Schemas {

@@ -1,0 +1,6 @@
+//! Other projects' policies, and the interpreters that run them.
+
+mod admission_policy;
+mod gatekeeper;
+mod kubewarden;
+mod kyverno;
