@@ -19,6 +19,9 @@ use crate::check::print;
 use crate::load::{Loader, RegistryArgs, Sources, Stamp};
 use report::Report;
 
+/// What gator and Kyverno's command line call their suites.
+const FOREIGN_SUITES: [&str; 2] = ["suite", "kyverno-test"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The form of the report
@@ -36,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     watch: bool,
 
-    /// A suite, or a folder to search for *.test.yaml and *.test.yml
+    /// A suite, or a folder to search for *.test.yaml, gator's suite.yaml and kyverno-test.yaml
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
@@ -92,10 +95,11 @@ async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> a
         for file in files {
             let result = match suite::read_one(&file) {
                 Ok(suite) => {
-                    let outcomes = if checks::is_for_checks(suite.doc.root()) {
-                        checks::run(&suite, &loader, &sources, &context, used).await
-                    } else {
-                        run::run(&suite, &loader, &context, used).await
+                    let outcomes = match suite.doc.root() {
+                        root if checks::is_for_checks(root) => {
+                            checks::run(&suite, &loader, &sources, &context, used).await
+                        }
+                        _ => run::run(&suite, &loader, &context, used).await,
                     };
                     outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
                 }
@@ -121,12 +125,17 @@ fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
         if name.starts_with('.') || name == "target" || name == "node_modules" {
             continue;
         }
-        if entry.file_type()?.is_dir() || name.ends_with(".test.yaml") || name.ends_with(".test.yml") {
+        if entry.file_type()?.is_dir() || is_suite(&name) {
             found.extend(suites(&entry.path())?);
         }
     }
     found.sort();
     Ok(found)
+}
+
+fn is_suite(name: &str) -> bool {
+    let stem = name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml"));
+    stem.is_some_and(|stem| stem.ends_with(".test") || FOREIGN_SUITES.contains(&stem))
 }
 
 /// Of every file that a run depends on.
