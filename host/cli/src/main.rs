@@ -5,6 +5,7 @@ mod check;
 mod crds;
 mod exemptions;
 mod explain;
+mod import;
 mod inspect;
 mod lint;
 mod list;
@@ -49,6 +50,8 @@ enum Command {
     Explain(explain::Args),
     /// Judge recorded requests by another configuration
     Replay(replay::Args),
+    /// Turn other projects' policies into Stile resources
+    Import(import::Args),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Start a policy in Rust, Python or JavaScript
@@ -89,6 +92,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Lint(args) => lint::run(&args),
         Command::Explain(args) => on_runtime(explain::run(args)),
         Command::Replay(args) => on_runtime(replay::run(args)),
+        Command::Import(args) => import::run(&args),
         Command::Crds => crds::run(),
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args),

@@ -1,11 +1,135 @@
+//! Kubernetes' ValidatingAdmissionPolicy: a Stile policy for each binding.
+
+mod matching;
+
+use serde_json::{Value, json};
+use stile_api::Invalid;
+use stile_object::{kinds, schema};
 use stile_values::Node;
 
-use crate::Conversion;
+use self::matching::Matching;
+use crate::resource::{group_and_kind, name_of, only_fields, resource, text};
+use crate::{Conversion, Converted};
 
-pub fn claims(_: Node<'_>) -> bool {
-    false
+const POLICY: &str = "ValidatingAdmissionPolicy";
+const BINDING: &str = "ValidatingAdmissionPolicyBinding";
+
+pub fn claims(document: Node<'_>) -> bool {
+    matches!(group_and_kind(document), ("admissionregistration.k8s.io", kind) if kind.contains("AdmissionPolicy"))
 }
 
-pub fn convert(_: &[Node<'_>]) -> Vec<Conversion> {
-    Vec::new()
+pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
+    let of_kind = |kind| documents.iter().copied().filter(move |other| claims(*other) && text(*other, "/kind") == kind);
+    let is_pair = |policy, binding| text(policy, "/metadata/name") == text(binding, "/spec/policyName");
+    let convert = |document: Node<'_>| match text(document, "/kind") {
+        POLICY => check(document).map(|mut converted| {
+            if !of_kind(BINDING).any(|binding| is_pair(document, binding)) {
+                converted.losses.push("no binding names it, so it applies to nothing".into());
+            }
+            converted
+        }),
+        BINDING => match of_kind(POLICY).find(|policy| is_pair(*policy, document)) {
+            Some(policy) if check(policy).is_ok() => bind(policy, document, documents),
+            Some(_) => Err(Invalid::new("/spec/policyName", "that policy does not carry over")),
+            None => Err(Invalid::new("/spec/policyName", "that policy is not among the files")),
+        },
+        kind => Err(Invalid::new("/kind", format!("{kind} is not supported"))),
+    };
+    let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
+    claimed.map(|(place, node)| Conversion { document: place, part: String::new(), result: convert(*node) }).collect()
+}
+
+fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
+    let known = [
+        "auditAnnotations",
+        "failurePolicy",
+        "matchConditions",
+        "matchConstraints",
+        "paramKind",
+        "validations",
+        "variables",
+    ];
+    only_fields(policy, "/spec", &known)?;
+    if Matching::read(policy, "/spec/matchConstraints")?.rules.is_empty() {
+        return Err(Invalid::new("/spec/matchConstraints/resourceRules", "at least one rule is required"));
+    }
+    if !matches!(text(policy, "/spec/failurePolicy"), "" | "Fail" | "Ignore") {
+        return Err(Invalid::new("/spec/failurePolicy", "expected Fail or Ignore"));
+    }
+    let has_annotations = policy.at("/spec/auditAnnotations/0").is_some();
+    let losses = has_annotations.then(|| "its auditAnnotations are not worked out or written".to_owned());
+    Ok(Converted { losses: losses.into_iter().collect(), ..Converted::default() })
+}
+
+fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, Invalid> {
+    only_fields(binding, "/spec", &["matchResources", "paramRef", "policyName", "validationActions"])?;
+    let (mut matching, condition) =
+        Matching::read(policy, "/spec/matchConstraints")?.and(Matching::read(binding, "/spec/matchResources")?);
+    let list = |path: &str| -> Vec<Value> { policy.at(path).unwrap_or(Node::NULL).items().map(Value::from).collect() };
+    let (mut settings, mut conditions) =
+        (json!({"validations": list("/spec/validations")}), list("/spec/matchConditions"));
+    let mut lookups = Vec::new();
+    let condition = (condition != "true").then(|| json!({"name": "matchConstraints", "expression": condition}));
+    match param_ref(policy, binding, documents)? {
+        // Parameters that are missing must not refuse what the rules leave out.
+        Some(reference) => {
+            lookups.push(reference["kind"].clone());
+            (settings["paramRef"], matching["conditions"]) = (reference, Value::from_iter(condition));
+        }
+        None => conditions = condition.into_iter().chain(conditions).collect(),
+    }
+    for (key, entries) in [("matchConditions", conditions), ("variables", list("/spec/variables"))] {
+        if !entries.is_empty() {
+            settings[key] = entries.into();
+        }
+    }
+    if settings.to_string().contains("namespaceObject") {
+        lookups.push("core/Namespace".into());
+    }
+    let spec = json!({
+        "module": "builtin:cel",
+        "settings": settings,
+        "mode": mode(binding)?,
+        "onError": if text(policy, "/spec/failurePolicy") == "Ignore" { "allow" } else { "deny" },
+        "podTemplates": "ignore",
+        "existing": "deny",
+        "capabilities": {"lookup": lookups},
+        "match": matching,
+    });
+    let name = name_of(&[text(binding, "/metadata/name")]);
+    Ok(Converted { resources: vec![resource("ClusterWasmPolicy", &name, binding, spec)], ..Converted::default() })
+}
+
+fn mode(binding: Node<'_>) -> Result<&'static str, Invalid> {
+    const MODES: [(&str, &str); 3] = [("Deny", "enforce"), ("Warn", "warn"), ("Audit", "audit")];
+    let actions: Vec<_> =
+        binding.at("/spec/validationActions").unwrap_or(Node::NULL).items().map(Node::as_str).collect();
+    let are_known = actions.iter().all(|action| MODES.iter().any(|(known, _)| *action == Some(known)));
+    let strictest = MODES.into_iter().find(|(action, _)| are_known && actions.contains(&Some(action)));
+    strictest.map(|(_, mode)| mode).ok_or_else(|| Invalid::new("/spec/validationActions", "list Deny, Warn or Audit"))
+}
+
+fn param_ref(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<Option<Value>, Invalid> {
+    let (group, kind) = group_and_kind(policy.at("/spec/paramKind").unwrap_or(Node::NULL));
+    let Some(reference) = binding.at("/spec/paramRef").filter(|reference| !reference.is_null() && !kind.is_empty())
+    else {
+        return Ok(None);
+    };
+    only_fields(binding, "/spec/paramRef", &["name", "namespace", "parameterNotFoundAction", "selector"])?;
+    if text(reference, "/name").is_empty() == reference.get("selector").is_none_or(Node::is_null) {
+        return Err(Invalid::new("/spec/paramRef", "give a name or a selector"));
+    }
+    let defines_it = |crd: &&Node<'_>| (text(**crd, "/spec/group"), text(**crd, "/spec/names/kind")) == (group, kind);
+    let namespaced = match documents.iter().find(defines_it) {
+        Some(crd) => Some(text(*crd, "/spec/scope") != "Cluster"),
+        None => {
+            schema::bundled_kinds().any(|known| known == (group, kind)).then(|| !kinds::is_cluster_scoped(group, kind))
+        }
+    };
+    let own = [
+        ("kind", json!(format!("{}/{kind}", if group.is_empty() { "core" } else { group }))),
+        ("namespaced", json!(namespaced)),
+    ];
+    let given = reference.entries().map(|(key, value)| (key, Value::from(value)));
+    Ok(Some(given.chain(own).filter(|(_, value)| !value.is_null() && value != "").collect()))
 }

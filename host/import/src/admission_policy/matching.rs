@@ -1,0 +1,67 @@
+//! A policy's `matchConstraints`, and a binding's `matchResources`.
+
+use serde_json::{Value, json};
+use stile_api::{Invalid, LabelSelector, Operator, Requirement, read_typed};
+use stile_values::Node;
+
+use crate::cel;
+use crate::resource::{only_fields, text};
+use crate::rules::{self, Rule};
+
+pub struct Matching {
+    pub rules: Vec<Rule>,
+    excluded: Vec<Rule>,
+    exact_versions: bool,
+    namespaces: LabelSelector,
+    objects: LabelSelector,
+}
+
+impl Matching {
+    pub fn read(document: Node<'_>, path: &str) -> Result<Self, Invalid> {
+        only_fields(
+            document,
+            path,
+            &["excludeResourceRules", "matchPolicy", "namespaceSelector", "objectSelector", "resourceRules"],
+        )?;
+        let selector = |key: &str| {
+            let path = format!("{path}/{key}");
+            read_typed(document.at(&path).filter(|node| !node.is_null()).unwrap_or(Node::EMPTY_MAP), &path)
+        };
+        Ok(Self {
+            rules: rules::read(document, &format!("{path}/resourceRules"))?,
+            excluded: rules::read(document, &format!("{path}/excludeResourceRules"))?,
+            exact_versions: text(document, &format!("{path}/matchPolicy")) == "Exact",
+            namespaces: selector("namespaceSelector")?,
+            objects: selector("objectSelector")?,
+        })
+    }
+
+    /// A `match` that takes in what both do, and CEL for the rest.
+    pub fn and(mut self, mut binding: Self) -> (Value, String) {
+        let selection = rules::select(&self.rules, self.exact_versions);
+        let mut terms = vec![selection.condition];
+        terms.extend([&self, &binding].map(|each| cel::not(&rules::condition(&each.excluded, each.exact_versions))));
+        if !binding.rules.is_empty() {
+            terms.push(rules::condition(&binding.rules, binding.exact_versions));
+        }
+        if self.objects.is_empty() {
+            std::mem::swap(&mut self.objects, &mut binding.objects);
+        }
+        // One selector may be met by the old object and the other by the new, so they cannot be merged.
+        if !binding.objects.is_empty() {
+            let meets = |object: &str| cel::all([format!("{object} != null"), cel::selects(&binding.objects, object)]);
+            terms.push(cel::any(["object", "oldObject"].map(meets)));
+        }
+        let labels = binding.namespaces.match_labels.into_iter();
+        let labels = labels.map(|(key, value)| Requirement { key, operator: Operator::In, values: vec![value] });
+        self.namespaces.match_expressions.extend(labels.chain(binding.namespaces.match_expressions));
+        let matching = json!({
+            "kinds": selection.kinds,
+            "operations": selection.operations,
+            "subresources": selection.subresources,
+            "namespaceSelector": self.namespaces,
+            "objectSelector": self.objects,
+        });
+        (matching, cel::all(terms))
+    }
+}

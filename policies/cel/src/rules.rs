@@ -1,0 +1,101 @@
+//! A policy's expressions, and the order in which they are asked.
+
+use stile_policy::Review;
+use stile_values::{Doc, Node};
+
+use crate::Settings;
+use crate::eval::Evaluator;
+use crate::syntax::{Expr, parse};
+use crate::value::Value;
+
+/// The API server's limit for the result of a `messageExpression`.
+const MAX_MESSAGE_BYTES: usize = 5 << 10;
+
+pub struct Rules {
+    pub params: Doc,
+    variables: Vec<(String, Expr)>,
+    conditions: Vec<Compiled>,
+    validations: Vec<Validation>,
+}
+
+struct Compiled {
+    source: String,
+    expr: Expr,
+}
+
+struct Validation {
+    test: Compiled,
+    message: String,
+    message_expr: Option<Expr>,
+}
+
+impl Rules {
+    pub fn compile(settings: &Settings) -> Result<Self, String> {
+        let names: Vec<&str> = settings.variables.iter().map(|variable| &*variable.name).collect();
+        let compile = |source: &str, place: String, known: &[&str]| match parse(source, known) {
+            Ok(expr) => Ok(Compiled { source: source.to_owned(), expr }),
+            Err(problem) => Err(format!("{place}: {problem}")),
+        };
+        let params = Doc::from(settings.params.clone().unwrap_or_default());
+        let mut rules = Self { params, variables: Vec::new(), conditions: Vec::new(), validations: Vec::new() };
+        for (at, variable) in settings.variables.iter().enumerate() {
+            let compiled = compile(&variable.expression, format!("the variable {}", variable.name), &names[..at])?;
+            rules.variables.push((variable.name.clone(), compiled.expr));
+        }
+        for condition in &settings.match_conditions {
+            rules.conditions.push(compile(&condition.expression, format!("the condition {}", condition.name), &names)?);
+        }
+        for (at, validation) in settings.validations.iter().enumerate() {
+            let message = validation.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
+            let message_expr = validation.message_expression.as_deref().filter(|source| !source.is_empty());
+            let message_expr =
+                message_expr.map(|source| compile(source, format!("validations[{at}].messageExpression"), &names));
+            rules.validations.push(Validation {
+                test: compile(&validation.expression, format!("validations[{at}].expression"), &names)?,
+                message: message
+                    .map_or_else(|| format!("failed expression: {}", validation.expression.trim()), Into::into),
+                message_expr: message_expr.transpose()?.map(|compiled| compiled.expr),
+            });
+        }
+        Ok(rules)
+    }
+
+    /// Adds the message of each validation that is false, and the error of each that has no answer.
+    pub fn judge<'a>(&'a self, review: &'a Review<'a>, params: Node<'a>, findings: &mut Vec<Result<String, String>>) {
+        let mut evaluator = Evaluator::new(review, params, &self.variables);
+        let mut unsure = None;
+        for condition in &self.conditions {
+            match condition.run(&mut evaluator) {
+                Ok(Value::Bool(false)) => return,
+                Ok(_) => {}
+                Err(error) => unsure = unsure.or(Some(error)),
+            }
+        }
+        if let Some(error) = unsure {
+            return findings.push(Err(error));
+        }
+        for validation in &self.validations {
+            match validation.test.run(&mut evaluator) {
+                Ok(Value::Bool(true)) => {}
+                Ok(_) => findings.push(Ok(validation.message(&mut evaluator))),
+                Err(error) => findings.push(Err(error)),
+            }
+        }
+    }
+}
+
+impl Compiled {
+    fn run<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> Result<Value<'a>, String> {
+        evaluator.eval(&self.expr).map_err(|fault| format!("expression '{}' resulted in error: {fault}", self.source))
+    }
+}
+
+impl Validation {
+    fn message<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> String {
+        let Some(Ok(Value::String(text))) = self.message_expr.as_ref().map(|expr| evaluator.eval(expr)) else {
+            return self.message.clone();
+        };
+        let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
+        Some(text.trim()).filter(is_usable).unwrap_or(&self.message).to_owned()
+    }
+}
