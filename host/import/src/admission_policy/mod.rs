@@ -2,6 +2,7 @@
 
 mod matching;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use stile_api::Invalid;
 use stile_object::{kinds, schema};
@@ -20,7 +21,8 @@ pub fn claims(document: Node<'_>) -> bool {
 
 pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
     let of_kind = |kind| documents.iter().copied().filter(move |other| claims(*other) && text(*other, "/kind") == kind);
-    let is_pair = |policy, binding| text(policy, "/metadata/name") == text(binding, "/spec/policyName");
+    let is_pair =
+        |policy: Node<'_>, binding: Node<'_>| text(policy, "/metadata/name") == text(binding, "/spec/policyName");
     let convert = |document: Node<'_>| match text(document, "/kind") {
         POLICY => check(document).map(|mut converted| {
             if !of_kind(BINDING).any(|binding| is_pair(document, binding)) {
@@ -65,7 +67,7 @@ fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<C
     only_fields(binding, "/spec", &["matchResources", "paramRef", "policyName", "validationActions"])?;
     let (mut matching, condition) =
         Matching::read(policy, "/spec/matchConstraints")?.and(Matching::read(binding, "/spec/matchResources")?);
-    let list = |path: &str| -> Vec<Value> { policy.at(path).unwrap_or(Node::NULL).items().map(Value::from).collect() };
+    let list = |path: &str| -> Vec<Value> { policy.at(path).unwrap_or(Node::NULL).items().map(json_of).collect() };
     let (mut settings, mut conditions) =
         (json!({"validations": list("/spec/validations")}), list("/spec/matchConditions"));
     let mut lookups = Vec::new();
@@ -130,6 +132,10 @@ fn param_ref(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Res
         ("kind", json!(format!("{}/{kind}", if group.is_empty() { "core" } else { group }))),
         ("namespaced", json!(namespaced)),
     ];
-    let given = reference.entries().map(|(key, value)| (key, Value::from(value)));
+    let given = reference.entries().map(|(key, value)| (key, json_of(value)));
     Ok(Some(given.chain(own).filter(|(_, value)| !value.is_null() && value != "").collect()))
+}
+
+fn json_of(node: Node<'_>) -> Value {
+    Value::deserialize(node).unwrap_or_default()
 }
