@@ -1,11 +1,89 @@
+//! Kyverno: ValidatingPolicy, the validate rules of ClusterPolicy and Policy, and PolicyException.
+
+mod actions;
+mod autogen;
+mod cel_exception;
+mod check;
+mod exception;
+mod expressions;
+mod filter;
+mod kind;
+mod pod_security;
+mod policy;
+mod selection;
+mod validating;
+mod wildcard;
+
+use serde::Deserialize;
+use stile_api::{Invalid, read_typed};
 use stile_values::Node;
 
-use crate::Conversion;
+use crate::resource::{group_and_kind, name_of, text};
+use crate::{Conversion, Converted};
 
-pub fn claims(_: Node<'_>) -> bool {
-    false
+const OLDER_GROUP: &str = "kyverno.io";
+const CEL_GROUP: &str = "policies.kyverno.io";
+/// Of the files of `kyverno test`, which lie beside policies.
+const CLI_GROUP: &str = "cli.kyverno.io";
+
+pub fn claims(document: Node<'_>) -> bool {
+    [OLDER_GROUP, CEL_GROUP, CLI_GROUP].contains(&group_and_kind(document).0)
 }
 
-pub fn convert(_: &[Node<'_>]) -> Vec<Conversion> {
-    Vec::new()
+pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
+    let claimed = documents.iter().copied().enumerate().filter(|(_, document)| claims(*document));
+    let (exceptions, others): (Vec<_>, Vec<_>) =
+        claimed.partition(|(_, document)| text(*document, "/kind") == "PolicyException");
+    let mut conversions = Vec::new();
+    for (place, document) in others {
+        let parts = match group_and_kind(document) {
+            (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document),
+            (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => whole(validating::convert(document)),
+            (CLI_GROUP, _) => {
+                whole(Ok(Converted { notes: vec!["this is no policy; `stile test` reads it".into()], ..<_>::default() }))
+            }
+            (_, kind) => whole(Err(Invalid::new("/kind", format!("Kyverno's {kind} is not supported")))),
+        };
+        conversions.extend(parts.into_iter().map(|(part, result)| Conversion { document: place, part, result }));
+    }
+    let exempted = exceptions.into_iter().map(|(place, document)| Conversion {
+        document: place,
+        part: String::new(),
+        result: exception::convert(document, documents, &conversions),
+    });
+    let exempted: Vec<Conversion> = exempted.collect();
+    conversions.into_iter().chain(exempted).collect()
+}
+
+/// What came of each named part of a document.
+type Parts = Vec<(String, Result<Converted, Invalid>)>;
+
+fn whole(result: Result<Converted, Invalid>) -> Parts {
+    vec![(String::new(), result)]
+}
+
+/// What is at `path`, unless that is nothing or empty.
+fn given<'a>(document: Node<'a>, path: &str) -> Option<Node<'a>> {
+    let is_empty = |node: &Node<'_>| match node.kind() {
+        stile_values::Kind::List => node.items().next().is_none(),
+        stile_values::Kind::Map => node.entries().next().is_none(),
+        _ => node.is_null(),
+    };
+    document.at(path).filter(|node| !is_empty(node))
+}
+
+fn read<'a, T: Deserialize<'a> + Default>(document: Node<'a>, path: &str) -> Result<T, Invalid> {
+    document.at(path).filter(|node| !node.is_null()).map_or_else(|| Ok(T::default()), |node| read_typed(node, path))
+}
+
+/// The namespace to which a policy of a namespaced kind is confined.
+fn home(policy: Node<'_>) -> Option<&str> {
+    let is_namespaced = matches!(text(policy, "/kind"), "Policy" | "NamespacedValidatingPolicy");
+    is_namespaced.then(|| policy.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default"))
+}
+
+/// `[namespace.]policy[.rule]`
+fn policy_name(policy: Node<'_>, rule: &str) -> String {
+    let parts = [home(policy).unwrap_or_default(), text(policy, "/metadata/name"), rule];
+    name_of(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>())
 }

@@ -1,0 +1,100 @@
+//! How a Pod rule reaches workloads.
+//!
+//! Where it can, that is left to `podTemplates`. A rule that is limited to some controllers, or that could tell
+//! the built Pod from the workload, is rewritten for them as Kyverno rewrites it.
+
+use serde_json::{Value, json};
+
+use super::expressions;
+
+/// Group and kind.
+pub type Controller = (&'static str, &'static str);
+
+pub const CONTROLLERS: [Controller; 7] = [
+    ("apps", "DaemonSet"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    ("batch", "Job"),
+    ("batch", "CronJob"),
+    ("", "ReplicationController"),
+];
+
+/// Controllers that have their template in the same place.
+pub struct Family {
+    pub controllers: Vec<Controller>,
+    steps: &'static [&'static str],
+}
+
+pub fn families(controllers: &[Controller]) -> Vec<Family> {
+    let (cron, others) = controllers.iter().partition(|(_, kind)| *kind == "CronJob");
+    let all = [
+        Family { controllers: others, steps: &["spec", "template"] },
+        Family { controllers: cron, steps: &["spec", "jobTemplate", "spec", "template"] },
+    ];
+    all.into_iter().filter(|family| !family.controllers.is_empty()).collect()
+}
+
+/// Kyverno's name for what it makes of `rule` for a controller.
+pub fn rule_name(kind: &str, rule: &str) -> String {
+    let prefix = if kind == "CronJob" { "autogen-cronjob" } else { "autogen" };
+    format!("{prefix}-{rule}").trim_end_matches('-').chars().take(63).collect()
+}
+
+impl Family {
+    pub fn rule_name(&self, rule: &str) -> String {
+        rule_name(self.controllers.first().map_or("", |(_, kind)| kind), rule)
+    }
+
+    /// Points a module's settings at the template.
+    pub fn rewrite(&self, settings: &Value) -> Value {
+        let nest = |pattern: &Value| self.steps.iter().rev().fold(pattern.clone(), |inner, step| json!({*step: inner}));
+        match settings {
+            Value::Array(items) => items.iter().map(|item| self.rewrite(item)).collect(),
+            Value::Object(map) => (map.iter())
+                .map(|(key, value)| {
+                    let value = match (key.as_str(), value) {
+                        ("pattern", _) => nest(value),
+                        ("anyPattern", Value::Array(patterns)) => patterns.iter().map(nest).collect(),
+                        ("expression" | "messageExpression", Value::String(text)) => self.redirect(text).into(),
+                        _ => self.rewrite(value),
+                    };
+                    (key.clone(), value)
+                })
+                .collect(),
+            _ => settings.clone(),
+        }
+    }
+
+    fn redirect(&self, expression: &str) -> String {
+        let (mut rewritten, template) = (expression.to_owned(), self.steps.join(".") + ".");
+        for rest in expressions::references(expression).into_iter().rev() {
+            let fields = rest.strip_prefix("object.").or_else(|| rest.strip_prefix("oldObject.")).unwrap_or_default();
+            // A template has no namespace.
+            if fields.starts_with("spec") || (fields.starts_with("metadata") && !fields.starts_with("metadata.namespace"))
+            {
+                rewritten.insert_str(expression.len() - fields.len(), &template);
+            }
+        }
+        rewritten
+    }
+}
+
+/// Whether settings read only what a template and the Pod built from it have in common.
+pub fn suits_built_pods(settings: &Value) -> bool {
+    const SHARED: [&str; 8] = [
+        "object.spec",
+        "object.metadata.labels",
+        "object.metadata.?labels",
+        "object.metadata.annotations",
+        "object.metadata.?annotations",
+        "object.metadata.namespace",
+        "request.namespace",
+        "request.userInfo",
+    ];
+    let is_shared = |rest: &str| {
+        !["object", "oldObject", "request"].iter().any(|root| rest.starts_with(root))
+            || SHARED.iter().any(|start| rest.starts_with(start))
+    };
+    expressions::all_in(settings).into_iter().flat_map(expressions::references).all(is_shared)
+}

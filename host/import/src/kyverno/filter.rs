@@ -1,0 +1,166 @@
+//! The `match` and `exclude` blocks of rules and exceptions, and CEL that says the same.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use stile_api::{Invalid, LabelSelector, Operation};
+use stile_values::Node;
+
+use super::kind::KindSelector;
+use super::{given, read, wildcard};
+use crate::cel;
+use crate::resource::only_fields;
+
+const OBJECT: &str = "(object == null ? oldObject : object)";
+pub const IS_NO_NAMESPACE: &str = "request.kind.kind != 'Namespace'";
+
+#[derive(Clone, Default)]
+pub struct Block {
+    pub filters: Vec<Filter>,
+    /// Or else one is enough.
+    pub needs_all: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub path: String,
+    pub resources: Resources,
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Resources {
+    pub kinds: Vec<KindSelector>,
+    pub name: String,
+    pub names: Vec<String>,
+    pub namespaces: Vec<String>,
+    pub annotations: BTreeMap<String, String>,
+    pub selector: Option<LabelSelector>,
+    pub namespace_selector: Option<LabelSelector>,
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Deserialize)]
+struct Subject {
+    kind: SubjectKind,
+    name: String,
+    #[serde(default)]
+    namespace: String,
+}
+
+#[derive(Deserialize)]
+enum SubjectKind {
+    User,
+    Group,
+    ServiceAccount,
+}
+
+impl Block {
+    pub fn read(document: Node<'_>, path: &str) -> Result<Self, Invalid> {
+        let Some(key) = ["any", "all"].into_iter().find(|key| given(document, &format!("{path}/{key}")).is_some())
+        else {
+            let filters = vec![Filter::read(document, path.to_owned(), &["any", "all"])?];
+            return Ok(Self { filters, needs_all: false });
+        };
+        // The API server stores an empty `resources` beside the list.
+        let mut fields = document.at(path).unwrap_or(Node::NULL).entries().map(|(field, _)| field);
+        if let Some(other) = fields.find(|field| *field != key && given(document, &format!("{path}/{field}")).is_some())
+        {
+            return Err(Invalid::new(path, format!("{other} cannot stand beside {key}")));
+        }
+        let count = read::<Vec<serde::de::IgnoredAny>>(document, &format!("{path}/{key}"))?.len();
+        let filters = (0..count).map(|at| Filter::read(document, format!("{path}/{key}/{at}"), &[]));
+        Ok(Self { filters: filters.collect::<Result<_, _>>()?, needs_all: key == "all" && count > 1 })
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &KindSelector> {
+        self.filters.iter().flat_map(|filter| &filter.resources.kinds)
+    }
+
+    pub fn condition(&self) -> String {
+        let each = self.filters.iter().map(|filter| if filter.is_empty() { "false".into() } else { filter.condition() });
+        if self.needs_all { cel::all(each) } else { cel::any(each) }
+    }
+}
+
+impl Filter {
+    fn read(document: Node<'_>, path: String, siblings: &[&str]) -> Result<Self, Invalid> {
+        only_fields(document, &path, &[&["resources", "subjects", "roles", "clusterRoles"], siblings].concat())?;
+        for field in ["roles", "clusterRoles"] {
+            if given(document, &format!("{path}/{field}")).is_some() {
+                let problem = format!("{field} are not supported, since a request does not tell them; name subjects");
+                return Err(Invalid::new(format!("{path}/{field}"), problem));
+            }
+        }
+        let (mut users, mut groups) = (Vec::new(), Vec::new());
+        for Subject { kind, name, namespace } in read::<Vec<Subject>>(document, &format!("{path}/subjects"))? {
+            match kind {
+                SubjectKind::User => users.push(name),
+                SubjectKind::Group => groups.push(name),
+                SubjectKind::ServiceAccount => users.push(format!("system:serviceaccount:{namespace}:{name}")),
+            }
+        }
+        Ok(Self { resources: read(document, &format!("{path}/resources"))?, path, users, groups })
+    }
+
+    pub fn has_subjects(&self) -> bool {
+        !self.users.is_empty() || !self.groups.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.resources == Resources::default() && !self.has_subjects()
+    }
+
+    pub fn condition(&self) -> String {
+        let Resources { kinds, name, names, namespaces, annotations, selector, namespace_selector, operations } =
+            &self.resources;
+        let metadata = |field: &str| format!("{OBJECT}.?metadata.?{field}");
+        let unnamed = format!("{}.orValue({})", metadata("generateName"), cel::NAME);
+        let own_name = format!("{}.orValue({unnamed})", metadata("name"));
+        let namespace = format!("({IS_NO_NAMESPACE} ? {} : {own_name})", cel::NAMESPACE);
+        let mut terms = Vec::new();
+        if !operations.is_empty() {
+            terms.push(cel::is_one_of("request.operation", operations.iter().map(|operation| operation.as_str())));
+        }
+        if !kinds.is_empty() {
+            terms.push(cel::any(kinds.iter().map(KindSelector::condition)));
+        }
+        if !name.is_empty() {
+            terms.push(wildcard::condition(&own_name, name));
+        }
+        terms.extend([wildcard::any_condition(&own_name, names), wildcard::any_condition(&namespace, namespaces)]);
+        terms.extend(annotations.iter().map(|(key, value)| has_entry(&metadata("annotations"), key, value)));
+        terms.extend(selector.iter().map(|selector| selects(selector, OBJECT)));
+        if let Some(selector) = namespace_selector {
+            terms.extend([IS_NO_NAMESPACE.into(), selects(selector, "(namespaceObject == null ? {} : namespaceObject)")]);
+        }
+        if self.has_subjects() {
+            let users = self.users.iter().map(|user| wildcard::condition("request.userInfo.username", user));
+            let groups = self.groups.iter().map(|group| {
+                format!("request.userInfo.?groups.orValue([]).exists(g, {})", wildcard::condition("g", group))
+            });
+            terms.push(cel::any(users.chain(groups)));
+        }
+        cel::all(terms)
+    }
+}
+
+pub fn has_wildcards(selector: &LabelSelector) -> bool {
+    selector.match_labels.iter().any(|(key, value)| wildcard::is_in(key) || wildcard::is_in(value))
+}
+
+/// `map` is an optional.
+fn has_entry(map: &str, key: &str, value: &str) -> String {
+    let entry = cel::all([wildcard::condition("k", key), wildcard::condition(&format!("{map}.value()[k]"), value)]);
+    format!("{map}.orValue({{}}).exists(k, {entry})")
+}
+
+fn selects(selector: &LabelSelector, object: &str) -> String {
+    let (wild, plain): (BTreeMap<_, _>, _) = (selector.match_labels.clone().into_iter())
+        .partition(|(key, value)| wildcard::is_in(key) || wildcard::is_in(value));
+    let plain = cel::selects(&LabelSelector { match_labels: plain, ..selector.clone() }, object);
+    let labels = format!("{object}.?metadata.?labels");
+    cel::all(wild.iter().map(|(key, value)| has_entry(&labels, key, value)).chain([plain]))
+}

@@ -1,0 +1,173 @@
+//! ClusterPolicy and Policy: a Stile policy for each rule.
+
+use serde_json::{Value, json};
+use stile_api::{Invalid, Operation};
+use stile_values::Node;
+
+use super::autogen::{self, CONTROLLERS, Controller, Family};
+use super::check::{CEL, Check, read_check};
+use super::filter::{Block, Filter};
+use super::kind::KindSelector;
+use super::selection::{Selection, select};
+use super::{Parts, actions, expressions, given, home, policy_name, read, whole};
+use crate::Converted;
+use crate::resource::{name_of, only_fields, resource, text};
+
+const FIELDS: [&str; 15] = [
+    "admission",
+    "applyRules",
+    "background",
+    "emitWarning",
+    "failurePolicy",
+    "generateExisting",
+    "generateExistingOnPolicyUpdate",
+    "mutateExistingOnPolicyUpdate",
+    "rules",
+    "schemaValidation",
+    "useServerSideApply",
+    "validationFailureAction",
+    "validationFailureActionOverrides",
+    "webhookConfiguration",
+    "webhookTimeoutSeconds",
+];
+const AUTOGEN: &str = "/metadata/annotations/pod-policies.kyverno.io~1autogen-controllers";
+
+pub fn convert(policy: Node<'_>) -> Parts {
+    let rules = match rule_paths(policy) {
+        Ok(rules) => rules,
+        Err(invalid) => return whole(Err(invalid)),
+    };
+    let controllers = if rules.iter().all(|rule| allows_autogen(policy, rule)) { controllers(policy) } else { vec![] };
+    let name = |rule: &str| text(policy, &format!("{rule}/name")).to_owned();
+    rules.iter().map(|rule| (name(rule), convert_rule(policy, rule, &controllers))).collect()
+}
+
+fn rule_paths(policy: Node<'_>) -> Result<Vec<String>, Invalid> {
+    only_fields(policy, "/spec", &FIELDS)?;
+    only_fields(policy, "/spec/webhookConfiguration", &["failurePolicy", "timeoutSeconds", "matchConditions"])?;
+    match policy.at("/spec/rules").unwrap_or(Node::NULL).items().count() {
+        0 => Err(Invalid::new("/spec/rules", "list at least one rule")),
+        2.. if text(policy, "/spec/applyRules") == "One" => {
+            Err(Invalid::new("/spec/applyRules", "applyRules: One is not supported, since each rule runs by itself"))
+        }
+        count => Ok((0..count).map(|at| format!("/spec/rules/{at}")).collect()),
+    }
+}
+
+/// One rule that does not turns autogen off for its whole policy.
+fn allows_autogen(policy: Node<'_>, rule: &str) -> bool {
+    let is_general = |resources: Node<'_>| {
+        let kinds = resources.get("kinds").unwrap_or(Node::NULL).items();
+        let kinds: Vec<_> = kinds.map(|kind| KindSelector::try_from(text(kind, "").to_owned())).collect();
+        ["/name", "/names"].iter().all(|field| given(resources, field).is_none())
+            && ["selector", "annotations"].iter().all(|field| resources.get(field).is_none_or(Node::is_null))
+            && (kinds.len() < 2 || kinds.iter().flatten().all(|selector| selector.kind != "Pod"))
+    };
+    let rule = policy.at(rule).unwrap_or(Node::NULL);
+    let places = ["match", "exclude"].map(|block| ["", "/any/*", "/all/*"].map(|list| format!("/{block}{list}/resources")));
+    ["/generate", "/mutate/patchesJson6902"].iter().all(|field| given(rule, field).is_none())
+        && places.iter().flatten().flat_map(|place| rule.all_at(place)).all(is_general)
+}
+
+fn controllers(policy: Node<'_>) -> Vec<Controller> {
+    let listed = policy.str_at(AUTOGEN).filter(|list| *list != "all");
+    CONTROLLERS.into_iter().filter(|(_, kind)| listed.is_none_or(|list| list.split(',').any(|one| one == *kind))).collect()
+}
+
+fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Result<Converted, Invalid> {
+    let check = read_check(policy, rule)?;
+    let wanted = Block::read(policy, &format!("{rule}/match"))?;
+    let excluded = Block::read(policy, &format!("{rule}/exclude"))?;
+    if wanted.filters.iter().all(Filter::is_empty) {
+        return Err(Invalid::new(format!("{rule}/match"), "say what the rule matches"));
+    }
+    let conditions = expressions::read_list(policy, "/spec/webhookConfiguration/matchConditions")?;
+    let selection = select(&wanted, &excluded, home(policy), check.module == CEL);
+    let is_generated = !controllers.is_empty()
+        && wanted.kinds().any(KindSelector::is_pod)
+        && (excluded.kinds().next().is_none() || excluded.kinds().any(KindSelector::is_pod));
+    let by_templates = is_generated
+        && controllers == CONTROLLERS
+        && selection.operations.iter().eq(&[Operation::Create, Operation::Update])
+        && wanted.kinds().all(KindSelector::is_pod)
+        && (excluded.filters.iter()).all(|filter| filter.resources.operations.is_empty())
+        && autogen::suits_built_pods(&json!([check.settings, conditions]));
+
+    let name = text(policy, &format!("{rule}/name"));
+    let mut converted = Converted { losses: check.losses.clone(), ..Converted::default() };
+    let mut add = |name: &str, settings: Value, selection: Selection| -> Result<(), Invalid> {
+        let mut spec = spec(policy, rule, &check, settings, selection, conditions.clone())?;
+        spec["podTemplates"] = if by_templates { "enforce" } else { "ignore" }.into();
+        let name = policy_name(policy, name);
+        converted.resources.push(resource("ClusterWasmPolicy", &name, policy, spec));
+        converted.resources.extend(exclusions(policy, &name, &check));
+        Ok(())
+    };
+    add(name, check.settings.clone(), selection)?;
+    for family in autogen::families(if is_generated && !by_templates { controllers } else { &[] }) {
+        let mut wanted = for_family(&wanted, &family);
+        // The rule itself still sees the other kinds that it names.
+        let is_for_family = |filter: &Filter| filter.resources.kinds == kinds_of(&family);
+        if !wanted.needs_all {
+            wanted.filters.retain(is_for_family);
+        }
+        let selection = select(&wanted, &for_family(&excluded, &family), home(policy), check.module == CEL);
+        add(&family.rule_name(name), family.rewrite(&check.settings), selection)?;
+    }
+    Ok(converted)
+}
+
+fn kinds_of(family: &Family) -> Vec<KindSelector> {
+    family.controllers.iter().map(|(group, kind)| KindSelector::of(group, kind)).collect()
+}
+
+fn for_family(block: &Block, family: &Family) -> Block {
+    let mut block = block.clone();
+    for filter in block.filters.iter_mut().filter(|filter| filter.resources.kinds.iter().any(KindSelector::is_pod)) {
+        filter.resources.kinds = kinds_of(family);
+    }
+    block
+}
+
+fn spec(
+    policy: Node<'_>,
+    rule: &str,
+    check: &Check,
+    mut settings: Value,
+    Selection { mut matching, condition, .. }: Selection,
+    mut conditions: Vec<Value>,
+) -> Result<Value, Invalid> {
+    conditions.extend((condition != "true").then(|| json!({"name": "match-and-exclude", "expression": condition})));
+    // The module's own conditions are cheaper, but come after the search for params.
+    let has_params = settings.get("paramRef").is_some();
+    match settings.get_mut("matchConditions").and_then(Value::as_array_mut).filter(|_| !has_params) {
+        Some(own) => own.extend(conditions),
+        None => matching["conditions"] = conditions.into(),
+    }
+    let (mode, overrides) = actions::modes(policy, rule)?;
+    // Kyverno's CEL rules pay no heed to the field.
+    let tolerates = read::<Option<bool>>(policy, &format!("{rule}/validate/allowExistingViolations"))? != Some(false)
+        && check.module != CEL;
+    let mut spec = json!({
+        "module": check.module,
+        "settings": settings,
+        "mode": mode,
+        "modeOverrides": overrides,
+        "onError": actions::on_error(policy)?,
+        "existing": if tolerates { "tolerate" } else { "deny" },
+        "match": matching,
+    });
+    expressions::allow_lookups(&mut spec);
+    Ok(spec)
+}
+
+fn exclusions(policy: Node<'_>, name: &str, check: &Check) -> Option<Value> {
+    let spec = json!({
+        "policies": [{"name": name, "rules": check.excluded_rules}],
+        "namespaces": ["*"],
+        "owner": format!("{} {}", text(policy, "/kind"), text(policy, "/metadata/name")),
+        "reason": "The rule's podSecurity.exclude",
+        "expires": "never",
+    });
+    (!check.excluded_rules.is_empty()).then(|| resource("Exemption", &name_of(&[name, "exclude"]), policy, spec))
+}

@@ -1,0 +1,63 @@
+//! Pointing out a Pod rule that goes by who asks, which a controller's Pods never meet as their author would.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use stile_api::{API_VERSION, KindPattern};
+
+use crate::Converted;
+
+pub fn advise(converted: &mut Converted) {
+    converted.notes.extend(converted.resources.iter().filter_map(note));
+}
+
+fn note(policy: &Value) -> Option<String> {
+    let spec = &policy["spec"];
+    let kinds = spec["match"]["kinds"].as_array()?.iter().filter_map(Value::as_str);
+    let covers_pods = kinds.filter_map(|kind| KindPattern::try_from(kind.to_owned()).ok()).any(|kind| kind.matches("", "Pod"));
+    let code = [strings(&spec["match"]["conditions"]), strings(&spec["settings"])].concat();
+    if !covers_pods || !code.iter().any(|text| text.contains("userInfo")) {
+        return None;
+    }
+    let users = compared_with(&code, "username", "USER");
+    let groups = compared_with(&code, "groups", "GROUP");
+    let name = &policy["metadata"]["name"];
+    let requesters = match (users, groups) {
+        (None, None) => json!({"users": ["USER"]}),
+        (Some(users), None) => json!({"users": users}),
+        (None, Some(groups)) => json!({"groups": groups}),
+        (Some(users), Some(groups)) => json!({"users": users, "groups": groups}),
+    };
+    Some(format!(
+        "this Pod rule goes by the requester, as it did before. A workload's Pods are requested by a controller, so \
+         letting a person off does not reach them, and letting the controller off frees everyone's. To let people \
+         off, take that test out and write: {{apiVersion: {API_VERSION}, kind: Exemption, metadata: {{name: {name}}}, \
+         spec: {{policies: [{{name: {name}}}], namespaces: [\"*\"], requesters: {requesters}, owner: OWNER, \
+         reason: REASON, expires: DATE}}}}"
+    ))
+}
+
+fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(map) => map.iter().filter(|(key, _)| !key.starts_with("message")).flat_map(|(_, part)| strings(part)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The literals in the clauses that read `field` of the requester; none if no clause does.
+fn compared_with(code: &[&str], field: &str, placeholder: &str) -> Option<BTreeSet<String>> {
+    let clauses = code.iter().flat_map(|text| text.split("&&")).flat_map(|text| text.split("||"));
+    let clauses = clauses.flat_map(|text| text.split(['\n', ';']));
+    let clauses: Vec<&str> =
+        clauses.filter(|clause| clause.contains("userInfo") && clause.contains(field)).collect();
+    let is_plain = |clause: &&&str| ![".matches(", "regex.", "sprintf", "endsWith", "contains("].iter().any(|call| clause.contains(call));
+    let names = clauses.iter().filter(is_plain).flat_map(|clause| {
+        let star = if clause.to_ascii_lowercase().contains("startswith") { "*" } else { "" };
+        let literals = clause.split(['"', '\'']).skip(1).step_by(2);
+        literals.filter(|name| !name.is_empty() && *name != field).map(move |name| format!("{name}{star}"))
+    });
+    let names: BTreeSet<String> = names.collect();
+    (!clauses.is_empty()).then(|| if names.is_empty() { BTreeSet::from([placeholder.to_owned()]) } else { names })
+}
