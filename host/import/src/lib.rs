@@ -5,6 +5,7 @@ mod cel;
 mod gatekeeper;
 mod kubewarden;
 mod kyverno;
+mod requesters;
 mod resource;
 mod rules;
 
@@ -54,5 +55,6 @@ pub fn is_foreign(document: Node<'_>) -> bool {
 pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
     let mut conversions: Vec<Conversion> = PROJECTS.iter().flat_map(|project| (project.convert)(documents)).collect();
     conversions.sort_by_key(|conversion| conversion.document);
+    conversions.iter_mut().flat_map(|conversion| &mut conversion.result).for_each(requesters::advise);
     conversions
 }
