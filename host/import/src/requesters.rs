@@ -14,7 +14,8 @@ pub fn advise(converted: &mut Converted) {
 fn note(policy: &Value) -> Option<String> {
     let spec = &policy["spec"];
     let kinds = spec["match"]["kinds"].as_array()?.iter().filter_map(Value::as_str);
-    let covers_pods = kinds.filter_map(|kind| KindPattern::try_from(kind.to_owned()).ok()).any(|kind| kind.matches("", "Pod"));
+    let covers_pods =
+        kinds.filter_map(|kind| KindPattern::try_from(kind.to_owned()).ok()).any(|kind| kind.matches("", "Pod"));
     let code = [strings(&spec["match"]["conditions"]), strings(&spec["settings"])].concat();
     if !covers_pods || !code.iter().any(|text| text.contains("userInfo")) {
         return None;
@@ -41,7 +42,9 @@ fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(map) => map.iter().filter(|(key, _)| !key.starts_with("message")).flat_map(|(_, part)| strings(part)).collect(),
+        Value::Object(map) => {
+            map.iter().filter(|(key, _)| !key.starts_with("message")).flat_map(|(_, part)| strings(part)).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -50,9 +53,10 @@ fn strings(value: &Value) -> Vec<&str> {
 fn compared_with(code: &[&str], field: &str, placeholder: &str) -> Option<BTreeSet<String>> {
     let clauses = code.iter().flat_map(|text| text.split("&&")).flat_map(|text| text.split("||"));
     let clauses = clauses.flat_map(|text| text.split(['\n', ';']));
-    let clauses: Vec<&str> =
-        clauses.filter(|clause| clause.contains("userInfo") && clause.contains(field)).collect();
-    let is_plain = |clause: &&&str| ![".matches(", "regex.", "sprintf", "endsWith", "contains("].iter().any(|call| clause.contains(call));
+    let clauses: Vec<&str> = clauses.filter(|clause| clause.contains("userInfo") && clause.contains(field)).collect();
+    let is_plain = |clause: &&&str| {
+        ![".matches(", "regex.", "sprintf", "endsWith", "contains("].iter().any(|call| clause.contains(call))
+    };
     let names = clauses.iter().filter(is_plain).flat_map(|clause| {
         let star = if clause.to_ascii_lowercase().contains("startswith") { "*" } else { "" };
         let literals = clause.split(['"', '\'']).skip(1).step_by(2);

@@ -3,6 +3,7 @@
 mod checks;
 mod exemptions;
 mod judge;
+mod kyverno;
 mod report;
 mod request;
 mod run;
@@ -99,6 +100,7 @@ async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> a
                         root if checks::is_for_checks(root) => {
                             checks::run(&suite, &loader, &sources, &context, used).await
                         }
+                        root if kyverno::is_suite(root) => kyverno::run(&suite, &loader, &context, used).await,
                         _ => run::run(&suite, &loader, &context, used).await,
                     };
                     outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
@@ -122,7 +124,7 @@ fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     for entry in fs::read_dir(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.starts_with('.') || name == "target" || name == "node_modules" {
+        if (name.starts_with('.') && name != kyverno::HIDDEN_FOLDER) || name == "target" || name == "node_modules" {
             continue;
         }
         if entry.file_type()?.is_dir() || is_suite(&name) {

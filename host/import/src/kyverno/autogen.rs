@@ -71,7 +71,8 @@ impl Family {
         for rest in expressions::references(expression).into_iter().rev() {
             let fields = rest.strip_prefix("object.").or_else(|| rest.strip_prefix("oldObject.")).unwrap_or_default();
             // A template has no namespace.
-            if fields.starts_with("spec") || (fields.starts_with("metadata") && !fields.starts_with("metadata.namespace"))
+            if fields.starts_with("spec")
+                || (fields.starts_with("metadata") && !fields.starts_with("metadata.namespace"))
             {
                 rewritten.insert_str(expression.len() - fields.len(), &template);
             }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stile_api::{Invalid, LabelSelector, read_typed};
-use stile_object::{kinds, schema};
+use stile_object::kinds;
 use stile_values::{Node, pointer};
 
 use super::{expressions, given, pod_security, read};
@@ -148,12 +148,10 @@ fn param_ref(policy: Node<'_>, cel: &str) -> Result<Value, Invalid> {
     let wanted: ParamRef = read_typed(policy.at(&path).unwrap_or(Node::NULL), &path)?;
     let group = kinds::split_api_version(text(policy, &format!("{cel}/paramKind/apiVersion"))).0;
     let kind = text(policy, &format!("{cel}/paramKind/kind"));
-    let is_bundled = schema::bundled_kinds().any(|known| known == (group, kind));
     let mut reference = json!({
         "kind": format!("{}/{kind}", if group.is_empty() { "core" } else { group }),
         "name": wanted.name,
         "selector": wanted.selector,
-        "namespaced": wanted.namespace.is_some() || (is_bundled && !kinds::is_cluster_scoped(group, kind)),
         "namespace": wanted.namespace,
         "parameterNotFoundAction": wanted.parameter_not_found_action.as_deref().unwrap_or("Deny"),
     });

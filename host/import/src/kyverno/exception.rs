@@ -108,9 +108,9 @@ fn targets_of(policy: Node<'_>, rule: &Conversion, reference: &Reference) -> Vec
     let target = |made: &Value| {
         let rule_name = names.iter().find(|name| made["metadata"]["name"] == policy_name(policy, name))?;
         let own: Vec<KindPattern> = Vec::deserialize(&made["spec"]["match"]["kinds"]).ok()?;
-        let by_templates = CONTROLLERS
-            .iter()
-            .filter(|(_, kind)| made["spec"]["podTemplates"] == "enforce" && lists(&autogen::rule_name(kind, &rule.part)));
+        let by_templates = CONTROLLERS.iter().filter(|(_, kind)| {
+            made["spec"]["podTemplates"] == "enforce" && lists(&autogen::rule_name(kind, &rule.part))
+        });
         let named = own.iter().filter(|_| lists(rule_name)).cloned();
         let named = named.chain(by_templates.map(|(group, kind)| KindPattern::exactly(group, kind))).collect();
         Some(Target { name: policy_name(policy, rule_name), named, own })
@@ -119,7 +119,11 @@ fn targets_of(policy: Node<'_>, rule: &Conversion, reference: &Reference) -> Vec
 }
 
 /// The kinds that both the filter and the target cover; none for all kinds.
-fn exempt_kinds(filter: &Filter, target: &Target, losses: &mut Vec<String>) -> Result<Option<BTreeSet<String>>, Invalid> {
+fn exempt_kinds(
+    filter: &Filter,
+    target: &Target,
+    losses: &mut Vec<String>,
+) -> Result<Option<BTreeSet<String>>, Invalid> {
     let resources = &filter.resources;
     let any_kind = [KindSelector::of("*", "*")];
     let mut kinds = Vec::new();

@@ -80,7 +80,8 @@ impl Block {
     }
 
     pub fn condition(&self) -> String {
-        let each = self.filters.iter().map(|filter| if filter.is_empty() { "false".into() } else { filter.condition() });
+        let each =
+            self.filters.iter().map(|filter| if filter.is_empty() { "false".into() } else { filter.condition() });
         if self.needs_all { cel::all(each) } else { cel::any(each) }
     }
 }
@@ -134,7 +135,10 @@ impl Filter {
         terms.extend(annotations.iter().map(|(key, value)| has_entry(&metadata("annotations"), key, value)));
         terms.extend(selector.iter().map(|selector| selects(selector, OBJECT)));
         if let Some(selector) = namespace_selector {
-            terms.extend([IS_NO_NAMESPACE.into(), selects(selector, "(namespaceObject == null ? {} : namespaceObject)")]);
+            terms.extend([
+                IS_NO_NAMESPACE.into(),
+                selects(selector, "(namespaceObject == null ? {} : namespaceObject)"),
+            ]);
         }
         if self.has_subjects() {
             let users = self.users.iter().map(|user| wildcard::condition("request.userInfo.username", user));

@@ -39,9 +39,10 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
         let parts = match group_and_kind(document) {
             (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document),
             (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => whole(validating::convert(document)),
-            (CLI_GROUP, _) => {
-                whole(Ok(Converted { notes: vec!["this is no policy; `stile test` reads it".into()], ..<_>::default() }))
-            }
+            (CLI_GROUP, _) => whole(Ok(Converted {
+                notes: vec!["this is no policy; `stile test` reads it".into()],
+                ..<_>::default()
+            })),
             (_, kind) => whole(Err(Invalid::new("/kind", format!("Kyverno's {kind} is not supported")))),
         };
         conversions.extend(parts.into_iter().map(|(part, result)| Conversion { document: place, part, result }));

@@ -43,8 +43,9 @@ const CONTROLS: [(&str, Fields, &[&str]); 13] = [
 pub fn excluded_rules(policy: Node<'_>, path: &str) -> Result<Vec<&'static str>, Invalid> {
     let (exclusions, mut rules) = (read::<Vec<Exclusion>>(policy, path)?, Vec::new());
     for (at, Exclusion { control_name: name, .. }) in exclusions.iter().enumerate() {
-        let whole = (exclusions.iter())
-            .filter(|other| other.control_name == *name && other.restricted_field.is_empty() && other.values.is_empty());
+        let whole = (exclusions.iter()).filter(|other| {
+            other.control_name == *name && other.restricted_field.is_empty() && other.values.is_empty()
+        });
         let for_pod = whole.clone().any(|other| other.images.is_empty());
         let for_containers = whole.flat_map(|other| &other.images).any(|image| wildcard::matches_all(image));
         let control = CONTROLS.iter().find(|(known, fields, _)| {

@@ -64,14 +64,18 @@ fn allows_autogen(policy: Node<'_>, rule: &str) -> bool {
             && (kinds.len() < 2 || kinds.iter().flatten().all(|selector| selector.kind != "Pod"))
     };
     let rule = policy.at(rule).unwrap_or(Node::NULL);
-    let places = ["match", "exclude"].map(|block| ["", "/any/*", "/all/*"].map(|list| format!("/{block}{list}/resources")));
+    let places =
+        ["match", "exclude"].map(|block| ["", "/any/*", "/all/*"].map(|list| format!("/{block}{list}/resources")));
     ["/generate", "/mutate/patchesJson6902"].iter().all(|field| given(rule, field).is_none())
         && places.iter().flatten().flat_map(|place| rule.all_at(place)).all(is_general)
 }
 
 fn controllers(policy: Node<'_>) -> Vec<Controller> {
     let listed = policy.str_at(AUTOGEN).filter(|list| *list != "all");
-    CONTROLLERS.into_iter().filter(|(_, kind)| listed.is_none_or(|list| list.split(',').any(|one| one == *kind))).collect()
+    CONTROLLERS
+        .into_iter()
+        .filter(|(_, kind)| listed.is_none_or(|list| list.split(',').any(|one| one == *kind)))
+        .collect()
 }
 
 fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Result<Converted, Invalid> {

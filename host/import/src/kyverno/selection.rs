@@ -27,7 +27,8 @@ pub fn select(wanted: &Block, excluded: &Block, home: Option<&str>, sees_deletes
         kinds => kinds.to_vec(),
     };
     let kinds: Vec<KindSelector> = bounds.iter().flat_map(kinds_of).collect();
-    let subresources = kinds.iter().map(|kind| if wildcard::is_in(&kind.subresource) { "*" } else { &kind.subresource });
+    let subresources =
+        kinds.iter().map(|kind| if wildcard::is_in(&kind.subresource) { "*" } else { &kind.subresource });
     let is_allowed = |operation: &Operation| {
         let is_listed = |filter: &&Filter| {
             filter.resources.operations.is_empty() || filter.resources.operations.contains(operation)

@@ -94,8 +94,9 @@ fn controllers(policy: Node<'_>) -> Result<Vec<Controller>, Invalid> {
 
 fn rules_for(policy: Node<'_>, family: &Family) -> Result<Vec<Rule>, Invalid> {
     let operations: Vec<String> = read(policy, &format!("{RULES}/0/operations"))?;
-    let rules = (family.controllers.iter())
-        .map(|(group, kind)| json!({"apiGroups": [group], "resources": [kinds::plural(kind)], "operations": operations}));
+    let rules = (family.controllers.iter()).map(
+        |(group, kind)| json!({"apiGroups": [group], "resources": [kinds::plural(kind)], "operations": operations}),
+    );
     rules::read(Doc::from(rules.collect::<Value>()).root(), "")
 }
 

@@ -51,13 +51,17 @@ impl Policies {
 
     pub fn named_by(&self, Expected { policy, rule, .. }: &Expected) -> Result<Vec<Bound>, String> {
         let is_named = |own: &str| {
-            let is_it = |rule: &String| ["", "autogen-", "autogen-cronjob-"].iter().any(|by| *rule == format!("{by}{own}"));
+            let is_it =
+                |rule: &String| ["", "autogen-", "autogen-cronjob-"].iter().any(|by| *rule == format!("{by}{own}"));
             own.is_empty() || rule.as_ref().is_none_or(is_it)
         };
-        let rules = self.rules.iter().filter(|own| policy.rsplit('/').next() == Some(&own.policy) && is_named(&own.name));
+        let rules =
+            self.rules.iter().filter(|own| policy.rsplit('/').next() == Some(&own.policy) && is_named(&own.name));
         let names: Vec<&str> = rules.flat_map(|rule| &rule.made).map(String::as_str).collect();
         match rule {
-            _ if !names.is_empty() => Ok(self.loaded.iter().filter(|bound| names.contains(&&*bound.name)).cloned().collect()),
+            _ if !names.is_empty() => {
+                Ok(self.loaded.iter().filter(|bound| names.contains(&&*bound.name)).cloned().collect())
+            }
             Some(rule) => Err(format!("the suite has no policy {policy} with a rule {rule}")),
             None => Err(format!("the suite has no policy {policy}")),
         }

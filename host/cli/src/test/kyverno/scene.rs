@@ -61,11 +61,13 @@ impl Scene {
         }
         let user = files.read(suite.userinfo.as_slice(), "/userinfo")?;
         let user = user.first().and_then(|file| file.doc.root().get("userInfo"));
-        let UserInfo { username, groups } = user.map(|user| read_typed(user, "/userinfo")).transpose()?.unwrap_or_default();
+        let UserInfo { username, groups } =
+            user.map(|user| read_typed(user, "/userinfo")).transpose()?.unwrap_or_default();
         let objects = files.read(&suite.resources, "/resources")?;
         let params = files.read(&suite.param_resources, "/paramResources")?;
 
-        let namespace = |metadata: Value| Doc::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        let namespace =
+            |metadata: Value| Doc::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
         let used = objects.iter().map(|object| namespace_of(object.doc.root()));
         let bare = used.filter(|name| context.namespace(name).is_none()).map(|name| json!({"name": name}));
         let labelled = values.namespace_selector.iter().map(|one| json!({"name": one.name, "labels": one.labels}));
@@ -83,7 +85,8 @@ impl Scene {
         for wanted in &expected.resources {
             let (namespace, name) = wanted.split_once('/').map_or((None, &**wanted), |(one, name)| (Some(one), name));
             let named = all.clone().filter(|object| {
-                object.str_at("/metadata/name") == Some(name) && namespace.is_none_or(|one| one == namespace_of(*object))
+                object.str_at("/metadata/name") == Some(name)
+                    && namespace.is_none_or(|one| one == namespace_of(*object))
             });
             // Kyverno goes by the name alone, so a kind only chooses among objects of one name.
             let has_kind = named.clone().any(|object| is_of_kind(&object));
@@ -114,8 +117,11 @@ impl Scene {
 
     fn operation(&self, object: Node<'_>, expected: &Expected) -> Result<Operation, String> {
         let policies = self.values.policies.iter().filter(|policy| policy.name == expected.policy);
-        let own = policies.flat_map(|policy| &policy.resources).filter(|one| object.str_at("/metadata/name") == Some(&one.name));
-        let given = own.map(|one| &one.values).chain([&self.values.global_values]).find_map(|values| values.get(OPERATION));
+        let own = policies
+            .flat_map(|policy| &policy.resources)
+            .filter(|one| object.str_at("/metadata/name") == Some(&one.name));
+        let given =
+            own.map(|one| &one.values).chain([&self.values.global_values]).find_map(|values| values.get(OPERATION));
         match (expected.operation, given.filter(|given| *given != "")) {
             (Some(operation), _) => Ok(operation),
             (None, Some(given)) => Operation::deserialize(given).map_err(|error| format!("{OPERATION}: {error}")),

@@ -55,7 +55,8 @@ impl Suite {
 
     /// Asked for once the policies have loaded, since what is wrong with those tells more.
     pub fn results(&self) -> Result<Vec<Expected>, Invalid> {
-        if let Some(key) = self.others.keys().find(|key| !["apiVersion", "kind", "metadata", "name"].contains(&&***key)) {
+        if let Some(key) = self.others.keys().find(|key| !["apiVersion", "kind", "metadata", "name"].contains(&&***key))
+        {
             return Err(Invalid::new(format!("/{key}"), "this field is not supported"));
         }
         if self.results.is_empty() {
