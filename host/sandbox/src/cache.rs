@@ -1,4 +1,4 @@
-//! Compiled components on disk. Only what this host compiled is ever read from here.
+//! Compiled components and core modules on disk. Only what this host compiled is ever read from here.
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,13 +7,36 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module};
 
 use crate::compiler::compile;
 use crate::{Usage, sha256_hex};
 
 const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// What Wasmtime compiles.
+trait Code: Sized + Send {
+    /// Keeps apart the entries that have one key.
+    const KIND: &str;
+    const COMPILE: fn(&Engine, &[u8]) -> wasmtime::Result<Self>;
+    const SERIALIZE: fn(&Self) -> wasmtime::Result<Vec<u8>>;
+    const MAP: unsafe fn(&Engine, PathBuf) -> wasmtime::Result<Self>;
+}
+
+impl Code for Component {
+    const KIND: &str = "";
+    const COMPILE: fn(&Engine, &[u8]) -> wasmtime::Result<Self> = Self::from_binary;
+    const SERIALIZE: fn(&Self) -> wasmtime::Result<Vec<u8>> = Self::serialize;
+    const MAP: unsafe fn(&Engine, PathBuf) -> wasmtime::Result<Self> = Self::deserialize_file;
+}
+
+impl Code for Module {
+    const KIND: &str = "core";
+    const COMPILE: fn(&Engine, &[u8]) -> wasmtime::Result<Self> = Self::from_binary;
+    const SERIALIZE: fn(&Self) -> wasmtime::Result<Vec<u8>> = Self::serialize;
+    const MAP: unsafe fn(&Engine, PathBuf) -> wasmtime::Result<Self> = Self::deserialize_file;
+}
 
 pub(crate) struct Cache {
     dir: Option<PathBuf>,
@@ -42,24 +65,34 @@ impl Cache {
         key: &str,
         wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
     ) -> wasmtime::Result<Component> {
-        let Some(dir) = &self.dir else { return compile(&self.engine, &wasm()?, self.usage) };
-        let path = dir.join(sha256_hex(&[&self.compiler, key.as_bytes()]));
-        if let Ok(component) = self.read(&path) {
-            return Ok(component);
+        self.code(key, wasm)
+    }
+
+    /// The same for a core module.
+    pub fn module(&self, key: &str, wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>) -> wasmtime::Result<Module> {
+        self.code(key, wasm)
+    }
+
+    fn code<C: Code>(&self, key: &str, wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>) -> wasmtime::Result<C> {
+        let build = || compile(&self.engine, &wasm()?, self.usage, C::COMPILE);
+        let Some(dir) = &self.dir else { return build() };
+        let path = dir.join(sha256_hex(&[&self.compiler, C::KIND.as_bytes(), key.as_bytes()]));
+        if let Ok(compiled) = self.read(&path) {
+            return Ok(compiled);
         }
-        let component = compile(&self.engine, &wasm()?, self.usage)?;
-        let code = component.serialize()?;
+        let compiled = build()?;
+        let code = C::SERIALIZE(&compiled)?;
         let written = write(dir, &path.with_extension("cwasm"), &code)
             .and_then(|()| write(dir, &path.with_extension("sha256"), sha256_hex(&[&code]).as_bytes()));
         if let Err(error) = written {
             tracing::warn!("cannot cache a compiled policy in {}: {error}", dir.display());
         }
         // Mapped from its file, code that never runs takes no memory.
-        Ok(self.read(&path).unwrap_or(component))
+        Ok(self.read(&path).unwrap_or(compiled))
     }
 
     #[allow(unsafe_code, reason = "loads native code")]
-    fn read(&self, path: &Path) -> wasmtime::Result<Component> {
+    fn read<C: Code>(&self, path: &Path) -> wasmtime::Result<C> {
         let (code, checksum) = (path.with_extension("cwasm"), path.with_extension("sha256"));
         if fs::read_to_string(&checksum)? != sha256_hex(&[&fs::read(&code)?]) {
             wasmtime::bail!("the cached code is damaged");
@@ -68,7 +101,7 @@ impl Cache {
         let _ = File::open(&checksum).and_then(|file| file.set_modified(SystemTime::now()));
         // SAFETY: nobody else can write to this folder, the checksum shows the file to be what
         // Wasmtime wrote, and files are replaced by renaming, never changed in place.
-        unsafe { Component::deserialize_file(&self.engine, code) }
+        unsafe { C::MAP(&self.engine, code) }
     }
 }
 

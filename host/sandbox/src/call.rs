@@ -94,6 +94,11 @@ impl Linked {
 
 /// Names what went wrong in a call.
 pub(crate) fn failure(error: &wasmtime::Error, state: &State) -> Failure {
+    failure_after(error, &state.log)
+}
+
+/// The same for any guest, given what it logged.
+pub(crate) fn failure_after(error: &wasmtime::Error, log: &Log) -> Failure {
     if let Some(Stop::Failed(failure)) = error.downcast_ref() {
         return failure.clone();
     }
@@ -108,6 +113,6 @@ pub(crate) fn failure(error: &wasmtime::Error, state: &State) -> Failure {
         None if error.root_cause().to_string().contains("fuel") => return imports::too_much_output(),
         None => format!("{error:#}"),
     };
-    let last_words = state.log.last_words().map(|words| format!(", after it logged: {words}")).unwrap_or_default();
+    let last_words = log.last_words().map(|words| format!(", after it logged: {words}")).unwrap_or_default();
     Failure::new(FailureKind::Trap, bounded(format!("it trapped: {cause}{last_words}"), MAX_MESSAGE_BYTES))
 }

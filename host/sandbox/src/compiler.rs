@@ -1,9 +1,8 @@
-//! Compiling a component without taking the time or the memory that requests need.
+//! Compiling without taking the time or the memory that requests need.
 
 use std::sync::{Mutex, PoisonError};
 
 use wasmtime::Engine;
-use wasmtime::component::Component;
 
 use crate::Usage;
 
@@ -13,14 +12,19 @@ static SMALL_MODULES: Mutex<()> = Mutex::new(());
 
 /// Compiles on every core, in a server below the priority of requests. Each module has threads of its
 /// own, since in a shared pool a small one would queue behind a large one.
-pub(crate) fn compile(engine: &Engine, wasm: &[u8], usage: Usage) -> wasmtime::Result<Component> {
+pub(crate) fn compile<C: Send>(
+    engine: &Engine,
+    wasm: &[u8],
+    usage: Usage,
+    from_binary: fn(&Engine, &[u8]) -> wasmtime::Result<C>,
+) -> wasmtime::Result<C> {
     let _turn =
         (wasm.len() <= SMALL_MODULE_BYTES).then(|| SMALL_MODULES.lock().unwrap_or_else(PoisonError::into_inner));
     let step_back = move |_| _ = (usage == Usage::Server).then(crate::threads::step_back);
     let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".into()).start_handler(step_back).build()?;
-    let component = threads.install(|| Component::from_binary(engine, wasm));
+    let compiled = threads.install(|| from_binary(engine, wasm));
     return_free_memory();
-    component
+    compiled
 }
 
 /// The C library would keep what the compiler freed, hundreds of MiB after Python, for good.

@@ -8,6 +8,7 @@ mod engine;
 mod imports;
 mod meter;
 mod module;
+mod pace;
 mod policy;
 mod settings;
 mod snapshot;

@@ -1,7 +1,6 @@
 //! A module with its settings, as the pipeline runs it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use stile_api::{Capabilities, Description, Hook, Limits, PolicySpec};
@@ -10,13 +9,9 @@ use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy}
 
 use crate::call::{Linked, failure};
 use crate::imports::{Exchange, Review};
-use crate::meter::{Lane, SLICE, Stop};
-use crate::{LoadError, Module, Sandbox, Usage, snapshot, threads};
-
-/// Copying more than this into a guest uses up most of a slice.
-const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
-/// After this many slow evaluations in a row, the next is not tried inline.
-const SLOW_STREAK: u8 = 3;
+use crate::meter::{Lane, Stop};
+use crate::pace::Pace;
+use crate::{LoadError, Module, Sandbox, Usage, snapshot};
 
 /// How slow `configure` must be for its state to be kept, rather than made again for each evaluation.
 /// A snapshot costs a compilation, and has code and memory slots of its own, which crowd the
@@ -39,8 +34,7 @@ struct Configured {
     settings: Arc<str>,
     limits: Limits,
     allowed: Arc<Capabilities>,
-    threads: Arc<threads::Share>,
-    slow_streak: AtomicU8,
+    pace: Pace,
 }
 
 impl WasmPolicy {
@@ -73,8 +67,7 @@ impl WasmPolicy {
             settings,
             limits,
             allowed: Arc::new(spec.capabilities.clone()),
-            threads: module.sandbox.0.threads.share(team),
-            slow_streak: AtomicU8::new(0),
+            pace: Pace::new(&module.sandbox, team),
         })))
     }
 }
@@ -112,23 +105,10 @@ impl Policy for WasmPolicy {
         &self.0.description
     }
 
-    /// Tries the evaluation right here, and starts it again on a thread if it outlasts its slice.
-    /// Nothing can tell: an evaluation has no effect but its findings.
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
-        let policy = &self.0;
-        let likely_slow = policy.linked.uses_wasi
-            || policy.threads.is_of_team()
-            || policy.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
-            || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
-        if !likely_slow && let Some(outcome) = policy.run(hook, request.clone(), Arc::clone(context), Lane::Inline) {
-            return Evaluation::Done(outcome);
-        }
-        let (moved, request, context) = (Arc::clone(policy), request.clone(), Arc::clone(context));
-        Evaluation::Running(policy.sandbox.0.threads.run(&policy.threads, move |lane| {
-            moved
-                .run(hook, request, context, lane)
-                .unwrap_or_else(|| Failure::new(FailureKind::Host, Stop::NeedsThread.to_string()).into())
-        }))
+        let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
+        let run = move |lane| policy.run(hook, moved.clone(), Arc::clone(&context), lane);
+        self.0.pace.evaluate(request, self.0.linked.uses_wasi, run)
     }
 }
 
@@ -155,15 +135,7 @@ impl Configured {
             tracing::info!(policy = &*self.name, output = ?text, "a policy logged");
         }
         let elapsed = state.meter.elapsed();
-        self.note_pace(elapsed);
+        self.pace.note(elapsed);
         Some(Outcome { result, elapsed })
-    }
-
-    fn note_pace(&self, elapsed: Duration) {
-        let before = self.slow_streak.load(Ordering::Relaxed);
-        let streak = if elapsed > SLICE { before.saturating_add(1) } else { 0 };
-        if streak != before {
-            self.slow_streak.store(streak, Ordering::Relaxed);
-        }
     }
 }
