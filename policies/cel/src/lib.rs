@@ -33,6 +33,9 @@ struct Settings {
     params: Option<Value>,
     /// The objects of the cluster that are `params`, one after the other. Their kind must be in `capabilities.lookup`.
     param_ref: Option<ParamRef>,
+    /// Whether a validation that cannot be evaluated is a violation, which `onError: allow` does not let through.
+    #[serde(default)]
+    errors_are_violations: bool,
     #[serde(skip)]
     rules: OnceCell<Rules>,
 }

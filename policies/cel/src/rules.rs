@@ -16,6 +16,7 @@ pub struct Rules {
     variables: Vec<(String, Expr)>,
     conditions: Vec<Compiled>,
     validations: Vec<Validation>,
+    errors_are_violations: bool,
 }
 
 struct Compiled {
@@ -37,7 +38,13 @@ impl Rules {
             Err(problem) => Err(format!("{place}: {problem}")),
         };
         let params = Doc::from(settings.params.clone().unwrap_or_default());
-        let mut rules = Self { params, variables: Vec::new(), conditions: Vec::new(), validations: Vec::new() };
+        let mut rules = Self {
+            params,
+            variables: Vec::new(),
+            conditions: Vec::new(),
+            validations: Vec::new(),
+            errors_are_violations: settings.errors_are_violations,
+        };
         for (at, variable) in settings.variables.iter().enumerate() {
             let compiled = compile(&variable.expression, format!("the variable {}", variable.name), &names[..at])?;
             rules.variables.push((variable.name.clone(), compiled.expr));
@@ -78,6 +85,7 @@ impl Rules {
             match validation.test.run(&mut evaluator) {
                 Ok(Value::Bool(true)) => {}
                 Ok(_) => findings.push(Ok(validation.message(&mut evaluator))),
+                Err(error) if self.errors_are_violations => findings.push(Ok(error)),
                 Err(error) => findings.push(Err(error)),
             }
         }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use stile_api::Invalid;
 use stile_values::Node;
 
+use super::check::CEL;
 use super::read;
 
 /// Each of Kyverno's libraries, and how a use of it starts.
@@ -54,8 +55,12 @@ pub fn all_in(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Allows a policy to look up Namespaces if it needs to.
-pub fn allow_lookups(spec: &mut Value) {
+/// Adds to a policy's spec what its expressions need in order to run as they did.
+pub fn provide_for(spec: &mut Value) {
+    // Kyverno denies when a validation has no answer, whatever the failurePolicy.
+    if spec["module"] == CEL && spec["onError"] == "allow" {
+        spec["settings"]["errorsAreViolations"] = true.into();
+    }
     let uses = all_in(spec).into_iter().flat_map(references);
     let namespace = uses.into_iter().any(|rest| rest.starts_with("namespaceObject")).then(|| "Namespace".into());
     let lookups: Vec<Value> = namespace.into_iter().chain(spec.pointer("/settings/paramRef/kind").cloned()).collect();

@@ -161,7 +161,7 @@ fn spec(
         "existing": if tolerates { "tolerate" } else { "deny" },
         "match": matching,
     });
-    expressions::allow_lookups(&mut spec);
+    expressions::provide_for(&mut spec);
     Ok(spec)
 }
 

@@ -141,6 +141,6 @@ fn spec(policy: Node<'_>, rules: &[Rule], mut settings: Value) -> Result<Value, 
             "objectSelector": selector(policy, "objectSelector")?,
         },
     });
-    expressions::allow_lookups(&mut spec);
+    expressions::provide_for(&mut spec);
     Ok(spec)
 }
