@@ -9,9 +9,12 @@ use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
 use crate::meter::{Lane, Meter, Stop};
+use crate::unwrapped::Heap;
 use crate::{Sandbox, bounded};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
+/// The interfaces that a policy may export, each with one function of the same name.
+pub(crate) const EXPORTS: [&str; 5] = ["validate", "mutate", "check", "configure", "describe"];
 
 /// What a guest's imports work on.
 pub(crate) struct State {
@@ -23,13 +26,23 @@ pub(crate) struct State {
     pub log: Log,
     /// Made on first use, since most policies import none of it.
     pub wasi: Option<Box<Wasi>>,
+    /// Of a module that runs unwrapped.
+    pub heap: Option<Heap>,
 }
 
 impl Sandbox {
     pub(crate) fn store(&self, limits: Limits, lane: Lane, settings: Arc<str>) -> Store<State> {
         self.0.ticker.keep_awake();
         let meter = Meter::start(limits, lane);
-        let state = State { sandbox: self.clone(), meter, settings, exchange: None, log: Log::default(), wasi: None };
+        let state = State {
+            sandbox: self.clone(),
+            meter,
+            settings,
+            exchange: None,
+            log: Log::default(),
+            wasi: None,
+            heap: None,
+        };
         let mut store = Store::new(&self.0.engine, state);
         store.limiter(|state| &mut state.meter);
         store.set_hostcall_fuel(2 * MAX_OUTPUT_BYTES);
@@ -51,7 +64,7 @@ impl Sandbox {
 pub(crate) struct Linked {
     pre: InstancePre<State>,
     exports: Vec<(&'static str, ComponentExportIndex)>,
-    /// WASI calls may block, and leave handles that a snapshot would not keep.
+    /// WASI calls may block.
     pub uses_wasi: bool,
 }
 
@@ -61,7 +74,7 @@ impl Linked {
             let interface = component.get_export_index(None, format!("stile:policy/{name}@1.0.0"))?;
             Some((name, component.get_export_index(Some(&interface), name)?))
         };
-        let exports = ["validate", "mutate", "check", "configure", "describe"].into_iter().filter_map(export).collect();
+        let exports = EXPORTS.into_iter().filter_map(export).collect();
         let (pre, uses_wasi) = imports::link(&sandbox.0.linker, component)?;
         Ok(Self { pre, exports, uses_wasi })
     }
@@ -84,12 +97,23 @@ impl Linked {
         let Some(index) = self.export(name) else { return Ok(()) };
         let function = instance.get_typed_func::<(Resource<R>,), (Result<(), String>,)>(&mut *store, index)?;
         let (answer,) = function.call(store, (Resource::new_borrow(0),))?;
-        answer.map_err(|message| Stop::error(FailureKind::Reported, bounded(message, MAX_MESSAGE_BYTES)))
+        answer.map_err(reported)
+    }
+
+    pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
+        let export = self.export("describe").ok_or_else(|| wasmtime::Error::msg("it does not export describe"))?;
+        let function = self.instantiate(store)?.get_typed_func::<(), (String,)>(&mut *store, export)?;
+        Ok(function.call(store, ())?.0)
     }
 
     pub fn configure(&self, store: &mut Store<State>, instance: Instance) -> wasmtime::Result<()> {
         self.call::<Setup>(store, instance, "configure")
     }
+}
+
+/// The error that a guest returned.
+pub(crate) fn reported(message: String) -> wasmtime::Error {
+    Stop::error(FailureKind::Reported, bounded(message, MAX_MESSAGE_BYTES))
 }
 
 /// Names what went wrong in a call.

@@ -6,7 +6,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use stile_api::MAX_MEMORY_BYTES;
-use wasmtime::{Config, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 /// A slot is reused by the module that last had it, with no system call, so there are far more
 /// than can run at once. Each reserves 4 GiB of addresses: 2 TiB of the 128 TiB that x86-64 has.
@@ -47,8 +47,14 @@ fn pool() -> PoolingAllocationConfig {
         .total_tables(MEMORY_SLOTS * 4)
         .table_elements(MAX_TABLE_ELEMENTS)
         .total_stacks(0)
-        // Wiping this much by hand is quicker than having the kernel drop it and fault it in again.
-        .linear_memory_keep_resident(256 << 10)
+        .pagemap_scan(Enabled::Auto)
+        // Wiping this much by hand is quicker than having the kernel drop it and fault it in again. Since Linux 6.7
+        // the kernel tells which pages were written, and only those count.
+        .linear_memory_keep_resident(if PoolingAllocationConfig::is_pagemap_scan_available() {
+            1 << 20
+        } else {
+            256 << 10
+        })
         .table_keep_resident(64 << 10);
     pool
 }

@@ -3,6 +3,7 @@
 
 mod cache;
 mod call;
+mod code;
 mod compiler;
 mod engine;
 mod imports;
@@ -11,8 +12,8 @@ mod module;
 mod pace;
 mod policy;
 mod settings;
-mod snapshot;
 mod threads;
+mod unwrapped;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -37,9 +38,9 @@ pub enum Usage {
 }
 
 struct Shared {
-    usage: Usage,
     engine: wasmtime::Engine,
     linker: Linker<call::State>,
+    core_linker: wasmtime::Linker<call::State>,
     ticker: engine::Ticker,
     cache: cache::Cache,
     threads: threads::Threads,
@@ -54,10 +55,10 @@ impl Sandbox {
         let engine = engine::new().map_err(host)?;
         Ok(Self(Arc::new(Shared {
             linker: imports::linker(&engine).map_err(host)?,
+            core_linker: unwrapped::linker(&engine).map_err(host)?,
             ticker: engine::Ticker::start(&engine).map_err(host)?,
             cache: cache::Cache::new(cache_dir, &engine, usage),
             threads: threads::Threads::default(),
-            usage,
             images,
             engine,
         })))

@@ -8,22 +8,22 @@ use stile_api::{Description, Limits, MAX_MATCH_ENTRIES, MAX_MODULE_BYTES, read_t
 use stile_values::Doc;
 
 use crate::call::{Linked, failure};
+use crate::code::Code;
 use crate::settings::SettingsSchema;
+use crate::unwrapped::{Plain, Unwrapped};
 use crate::{LoadError, Sandbox, bounded, digest};
 
 /// A module is described once, for all the policies that use it, so none of their limits apply.
-const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
+pub(crate) const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 const MAX_RULES: usize = 256;
 
 /// A policy module, shared by all the policies that use it.
 pub struct Module {
     pub(crate) sandbox: Sandbox,
-    pub(crate) linked: Arc<Linked>,
+    pub(crate) code: Code,
     pub(crate) description: Arc<Description>,
     pub(crate) schema: SettingsSchema,
-    /// Kept only while a snapshot could be made of it.
-    pub(crate) wasm: Option<Cow<'static, [u8]>>,
     digest: String,
     size: usize,
     imports: Vec<String>,
@@ -36,33 +36,32 @@ fn not_a_policy(reason: impl std::fmt::Display) -> LoadError {
 
 impl Module {
     /// Compiles a component, or a core module that the Rust SDK was linked into. This blocks.
-    pub fn load(sandbox: &Sandbox, wasm: Cow<'static, [u8]>) -> Result<Self, LoadError> {
+    pub fn load(sandbox: &Sandbox, wasm: Cow<'_, [u8]>) -> Result<Self, LoadError> {
         if wasm.len() > MAX_MODULE_BYTES {
             return Err(LoadError::Module("the module is larger than the limit of 128 MiB".into()));
         }
         if !wasm.starts_with(b"\0asm") {
             return Err(not_a_policy("it is not WebAssembly"));
         }
-        let digest = digest(&wasm);
-        let component = sandbox.0.cache.component(&digest, || as_component(&wasm)).map_err(not_a_policy)?;
-        let linked = Linked::new(sandbox, &component).map_err(|error| {
-            LoadError::Module(bounded(
-                format!("the module's imports do not fit; it may need a newer Stile: {error:#}"),
-                1024,
-            ))
+        let (digest, size) = (digest(&wasm), wasm.len());
+        let wasm = as_component(&wasm).map_err(not_a_policy)?;
+        let unwrapped = Plain::of(&wasm).and_then(|plain| {
+            Ok((Code::Unwrapped(Arc::new(Unwrapped::new(sandbox, &plain, &digest)?)), plain.imports, plain.exports))
+        });
+        let (code, imports, exports) = unwrapped.or_else(|reason| {
+            tracing::debug!(digest, "the module runs as a component: {reason:#}");
+            link(sandbox, wasm, &digest)
         })?;
-        let description = describe(sandbox, &linked)?;
-        let (world, engine) = (component.component_type(), component.engine());
+        let description = describe(sandbox, &code)?;
         Ok(Self {
             sandbox: sandbox.clone(),
             schema: SettingsSchema::new(description.settings.as_ref()).map_err(not_a_policy)?,
             description: Arc::new(description),
+            code,
             digest,
-            size: wasm.len(),
-            imports: world.imports(engine).map(|(name, _)| name.to_owned()).collect(),
-            exports: world.exports(engine).map(|(name, _)| name.to_owned()).collect(),
-            wasm: (!linked.uses_wasi).then_some(wasm),
-            linked: Arc::new(linked),
+            size,
+            imports,
+            exports,
         })
     }
 
@@ -93,28 +92,43 @@ impl Module {
 
 /// `wasm` as a component, if it is a core module.
 pub fn componentize(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
-    as_component(wasm).map_err(not_a_policy)
+    as_component(wasm).map(Cow::into_owned).map_err(not_a_policy)
 }
 
-pub(crate) fn as_component(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+fn as_component(wasm: &[u8]) -> wasmtime::Result<Cow<'_, [u8]>> {
     if !wasm.starts_with(b"\0asm\x01\0\0\0") {
-        return Ok(wasm.to_vec());
+        return Ok(wasm.into());
     }
     let encoder = wit_component::ComponentEncoder::default().module(wasm);
-    encoder.and_then(|mut encoder| encoder.encode()).map_err(wasmtime::Error::from_anyhow)
+    encoder.and_then(|mut encoder| encoder.encode()).map(Cow::Owned).map_err(wasmtime::Error::from_anyhow)
 }
 
-fn describe(sandbox: &Sandbox, linked: &Linked) -> Result<Description, LoadError> {
-    let export = linked.export("describe").ok_or_else(|| not_a_policy("it does not export stile:policy/describe@1"))?;
+/// With the names of its imports and its exports.
+fn link(sandbox: &Sandbox, wasm: Cow<'_, [u8]>, digest: &str) -> Result<(Code, Vec<String>, Vec<String>), LoadError> {
+    let component = sandbox.0.cache.component(digest, || Ok(wasm.into_owned())).map_err(not_a_policy)?;
+    let linked = Linked::new(sandbox, &component).map_err(|error| {
+        LoadError::Module(bounded(
+            format!("the module's imports do not fit; it may need a newer Stile: {error:#}"),
+            1024,
+        ))
+    })?;
+    let (world, engine) = (component.component_type(), component.engine());
+    let imports = world.imports(engine).map(|(name, _)| name.to_owned()).collect();
+    Ok((Code::Component(Arc::new(linked)), imports, world.exports(engine).map(|(name, _)| name.to_owned()).collect()))
+}
+
+fn describe(sandbox: &Sandbox, code: &Code) -> Result<Description, LoadError> {
+    if !code.has("describe") {
+        return Err(not_a_policy("it does not export stile:policy/describe@1"));
+    }
     let mut store = sandbox.load_store(DESCRIBE_LIMITS, "{}".into());
-    let (json,) = linked
-        .instantiate(&mut store)
-        .and_then(|instance| instance.get_typed_func::<(), (String,)>(&mut store, export)?.call(&mut store, ()))
+    let json = code
+        .describe(&mut store)
         .map_err(|error| LoadError::Module(format!("describe failed: {}", failure(&error, store.data()).message)))?;
-    read_description(&json, linked).map_err(|problem| not_a_policy(format!("in its description, {problem}")))
+    read_description(&json, code).map_err(|problem| not_a_policy(format!("in its description, {problem}")))
 }
 
-fn read_description(json: &str, linked: &Linked) -> Result<Description, String> {
+fn read_description(json: &str, code: &Code) -> Result<Description, String> {
     if json.len() > MAX_DESCRIPTION_BYTES {
         return Err("the size is past the limit of 1 MiB".into());
     }
@@ -123,7 +137,7 @@ fn read_description(json: &str, linked: &Linked) -> Result<Description, String> 
     let is_id = |id: &str| (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
     if description.hooks.is_empty() {
         Err("no hook is named".into())
-    } else if let Some(hook) = description.hooks.iter().find(|hook| linked.export(hook.as_str()).is_none()) {
+    } else if let Some(hook) = description.hooks.iter().find(|hook| !code.has(hook.as_str())) {
         Err(format!("the hook {} is named but not exported", hook.as_str()))
     } else if description.rules.len() > MAX_RULES {
         Err(format!("there are more rules than the limit of {MAX_RULES}"))

@@ -1,27 +1,17 @@
 //! A module with its settings, as the pipeline runs it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use stile_api::{Capabilities, Description, Hook, Limits, PolicySpec};
 use stile_object::Request;
 use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy};
 
-use crate::call::{Linked, failure};
-use crate::imports::{Exchange, Review};
+use crate::call::failure;
+use crate::code::Start;
+use crate::imports::Exchange;
 use crate::meter::{Lane, Stop};
 use crate::pace::Pace;
-use crate::{LoadError, Module, Sandbox, Usage, snapshot};
-
-/// How slow `configure` must be for its state to be kept, rather than made again for each evaluation.
-/// A snapshot costs a compilation, and has code and memory slots of its own, which crowd the
-/// processor's caches.
-fn snapshot_threshold(usage: Usage) -> Duration {
-    match usage {
-        Usage::Server => Duration::from_micros(250),
-        Usage::Command => Duration::from_millis(2),
-    }
-}
+use crate::{LoadError, Module, Sandbox};
 
 pub struct WasmPolicy(Arc<Configured>);
 
@@ -29,8 +19,7 @@ struct Configured {
     name: Arc<str>,
     sandbox: Sandbox,
     description: Arc<Description>,
-    linked: Arc<Linked>,
-    is_snapshot: bool,
+    start: Start,
     settings: Arc<str>,
     limits: Limits,
     allowed: Arc<Capabilities>,
@@ -50,54 +39,25 @@ impl WasmPolicy {
             return Err(LoadError::NotAllowed(missing.clone()));
         }
         let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);
-        let snapshot = if is_slow_to_configure(module, &settings, limits, snapshot_threshold(module.sandbox.0.usage))? {
-            let snapshot = snapshot::take(module, &settings, limits);
-            snapshot
-                .inspect_err(|error| tracing::debug!(policy = name, "configure runs for each evaluation: {error:#}"))
-                .ok()
-        } else {
-            None
-        };
+        let mut store = module.sandbox.load_store(limits, Arc::clone(&settings));
+        let start = module.code.configure(&mut store, &format!("{} configured {settings}", module.digest()));
+        let start = start.map_err(|error| match failure(&error, store.data()) {
+            Failure { kind: FailureKind::Reported, message } => {
+                LoadError::Settings { path: String::new(), problem: message }
+            }
+            Failure { message, .. } => LoadError::Module(format!("configure failed: {message}")),
+        })?;
         Ok(Self(Arc::new(Configured {
             name: name.into(),
             sandbox: module.sandbox.clone(),
             description: Arc::clone(&module.description),
-            is_snapshot: snapshot.is_some(),
-            linked: snapshot.map_or_else(|| Arc::clone(&module.linked), Arc::new),
+            start,
             settings,
             limits,
             allowed: Arc::new(spec.capabilities.clone()),
             pace: Pace::new(&module.sandbox, team),
         })))
     }
-}
-
-/// Runs `configure`, at least once. The first runs are slow for want of warm caches, so it is slow
-/// only if every one of several is.
-fn is_slow_to_configure(
-    module: &Module,
-    settings: &Arc<str>,
-    limits: Limits,
-    threshold: Duration,
-) -> Result<bool, LoadError> {
-    let first_started = Instant::now();
-    for _ in 0..32 {
-        let mut store = module.sandbox.load_store(limits, Arc::clone(settings));
-        let timed = module.linked.instantiate(&mut store).and_then(|instance| {
-            let started = Instant::now();
-            module.linked.configure(&mut store, instance).map(|()| started.elapsed())
-        });
-        match timed.map_err(|error| failure(&error, store.data())) {
-            Ok(time) if time <= threshold || module.linked.uses_wasi => return Ok(false),
-            Ok(_) if first_started.elapsed() > Duration::from_millis(50) => break,
-            Ok(_) => {}
-            Err(Failure { kind: FailureKind::Reported, message }) => {
-                return Err(LoadError::Settings { path: String::new(), problem: message });
-            }
-            Err(failure) => return Err(LoadError::Module(format!("configure failed: {}", failure.message))),
-        }
-    }
-    Ok(true)
 }
 
 impl Policy for WasmPolicy {
@@ -108,7 +68,7 @@ impl Policy for WasmPolicy {
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
         let run = move |lane| policy.run(hook, moved.clone(), Arc::clone(&context), lane);
-        self.0.pace.evaluate(request, self.0.linked.uses_wasi, run)
+        self.0.pace.evaluate(request, self.0.start.may_block(), run)
     }
 }
 
@@ -117,14 +77,8 @@ impl Configured {
     fn run(&self, hook: Hook, request: Request, context: Arc<dyn Context>, lane: Lane) -> Option<Outcome> {
         let mut store = self.sandbox.store(self.limits, lane, Arc::clone(&self.settings));
         store.data_mut().log.muted = request.head.is("", "Secret");
-        let called = self.linked.instantiate(&mut store).and_then(|instance| {
-            if !self.is_snapshot {
-                self.linked.configure(&mut store, instance)?;
-            }
-            let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
-            store.data_mut().exchange = Some(Exchange::new(hook, request, description, allowed, context));
-            self.linked.call::<Review>(&mut store, instance, hook.as_str())
-        });
+        let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
+        let called = self.start.call(&mut store, hook, Exchange::new(hook, request, description, allowed, context));
         let state = store.data_mut();
         let result = match called {
             Ok(()) => Ok(state.exchange.take().map(|exchange| exchange.findings).unwrap_or_default()),

@@ -12,6 +12,7 @@ use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstanc
 
 pub(crate) use self::admission::{Exchange, MAX_OUTPUT_BYTES, too_much_output};
 use self::bindings::stile::policy::loading;
+pub(crate) use self::bindings::stile::policy::{admission::HostReview, loading::HostSetup};
 pub(crate) use self::log::Log;
 pub(crate) use self::wasi::Wasi;
 use crate::call::State;
