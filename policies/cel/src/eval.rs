@@ -49,8 +49,8 @@ impl<'a> Evaluator<'a> {
             Expr::Or { optional, otherwise, unwraps } => match self.eval(optional)? {
                 Value::Optional(None) => self.eval(otherwise),
                 Value::Optional(Some(value)) if *unwraps => Ok(Rc::unwrap_or_clone(value)),
-                some @ Value::Optional(_) => Ok(some),
-                _ => Err(Fault::NoOverload),
+                // cel-go also passes on what is no optional at all, and policies rely on it.
+                other => Ok(other),
             },
             Expr::Bind(value, body) => self.eval(value).and_then(|value| self.with([value], |this| this.eval(body))),
             Expr::Loop(each) => self.fold(each),

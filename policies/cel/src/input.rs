@@ -69,7 +69,9 @@ impl<'a> Inputs<'a> {
             let usual: &[&str] = if in_metadata { &["name", "generateName"] } else { &["kind"] };
             usual.iter().any(|key| parent.get(*key).is_set().unwrap_or_default())
         };
-        (!found.is_null() || has_parent()).then_some(found)
+        // The host does not tell null from absent, and an object may hold a null, as a Role with no rules does.
+        let is_absent = || (in_metadata || input == Input::Request) && has_parent();
+        (!found.is_null() || is_absent()).then_some(found)
     }
 
     fn find_namespace(&self) -> stile_policy::Result<Node<'a>> {

@@ -8,7 +8,7 @@ use stile_api::{Invalid, Operation, read_typed};
 use stile_object::manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Context, FileContext};
-use stile_values::{Doc, Edit, Node, apply};
+use stile_values::{Doc, Node};
 
 use super::suite::{Expected, Files, Suite};
 
@@ -101,8 +101,13 @@ impl Scene {
 
     pub fn request(&self, object: Node<'_>, expected: &Expected, context: &FileContext) -> Result<Request, String> {
         let namespace = context.namespace_of(object, "default");
-        let placed = namespace.and_then(|name| apply(object, &[Edit::set("/metadata/namespace", json!(name))]).ok());
-        let object = placed.as_ref().map_or(object, Doc::root);
+        let mut placed: Value = read_typed(object, "").map_err(|invalid| invalid.to_string())?;
+        fill_null_maps(&mut placed);
+        if let Some((metadata, name)) = placed.get_mut("metadata").and_then(Value::as_object_mut).zip(namespace) {
+            metadata.insert("namespace".into(), name.into());
+        }
+        let placed = Doc::from(placed);
+        let object = placed.root();
         let operation = self.operation(object, expected)?;
         let old_object = (operation == Operation::Update).then_some(object);
         let submission = Submission { object, old_object, namespace, requester: &self.requester };
@@ -132,4 +137,16 @@ impl Scene {
 
 fn namespace_of(object: Node<'_>) -> &str {
     object.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
+/// As `kyverno test` does, for charts that leave these keys without a value.
+fn fill_null_maps(value: &mut Value) {
+    const MAPS: [&str; 6] = ["annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"];
+    value.as_array_mut().into_iter().flatten().for_each(fill_null_maps);
+    for (key, part) in value.as_object_mut().into_iter().flatten() {
+        if part.is_null() && MAPS.contains(&key.as_str()) {
+            *part = json!({});
+        }
+        fill_null_maps(part);
+    }
 }
