@@ -29,13 +29,15 @@ fn note(policy: &Value) -> Option<String> {
         (None, Some(groups)) => json!({"groups": groups}),
         (Some(users), Some(groups)) => json!({"users": users, "groups": groups}),
     };
-    Some(format!(
-        "this Pod rule goes by the requester, as it did before. A workload's Pods are requested by a controller, so \
-         letting a person off does not reach them, and letting the controller off frees everyone's. To let people \
-         off, take that test out and write: {{apiVersion: {API_VERSION}, kind: Exemption, metadata: {{name: {name}}}, \
-         spec: {{policies: [{{name: {name}}}], namespaces: [\"*\"], requesters: {requesters}, owner: OWNER, \
-         reason: REASON, expires: DATE}}}}"
-    ))
+    let lines = [
+        "this Pod rule goes by the requester, as it did before. A workload's Pods are requested by a controller, so",
+        "letting a person off does not reach them, and letting the controller off frees everyone's.",
+        "To let people off, take that test out and write:",
+        &format!("  apiVersion: {API_VERSION}\n  kind: Exemption\n  metadata: {{name: {name}}}\n  spec:"),
+        &format!("    policies: [{{name: {name}}}]\n    namespaces: [\"*\"]\n    requesters: {requesters}"),
+        "    owner: OWNER\n    reason: REASON\n    expires: DATE",
+    ];
+    Some(lines.join("\n"))
 }
 
 fn strings(value: &Value) -> Vec<&str> {
