@@ -73,6 +73,7 @@ impl CheckSpec {
         let by_default =
             || if is_builtin { Capabilities::granting(&description.capabilities) } else { Capabilities::default() };
         PolicySpec {
+            kubewarden: None,
             module: self.module.clone(),
             verify: self.verify.clone(),
             settings: self.settings.clone(),

@@ -24,7 +24,9 @@ pub use description::{Description, Hook, Rule};
 pub use exemption::{ExemptContainer, ExemptPolicy, ExemptWorkload, ExemptionSpec, Expiry, Requesters};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
 pub use matching::{Glob, KindPattern, Match, MatchCondition, Operation};
-pub use policy::{Existing, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec};
+pub use policy::{
+    Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
+};
 pub use resource::{Invalid, Resource, ResourceKind, Spec, is_name, read_typed};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{Condition, Status};

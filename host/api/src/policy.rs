@@ -49,6 +49,18 @@ pub struct PolicySpec {
     /// Which requests the policy sees.
     #[serde(default, rename = "match")]
     pub matching: Match,
+    /// Only for a Kubewarden module.
+    pub kubewarden: Option<Kubewarden>,
+}
+
+/// What a Kubewarden policy's resource says, and its module does not.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Kubewarden {
+    /// Whether it may change objects. By default, as the module's metadata says.
+    pub mutating: Option<bool>,
+    /// Replaces the message of a rejection.
+    pub message: Option<String>,
 }
 
 /// For each list that goes into the webhook configurations, whose cost is the product of their lengths.

@@ -30,8 +30,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let loader = Loader::for_command(&args.registry)?;
     let wasm = read_module(file).map_err(Error::msg)?;
     let cannot_push = || format!("cannot push {}", file.display());
+    let is_foreign = stile_sandbox::WapcModule::recognizes(&wasm);
+    anyhow::ensure!(!is_foreign, "{}: it is a Kubewarden module, which kwctl pushes", cannot_push());
     let component = stile_sandbox::componentize(&wasm).with_context(cannot_push)?;
-    let module = loader.compile(component.clone()).with_context(cannot_push)?;
+    let module = loader.component(component.clone()).with_context(cannot_push)?;
     let upload = Upload {
         component: &component,
         file_name: &file.file_name().unwrap_or_default().to_string_lossy(),

@@ -42,7 +42,12 @@ impl Review<'_> {
             };
             let evaluation = self.start(applied, Hook::Mutate, &seen);
             let findings = self.finish(applied, Hook::Mutate, evaluation).await;
-            let edits = findings.map(|findings| self.without_waived(applied, findings.edits, seen.subject(), is_built));
+            let edits = findings.map(|findings| {
+                if applied.effect.is_some() {
+                    self.report(applied, findings.violations, &seen, |_| false);
+                }
+                self.without_waived(applied, findings.edits, seen.subject(), is_built)
+            });
             match edits.and_then(|edits| self.change(submitted, seen.subject(), &edits)) {
                 Err(failure) => self.fail(applied, failure, subject, seen.subject()),
                 Ok(None) => {}

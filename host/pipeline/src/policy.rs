@@ -54,12 +54,14 @@ impl From<Failure> for Outcome {
     }
 }
 
-/// Violations from `validate`, edits from `mutate`, or the answer of `check`.
+/// Violations from `validate`, edits from `mutate`, or the answer of `check`. A Kubewarden mutator may have violations.
 #[derive(Debug, Default)]
 pub struct Findings {
     pub violations: Vec<Finding>,
     pub edits: Vec<Edit>,
     pub answer: Option<Doc>,
+    /// For the requester, whatever the verdict.
+    pub warnings: Vec<Finding>,
 }
 
 /// A violation as the policy reported it.

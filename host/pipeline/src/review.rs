@@ -14,7 +14,7 @@ use crate::paths::Origins;
 use crate::update::Update;
 use crate::{
     Bound, Decision, Effect, Evaluation, Failure, FailureKind, Findings, Outcome, Phase, Pipeline, PolicyError, Run,
-    WorkloadRef,
+    Violation, WorkloadRef,
 };
 
 pub(crate) struct Review<'p> {
@@ -161,6 +161,16 @@ impl<'p> Review<'p> {
         };
         let policy = Arc::clone(&applied.bound.name);
         self.decision.runs.push(Run { policy, index: applied.index, hook, started, elapsed: outcome.elapsed });
+        if let (Ok(findings), Some(effect)) = (&outcome.result, applied.effect) {
+            self.decision.violations.extend(findings.warnings.iter().map(|warning| Violation {
+                policy: Arc::clone(&applied.bound.name),
+                rule: warning.rule.clone(),
+                path: None,
+                message: warning.message.clone(),
+                effect: if effect == Effect::Denied { Effect::Warned } else { effect },
+                exemption: None,
+            }));
+        }
         outcome.result
     }
 

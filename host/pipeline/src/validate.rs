@@ -31,24 +31,35 @@ impl<'p> Review<'p> {
             _ => HashSet::new(),
         };
         for (applied, findings) in violated {
-            for (number, Finding { rule, path, message }) in findings.into_iter().enumerate() {
-                let effect = applied.effect.filter(|_| !tolerated.contains(&(applied.index, number)));
-                let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.bound.name));
-                // What is tolerated anyway is no use of an Exemption.
-                let exemption = self
-                    .standing
-                    .waiver(&policy, Some(&rule), &path, request.subject())
-                    .filter(|_| effect != Effect::Tolerated);
-                if exemption.is_some() {
-                    effect = Effect::Waived;
-                } else if effect == Effect::Denied {
-                    self.decision.notes.extend(self.standing.lapses(&policy, &rule, &path, request.subject()));
-                }
-                if self.pipeline.is_trial && matches!(effect, Effect::Denied | Effect::Warned) {
-                    self.decision.culprits.push(Culprits::of(&policy, &rule, &path, request.subject()));
-                }
-                self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
+            self.report(applied, findings, request, |number| tolerated.contains(&(applied.index, number)));
+        }
+    }
+
+    /// Gives each of a policy's violations its effect.
+    pub(crate) fn report(
+        &mut self,
+        applied: Applied<'_>,
+        findings: Vec<Finding>,
+        request: &Request,
+        is_tolerated: impl Fn(usize) -> bool,
+    ) {
+        for (number, Finding { rule, path, message }) in findings.into_iter().enumerate() {
+            let effect = applied.effect.filter(|_| !is_tolerated(number));
+            let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.bound.name));
+            // What is tolerated anyway is no use of an Exemption.
+            let exemption = self
+                .standing
+                .waiver(&policy, Some(&rule), &path, request.subject())
+                .filter(|_| effect != Effect::Tolerated);
+            if exemption.is_some() {
+                effect = Effect::Waived;
+            } else if effect == Effect::Denied {
+                self.decision.notes.extend(self.standing.lapses(&policy, &rule, &path, request.subject()));
             }
+            if self.pipeline.is_trial && matches!(effect, Effect::Denied | Effect::Warned) {
+                self.decision.culprits.push(Culprits::of(&policy, &rule, &path, request.subject()));
+            }
+            self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
         }
     }
 

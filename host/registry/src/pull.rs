@@ -4,7 +4,7 @@ use stile_api::MAX_MODULE_BYTES;
 use stile_signature::Evidence;
 use stile_values::Image;
 
-use crate::manifest::{ACCEPTED, Descriptor, Digest, MAX_MANIFEST_BYTES, Manifest, WASM_LAYER};
+use crate::manifest::{ACCEPTED, Descriptor, Digest, KUBEWARDEN_LAYER, MAX_MANIFEST_BYTES, Manifest, WASM_LAYER};
 use crate::repository::Repository;
 use crate::{Client, Error, evidence};
 
@@ -115,8 +115,10 @@ impl Artifact<'_> {
     pub fn module(&mut self) -> Result<Vec<u8>, Error> {
         let layers = self.manifest.layers.as_deref().unwrap_or_default();
         // `oras push` calls a file a tar layer unless it is told the type.
-        let candidates: Vec<&Descriptor> =
-            layers.iter().filter(|layer| layer.media_type == WASM_LAYER || layers.len() == 1).collect();
+        let candidates: Vec<&Descriptor> = layers
+            .iter()
+            .filter(|layer| [WASM_LAYER, KUBEWARDEN_LAYER].contains(&&*layer.media_type) || layers.len() == 1)
+            .collect();
         let [layer] = candidates[..] else {
             return Err(Error::Refused(format!(
                 "it is not a Stile policy: one has a single layer, of type {WASM_LAYER}"

@@ -14,6 +14,7 @@ mod policy;
 mod settings;
 mod threads;
 mod unwrapped;
+mod wapc;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use wasmtime::component::Linker;
 
 pub use module::{Module, componentize};
 pub use policy::WasmPolicy;
+pub use wapc::{WapcModule, WapcPolicy};
 
 /// What all policies share. It is cheap to clone.
 #[derive(Clone)]

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 use stile_api::Hook;
 use stile_kueue::GROUP;
-use stile_sandbox::Module;
+
+use crate::load::Compiled;
 
 /// A schema may refer to itself, so the walk is bounded.
 const MAX_DEPTH: usize = 4;
@@ -44,7 +45,7 @@ pub struct Setting {
 }
 
 impl Facts {
-    pub fn of(module: &Module) -> Self {
+    pub fn of(module: &Compiled) -> Self {
         let about = module.description().clone();
         let mut settings = Vec::new();
         if let Some(schema) = &about.settings {

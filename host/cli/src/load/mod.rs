@@ -4,6 +4,7 @@ mod attempt;
 mod builtin_checks;
 mod builtins;
 pub mod checks;
+mod compiled;
 mod conditions;
 mod file_watch;
 mod follow;
@@ -29,6 +30,7 @@ pub use self::modules::{Loader, read_module, verifier};
 use self::policy_set::{Failed, PolicySet};
 pub use self::resources::{Declared, Origin, Resources, policy_name, resolve, resolve_paths};
 pub use self::stamps::Stamp;
+pub use compiled::Compiled;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Sources {

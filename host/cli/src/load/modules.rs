@@ -10,13 +10,13 @@ use std::sync::Arc;
 use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::Bound;
 use stile_registry::ImageSignatures;
-use stile_sandbox::{LoadError, Module, Sandbox, Usage, WasmPolicy};
+use stile_sandbox::{LoadError, Module, Sandbox, Usage};
 use stile_signature::Verifier;
 use stile_values::Image;
 use tokio::sync::Semaphore;
 
 use super::builtins::Builtins;
-use super::{RegistryArgs, builtin_checks, conditions};
+use super::{Compiled, RegistryArgs, builtin_checks, conditions};
 
 /// Compiling takes much memory, and teams choose how much of it there is to do.
 static TEAM_COMPILES: Semaphore = Semaphore::const_new(2);
@@ -53,7 +53,7 @@ impl From<LoadError> for Fault {
 /// A module, and the digest to report: its manifest's if it is from a registry, or else its own.
 #[derive(Clone)]
 pub struct Fetched {
-    pub module: Arc<Module>,
+    pub module: Compiled,
     pub digest: String,
     /// For the interpreter of `match.conditions`.
     builtins: Arc<Builtins>,
@@ -72,7 +72,7 @@ impl Fetched {
     }
 
     pub(super) fn bind(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
-        let policy = Arc::new(WasmPolicy::new(&self.module, &name, team.as_deref(), &spec)?);
+        let policy = self.module.policy(&name, team.as_deref(), &spec)?;
         let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec)?;
         let bound = Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
         builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;
@@ -102,19 +102,24 @@ impl Loader {
     pub fn module(&self, reference: &ModuleRef, verify: &Verify, is_of_team: bool) -> Result<Fetched, Fault> {
         let missing = |problem: String| Fault::in_resource("/spec/module", problem);
         let verifier = verifier(reference, verify)?;
-        let local = |module: Arc<Module>| self.fetched(Arc::clone(&module), module.digest().to_owned());
+        let local = |module: Compiled| self.fetched(module.clone(), module.digest().to_owned());
         match reference {
             ModuleRef::Oci(image) => self.pull(image, verifier, is_of_team),
-            ModuleRef::Builtin(name) => self.builtins.module(name).map(local),
-            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(Arc::new).map(local),
+            ModuleRef::Builtin(name) => self.builtins.module(name).map(Compiled::Component).map(local),
+            ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(local),
         }
     }
 
-    fn fetched(&self, module: Arc<Module>, digest: String) -> Fetched {
+    fn fetched(&self, module: Compiled, digest: String) -> Fetched {
         Fetched { module, digest, builtins: Arc::clone(&self.builtins) }
     }
 
-    pub fn compile(&self, wasm: impl Into<Cow<'static, [u8]>>) -> Result<Module, Fault> {
+    pub fn compile(&self, wasm: impl Into<Cow<'static, [u8]>>) -> Result<Compiled, Fault> {
+        Compiled::load(&self.sandbox, wasm.into())
+    }
+
+    /// For a module that must be Stile's own sort.
+    pub fn component(&self, wasm: Vec<u8>) -> Result<Module, Fault> {
         Ok(Module::load(&self.sandbox, wasm.into())?)
     }
 
@@ -130,7 +135,7 @@ impl Loader {
             let limit = team::MAX_MODULE_BYTES;
             anyhow::ensure!(!is_of_team || wasm.len() <= limit, "a WasmPolicy's module is at most {} MiB", limit >> 20);
             let _turn = is_of_team.then(|| futures::executor::block_on(TEAM_COMPILES.acquire()));
-            let module = Arc::new(self.compile(wasm)?);
+            let module = self.compile(wasm)?;
             artifact.remember();
             Ok(self.fetched(module, digest))
         };

@@ -1,11 +1,45 @@
+//! Kubewarden's resources.
+
+mod policy;
+
+use stile_api::Invalid;
 use stile_values::Node;
 
-use crate::Conversion;
+use crate::resource::{group_and_kind, text};
+use crate::{Conversion, Converted};
 
-pub fn claims(_: Node<'_>) -> bool {
-    false
+pub fn claims(document: Node<'_>) -> bool {
+    group_and_kind(document).0 == "policies.kubewarden.io"
 }
 
-pub fn convert(_: &[Node<'_>]) -> Vec<Conversion> {
-    Vec::new()
+pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
+    let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
+    let conversion = |(place, &document): (usize, &Node<'_>)| {
+        let result = match group_and_kind(document).1 {
+            "ClusterAdmissionPolicy" => policy::convert(document, false),
+            "AdmissionPolicy" => policy::convert(document, true),
+            "PolicyServer" => policy_server(document),
+            kind => Err(Invalid::new("/kind", format!("Kubewarden's {kind} is not supported"))),
+        };
+        Conversion { document: place, part: String::new(), result }
+    };
+    claimed.map(conversion).collect()
+}
+
+fn policy_server(document: Node<'_>) -> Result<Converted, Invalid> {
+    if !text(document, "/spec/verificationConfig").is_empty() {
+        return Err(Invalid::new(
+            "/spec/verificationConfig",
+            "its signers do not carry over; import the policies without it, and give each one `verify`",
+        ));
+    }
+    let is_set = |field: &&str| document.at(&format!("/spec/{field}")).is_some_and(|value| !value.is_null());
+    let for_pulls = ["imagePullSecret", "insecureSources", "sourceAuthorities"].into_iter().filter(is_set);
+    Ok(Converted {
+        losses: for_pulls
+            .map(|field| format!("{field} does not carry over; set up Stile's own access to registries"))
+            .collect(),
+        notes: vec!["Stile runs the policies itself, and needs no PolicyServer".into()],
+        ..Converted::default()
+    })
 }

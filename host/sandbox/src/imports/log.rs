@@ -26,6 +26,10 @@ impl Log {
         self.buffer.get_or_init(Buffer::default).clone()
     }
 
+    pub fn write(&self, text: &str) {
+        self.stream().append(text.as_bytes());
+    }
+
     pub fn write_line(&self, line: &str) {
         let stream = self.stream();
         stream.append(line.as_bytes());

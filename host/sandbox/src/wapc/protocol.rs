@@ -1,0 +1,119 @@
+//! The functions of waPC, through which payloads go in and out.
+
+use std::borrow::Cow;
+
+use stile_pipeline::FailureKind;
+use wasmtime::{Caller, Linker};
+
+use super::guest::{State, parts};
+use super::kubernetes;
+use crate::imports::{MAX_OUTPUT_BYTES, too_much_output};
+use crate::meter::Stop;
+
+pub(super) const ENTRY: &str = "__guest_call";
+const MODULE: &str = "wapc";
+/// Enough to fill the log, and for any message.
+const MAX_TEXT_BYTES: usize = 4096;
+const MAX_NAME_BYTES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    operation: &'static str,
+    payload: String,
+    pub reply: Option<Result<Vec<u8>, String>>,
+    /// Of the last host call.
+    answer: String,
+    error: String,
+}
+
+impl Mailbox {
+    pub fn holding(operation: &'static str, payload: String) -> Self {
+        Self { operation, payload, ..Self::default() }
+    }
+}
+
+type Guest<'a> = Caller<'a, State>;
+
+pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    linker.func_wrap(MODULE, "__guest_request", |mut guest: Guest<'_>, operation: u32, payload: u32| {
+        let (mut memory, state) = parts(&mut guest)?;
+        memory.write(operation, state.mailbox.operation.as_bytes())?;
+        memory.write(payload, state.mailbox.payload.as_bytes())
+    })?;
+    linker.func_wrap(MODULE, "__guest_response", |mut guest: Guest<'_>, at: u32, length: u32| {
+        if length as usize > MAX_OUTPUT_BYTES {
+            return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
+        }
+        let (memory, state) = parts(&mut guest)?;
+        memory.read(at, length).map(|reply| state.mailbox.reply = Some(Ok(reply.to_vec())))
+    })?;
+    linker.func_wrap(MODULE, "__guest_error", |mut guest: Guest<'_>, at: u32, length: u32| {
+        let (memory, state) = parts(&mut guest)?;
+        memory.read(at, length).map(|message| state.mailbox.reply = Some(Err(text(message).into())))
+    })?;
+    linker.func_wrap(MODULE, "__console_log", |mut guest: Guest<'_>, at: u32, length: u32| {
+        let (memory, state) = parts(&mut guest)?;
+        memory.read(at, length).map(|line| state.log.write_line(&text(line)))
+    })?;
+    linker.func_wrap(MODULE, "__host_call", host_call)?;
+    add_output(linker, "__host_response", |mailbox| &mailbox.answer)?;
+    add_output(linker, "__host_error", |mailbox| &mailbox.error)
+}
+
+/// A pair of functions, by which the guest learns a length and then fetches that much.
+fn add_output(linker: &mut Linker<State>, name: &str, output: fn(&Mailbox) -> &str) -> wasmtime::Result<()> {
+    linker.func_wrap(MODULE, &format!("{name}_len"), move |guest: Guest<'_>| {
+        u32::try_from(output(&guest.data().mailbox).len()).unwrap_or(u32::MAX)
+    })?;
+    linker.func_wrap(MODULE, name, move |mut guest: Guest<'_>, at: u32| {
+        let (mut memory, state) = parts(&mut guest)?;
+        memory.write(at, output(&state.mailbox).as_bytes())
+    })?;
+    Ok(())
+}
+
+pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT_BYTES)])
+}
+
+/// A call that the host cannot answer ends the evaluation, since a policy might read an error as "nothing found".
+#[allow(clippy::too_many_arguments, reason = "waPC's signature")]
+fn host_call(
+    mut guest: Guest<'_>,
+    binding: u32,
+    binding_length: u32,
+    namespace: u32,
+    namespace_length: u32,
+    operation: u32,
+    operation_length: u32,
+    payload: u32,
+    payload_length: u32,
+) -> wasmtime::Result<u32> {
+    let (memory, state) = parts(&mut guest)?;
+    let name = |at, length| memory.read(at, length).map(|name| text(&name[..name.len().min(MAX_NAME_BYTES)]));
+    let (binding, namespace) = (name(binding, binding_length)?, name(namespace, namespace_length)?);
+    let (operation, payload) = (name(operation, operation_length)?, memory.read(payload, payload_length)?);
+    let answer = match (&*binding, &*namespace, &*operation) {
+        ("kubewarden", "tracing", "log") => {
+            state.log.write_line(&text(payload));
+            Ok(String::new())
+        }
+        ("kubewarden", "kubernetes", operation) if kubernetes::OPERATIONS.contains(&operation) => {
+            let too_soon = || Stop::error(FailureKind::Context, "it looked up an object before there was a request");
+            let cluster = state.cluster.as_ref().ok_or_else(too_soon)?;
+            // What it finds may be a Secret, and what it logs is then not safe to keep.
+            state.log.muted |= cluster.allows("", "Secret");
+            cluster.answer(operation, payload)?
+        }
+        _ => {
+            let problem = format!("the host call {namespace}/{operation} is not supported");
+            return Err(Stop::error(FailureKind::Context, problem));
+        }
+    };
+    let status = u32::from(answer.is_ok());
+    (state.mailbox.answer, state.mailbox.error) = match answer {
+        Ok(answer) => (answer, String::new()),
+        Err(error) => (String::new(), error),
+    };
+    Ok(status)
+}
