@@ -210,6 +210,16 @@ spec:
                     - tolerate
                     - deny
                   type: string
+                kubewarden:
+                  description: Only for a Kubewarden module.
+                  properties:
+                    message:
+                      description: Replaces the message of a rejection.
+                      type: string
+                    mutating:
+                      description: "Whether it may change objects. By default, as the module's metadata says."
+                      type: boolean
+                  type: object
                 limits:
                   description: What one evaluation may use.
                   properties:
@@ -567,6 +577,16 @@ spec:
                     - tolerate
                     - deny
                   type: string
+                kubewarden:
+                  description: Only for a Kubewarden module.
+                  properties:
+                    message:
+                      description: Replaces the message of a rejection.
+                      type: string
+                    mutating:
+                      description: "Whether it may change objects. By default, as the module's metadata says."
+                      type: boolean
+                  type: object
                 limits:
                   description: What one evaluation may use.
                   properties:
