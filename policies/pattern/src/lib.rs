@@ -59,7 +59,8 @@ fn validate(settings: &Settings, review: &Review) -> Result {
         let path = misfit.steps().fold(String::new(), |path, step| pointer::join(&path, step));
         format!("{} {}", pointer::field_path(&path), misfit.demand)
     });
-    let reasons = reasons.collect::<Vec<_>>().join(", or ");
+    // The host names the first path itself.
+    let reasons = if misfits.len() == 1 { first.demand.clone() } else { reasons.collect::<Vec<_>>().join(", or ") };
     let message = settings.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
     review.violation("pattern", &field, message.map_or(reasons.clone(), |message| format!("{message} ({reasons})")));
     Ok(())
