@@ -58,10 +58,11 @@ impl Build<'_> {
     }
 }
 
-/// The module in one of Cargo's messages, unless it is the SDK's own.
+/// The module in one of Cargo's messages, unless it is of a crate that only passes link arguments on.
 fn module_path(message: &str) -> Option<PathBuf> {
     let message: serde_json::Value = serde_json::from_str(message).ok()?;
-    let files = message["filenames"].as_array().filter(|_| message["target"]["name"] != "stile_policy")?;
+    let is_policy = !matches!(message["target"]["name"].as_str(), Some("stile_policy" | "wide_stack"));
+    let files = message["filenames"].as_array().filter(|_| is_policy)?;
     files.iter().filter_map(|file| file.as_str()).find(|file| file.ends_with(".wasm")).map(PathBuf::from)
 }
 

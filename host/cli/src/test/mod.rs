@@ -2,6 +2,7 @@
 
 mod checks;
 mod exemptions;
+mod gator;
 mod judge;
 mod kyverno;
 mod report;
@@ -97,6 +98,7 @@ async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> a
             let result = match suite::read_one(&file) {
                 Ok(suite) => {
                     let outcomes = match suite.doc.root() {
+                        root if gator::is_gators(root) => gator::run(&suite, &loader, &context, used).await,
                         root if checks::is_for_checks(root) => {
                             checks::run(&suite, &loader, &sources, &context, used).await
                         }

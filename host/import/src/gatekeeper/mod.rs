@@ -1,11 +1,80 @@
+//! Gatekeeper's ConstraintTemplates and Constraints. Each Constraint becomes a policy.
+
+mod action;
+mod config;
+mod constraint;
+mod inventory;
+mod matching;
+mod parameters;
+mod template;
+
+use stile_api::Invalid;
 use stile_values::Node;
 
-use crate::Conversion;
+use self::config::Config;
+use self::template::Template;
+use crate::resource::{group_and_kind, text};
+use crate::{Conversion, Converted};
 
-pub fn claims(_: Node<'_>) -> bool {
-    false
+const TEMPLATES: &str = "templates.gatekeeper.sh";
+const CONSTRAINTS: &str = "constraints.gatekeeper.sh";
+const KIND_PATH: &str = "/spec/crd/spec/names/kind";
+
+pub fn claims(document: Node<'_>) -> bool {
+    group_and_kind(document).0.ends_with(".gatekeeper.sh")
 }
 
-pub fn convert(_: &[Node<'_>]) -> Vec<Conversion> {
-    Vec::new()
+pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
+    let config = Config::of(documents);
+    let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
+    claimed
+        .map(|(place, document)| Conversion {
+            document: place,
+            part: String::new(),
+            result: convert_one(*document, documents, &config),
+        })
+        .collect()
+}
+
+fn convert_one(document: Node<'_>, all: &[Node<'_>], config: &Result<Config, Invalid>) -> Result<Converted, Invalid> {
+    let noted = |note: &str| Ok(Converted { notes: vec![note.into()], ..Converted::default() });
+    let refused = |problem: String| Err(Invalid::new("/kind", problem));
+    match group_and_kind(document) {
+        (TEMPLATES, "ConstraintTemplate") => {
+            let kind = Template::read(document)?.kind;
+            let is_used = all.iter().any(|other| group_and_kind(*other) == (CONSTRAINTS, kind));
+            noted(if is_used { "its code goes into each Constraint's policy" } else { "no Constraint uses it" })
+        }
+        (CONSTRAINTS, kind) => {
+            let config =
+                config.as_ref().map_err(|why| Invalid::new("", format!("a Config or SyncSet is refused: {why}")))?;
+            constraint::convert(document, &template_for(kind, all)?, config)
+        }
+        (config::GROUP, "Config") | (config::SYNC_GROUP, "SyncSet") => {
+            let losses = Config::default().add(document)?;
+            Ok(Converted { losses, ..noted("it is applied to each Constraint's policy")? })
+        }
+        ("test.gatekeeper.sh", "Suite") => noted("`stile test` runs it"),
+        ("status.gatekeeper.sh", _) => noted("it is Gatekeeper's own record, and holds no policy"),
+        ("mutations.gatekeeper.sh", kind) => {
+            refused(format!("Gatekeeper's mutators are not supported, and {kind} is one"))
+        }
+        ("expansion.gatekeeper.sh", kind) => {
+            refused(format!("{kind} is not supported; `podTemplates: enforce` makes a Pod rule reach workloads"))
+        }
+        ("externaldata.gatekeeper.sh", kind) => refused(format!("{kind} is not supported: a policy has no network")),
+        (_, kind) => refused(format!("{kind} is not supported")),
+    }
+}
+
+fn template_for<'a>(kind: &str, all: &[Node<'a>]) -> Result<Template<'a>, Invalid> {
+    let refuse = |problem: String| Invalid::new("/kind", problem);
+    let mut found = all.iter().filter(|other| {
+        group_and_kind(**other) == (TEMPLATES, "ConstraintTemplate") && text(**other, KIND_PATH) == kind
+    });
+    let first = *found.next().ok_or_else(|| refuse(format!("no ConstraintTemplate among the files defines {kind}")))?;
+    if found.any(|other| other.get("spec").map(Node::flat) != first.get("spec").map(Node::flat)) {
+        return Err(refuse(format!("two different ConstraintTemplates define {kind}")));
+    }
+    Template::read(first).map_err(|why| refuse(format!("its ConstraintTemplate is refused: {why}")))
 }

@@ -1,0 +1,150 @@
+module: builtin:rego
+capabilities: {lookup: [core/ConfigMap]}
+match: {operations: [CREATE, DELETE]}
+settings:
+  parameters: {labels: [team, tier]}
+  rego: |
+    package labels
+    violation[{"msg": msg}] {
+      missing := {key | key := input.parameters.labels[_]} - {key | input.review.object.metadata.labels[key]}
+      count(missing) > 0
+      msg := sprintf("add %v", [missing])
+    }
+cases:
+  - name: allows when the set is empty
+    object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {team: a, tier: b}}}
+    expect: {verdict: allowed, violations: []}
+  - name: reports each msg
+    object: &plain {apiVersion: v1, kind: ConfigMap, metadata: {name: a, creationTimestamp: null}, data: {a: "1", b: "2"}}
+    expect: {verdict: denied, violations: [{rule: violation, message: 'add {"team", "tier"}'}]}
+  - name: reads Rego v1 and libraries
+    settings:
+      version: v1
+      rego: |
+        package keys
+        import data.lib.maps
+        violation contains {"msg": key} if { some key in maps.keys_of(input.review.object) }
+      libs:
+        - |
+          package lib.maps
+          keys_of(thing) := [key | some key, _ in thing.data]
+    object: *plain
+    expect: {verdict: denied, violations: [{message: a}, {message: b}]}
+  - name: gives the old object as the object of a DELETE
+    settings:
+      rego: |
+        package keep
+        violation[{"msg": input.review.object.metadata.name}] { input.review.oldObject == input.review.object }
+    operation: DELETE
+    oldObject: *plain
+    expect: {verdict: denied, violations: [{message: a}]}
+  - name: sees every part of the input, however it is reached
+    settings:
+      rego: |
+        package reach
+        import input.review.object as thing
+        same(x, y) { x == y }
+        second([_, y]) = y
+        itself(x) = x
+        violation[{"msg": "all seen"}] {
+          thing.metadata.creationTimestamp == null
+          review := object.get(input, "review", {})
+          review.oldObject == null
+          itself(review.kind).version == "v1"
+          second([1, review.userInfo]).username
+          not same(review.resource, review.requestKind)
+          count(object.get(thing, ["data"], {})) == 2
+        }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: all seen}]}
+  - name: reads negations, chained bodies and lines that start with a bracket as OPA does
+    settings:
+      rego: |
+        package syntax
+        import future.keywords
+        thing := input.review.object
+        absent := thing.absent
+        bare if not startswith(thing.absent, "x")
+        violation[{"msg": msg}] {
+          msg := "undefined operand"
+          not startswith(thing.absent, "x")
+        } {
+          msg := "undefined rule"
+          not is_string(absent)
+        } {
+          msg := "undefined in a bare body"
+          bare
+        } {
+          msg := "undefined in a nested call"
+          not count(thing.absent) == 1
+        } {
+          not thing.absent == "x"
+          not count([key | thing.data[key]; not endswith(key, thing.data[key])]) == 1
+          thing.data
+          (1 + 1) == 2
+          msg := "the only one"
+        }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: the only one}]}
+  - name: answers as OPA does
+    settings:
+      rego: |
+        package functions
+        violation[{"msg": sprintf("%v %d %05d %.1f %q", [set(), "x", 42, 1.25, "a", true])}] {
+          not count(1)
+          to_number("007") == 7
+          re_match(`^[\w-.]+{x}$`, "a-b.c{x}")
+          not regex.match(`\d`, "٣")
+          regex.split(",", "a,,b,") == ["a", "", "b", ""]
+          glob.match("*.example.{com,org}", [], "a.example.org")
+          not glob.match("*.com", [], "a.example.com")
+          glob.match("a/*", [":"], "a/b/c")
+          net.cidr_contains("10.0.0.0/8", "10.1.2.3")
+          not net.cidr_intersects("10.0.0.0/8", "::/0")
+          any([false, true])
+          semver.compare("1.10.0", "1.9.0") == 1
+          base64.decode("YQ==") == "a"
+        }
+    object: *plain
+    expect:
+      verdict: denied
+      violations: [{message: 'set() %!d(string=x) 00042 1.2 "a"%!(EXTRA string=true)'}]
+  - name: refuses a function that it lacks, even in a rule that never runs
+    settings:
+      rego: |
+        package remote
+        unused { http.send({"method": "GET"}) }
+        violation[{"msg": "never"}] { false }
+    object: *plain
+    expect: {verdict: error, error: "rego:2: the function http.send is not supported"}
+  - name: fails on a pattern that it cannot match
+    settings:
+      parameters: {pattern: '\p{Greek}'}
+      rego: |
+        package greek
+        is_greek(name) { regex.match(input.parameters.pattern, name) }
+        is_greek(name) = false { name == "a" }
+        violation[{"msg": "Greek"}] { is_greek(input.review.object.metadata.name) }
+    object: *plain
+    expect: {verdict: error, error: is not supported}
+  - name: finds the cluster's objects in the inventory
+    settings:
+      inventory: [core/ConfigMap]
+      rego: |
+        package unique
+        violation[{"msg": concat("/", [namespace, name])}] {
+          other := data.inventory.namespace[namespace].v1.ConfigMap[name]
+          other.data.a == input.review.object.data.a
+        }
+    context:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: same, namespace: one}, data: {a: "1"}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: two}, data: {a: "2"}}
+    object: *plain
+    expect: {verdict: denied, violations: [{message: one/same}]}
+  - name: refuses to read an inventory that it was not given
+    settings:
+      rego: |
+        package blind
+        violation[{"msg": "taken"}] { data.inventory.cluster.v1.Node[_] }
+    object: *plain
+    expect: {verdict: error, error: list its kinds}
