@@ -111,7 +111,13 @@ impl Configured {
         let result = match called {
             Ok(reply) => self.findings(request, &reply),
             Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
-            Err(error) => Err(failure_after(&error, &state.log)),
+            Err(error) => match failure_after(&error, &state.log) {
+                // Policies return an error to reject, which Kubewarden does whatever the failure policy.
+                Failure { kind: FailureKind::Reported, message } => {
+                    Ok(Findings { violations: vec![self.rejection(&message)], ..Findings::default() })
+                }
+                failure => Err(failure),
+            },
         };
         // Many of these policies log every request that they see.
         if let Some(text) = state.log.text() {
@@ -135,11 +141,6 @@ impl Configured {
         let reply = Doc::parse_wrapped(reply, 1).map_err(|error| malformed(&error.to_string()))?;
         let field = |name: &str| reply.root().get(name).filter(|value| !value.is_null());
         let accepted = field("accepted").and_then(Node::as_bool).ok_or_else(|| malformed("accepted is no boolean"))?;
-        let finding = |rule: &str, message: &str| Finding {
-            rule: rule.into(),
-            path: String::new(),
-            message: bounded(message.into(), MAX_MESSAGE_BYTES),
-        };
         let edits = match field("mutated_object") {
             None => Ok(Vec::new()),
             Some(_) if !accepted => Ok(Vec::new()),
@@ -154,13 +155,15 @@ impl Configured {
         };
         match verdict {
             Ok(edits) => findings.edits = edits,
-            Err(message) => {
-                findings.violations.push(finding(REJECTION_RULE, self.message.as_deref().unwrap_or(message)))
-            }
+            Err(message) => findings.violations.push(self.rejection(message)),
         }
         let warnings = field("warnings").unwrap_or(Node::NULL).items().filter_map(Node::as_str);
         findings.warnings = warnings.take(MAX_WARNINGS).map(|warning| finding(WARNING_RULE, warning)).collect();
         Ok(findings)
+    }
+
+    fn rejection(&self, message: &str) -> Finding {
+        finding(REJECTION_RULE, self.message.as_deref().unwrap_or(message))
     }
 
     /// As in Kubewarden, a field that `mutated` lacks is removed, and a change that is not allowed is a rejection.
@@ -177,4 +180,8 @@ impl Configured {
             Err(NO_OBJECT)
         }
     }
+}
+
+fn finding(rule: &str, message: &str) -> Finding {
+    Finding { rule: rule.into(), path: String::new(), message: bounded(message.into(), MAX_MESSAGE_BYTES) }
 }

@@ -5,6 +5,7 @@
 unsafe extern "C" {
     safe fn __guest_request(operation: *mut u8, payload: *mut u8);
     safe fn __guest_response(at: *const u8, length: usize);
+    safe fn __guest_error(at: *const u8, length: usize);
     safe fn __host_call(
         binding: *const u8,
         binding_length: usize,
@@ -33,7 +34,12 @@ unsafe extern "C" {
 extern "C" fn __guest_call(operation_length: usize, payload_length: usize) -> u32 {
     let (mut operation, mut payload) = (vec![0; operation_length], vec![0; payload_length]);
     __guest_request(operation.as_mut_ptr(), payload.as_mut_ptr());
-    let reply = crate::reply(&operation, &serde_json::from_slice(&payload).unwrap_or_default()).to_string();
+    let reply = crate::reply(&operation, &serde_json::from_slice(&payload).unwrap_or_default());
+    if let Some(error) = reply.as_str() {
+        __guest_error(error.as_ptr(), error.len());
+        return 0;
+    }
+    let reply = reply.to_string();
     __guest_response(reply.as_ptr(), reply.len());
     1
 }

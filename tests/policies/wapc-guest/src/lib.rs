@@ -5,6 +5,7 @@ mod host;
 
 use serde_json::{Value, json};
 
+/// A string is returned as an error.
 fn reply(operation: &[u8], payload: &Value) -> Value {
     match operation {
         b"validate_settings" => json!({"valid": payload["do"].is_string(), "message": "say what to do"}),

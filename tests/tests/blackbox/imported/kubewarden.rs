@@ -71,6 +71,7 @@ fn a_reply_becomes_a_verdict_and_a_fault_an_error() {
         (act("exit"), &none, 1, "exited with status 0"),
         (act("trap"), &none, 1, "last words"),
         (act("trap"), &json!({"failurePolicy": "Ignore"}), 0, "it trapped"),
+        (json!({"do": "reply", "with": "went wrong"}), &json!({"failurePolicy": "Ignore"}), 1, "went wrong"),
         (json!({}), &none, 2, "say what to do"),
     ] {
         expect(check(&policy(settings, changes.clone()), &pod("web")), code, words);
@@ -82,7 +83,8 @@ fn a_mutating_policy_changes_or_rejects() {
     let mutating = |settings| policy(settings, json!({"mutating": true}));
     let labelling = mutating(json!({"do": "label"}));
     let output = files(MODULE, &labelling, &pod("web")).stile(&CHECK).args(["-o", "json"]).run().expect_code(0);
-    assert_eq!(output.results()[0]["patch"], json!([{"op": "add", "path": "/metadata/labels/seen", "value": "yes"}]));
+    let patch = &output.results()[0]["mutations"][0]["patch"];
+    assert_eq!(*patch, json!([{"op": "add", "path": "/metadata/labels/seen", "value": "yes"}]));
     expect(check(&labelling, &pod("unwelcome")), 1, "not this one");
     expect(check(&mutating(refusing()), &objects::delete(&pod("web"))), 1, "no thanks");
 }
