@@ -1,6 +1,8 @@
-//! How much work the server takes on at once. It refuses the rest, and never queues it.
+//! How much work the server takes on at once. It refuses the rest.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::refusal::Refusal;
 
@@ -12,9 +14,20 @@ const LARGE_REVIEW_BYTES: usize = 256 << 10;
 /// What a request is charged before its body comes, so that those which never send one are bounded too.
 const LEAST_CHARGE_BYTES: usize = 8 << 10;
 
+/// With no more than this many waiting, a delay is the machine's, and refusing would not help.
+const SHORT_QUEUE: usize = 32;
+/// A burst is worth waiting out, since the API server would take a second to try again.
+const BURST_WAIT: Duration = Duration::from_millis(500);
+/// In its place once reviews are being shed, so that those that are judged are judged soon.
+const OVERLOAD_WAIT: Duration = Duration::from_millis(50);
+const OVERLOAD_LASTS: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(crate) struct Capacity {
     reviews: AtomicUsize,
+    /// For a turn on a processor.
+    waiting: AtomicUsize,
+    last_shed: Mutex<Option<Instant>>,
     bytes: AtomicUsize,
 }
 
@@ -36,9 +49,35 @@ impl Capacity {
         Ok(share)
     }
 
+    /// Most policies run on the threads that read requests, so a backlog would lie unseen in the sockets, with the probes
+    /// behind it. Going to the back of the line lets all of it be read, and shows how long the line is.
+    pub async fn wait_for_turn(&self) -> Result<(), Refusal> {
+        let (start, waiting) = (Instant::now(), Waiting(&self.waiting));
+        waiting.0.fetch_add(1, Ordering::Relaxed);
+        tokio::task::yield_now().await;
+        let is_late = waiting.0.load(Ordering::Relaxed) > SHORT_QUEUE && self.is_too_long(start.elapsed());
+        if is_late { Err(Refusal::Backlog) } else { Ok(()) }
+    }
+
+    fn is_too_long(&self, waited: Duration) -> bool {
+        let mut last_shed = self.last_shed.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_overloaded = last_shed.is_some_and(|time| time.elapsed() < OVERLOAD_LASTS);
+        let is_too_long = waited > if is_overloaded { OVERLOAD_WAIT } else { BURST_WAIT };
+        *last_shed = is_too_long.then(Instant::now).or(*last_shed);
+        is_too_long
+    }
+
     /// How many reviews are being judged.
     pub fn reviews(&self) -> usize {
         self.reviews.load(Ordering::Relaxed)
+    }
+}
+
+struct Waiting<'a>(&'a AtomicUsize);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -91,6 +130,14 @@ mod tests {
         assert!(last.start_judging().is_ok());
         drop((shares, last));
         assert_eq!((capacity.reviews(), capacity.bytes.load(Ordering::Relaxed)), (0, 0));
+    }
+
+    #[test]
+    fn a_burst_may_wait_longer_than_an_overload() {
+        let (capacity, moderate) = (Capacity::default(), 2 * OVERLOAD_WAIT);
+        assert!(!capacity.is_too_long(moderate));
+        assert!(capacity.is_too_long(2 * BURST_WAIT));
+        assert!(capacity.is_too_long(moderate) && !capacity.is_too_long(OVERLOAD_WAIT / 2));
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub(crate) enum Refusal {
     NotReady,
     #[error("Stile is overloaded: it is at its limit of {MAX_REVIEWS} reviews at once")]
     TooManyReviews,
+    #[error("Stile is overloaded: reviews are coming faster than it can judge them")]
+    Backlog,
     #[error("Stile is overloaded: it is near its limit of {} MiB of reviews at once", MAX_BUFFERED_BYTES >> 20)]
     TooManyBytes,
     #[error("the review is larger than the limit of {} MiB", MAX_REVIEW_BYTES >> 20)]
@@ -43,7 +45,7 @@ impl Refusal {
         match self {
             Self::Unauthorized(_) => StatusCode::FORBIDDEN,
             Self::NotReady => StatusCode::SERVICE_UNAVAILABLE,
-            Self::TooManyReviews | Self::TooManyBytes => StatusCode::TOO_MANY_REQUESTS,
+            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes => StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::UnknownPath => StatusCode::NOT_FOUND,
             Self::SlowBody => StatusCode::REQUEST_TIMEOUT,
@@ -55,7 +57,7 @@ impl Refusal {
         match self {
             Self::Unauthorized(_) => Outcome::Unauthorized,
             Self::NotReady => Outcome::NotReady,
-            Self::TooManyReviews | Self::TooManyBytes => Outcome::Shed,
+            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes => Outcome::Shed,
             _ => Outcome::Invalid,
         }
     }

@@ -76,6 +76,7 @@ async fn judge(
     let mut share = server.capacity.enter()?;
     let read = tokio::time::timeout_at(deadline.into(), body::read(body, &mut share));
     let json = read.await.map_err(|_| Refusal::SlowBody)??;
+    server.capacity.wait_for_turn().await?;
     share.start_judging()?;
     let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
     drop(json);
