@@ -11,6 +11,7 @@ mod exempt;
 mod grant;
 mod images;
 mod immutable;
+mod index;
 mod markers;
 mod mutate;
 mod objects;
@@ -56,7 +57,7 @@ pub enum Phase {
 
 /// A set of policies, ready to judge requests. It never changes; a reload makes a new one.
 pub struct Pipeline {
-    policies: select::Index,
+    policies: index::Index,
     config: ConfigSpec,
     workloads: Workloads,
     context: Arc<dyn Context>,
@@ -80,7 +81,7 @@ impl Pipeline {
             guarded_keys: markers::guarded_keys(&policies),
             selecting_pods: policies.iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.iter().any(Bound::reads_namespaces),
-            policies: select::Index::new(policies),
+            policies: index::Index::new(policies),
             workloads: Workloads::new(&config.workload_kinds),
             config,
             context,

@@ -1,17 +1,12 @@
 //! Which policies a request concerns, and in which mode.
 
-use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec, team};
 use stile_object::{Head, Request, kinds, pod};
 use stile_values::{Doc, Node};
 
 use crate::{Context, Failure, FailureKind, Policy};
-
-/// Requests choose the keys, so the cache starts again at this size.
-const MAX_CACHED_SELECTIONS: usize = 4096;
-const MAX_CACHED_KEY_BYTES: usize = 512;
 
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
@@ -107,7 +102,7 @@ impl Bound {
         })
     }
 
-    fn wants(&self, hook: Hook, request: &Request, parent_kind: &str) -> bool {
+    pub(crate) fn wants(&self, hook: Hook, request: &Request, parent_kind: &str) -> bool {
         self.reaches(request.scope())
             && self.has(hook)
             && self.operations().contains(&request.head.operation)
@@ -120,7 +115,7 @@ impl Bound {
         selector.is_empty() || objects.any(|object| selector.matches(|key| label(object.root(), key)))
     }
 
-    /// The policy's mode for a request that [`Index::select`] chose it for; none if a selector
+    /// The policy's mode for a request that the index chose it for; none if a selector
     /// leaves the request out.
     pub(crate) fn mode_for(&self, request: &Request, context: &dyn Context) -> Option<Applies> {
         if !self.selects_object(request) {
@@ -193,57 +188,5 @@ fn selects_namespace(selector: &LabelSelector, name: &str, request: &Request, co
         Some(request.object.iter().chain(&request.old_object).any(matches))
     } else {
         context.namespace(name).as_ref().map(matches)
-    }
-}
-
-/// The policies in order, with a cache that makes those that do not match cost nothing.
-pub(crate) struct Index {
-    policies: Vec<Bound>,
-    selections: RwLock<HashMap<String, Arc<[usize]>>>,
-}
-
-impl Index {
-    pub fn new(mut policies: Vec<Bound>) -> Self {
-        // Teams' mutators come first, so that none can undo what the cluster's do.
-        let rank = |bound: &Bound| (bound.team.is_none(), bound.spec.order);
-        policies.sort_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
-        Self { policies, selections: RwLock::default() }
-    }
-
-    pub fn all(&self) -> &[Bound] {
-        &self.policies
-    }
-
-    /// The places of the policies that match the request in all but their selectors.
-    pub fn select(&self, hook: Hook, request: &Request, context: &dyn Context) -> Arc<[usize]> {
-        let head = &request.head;
-        let resource = |path: &str| head.field(path).filter(|_| !head.subresource.is_empty()).and_then(Node::as_str);
-        let parent = resource("/resource/group").zip(resource("/resource/resource"));
-        let parent_kind = parent.and_then(|(group, resource)| context.kind_of(group, resource)).unwrap_or_default();
-        let parts = [
-            &*parent_kind,
-            hook.as_str(),
-            head.operation.as_str(),
-            &head.group,
-            &head.kind,
-            &head.subresource,
-            resource("/resource/group").unwrap_or_default(),
-            resource("/resource/resource").unwrap_or_default(),
-            request.scope().unwrap_or_default(),
-        ];
-        let key = parts.join("\0");
-        if let Some(known) = self.selections.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return Arc::clone(known);
-        }
-        let selected: Arc<[usize]> =
-            (0..self.policies.len()).filter(|&index| self.policies[index].wants(hook, request, &parent_kind)).collect();
-        if key.len() <= MAX_CACHED_KEY_BYTES && !parts.iter().any(|part| part.contains('\0')) {
-            let mut selections = self.selections.write().unwrap_or_else(PoisonError::into_inner);
-            if selections.len() >= MAX_CACHED_SELECTIONS {
-                selections.clear();
-            }
-            selections.insert(key, Arc::clone(&selected));
-        }
-        selected
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stile_api::Limits;
 use stile_pipeline::{Failure, FailureKind};
 use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Resource};
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::{Store, Trap};
 
 use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
 use crate::meter::{Lane, Meter, Stop};
@@ -49,7 +49,7 @@ impl Sandbox {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             store.data().sandbox.0.ticker.keep_awake();
-            store.data().meter.time_left().map(|_| UpdateDeadline::Continue(1))
+            store.data().meter.tick()
         });
         store
     }

@@ -8,12 +8,14 @@ use rustix::time::{ClockId, clock_gettime};
 use stile_api::Limits;
 use stile_pipeline::{Failure, FailureKind};
 use stile_values::Quantity;
-use wasmtime::ResourceLimiter;
+use wasmtime::{ResourceLimiter, UpdateDeadline};
 
 use crate::engine::MAX_TABLE_ELEMENTS;
 
 /// How long a guest may hold a thread that serves requests. It is checked once a tick.
 pub(crate) const SLICE: Duration = Duration::from_micros(500);
+
+const LONG: Duration = Duration::from_millis(20);
 
 /// How soon a guest that waits learns that its request was given up.
 pub(crate) const WAKE_EVERY: Duration = Duration::from_millis(20);
@@ -103,6 +105,14 @@ impl Meter {
                 )
             }),
         }
+    }
+
+    /// At each tick: an error if the guest must stop. One that runs long lets others' requests go first.
+    pub fn tick(&self) -> wasmtime::Result<UpdateDeadline> {
+        if self.limits.time.saturating_sub(self.time_left()?) > LONG && matches!(self.clock, Clock::Thread { .. }) {
+            std::thread::yield_now();
+        }
+        Ok(UpdateDeadline::Continue(1))
     }
 
     /// An error unless the call may block its thread.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::time::Duration;
 
 use stile_object::Request;
 use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome};
@@ -47,10 +46,15 @@ impl Pace {
         }))
     }
 
-    /// Takes note of an evaluation that ran to its end.
-    pub fn note(&self, elapsed: Duration) {
+    /// Takes note of an evaluation that has ended.
+    pub fn note(&self, Outcome { result, elapsed }: &Outcome) {
         let before = self.slow_streak.load(Ordering::Relaxed);
-        let streak = if elapsed > SLICE { before.saturating_add(1) } else { 0 };
+        let streak = match result {
+            // Requests that make a policy loop hold its threads, and the others must not be sent to wait for those.
+            Err(Failure { kind: FailureKind::Time | FailureKind::Deadline, .. }) => before,
+            _ if *elapsed > SLICE => before.saturating_add(1),
+            _ => 0,
+        };
         if streak != before {
             self.slow_streak.store(streak, Ordering::Relaxed);
         }

@@ -88,8 +88,8 @@ impl Configured {
         if let Some(text) = state.log.text() {
             tracing::info!(policy = &*self.name, output = ?text, "a policy logged");
         }
-        let elapsed = state.meter.elapsed();
-        self.pace.note(elapsed);
-        Some(Outcome { result, elapsed })
+        let outcome = Outcome { result, elapsed: state.meter.elapsed() };
+        self.pace.note(&outcome);
+        Some(outcome)
     }
 }

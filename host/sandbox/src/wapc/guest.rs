@@ -2,7 +2,7 @@
 
 use stile_api::Limits;
 use stile_pipeline::FailureKind;
-use wasmtime::{Caller, Extern, Instance, InstancePre, Linker, Module, Store, UpdateDeadline, format_err};
+use wasmtime::{Caller, Extern, Instance, InstancePre, Linker, Module, Store, format_err};
 
 use super::kubernetes::Cluster;
 use super::preview1::{self, Exit};
@@ -40,7 +40,7 @@ pub(super) fn store(sandbox: &Sandbox, limits: Limits, lane: Lane) -> Store<Stat
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
         store.data().sandbox.0.ticker.keep_awake();
-        store.data().meter.time_left().map(|_| UpdateDeadline::Continue(1))
+        store.data().meter.tick()
     });
     store
 }

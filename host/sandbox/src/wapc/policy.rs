@@ -123,9 +123,9 @@ impl Configured {
         if let Some(text) = state.log.text() {
             tracing::debug!(policy = &*self.name, output = ?text, "a policy logged");
         }
-        let elapsed = state.meter.elapsed();
-        self.pace.note(elapsed);
-        Some(Outcome { result, elapsed })
+        let outcome = Outcome { result, elapsed: state.meter.elapsed() };
+        self.pace.note(&outcome);
+        Some(outcome)
     }
 
     /// The SDKs take a field of the request that is absent, but not one that is null.
