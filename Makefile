@@ -2,7 +2,7 @@
 CARGO ?= cargo
 CARGO_FLAGS := --release --workspace --locked $(EXTRA_CARGO_FLAGS)
 
-.PHONY: build run test lint bench package image wasm-target cluster-tools
+.PHONY: build run test lint bench soak package image wasm-target cluster-tools
 
 # Leaves target/release/stile.
 build: wasm-target
@@ -20,6 +20,7 @@ test: build cluster-tools
 lint: wasm-target
 	$(CARGO) fmt --all --check
 	scripts/lint-shell.sh
+	scripts/lint-dependencies.sh
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	scripts/lint-policies.sh
 	scripts/lint-sdks.sh
@@ -27,6 +28,10 @@ lint: wasm-target
 # Takes BENCH_ARGS, such as BENCH_ARGS=--help.
 bench: build cluster-tools
 	target/release/stile-bench $(BENCH_ARGS)
+
+# Twenty minutes of requests, while policies, certificates, the registry and replicas change and fail.
+soak: build cluster-tools
+	target/release/stile-bench soak
 
 # Leaves dist/stile-VERSION-OS-ARCH.tar.gz.
 package: build

@@ -17,6 +17,7 @@ mod project;
 pub mod registry;
 pub mod registry_mock;
 mod server;
+pub mod soak;
 mod tls;
 mod wait;
 pub mod wire;

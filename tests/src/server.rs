@@ -23,6 +23,10 @@ impl Server {
         Self::builder().config(config).start()
     }
 
+    pub fn into_parts(self) -> (Endpoint, Certificate, Workspace) {
+        (self.endpoint, self.certificate, self.workspace)
+    }
+
     /// A server with no `-c`, until it is given one.
     pub fn builder() -> ServerBuilder {
         ServerBuilder { command: stile_command(), workspace: Workspace::new(), args: Vec::new() }

@@ -4,6 +4,7 @@ mod authoring;
 mod check;
 mod checks;
 mod cluster;
+mod compatibility;
 mod corpus;
 mod deploy;
 mod exemptions;

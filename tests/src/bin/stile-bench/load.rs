@@ -22,6 +22,12 @@ pub struct Call {
     expected: Vec<u8>,
 }
 
+#[derive(PartialEq)]
+pub enum Reply {
+    Right,
+    Shed,
+}
+
 impl Call {
     /// Makes the call once, and reads the answer in full. From then on, comparing bytes is enough.
     pub fn rehearse(server: &Endpoint, path: &str, review: &str) -> Result<(Self, Answer)> {
@@ -32,12 +38,15 @@ impl Call {
         Ok((Self { request: wire::post(&path, review), expected }, answer))
     }
 
-    async fn make(&self, connection: &mut Connection) -> Result<()> {
+    pub async fn make(&self, connection: &mut Connection) -> Result<Reply> {
         connection.send(&self.request).await?;
         let reply = connection.receive().await?;
+        if reply.first_line.starts_with("HTTP/1.1 429") {
+            return Ok(Reply::Shed);
+        }
         let right = reply.first_line == "HTTP/1.1 200 OK" && reply.body == self.expected;
         ensure!(right, "an answer changed under load:\n{:.2000}", String::from_utf8_lossy(reply.bytes));
-        Ok(())
+        Ok(Reply::Right)
     }
 }
 
@@ -132,7 +141,7 @@ async fn drive(
     for Admission(calls) in admissions.iter().cycle() {
         let start = Instant::now();
         for call in calls {
-            call.make(&mut connection).await?;
+            ensure!(call.make(&mut connection).await? == Reply::Right, "a request was shed");
         }
         latencies.push(start.elapsed());
         if Instant::now() >= end {

@@ -1,9 +1,13 @@
 //! Replays Pod reviews from a real API server against `stile serve`, and prints Markdown tables.
 
 mod capture;
+mod contender;
 mod load;
+mod open_loop;
+mod peers;
 mod policies;
 mod population;
+mod rules;
 mod samples;
 mod sections;
 mod table;
@@ -14,15 +18,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::capture::Reviews;
 use crate::load::Load;
+use crate::peers::Peers;
 use crate::sections::{Bench, Section};
 
 /// Measures `stile serve` on loopback. Figures from one run can be compared with each other.
 #[derive(Parser)]
 struct Args {
-    /// What to measure; everything by default
+    /// What to measure; all but the soak by default
     sections: Vec<Section>,
     /// How long to measure each row
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=600))]
@@ -36,16 +42,28 @@ struct Args {
     /// Keeps the captured reviews in this folder, or reuses those that it holds
     #[arg(long, value_name = "DIR")]
     reviews: Option<PathBuf>,
+    /// How long the soak lasts
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    minutes: u64,
+    #[command(flatten)]
+    peers: Peers,
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    args.peers.isolate()?;
+    // Overload takes thousands of connections.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     let bench = Bench {
+        peers: args.peers,
+        soak: Duration::from_secs(60 * args.minutes),
         load: Load { duration: Duration::from_secs(args.seconds), connections: args.connections.into() },
         policy_counts: args.policies,
         reviews: Reviews::kept_in(args.reviews),
     };
-    let sections = if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
+    let usual: Vec<Section> = Section::value_variants().iter().copied().filter(|each| *each != Section::Soak).collect();
+    let sections = if args.sections.is_empty() { &usual } else { &args.sections };
     println!("{} cores, shared with the load generator. TLS and HTTP/1.1.", std::thread::available_parallelism()?);
     for section in sections {
         section.run(&bench)?;

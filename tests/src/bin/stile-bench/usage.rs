@@ -1,8 +1,10 @@
 //! What a process has used, as Linux reports it.
 
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use stile_tests::Run;
 
 /// User and system time, over all threads.
 pub fn cpu_time(process: u32) -> Result<Duration> {
@@ -14,9 +16,30 @@ pub fn cpu_time(process: u32) -> Result<Duration> {
 
 /// The most memory that has been resident at once, in bytes.
 pub fn peak_resident(process: u32) -> Result<u64> {
+    memory(process, "VmHWM:")
+}
+
+pub fn resident(process: u32) -> Result<u64> {
+    memory(process, "VmRSS:")
+}
+
+fn memory(process: u32, field: &str) -> Result<u64> {
     let status = read(process, "status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM in a process's status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no memory in a process's status")?;
     Ok(line.trim_end_matches("kB").trim().parse::<u64>()? << 10)
+}
+
+/// The time and the peak of resident memory of a command, which must end with `code`.
+pub fn of_run(run: Run, output: PathBuf, code: i32) -> Result<(Duration, u64)> {
+    let (start, mut process, mut peak) = (Instant::now(), run.start(output), 0);
+    // The figure is gone once the process has ended.
+    while let Ok(so_far) = peak_resident(process.id()) {
+        peak = so_far;
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let status = process.wait_for_exit();
+    ensure!(status.code() == Some(code) && peak > 0, "a command ended with {status}");
+    Ok((start.elapsed(), peak))
 }
 
 fn read(process: u32, file: &str) -> Result<String> {

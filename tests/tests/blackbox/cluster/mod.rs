@@ -10,4 +10,5 @@ mod outage;
 mod parity;
 mod policies;
 mod scan;
+mod soak;
 mod support;

@@ -1,14 +1,24 @@
 //! One file for each table. To add one, add a variant to [`Section`].
 
+mod api_server;
+mod bystanders;
+mod folder;
+mod interpreters;
 mod kueue;
 mod languages;
 mod lookups;
+mod looping;
+mod overload;
 mod parallel;
+mod peers;
 mod propagation;
 mod scan;
 mod size;
+mod soak;
 mod startup;
 mod throughput;
+
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -16,12 +26,13 @@ use stile_tests::Server;
 
 use crate::capture::{Captured, Reviews};
 use crate::load::{Admission, Figures, Load};
+use crate::peers::Peers;
 use crate::policies;
 
 /// The mix for tables that vary something else.
 const USUAL_POLICY_COUNT: usize = 20;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Section {
     /// Typical Pods, by number of policies
     Throughput,
@@ -41,6 +52,22 @@ pub enum Section {
     Propagation,
     /// Writes and time to decide pending Kueue Workloads
     Kueue,
+    /// Rego and CEL against a built-in
+    Interpreters,
+    /// Beside Kubewarden and Gatekeeper, if they are given
+    Peers,
+    /// Creating Pods, beside no policy and ValidatingAdmissionPolicy
+    ApiServer,
+    /// A thousand policies, of which five match
+    Bystanders,
+    /// Time and memory of `stile check`, by number of files
+    Folder,
+    /// Ten times the load that the server can take
+    Overload,
+    /// Other requests, while a policy loops on some
+    Looping,
+    /// Requests through an API server, while everything changes and fails
+    Soak,
 }
 
 impl Section {
@@ -55,6 +82,14 @@ impl Section {
             Self::Lookups => lookups::run(bench),
             Self::Propagation => propagation::run(),
             Self::Kueue => kueue::run(),
+            Self::Interpreters => interpreters::run(bench),
+            Self::Peers => peers::run(bench, &bench.peers),
+            Self::ApiServer => api_server::run(bench),
+            Self::Bystanders => bystanders::run(bench),
+            Self::Folder => folder::run(),
+            Self::Overload => overload::run(bench),
+            Self::Looping => looping::run(bench),
+            Self::Soak => soak::run(bench.soak),
         }
     }
 }
@@ -64,6 +99,8 @@ pub struct Bench {
     pub load: Load,
     pub policy_counts: Vec<usize>,
     pub reviews: Reviews,
+    pub peers: Peers,
+    pub soak: Duration,
 }
 
 /// Replays `pods` against a new server with a mix of `policy_count` policies.

@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use stile_tests::Workspace;
@@ -13,7 +11,6 @@ use crate::{policies, usage};
 const POD_COUNTS: [usize; 2] = [1_000, 10_000];
 const FORMATS: [&str; 3] = ["text", "json", "sarif"];
 const DENIED_ONE_IN: usize = 10;
-const SAMPLING_PERIOD: Duration = Duration::from_millis(2);
 
 pub fn run() -> Result<()> {
     let (cluster, files) = (Cluster::start(), Workspace::new());
@@ -26,7 +23,7 @@ pub fn run() -> Result<()> {
         // The first fills the cache, so that the compiler's memory is not counted.
         check_findings(&cluster, &files, count)?;
         for format in FORMATS {
-            rows.push((count, format, measure(&cluster, &files, format)?));
+            rows.push((count, format, usage::of_run(scan(&cluster, &files, format), files.path("output"), 1)?));
         }
     }
 
@@ -68,19 +65,4 @@ fn check_findings(cluster: &Cluster, files: &Workspace, count: usize) -> Result<
     let expected = format!("{count} objects: {} allowed, {denied} denied", count - denied);
     ensure!(summary.starts_with(&expected), "the scan ended with {summary:?}, and not {expected:?}");
     Ok(())
-}
-
-/// The time, and the peak of resident memory.
-fn measure(cluster: &Cluster, files: &Workspace, format: &str) -> Result<(Duration, u64)> {
-    let start = Instant::now();
-    let mut process = scan(cluster, files, format).start(files.path("output"));
-    let mut peak = 0;
-    // The figure is gone once the process has ended.
-    while let Ok(so_far) = usage::peak_resident(process.id()) {
-        peak = so_far;
-        std::thread::sleep(SAMPLING_PERIOD);
-    }
-    let status = process.wait_for_exit();
-    ensure!(status.code() == Some(1) && peak > 0, "a scan ended with {status}");
-    Ok((start.elapsed(), peak))
 }

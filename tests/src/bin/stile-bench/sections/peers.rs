@@ -1,0 +1,85 @@
+use anyhow::Result;
+use serde_json::Value;
+use stile_tests::wait_for;
+
+use super::Bench;
+use crate::contender::{Contender, top_rates};
+use crate::open_loop::percentile;
+use crate::peers::{Peers, gatekeeper, kubewarden};
+use crate::table::{Table, mebibytes, ratio, time};
+use crate::{rules, usage};
+
+type Report = Table<10>;
+
+pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
+    if peers.kubewarden.is_none() && peers.gatekeeper.is_none() {
+        println!("\nNo peer was given: see --kubewarden and --gatekeeper.");
+        return Ok(());
+    }
+    let reviews = rules::reviews(&bench.reviews)?;
+    let method = "20 rules. Each pair takes turns at its top rate, and then gets half the peer's, open loop.";
+    let columns =
+        ["Peer", "Stile runs", "Peer/s", "Stile/s", "Ratio", "Peer p99", "Stile p99", "Ratio", "Resident", "Ratio"];
+    let table = Table::begin("Beside the peers", method, columns);
+    let own = Contender::stile(&rules::all().iter().map(rules::Rule::for_stile).collect::<Vec<_>>());
+    if let Some((program, modules)) = peers.kubewarden.as_ref().zip(peers.kubewarden_modules.as_ref()) {
+        for (title, as_group) in [("Kubewarden", false), ("Kubewarden, as a group", true)] {
+            compare(
+                bench,
+                &table,
+                &reviews,
+                (title, &kubewarden::start(program, modules, as_group)?),
+                &[("its own", &own)],
+            )?;
+        }
+    }
+    if let (Some(program), Some(manifest), Some(library)) =
+        (&peers.gatekeeper, &peers.gatekeeper_manifest, &peers.gatekeeper_library)
+    {
+        for (title, only_rego) in [("Gatekeeper", false), ("Gatekeeper, Rego alone", true)] {
+            let resources = gatekeeper::resources(library, only_rego)?;
+            let ((peer, _cluster), same) =
+                (gatekeeper::start(program, manifest, &resources)?, Contender::stile(&resources));
+            compare(bench, &table, &reviews, (title, &peer), &[("its own", &own), ("the same files", &same)])?;
+        }
+    }
+    Ok(())
+}
+
+fn compare(
+    bench: &Bench,
+    table: &Report,
+    reviews: &[Value],
+    (title, peer): (&str, &Contender),
+    ours: &[(&str, &Contender)],
+) -> Result<()> {
+    let all: Vec<&Contender> = [peer].into_iter().chain(ours.iter().map(|(_, stile)| *stile)).collect();
+    for contender in &all {
+        let check = || reviews.iter().try_for_each(|review| contender.check_verdicts(review));
+        wait_for(&format!("the verdicts beside {title} to be right"), || check().map_err(|error| error.to_string()));
+    }
+    let tops = top_rates(&all, bench.load, reviews)?;
+    let mut figures = Vec::new();
+    for (contender, top) in all.iter().zip(&tops) {
+        // Not the peak, which for a peer would be that of compiling its policies.
+        let resident = usage::resident(contender.endpoint.process.id())?;
+        let latencies = contender.open_loop(reviews)?.run(tops[0].per_second / 2.0, 3 * bench.load.duration)?;
+        figures.push((top.per_second, percentile(&latencies.answered, 99), resident));
+    }
+    let (its_rate, its_p99, its_resident) = figures[0];
+    for ((rules, _), &(rate, p99, resident)) in ours.iter().zip(&figures[1..]) {
+        table.row([
+            title.to_owned(),
+            (*rules).to_owned(),
+            format!("{its_rate:.0}"),
+            format!("{rate:.0}"),
+            ratio(rate, its_rate),
+            time(its_p99),
+            time(p99),
+            ratio(p99.as_secs_f64(), its_p99.as_secs_f64()),
+            format!("{} and {}", mebibytes(its_resident), mebibytes(resident)),
+            ratio(resident as f64, its_resident as f64),
+        ]);
+    }
+    Ok(())
+}

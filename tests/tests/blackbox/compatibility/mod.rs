@@ -1,0 +1,53 @@
+//! What earlier releases compiled, stored and signed. The files here are never changed, only added to.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use stile_tests::objects::{bare, create, documents, merged, pod, policy, with_request};
+use stile_tests::{Run, Workspace, assert_mentions, stile};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/blackbox/compatibility");
+
+fn check(args: &[&str], input: &Value) -> Run {
+    let check = stile(&["check", "-o", "json", "-c", "resources-v1.yaml", "--grant-key", "grant-keys-v1.txt"]);
+    check.args(args).arg("-").current_dir(Path::new(FOLDER)).stdin(input.to_string())
+}
+
+/// It is `tests/policies/hostile` as that was for `stile:policy@1.0.0`, with its source paths blanked.
+#[test]
+fn a_policy_compiled_for_the_first_wit_still_runs() {
+    let (files, module) = (Workspace::new(), format!("{FOLDER}/policy-1.0.0.wasm"));
+    let of = |during: &str, behaviour: Value| json!({"module": module, "settings": {"during": during, "behaviour": behaviour}});
+    let labelling = of("mutate", json!({"set": {"keys": ["metadata", "labels", "old"], "value": "yes"}}));
+    files.write(
+        "policies.yaml",
+        documents(&[policy("labels", labelling), policy("echo", of("validate", json!({"echo": "operation"})))]),
+    );
+    let checked = files.stile(&["check", "-o", "json", "-c", "policies.yaml", "-"]).stdin(pod("web").to_string());
+    let result = &checked.run().expect_code(1).results()[0];
+    assert_eq!(result["object"]["metadata"]["labels"]["old"], "yes");
+    assert_eq!(result["violations"][0]["message"], "\"CREATE\"");
+    assert_mentions(&stile(&["inspect", &module]).run().expect_code(0).stdout, &["mutate", "validate", "check"]);
+}
+
+#[test]
+fn stored_resources_still_load_and_apply() {
+    let result = &check(&[], &bare("ConfigMap", "shop", "unlabelled")).run().expect_code(1).results()[0];
+    assert_eq!(result["violations"][0]["policy"], "shop/labels");
+}
+
+#[test]
+fn a_stored_grant_still_reaches_pods_and_is_still_what_would_be_issued() {
+    let stored: Value = serde_json::from_str(include_str!("granted-v1.json")).unwrap();
+    let template = &stored["spec"]["template"];
+    let pod = merged(merged(pod("agent-1"), template.clone()), json!({"metadata": {"namespace": "default"}}));
+    let controller =
+        json!({"userInfo": {"username": "system:serviceaccount:kube-system:replicaset-controller"}, "dryRun": false});
+    let result = &check(&[], &with_request(create(&pod), controller)).run().expect_code(0).results()[0];
+    assert_eq!(result["violations"][0]["exemption"]["requester"], "ana");
+
+    // Another text would start a rollout of every such workload.
+    let bare = merged(stored.clone(), json!({"spec": {"template": {"metadata": {"annotations": null}}}}));
+    let result = &check(&["--as", "ana"], &bare).run().expect_code(0).results()[0];
+    assert_eq!(result["object"]["spec"]["template"], *template);
+}
