@@ -16,6 +16,7 @@ package_of() {
     oras) echo oras=1.2 ;;
     crane) echo crane=0.21 ;;
     cosign) echo cosign=3.0 ;;
+    cargo-deny) echo cargo-deny=0.19 ;;
     shellcheck) echo shellcheck=0.11 ;;
     *) fail "No package is known for $1." ;;
   esac
