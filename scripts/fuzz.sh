@@ -9,6 +9,7 @@ shift
 stored=tests/tests/blackbox/compatibility
 
 # One file for each line of the input.
+# shellcheck disable=SC2016 # split sets FILE.
 lines() { split --lines=1 --filter='tr -d "\n" >"$FILE"' --suffix-length=3 - "$corpus/seed-"; }
 
 for target; do
