@@ -86,6 +86,27 @@ cases:
         }
     object: *plain
     expect: {verdict: denied, violations: [{message: the only one}]}
+  - name: passes over a solution whose head is undefined, and keeps the others
+    settings:
+      rego: |
+        package heads
+        import future.keywords
+        items := [{"a": 1}, {"b": 2}, {"c": 3}]
+        set[item.b] { item := items[_] }
+        bodiless contains items[_].b
+        map[at] = item.b { item := items[at] }
+        whole := item.b if some item in items
+        choice(x) := x.absent if true else := x.missing if true else := x.b
+        quoted := items[1].b if "a" == `a`
+        compared := items[1].b != ""
+        bare if not items[1].b + 1 == ""
+        violation[{"msg": sprintf("found %v", [item.b])}] {
+          set == {2}; bodiless == {2}; map == {1: 2}; whole == 2; choice(items[1]) == 2
+          quoted == 2; compared; bare
+          item := items[_]
+        }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: found 2}]}
   - name: answers as OPA does
     settings:
       rego: |

@@ -1,7 +1,9 @@
-//! Rewrites a module where the interpreter would read it otherwise than OPA does. Lines keep their numbers.
+//! Rewrites a module where the interpreter would read it otherwise than OPA does. Each rule keeps its line.
 
+mod heads;
 mod layout;
 mod negation;
+mod operands;
 
 use std::ops::Range;
 
@@ -15,13 +17,18 @@ type Edit = (Range<usize>, String);
 
 /// `empty` is an engine with no module, set up for the right syntax.
 pub fn as_opa_reads(name: &str, text: &str, empty: &Engine) -> Result<String> {
-    let (mut text, mut variables) = (edited(text, layout::edits(text))?, 0);
+    let modules = |text: &str| -> Result<_> {
+        let mut engine = empty.clone();
+        engine.add_policy(name.into(), text.into()).map_err(in_one_line)?;
+        Ok(engine.get_modules().clone())
+    };
+    let text = edited(text, layout::edits(text))?;
+    let edits = modules(&text)?.iter().flat_map(|module| heads::edits(module, &text)).collect();
+    let (mut text, mut variables) = (edited(&text, edits)?, 0);
     // An operand that is moved may hold another negation.
     loop {
-        let mut engine = empty.clone();
-        engine.add_policy(name.into(), text.clone()).map_err(in_one_line)?;
-        let modules = engine.get_modules().iter();
-        let edits: Vec<Edit> = modules.flat_map(|module| negation::edits(module, &text, &mut variables)).collect();
+        let edits: Vec<Edit> =
+            modules(&text)?.iter().flat_map(|module| negation::edits(module, &text, &mut variables)).collect();
         if edits.is_empty() {
             return Ok(text);
         }

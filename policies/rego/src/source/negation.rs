@@ -1,30 +1,24 @@
 //! OPA evaluates the operands of a negated call before the `not`, so `not f(x.missing)` fails. The interpreter would
 //! have it succeed. Here each such operand gets a statement of its own.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use regorus::unstable::{BoolOp, Expr, Literal, LiteralStmt, Module, Query, Rule, RuleHead, Span};
+use regorus::unstable::{BoolOp, Expr, Literal, LiteralStmt, Module, Query, Rule, RuleHead};
 
 use super::Edit;
-use crate::syntax::{imports, parts, root_of};
+use super::operands::{Operands, range};
+use crate::syntax::parts;
 
 struct Rewriter<'a> {
     text: &'a str,
-    /// The module's rules and imports, which unlike variables may be undefined.
-    globals: BTreeSet<String>,
+    operands: Operands,
     variables: &'a mut usize,
     edits: Vec<Edit>,
 }
 
 /// `variables` counts those made so far.
 pub fn edits(module: &Module, text: &str, variables: &mut usize) -> Vec<Edit> {
-    let rules = module.policy.iter().filter_map(|rule| match &**rule {
-        Rule::Spec { head: RuleHead::Compr { refr, .. }, .. } => Some(root_of(refr).span().text().to_owned()),
-        _ => None,
-    });
-    let globals = rules.chain(imports(module).map(|(alias, _)| alias)).collect();
-    let mut rewriter = Rewriter { text, globals, variables, edits: Vec::new() };
+    let mut rewriter = Rewriter { text, operands: Operands::in_module(module), variables, edits: Vec::new() };
     for rule in &module.policy {
         let Rule::Spec { head, bodies, .. } = &**rule else { continue };
         let result = match head {
@@ -38,10 +32,6 @@ pub fn edits(module: &Module, text: &str, variables: &mut usize) -> Vec<Edit> {
         bodies.iter().for_each(|body| rewriter.query(&body.query));
     }
     rewriter.edits
-}
-
-fn range(span: &Span) -> Range<usize> {
-    span.start as usize..span.end as usize
 }
 
 impl Rewriter<'_> {
@@ -74,10 +64,10 @@ impl Rewriter<'_> {
         let operands: Vec<Range<usize>> = match negated {
             // A comparison for equality is no call to OPA.
             Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } | Expr::AssignExpr { lhs, rhs, .. } => {
-                [lhs, rhs].into_iter().flat_map(|side| self.within(side)).collect()
+                [lhs, rhs].into_iter().flat_map(|side| self.operands.within(side)).collect()
             }
-            Expr::Call { params, .. } => params.iter().flat_map(|argument| self.operands(argument)).collect(),
-            _ => self.within(negated),
+            Expr::Call { params, .. } => params.iter().flat_map(|argument| self.operands.of(argument)).collect(),
+            _ => self.operands.within(negated),
         };
         if operands.is_empty() {
             return false;
@@ -98,26 +88,5 @@ impl Rewriter<'_> {
         self.edits.push((whole.start..whole.start, before));
         self.edits.extend(is_bare.then(|| (whole.end..whole.end, " }".into())));
         true
-    }
-
-    /// Those inside a term that itself stays under the `not`.
-    fn within(&self, term: &Expr) -> Vec<Range<usize>> {
-        match term {
-            Expr::Var { .. } => Vec::new(),
-            Expr::RefDot { refr, .. } => self.within(refr),
-            Expr::RefBrack { refr, index, .. } => [self.within(refr), self.operands(index)].concat(),
-            _ => self.operands(term),
-        }
-    }
-
-    fn operands(&self, term: &Expr) -> Vec<Range<usize>> {
-        match term {
-            Expr::Var { span, .. } if self.globals.contains(span.text()) => vec![range(span)],
-            Expr::RefDot { span, .. } | Expr::RefBrack { span, .. } | Expr::Call { span, .. } => {
-                vec![root_of(term).span().start.min(span.start) as usize..span.end as usize]
-            }
-            Expr::ArrayCompr { .. } | Expr::SetCompr { .. } | Expr::ObjectCompr { .. } => Vec::new(),
-            _ => parts(term).into_iter().flat_map(|part| self.operands(part)).collect(),
-        }
     }
 }
