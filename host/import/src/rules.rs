@@ -75,7 +75,8 @@ pub fn select(rules: &[Rule], exact_versions: bool) -> Selection {
             is_exact &= subresource.is_empty() && group != "*" && kind.is_some_and(|kind| kind != "Pod");
             subresources.extend((!subresource.is_empty()).then(|| subresource.to_owned()));
             kinds.insert(match (group.as_str(), kind.unwrap_or("*")) {
-                ("*", kind) => kind.to_owned(),
+                // Another group may give the same plural to another kind.
+                ("*", _) => "*".into(),
                 ("", kind) => format!("core/{kind}"),
                 (group, kind) => format!("{group}/{kind}"),
             });

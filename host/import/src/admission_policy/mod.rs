@@ -3,8 +3,9 @@
 mod matching;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use stile_api::Invalid;
+use stile_api::{Invalid, read_typed};
 use stile_object::{kinds, schema};
 use stile_values::Node;
 
@@ -30,15 +31,22 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
             }
             converted
         }),
-        BINDING => match of_kind(POLICY).find(|policy| is_pair(*policy, document)) {
-            Some(policy) if check(policy).is_ok() => bind(policy, document, documents),
-            Some(_) => Err(Invalid::new("/spec/policyName", "that policy does not carry over")),
-            None => Err(Invalid::new("/spec/policyName", "that policy is not among the files")),
+        BINDING => match of_kind(POLICY).filter(|policy| is_pair(*policy, document)).collect::<Vec<_>>()[..] {
+            [] => Err(Invalid::new("/spec/policyName", "that policy is not among the files")),
+            [policy, ref others @ ..] if others.iter().any(|other| spec_of(*other) != spec_of(policy)) => {
+                Err(Invalid::new("/spec/policyName", "two different policies have that name"))
+            }
+            [policy, ..] if check(policy).is_ok() => bind(policy, document, documents),
+            _ => Err(Invalid::new("/spec/policyName", "that policy does not carry over")),
         },
         kind => Err(Invalid::new("/kind", format!("{kind} is not supported"))),
     };
     let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
     claimed.map(|(place, node)| Conversion { document: place, part: String::new(), result: convert(*node) }).collect()
+}
+
+fn spec_of(policy: Node<'_>) -> Option<Value> {
+    policy.get("spec").map(json_of)
 }
 
 fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
@@ -52,6 +60,9 @@ fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
         "variables",
     ];
     only_fields(policy, "/spec", &known)?;
+    for path in ["/spec/validations", "/spec/matchConditions", "/spec/variables", "/spec/auditAnnotations"] {
+        read_typed::<Option<Vec<IgnoredAny>>>(policy.at(path).unwrap_or(Node::NULL), path)?;
+    }
     if Matching::read(policy, "/spec/matchConstraints")?.rules.is_empty() {
         return Err(Invalid::new("/spec/matchConstraints/resourceRules", "at least one rule is required"));
     }

@@ -20,7 +20,7 @@ enum Action {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Override {
     action: Action,
-    namespaces: Vec<String>,
+    namespaces: Option<Vec<String>>,
     namespace_selector: Option<LabelSelector>,
 }
 
@@ -46,23 +46,37 @@ pub fn modes(policy: Node<'_>, rule: &str) -> Result<(Mode, Vec<Value>), Invalid
     }
     let lenient = if read(policy, "/spec/emitWarning")? { Mode::Warn } else { Mode::Audit };
     let mode_of = |action| if matches!(action, Action::Enforce) { Mode::Enforce } else { lenient };
-    let action = first_given(policy, format!("{rule}/validate/failureAction"), "/spec/validationFailureAction");
-    let path = format!("{rule}/validate/failureActionOverrides");
-    let path = first_given(policy, path, "/spec/validationFailureActionOverrides");
+    let levels = [
+        (format!("{rule}/validate/failureActionOverrides"), format!("{rule}/validate/failureAction")),
+        ("/spec/validationFailureActionOverrides".into(), "/spec/validationFailureAction".into()),
+    ];
     let mut overrides = Vec::new();
-    for (at, entry) in read::<Vec<Override>>(policy, &path)?.into_iter().enumerate() {
-        let mode = mode_of(entry.action);
-        if entry.namespaces.is_empty() && entry.namespace_selector.is_none() {
-            return Ok((mode, overrides));
+    for (path, action) in levels {
+        for (at, entry) in read::<Vec<Override>>(policy, &path)?.into_iter().enumerate() {
+            let mut converted = json!({"mode": mode_of(entry.action)});
+            match entry.namespaces {
+                None if entry.namespace_selector.is_none() => return Ok((mode_of(entry.action), overrides)),
+                None => {}
+                // Kyverno has an empty list match nothing.
+                Some(names) if names.is_empty() => continue,
+                Some(names) if names.iter().all(|name| wildcard::is_namespace_glob(name)) => {
+                    converted["namespaces"] = names.into();
+                }
+                Some(_) => {
+                    let problem = "the only wildcard supported here is *";
+                    return Err(Invalid::new(format!("{path}/{at}/namespaces"), problem));
+                }
+            }
+            if let Some(selector) = entry.namespace_selector {
+                converted["namespaceSelector"] = json!(selector);
+            }
+            overrides.push(converted);
         }
-        if !entry.namespaces.iter().all(|name| wildcard::is_namespace_glob(name)) {
-            return Err(Invalid::new(format!("{path}/{at}/namespaces"), "the only wildcard supported here is *"));
+        if let Some(action) = read(policy, &action)? {
+            return Ok((mode_of(action), overrides));
         }
-        // Kyverno takes either, where one of Stile's entries would need both.
-        overrides.extend((!entry.namespaces.is_empty()).then(|| json!({"namespaces": entry.namespaces, "mode": mode})));
-        overrides.extend(entry.namespace_selector.map(|selector| json!({"namespaceSelector": selector, "mode": mode})));
     }
-    Ok((mode_of(read(policy, &action)?), overrides))
+    Ok((lenient, overrides))
 }
 
 fn first_given(policy: Node<'_>, path: String, otherwise: &str) -> String {

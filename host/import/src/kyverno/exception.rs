@@ -142,7 +142,12 @@ fn exempt_kinds(
     let covers = |kinds: &[KindPattern], (group, kind)| kinds.iter().any(|pattern| pattern.matches(group, kind));
     let follows = !filter.has_subjects() && names(filter).all(|name| name.ends_with('*'));
     let leaks = |controller: &autogen::Controller| {
-        let made = [("", "Pod")].into_iter().chain((controller.1 == "CronJob").then_some(("batch", "Job")));
+        let between = match controller.1 {
+            "CronJob" => Some(("batch", "Job")),
+            "Deployment" => Some(("apps", "ReplicaSet")),
+            _ => None,
+        };
+        let made = [("", "Pod")].into_iter().chain(between);
         made.into_iter().any(|made| covers(&target.own, made) && !(follows && covers(&kinds, made)))
     };
     let leaking: Vec<_> = CONTROLLERS.into_iter().filter(|one| covers(&kinds, *one) && leaks(one)).collect();

@@ -45,7 +45,14 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
             })),
             (_, kind) => whole(Err(Invalid::new("/kind", format!("Kyverno's {kind} is not supported")))),
         };
-        conversions.extend(parts.into_iter().map(|(part, result)| Conversion { document: place, part, result }));
+        for (part, mut result) in parts {
+            if let Ok(converted) = &mut result
+                && home(document).is_some_and(|home| home != text(document, "/metadata/namespace"))
+            {
+                converted.losses.push("it names no namespace, so it applies in `default` alone".into());
+            }
+            conversions.push(Conversion { document: place, part, result });
+        }
     }
     let exempted = exceptions.into_iter().map(|(place, document)| Conversion {
         document: place,

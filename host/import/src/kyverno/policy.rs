@@ -97,10 +97,20 @@ fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Res
         && (excluded.filters.iter()).all(|filter| filter.resources.operations.is_empty())
         && autogen::suits_built_pods(&json!([check.settings, conditions]));
 
+    // Kyverno's CEL rules pay no heed to the field, and the others match the old object as a CREATE by nobody.
+    let matches_old = |filter: &Filter| {
+        let operations = &filter.resources.operations;
+        !filter.has_subjects() && (operations.is_empty() || operations.contains(&Operation::Create))
+    };
+    let tolerates = read::<Option<bool>>(policy, &format!("{rule}/validate/allowExistingViolations"))? != Some(false)
+        && check.module != CEL
+        && wanted.filters.iter().all(matches_old);
+
     let name = text(policy, &format!("{rule}/name"));
     let mut converted = Converted { losses: check.losses.clone(), ..Converted::default() };
     let mut add = |name: &str, settings: Value, selection: Selection| -> Result<(), Invalid> {
         let mut spec = spec(policy, rule, &check, settings, selection, conditions.clone())?;
+        spec["existing"] = if tolerates { "tolerate" } else { "deny" }.into();
         spec["podTemplates"] = if by_templates { "enforce" } else { "ignore" }.into();
         let name = policy_name(policy, name);
         converted.resources.push(resource("ClusterWasmPolicy", &name, policy, spec));
@@ -149,16 +159,12 @@ fn spec(
         None => matching["conditions"] = conditions.into(),
     }
     let (mode, overrides) = actions::modes(policy, rule)?;
-    // Kyverno's CEL rules pay no heed to the field.
-    let tolerates = read::<Option<bool>>(policy, &format!("{rule}/validate/allowExistingViolations"))? != Some(false)
-        && check.module != CEL;
     let mut spec = json!({
         "module": check.module,
         "settings": settings,
         "mode": mode,
         "modeOverrides": overrides,
         "onError": actions::on_error(policy)?,
-        "existing": if tolerates { "tolerate" } else { "deny" },
         "match": matching,
     });
     expressions::provide_for(&mut spec);

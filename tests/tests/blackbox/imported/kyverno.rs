@@ -1,6 +1,7 @@
 //! Kyverno's policies, exceptions and suites.
 
 use serde_json::{Value, json};
+use stile_tests::objects::merged;
 use stile_tests::{Workspace, assert_mentions, stile};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/blackbox/imported/kyverno");
@@ -86,4 +87,32 @@ fn what_cannot_carry_over_is_refused_by_name() {
     let refusals: Vec<&str> = report.lines().filter(|line| line.starts_with("refused")).collect();
     assert_eq!(refusals.len(), cases.len(), "{report}");
     refusals.iter().zip(&cases).for_each(|(line, (_, cause))| assert_mentions(line, &[cause]));
+}
+
+#[test]
+fn a_rules_own_action_comes_first_and_an_override_needs_all_that_it_lists() {
+    let convert = |matching: Value, validate: Value| {
+        let validate = merged(validate, json!({"pattern": {"a": 1}}));
+        let rule = json!({"name": "a", "match": merged(json!({"resources": {"kinds": ["Secret"]}}), matching), "validate": validate});
+        let spec =
+            json!({"rules": [rule], "validationFailureActionOverrides": [{"action": "Enforce", "namespaces": ["b"]}]});
+        let policy =
+            json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "a"}, "spec": spec});
+        let yaml = stile(&["import", "-"]).stdin(policy.to_string()).run().expect_code(0).stdout;
+        let converted = stile_object::manifest::parse("-", yaml.as_bytes()).unwrap();
+        serde_json::from_str::<Value>(&converted[0].doc.to_string()).unwrap()["spec"].take()
+    };
+    let selector = json!({"matchLabels": {"env": "dev"}});
+    let own = json!([{"action": "Enforce", "namespaces": []}, {"action": "Audit", "namespaces": ["a*"], "namespaceSelector": selector}]);
+    let spec = convert(json!({}), json!({"failureActionOverrides": own}));
+    let [first, second] = &spec["modeOverrides"].as_array().unwrap()[..] else { panic!("{spec}") };
+    assert_eq!(
+        (&first["namespaces"], &first["namespaceSelector"]["matchLabels"]),
+        (&json!(["a*"]), &selector["matchLabels"])
+    );
+    assert_eq!((second, &spec["mode"]), (&json!({"namespaces": ["b"], "mode": "enforce"}), &json!("audit")));
+
+    let spec = convert(json!({"resources": {"operations": ["UPDATE"]}}), json!({"failureAction": "Audit"}));
+    assert!(spec["modeOverrides"][0].is_null(), "{spec}");
+    assert_eq!(spec["existing"], "deny");
 }

@@ -128,3 +128,34 @@ fn a_file_of_policies_is_read_as_it_is() {
         assert_eq!(output.stdout.contains("2 too many for limits"), code == 1, "{}", output.stdout);
     }
 }
+
+#[test]
+fn validations_are_not_lost_to_a_missing_dash_or_a_second_policy() {
+    let [policy, binding] = pair("a", json!({"validations": [{"expression": "true"}]}));
+    let [namesake, _] = pair("a", json!({"validations": [{"expression": "false"}]}));
+    let [no_list, _] = pair("a", json!({"validations": {"expression": "false"}}));
+    for (resources, problem) in [
+        (vec![policy, namesake, binding.clone()], "two different policies have that name"),
+        (vec![no_list, binding], "spec.validations"),
+    ] {
+        let import = stile_tests::stile(&["import", "--report", "-"]).stdin(documents(&resources));
+        assert_mentions(&import.run().expect_code(1).stdout, &["refused", problem]);
+    }
+}
+
+#[test]
+fn an_error_does_not_quote_a_secret_that_was_a_parameter() {
+    let (files, validations) = (Workspace::new(), json!([{"expression": "quantity(params.data.a).sign() == 1"}]));
+    let [policy, mut binding] =
+        pair("a", json!({"paramKind": {"apiVersion": "v1", "kind": "Secret"}, "validations": validations}));
+    binding["spec"]["paramRef"] = json!({"name": "s", "parameterNotFoundAction": "Deny"});
+    let object = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "s", "labels": {"case": "a"}}});
+    files.write("policy.yaml", documents(&[policy, binding]));
+    files.write(
+        "secret.yaml",
+        documents(&[stile_tests::objects::merged(object("Secret"), json!({"data": {"a": "aHVudGVyMg=="}}))]),
+    );
+    let check = files.stile(&["check", "-c", "policy.yaml", "--context", "secret.yaml", "-"]);
+    let told = check.stdin(object("ConfigMap").to_string()).run().expect_code(1).stdout;
+    assert!(told.contains("withheld") && !told.contains("aHVudGVyMg"), "{told}");
+}
