@@ -73,6 +73,19 @@ impl Cache {
         self.code(key, wasm)
     }
 
+    /// A module that is kept in a file with no name, so that it takes room only while it is in use.
+    #[allow(unsafe_code, reason = "loads native code")]
+    pub fn passing_module(&self, wasm: &[u8]) -> wasmtime::Result<Module> {
+        let compiled = Module::from_binary(&self.engine, wasm)?;
+        let mapped = self.dir.as_ref().and_then(|dir| {
+            let mut file = tempfile::tempfile_in(dir).ok()?;
+            file.write_all(&compiled.serialize().ok()?).ok()?;
+            // SAFETY: Wasmtime wrote it just now, and nobody else has it open.
+            unsafe { Module::deserialize_open_file(&self.engine, file) }.ok()
+        });
+        Ok(mapped.unwrap_or(compiled))
+    }
+
     fn code<C: Code>(&self, key: &str, wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>) -> wasmtime::Result<C> {
         let build = || compile(&self.engine, &wasm()?, self.usage, C::COMPILE);
         let Some(dir) = &self.dir else { return build() };

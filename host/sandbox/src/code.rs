@@ -37,14 +37,13 @@ impl Code {
         }
     }
 
-    /// `key` stands for the module and the store's settings.
-    pub fn configure(&self, store: &mut Store<State>, key: &str) -> wasmtime::Result<Start> {
+    pub fn configure(&self, store: &mut Store<State>) -> wasmtime::Result<Start> {
         match self {
             Self::Component(linked) => {
                 let instance = linked.instantiate(store)?;
                 linked.configure(store, instance).map(|()| Start::Afresh(Arc::clone(linked)))
             }
-            Self::Unwrapped(module) => Ok(Start::Snapshot(Arc::clone(module), Snapshot::take(module, store, key)?)),
+            Self::Unwrapped(module) => Ok(Start::Snapshot(Arc::clone(module), Snapshot::take(module, store)?)),
         }
     }
 }

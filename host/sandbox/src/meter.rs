@@ -15,7 +15,7 @@ use crate::engine::MAX_TABLE_ELEMENTS;
 /// How long a guest may hold a thread that serves requests. It is checked once a tick.
 pub(crate) const SLICE: Duration = Duration::from_micros(500);
 
-const LONG: Duration = Duration::from_millis(20);
+const LONG: Duration = Duration::from_millis(2);
 
 /// How soon a guest that waits learns that its request was given up.
 pub(crate) const WAKE_EVERY: Duration = Duration::from_millis(20);
@@ -44,22 +44,14 @@ pub(crate) enum Lane {
     Thread { abandoned: Arc<AtomicBool> },
 }
 
+/// Processor time and sleep count; waiting for a processor does not.
 pub(crate) struct Meter {
     limits: Limits,
-    clock: Clock,
+    lane: Lane,
+    started: Instant,
+    cpu_at_start: Duration,
+    slept: Duration,
     memory: usize,
-}
-
-enum Clock {
-    Inline {
-        started: Instant,
-    },
-    /// Processor time and sleep count; waiting for a processor does not.
-    Thread {
-        cpu_at_start: Duration,
-        slept: Duration,
-        abandoned: Arc<AtomicBool>,
-    },
 }
 
 fn thread_cpu_time() -> Duration {
@@ -68,37 +60,31 @@ fn thread_cpu_time() -> Duration {
 
 impl Meter {
     pub fn start(limits: Limits, lane: Lane) -> Self {
-        let clock = match lane {
-            Lane::Inline => Clock::Inline { started: Instant::now() },
-            Lane::Thread { abandoned } => {
-                Clock::Thread { cpu_at_start: thread_cpu_time(), slept: Duration::ZERO, abandoned }
-            }
-        };
-        Self { limits, clock, memory: 0 }
+        let (cpu_at_start, started) = (thread_cpu_time(), Instant::now());
+        Self { limits, lane, started, cpu_at_start, slept: Duration::ZERO, memory: 0 }
     }
 
     pub fn elapsed(&self) -> Duration {
-        match &self.clock {
-            Clock::Inline { started } => started.elapsed(),
-            Clock::Thread { cpu_at_start, slept, .. } => thread_cpu_time().saturating_sub(*cpu_at_start) + *slept,
+        match self.started.elapsed() {
+            // Too short to be worth a system call.
+            brief if brief < SLICE => brief,
+            _ => thread_cpu_time().saturating_sub(self.cpu_at_start) + self.slept,
         }
     }
 
     pub fn add_sleep(&mut self, time: Duration) {
-        if let Clock::Thread { slept, .. } = &mut self.clock {
-            *slept += time;
-        }
+        self.slept += time;
     }
 
     /// How much longer the guest may run; an error if it must stop.
     pub fn time_left(&self) -> wasmtime::Result<Duration> {
         let left = |limit: Duration| limit.checked_sub(self.elapsed());
-        match &self.clock {
-            Clock::Inline { .. } => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
-            Clock::Thread { abandoned, .. } if abandoned.load(Ordering::Relaxed) => {
+        match &self.lane {
+            Lane::Inline => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
+            Lane::Thread { abandoned } if abandoned.load(Ordering::Relaxed) => {
                 Err(Stop::error(FailureKind::Deadline, "its request was given up"))
             }
-            Clock::Thread { .. } => left(self.limits.time).ok_or_else(|| {
+            Lane::Thread { .. } => left(self.limits.time).ok_or_else(|| {
                 Stop::error(
                     FailureKind::Time,
                     format!("timeout: it ran past its time limit of {:?} (limits.time)", self.limits.time),
@@ -109,7 +95,7 @@ impl Meter {
 
     /// At each tick: an error if the guest must stop. One that runs long lets others' requests go first.
     pub fn tick(&self) -> wasmtime::Result<UpdateDeadline> {
-        if self.limits.time.saturating_sub(self.time_left()?) > LONG && matches!(self.clock, Clock::Thread { .. }) {
+        if self.limits.time.saturating_sub(self.time_left()?) > LONG && matches!(self.lane, Lane::Thread { .. }) {
             std::thread::yield_now();
         }
         Ok(UpdateDeadline::Continue(1))
@@ -117,9 +103,9 @@ impl Meter {
 
     /// An error unless the call may block its thread.
     pub fn may_wait(&self) -> wasmtime::Result<()> {
-        match self.clock {
-            Clock::Inline { .. } => Err(wasmtime::Error::new(Stop::NeedsThread)),
-            Clock::Thread { .. } => self.time_left().map(drop),
+        match self.lane {
+            Lane::Inline => Err(wasmtime::Error::new(Stop::NeedsThread)),
+            Lane::Thread { .. } => self.time_left().map(drop),
         }
     }
 

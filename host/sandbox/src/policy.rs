@@ -40,8 +40,7 @@ impl WasmPolicy {
         }
         let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);
         let mut store = module.sandbox.load_store(limits, Arc::clone(&settings));
-        let start = module.code.configure(&mut store, &format!("{} configured {settings}", module.digest()));
-        let start = start.map_err(|error| match failure(&error, store.data()) {
+        let start = module.code.configure(&mut store).map_err(|error| match failure(&error, store.data()) {
             Failure { kind: FailureKind::Reported, message } => {
                 LoadError::Settings { path: String::new(), problem: message }
             }
@@ -83,7 +82,14 @@ impl Configured {
         let result = match called {
             Ok(()) => Ok(state.exchange.take().map(|exchange| exchange.findings).unwrap_or_default()),
             Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
-            Err(error) => Err(failure(&error, state)),
+            Err(error) => Err(match failure(&error, state) {
+                Failure { kind: kind @ (FailureKind::Reported | FailureKind::Patch), .. }
+                    if state.exchange.as_ref().is_some_and(|exchange| exchange.has_found_secret) =>
+                {
+                    Failure::new(kind, "its error is withheld, since it has read a Secret")
+                }
+                failure => failure,
+            }),
         };
         if let Some(text) = state.log.text() {
             tracing::info!(policy = &*self.name, output = ?text, "a policy logged");

@@ -31,6 +31,7 @@ pub(crate) struct Exchange {
     pub(super) allowed: Arc<Capabilities>,
     pub(super) context: Arc<dyn Context>,
     pub findings: Findings,
+    pub has_found_secret: bool,
     output_bytes: usize,
 }
 
@@ -42,7 +43,16 @@ impl Exchange {
         allowed: Arc<Capabilities>,
         context: Arc<dyn Context>,
     ) -> Self {
-        Self { hook, request, description, allowed, context, findings: Findings::default(), output_bytes: 0 }
+        Self {
+            hook,
+            request,
+            description,
+            allowed,
+            context,
+            findings: Findings::default(),
+            has_found_secret: false,
+            output_bytes: 0,
+        }
     }
 
     /// Admits one finding of `bytes`, of a sort that only `hook` may make.

@@ -11,7 +11,7 @@ use crate::meter::Stop;
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
 /// The list of the objects that match.
-pub(super) fn find(exchange: &Exchange, query: &str) -> wasmtime::Result<Doc> {
+pub(super) fn find(exchange: &mut Exchange, query: &str) -> wasmtime::Result<Doc> {
     let malformed = |problem: String| Stop::error(FailureKind::Output, format!("its lookup is malformed: {problem}"));
     if query.len() > MAX_QUERY_BYTES {
         return Err(malformed("it is longer than the limit of 16 KiB".into()));
@@ -36,6 +36,7 @@ pub(super) fn find(exchange: &Exchange, query: &str) -> wasmtime::Result<Doc> {
     }
 
     let found = exchange.context.lookup(&query).map_err(|problem| Stop::error(FailureKind::Context, problem))?;
+    exchange.has_found_secret |= (group, kind) == ("", "Secret") && !found.is_empty();
     let mut out = Builder::default();
     let fits = out.list(|out| {
         found.iter().all(|object| {

@@ -25,8 +25,8 @@ impl Snapshot {
         Self { image, patches: Vec::new(), globals: Vec::new() }
     }
 
-    /// Runs `configure`. `key` stands for the module and its settings.
-    pub fn take(module: &Unwrapped, store: &mut Store<State>, key: &str) -> wasmtime::Result<Self> {
+    /// Runs `configure`.
+    pub fn take(module: &Unwrapped, store: &mut Store<State>) -> wasmtime::Result<Self> {
         let running = module.instantiate(store, &module.initial)?;
         let (memory_before, globals_before) = (running.memory.data(&*store).to_vec(), globals(module, store, &running));
         module.call(store, &running, "configure")?;
@@ -38,7 +38,7 @@ impl Snapshot {
         if let Some(patches) = patches(&memory_before, memory) {
             return Ok(Self { image: module.initial.image.clone(), patches, globals });
         }
-        let image = store.data().sandbox.0.cache.module(key, || Ok(image_of(memory)))?;
+        let image = store.data().sandbox.0.cache.passing_module(&image_of(memory))?;
         Ok(Self { globals, ..Self::of(image) })
     }
 
