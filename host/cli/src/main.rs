@@ -105,7 +105,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn on_runtime(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(stile_webhook::worker_threads())
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(command);
     // A module may still be compiling, and nothing waits for it.
     runtime.shutdown_background();

@@ -1,8 +1,12 @@
 //! How much work the server takes on at once. It refuses the rest.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::refusal::Refusal;
 
@@ -22,8 +26,24 @@ const BURST_WAIT: Duration = Duration::from_millis(500);
 const OVERLOAD_WAIT: Duration = Duration::from_millis(50);
 const OVERLOAD_LASTS: Duration = Duration::from_secs(1);
 
+/// How many threads the server's runtime needs. Most policies run on those threads, so one more than there are turns
+/// stays free to accept connections, answer probes and refuse reviews. Else a backlog would lie unseen in the sockets.
+pub fn worker_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from) + 1
+}
+
+/// One for each processor.
+struct Turns(Semaphore);
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self(Semaphore::new(worker_threads() - 1))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Capacity {
+    turns: Turns,
     reviews: AtomicUsize,
     /// For a turn on a processor.
     waiting: AtomicUsize,
@@ -49,14 +69,26 @@ impl Capacity {
         Ok(share)
     }
 
-    /// Most policies run on the threads that read requests, so a backlog would lie unseen in the sockets, with the probes
-    /// behind it. Going to the back of the line lets all of it be read, and shows how long the line is.
-    pub async fn wait_for_turn(&self) -> Result<(), Refusal> {
-        let (start, waiting) = (Instant::now(), Waiting(&self.waiting));
+    /// Waits for a processor, and keeps it until `work` ends or first waits for something.
+    pub async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
+        let (mut turn, mut work) = (Some(self.wait_for_turn().await?), pin!(work));
+        poll_fn(|context| (work.as_mut().poll(context), turn.take()).0).await
+    }
+
+    async fn wait_for_turn(&self) -> Result<SemaphorePermit<'_>, Refusal> {
+        if let Ok(turn) = self.turns.0.try_acquire() {
+            return Ok(turn);
+        }
+        let (start, waiting, mut turn) = (Instant::now(), Waiting(&self.waiting), pin!(self.turns.0.acquire()));
         waiting.0.fetch_add(1, Ordering::Relaxed);
-        tokio::task::yield_now().await;
-        let is_late = waiting.0.load(Ordering::Relaxed) > SHORT_QUEUE && self.is_too_long(start.elapsed());
-        if is_late { Err(Refusal::Backlog) } else { Ok(()) }
+        loop {
+            if let Ok(turn) = tokio::time::timeout(OVERLOAD_WAIT, &mut turn).await {
+                return turn.map_err(|_| Refusal::Backlog);
+            }
+            if waiting.0.load(Ordering::Relaxed) > SHORT_QUEUE && self.is_too_long(start.elapsed()) {
+                return Err(Refusal::Backlog);
+            }
+        }
     }
 
     fn is_too_long(&self, waited: Duration) -> bool {
@@ -130,6 +162,21 @@ mod tests {
         assert!(last.start_judging().is_ok());
         drop((shares, last));
         assert_eq!((capacity.reviews(), capacity.bytes.load(Ordering::Relaxed)), (0, 0));
+    }
+
+    #[tokio::test]
+    async fn a_long_line_is_shed_and_work_that_waits_holds_no_turn() {
+        let capacity = Capacity::default();
+        let all = capacity.turns.0.acquire_many(capacity.turns.0.available_permits() as u32).await.unwrap();
+        let reviews = (0..=SHORT_QUEUE).map(|_| Box::pin(capacity.in_turn(std::future::pending::<Result<(), _>>())));
+        let (first, _, rest) = futures::future::select_all(reviews).await;
+        assert!(matches!(first, Err(Refusal::Backlog)));
+        drop(all);
+        tokio::select! {
+            biased;
+            _ = futures::future::select_all(rest) => panic!("a short line was shed"),
+            last = capacity.in_turn(async { Ok(()) }) => assert!(last.is_ok()),
+        }
     }
 
     #[test]

@@ -31,6 +31,7 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 pub use address::Address;
+pub use capacity::worker_threads;
 pub use certificate::{Certificate, CertificateError, CertificateFiles, CurrentCertificate};
 pub use clients::ClientCheck;
 pub use environment::{Environment, Gauge, Vetting};

@@ -16,6 +16,7 @@ use stile_pipeline::{Effect, FailureKind, Phase, redact};
 
 use crate::clients::{Caller, Unauthorized};
 use crate::metrics::Outcome;
+use crate::policies::Policies;
 use crate::refusal::Refusal;
 use crate::report::{self, Verdict};
 use crate::traces::ReviewSpan;
@@ -70,16 +71,29 @@ async fn judge(
     phase: Phase,
     body: &mut Body,
     deadline: Instant,
-    mut span: Option<&mut ReviewSpan<'_>>,
+    span: Option<&mut ReviewSpan<'_>>,
 ) -> Result<(Outcome, Response), Refusal> {
     let policies = server.policies.load_full().ok_or(Refusal::NotReady)?;
     let mut share = server.capacity.enter()?;
     let read = tokio::time::timeout_at(deadline.into(), body::read(body, &mut share));
     let json = read.await.map_err(|_| Refusal::SlowBody)??;
-    server.capacity.wait_for_turn().await?;
-    share.start_judging()?;
-    let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
-    drop(json);
+    let work = async {
+        share.start_judging()?;
+        let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
+        drop(json);
+        decide(server, &policies, phase, request, deadline, span).await
+    };
+    server.capacity.in_turn(work).await
+}
+
+async fn decide(
+    server: &Server,
+    policies: &Arc<Policies>,
+    phase: Phase,
+    request: stile_object::Request,
+    deadline: Instant,
+    mut span: Option<&mut ReviewSpan<'_>>,
+) -> Result<(Outcome, Response), Refusal> {
     if let Some(span) = &mut span {
         span.describe(&request);
     }
@@ -105,7 +119,7 @@ async fn judge(
     let outcome = if verdict.allowed() { Outcome::Allowed } else { Outcome::Denied };
     let answer = answer::review(&request, phase, &verdict);
     if let Some(records) = &server.options.records {
-        records.add(phase, request, verdict, &policies);
+        records.add(phase, request, verdict, policies);
     }
     Ok((outcome, answer::json_response(answer)))
 }

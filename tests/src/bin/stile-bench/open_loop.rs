@@ -12,8 +12,8 @@ use tokio::task::JoinSet;
 
 use crate::load::{Admission, Reply};
 
-/// Opened beforehand, so that handshakes are not what is measured.
-const WARM_CONNECTIONS: usize = 64;
+/// Opened beforehand, so that handshakes are not what is measured. One thread could not make them at an overload's rate.
+const WARM_CONNECTIONS: usize = 1024;
 
 pub struct OpenLoop {
     runtime: tokio::runtime::Runtime,

@@ -3,8 +3,8 @@ use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use stile_tests::Workspace;
 use stile_tests::cluster::free_port;
+use stile_tests::{Certificate, Workspace};
 
 use crate::contender::Contender;
 use crate::rules::{self, Rule};
@@ -24,12 +24,20 @@ pub fn start(program: &Path, modules: &Path, as_group: bool) -> Result<Contender
         paths = vec!["/validate/all".into()];
     }
     files.write("policies.yml", policies.to_string());
-    // With this it does not try to fetch the public one.
-    files.write("trust.json", r#"{"trustedRoot": {}}"#);
+    files.write("trust.json", trust_config().to_string());
     let mut command = Command::new(program.canonicalize()?);
     command.args(["--policies=policies.yml", "--cert-file=tls.crt", "--key-file=tls.key", "--addr=127.0.0.1"]);
     command.args(["--sigstore-trust-config=trust.json", "--ignore-kubernetes-connection-failure", "--log-level=warn"]);
     command.args([format!("--port={port}"), format!("--readiness-probe-port={}", free_port())]);
     command.env("KUBECONFIG", files.path("no-cluster")).env("XDG_CACHE_HOME", files.path("cache"));
     Ok(super::launch(command, files, port, paths))
+}
+
+/// With this it does not try to fetch the public one. Nothing is verified against it.
+fn trust_config() -> Value {
+    let certificate: String = Certificate::generate().pem.lines().filter(|line| !line.starts_with('-')).collect();
+    let (any, always) = (json!({"rawBytes": certificate}), json!({"start": "2020-01-01T00:00:00Z"}));
+    let authorities = json!([{"certChain": {"certificates": [any]}, "validFor": always}]);
+    let logs = json!([{"logId": {"keyId": "AA=="}, "publicKey": {"rawBytes": "AA==", "validFor": always}}]);
+    json!({"trustedRoot": {"certificateAuthorities": authorities, "tlogs": logs, "ctlogs": logs}})
 }
