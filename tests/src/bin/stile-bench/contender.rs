@@ -9,7 +9,7 @@ use stile_tests::{Certificate, Endpoint, Server, Workspace};
 
 use crate::load::{Admission, Call, Figures, Load};
 use crate::open_loop::OpenLoop;
-use crate::rules;
+use crate::rules::Rule;
 
 pub struct Contender {
     pub endpoint: Endpoint,
@@ -39,9 +39,9 @@ impl Contender {
     }
 
     /// An error unless it allows the review, and denies a breach of each rule.
-    pub fn check_verdicts(&self, review: &Value) -> Result<()> {
+    pub fn check_verdicts(&self, rules: &[Rule], review: &Value) -> Result<()> {
         ensure!(self.allows(review)?, "a Pod that breaks no rule is denied");
-        for rule in rules::all() {
+        for rule in rules {
             let mut broken = review.clone();
             broken["request"]["object"] = rule.broken_by(&review["request"]["object"]);
             ensure!(!self.allows(&broken)?, "a Pod that breaks {} is allowed", rule.name);

@@ -12,8 +12,7 @@ use tokio::task::JoinSet;
 
 use crate::load::{Admission, Reply};
 
-/// Opened beforehand, so that handshakes are not what is measured. One thread could not make them at an overload's rate.
-const WARM_CONNECTIONS: usize = 1024;
+const USUAL_CONNECTIONS: usize = 64;
 
 pub struct OpenLoop {
     runtime: tokio::runtime::Runtime,
@@ -41,9 +40,18 @@ pub fn percentile(sorted: &[Duration], percent: usize) -> Duration {
 impl OpenLoop {
     pub fn connect(address: SocketAddr, trust: Arc<ClientConfig>, admissions: Arc<[Admission]>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let idle = (0..WARM_CONNECTIONS).map(|_| runtime.block_on(Connection::open(address, Arc::clone(&trust))));
-        let idle = Mutex::new(idle.collect::<Result<_, _>>()?);
-        Ok(Self { runtime, pool: Arc::new(Pool { address, trust, admissions, idle }) })
+        let clients = Self { runtime, pool: Arc::new(Pool { address, trust, admissions, idle: Mutex::default() }) };
+        clients.with_more_connections(USUAL_CONNECTIONS)
+    }
+
+    /// Opens them now, so that handshakes are not what is measured.
+    pub fn with_more_connections(self, count: usize) -> Result<Self> {
+        for _ in 0..count {
+            let connection =
+                self.runtime.block_on(Connection::open(self.pool.address, Arc::clone(&self.pool.trust)))?;
+            self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+        }
+        Ok(self)
     }
 
     /// Arrivals are random, from a fixed seed. An admission's calls go out together, as to validating webhooks.

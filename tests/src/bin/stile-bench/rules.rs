@@ -9,7 +9,8 @@ use crate::samples::TYPICAL;
 
 const LABELS: [&str; 10] =
     ["team", "tier", "stage", "region", "product", "owner", "budget", "pager", "data", "release"];
-const REGISTRIES: [&str; 5] =
+/// The last rules are one for each of these.
+pub const REGISTRIES: [&str; 5] =
     ["eu.example.com", "us.example.com", "cache.example.com", "ml.example.com", "lab.example.com"];
 const CONTAINERS: &str =
     "(object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([]))";

@@ -9,19 +9,30 @@ use stile_tests::{Certificate, Workspace};
 use crate::contender::Contender;
 use crate::rules::{self, Rule};
 
-/// Each policy is a webhook of its own, as is usual, or else all are one policy group.
-pub fn start(program: &Path, modules: &Path, as_group: bool) -> Result<Contender> {
-    let (rules, files, port, modules) = (rules::all(), Workspace::new(), free_port(), modules.canonicalize()?);
-    let id = |rule: &Rule| rule.name.replace('-', "_");
-    let mut policies = Value::from_iter(rules.iter().map(|rule| {
-        let (module, settings) = &rule.kubewarden;
-        (id(rule), json!({"module": format!("file://{}/{module}.wasm", modules.display()), "settings": settings}))
-    }));
-    let mut paths: Vec<String> = rules.iter().map(|rule| format!("/validate/{}", id(rule))).collect();
-    if as_group {
+fn id(rule: &Rule) -> String {
+    rule.name.replace('-', "_")
+}
+
+/// With a webhook for each rule, as is usual, or for one of the groups that it was started with.
+pub fn paths(rules: &[Rule], as_group: bool) -> Vec<String> {
+    let ids = if as_group { vec![format!("group_{}", rules.len())] } else { rules.iter().map(id).collect() };
+    ids.iter().map(|id| format!("/validate/{id}")).collect()
+}
+
+/// Serves each rule by itself, and each of `groups` as a policy group.
+pub fn start(program: &Path, modules: &Path, groups: &[&[Rule]]) -> Result<Contender> {
+    let (files, port, modules) = (Workspace::new(), free_port(), modules.canonicalize()?);
+    let policies_for = |rules: &[Rule]| {
+        Value::from_iter(rules.iter().map(|rule| {
+            let (module, settings) = &rule.kubewarden;
+            (id(rule), json!({"module": format!("file://{}/{module}.wasm", modules.display()), "settings": settings}))
+        }))
+    };
+    let mut policies = policies_for(&rules::all());
+    for rules in groups {
         let expression = rules.iter().map(|rule| format!("{}()", id(rule))).collect::<Vec<_>>().join(" && ");
-        policies = json!({"all": {"policies": policies, "expression": expression, "message": "denied"}});
-        paths = vec!["/validate/all".into()];
+        policies[format!("group_{}", rules.len())] =
+            json!({"policies": policies_for(rules), "expression": expression, "message": "denied"});
     }
     files.write("policies.yml", policies.to_string());
     files.write("trust.json", trust_config().to_string());
@@ -30,7 +41,7 @@ pub fn start(program: &Path, modules: &Path, as_group: bool) -> Result<Contender
     command.args(["--sigstore-trust-config=trust.json", "--ignore-kubernetes-connection-failure", "--log-level=warn"]);
     command.args([format!("--port={port}"), format!("--readiness-probe-port={}", free_port())]);
     command.env("KUBECONFIG", files.path("no-cluster")).env("XDG_CACHE_HOME", files.path("cache"));
-    Ok(super::launch(command, files, port, paths))
+    Ok(super::launch(command, files, port, Vec::new()))
 }
 
 /// With this it does not try to fetch the public one. Nothing is verified against it.

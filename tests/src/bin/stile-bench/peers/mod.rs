@@ -18,7 +18,7 @@ pub struct Peers {
     /// Kubewarden's policy-server
     #[arg(long, value_name = "PROGRAM", requires = "kubewarden_modules")]
     pub kubewarden: Option<PathBuf>,
-    /// A folder of its policies' modules, under their crates' names, such as labels_policy.wasm
+    /// A folder of its policies' annotated modules, under their crates' names, such as labels_policy.wasm
     #[arg(long, value_name = "DIR")]
     pub kubewarden_modules: Option<PathBuf>,
     /// Gatekeeper's manager

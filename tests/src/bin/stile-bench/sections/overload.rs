@@ -22,7 +22,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     };
     let stile = Contender::stile(&(0..COPIES).flat_map(copy).collect::<Vec<_>>());
     let reviews = rules::reviews(&bench.reviews)?;
-    let (capacity, clients) = (stile.top_rate(bench.load, &reviews)?.per_second, stile.open_loop(&reviews)?);
+    let capacity = stile.top_rate(bench.load, &reviews)?.per_second;
+    // The clients' one thread could not make handshakes at such a rate. This is enough for a second's requests.
+    let clients = stile.open_loop(&reviews)?.with_more_connections((10.0 * capacity).min(2500.0) as usize)?;
     let method = format!(
         "{} policies, of which the top rate is {capacity:.0} a second. The rows follow without a pause. Each probe makes a new connection.",
         20 * COPIES

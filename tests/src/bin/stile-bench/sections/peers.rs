@@ -6,8 +6,9 @@ use super::Bench;
 use crate::contender::{Contender, top_rates};
 use crate::open_loop::percentile;
 use crate::peers::{Peers, gatekeeper, kubewarden};
+use crate::rules::{self, Rule};
 use crate::table::{Table, mebibytes, ratio, time};
-use crate::{rules, usage};
+use crate::usage;
 
 type Report = Table<10>;
 
@@ -21,16 +22,19 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
     let columns =
         ["Peer", "Stile runs", "Peer/s", "Stile/s", "Ratio", "Peer p99", "Stile p99", "Ratio", "Resident", "Ratio"];
     let table = Table::begin("Beside the peers", method, columns);
-    let own = Contender::stile(&rules::all().iter().map(rules::Rule::for_stile).collect::<Vec<_>>());
+    let rules = rules::all();
+    let own = |rules: &[Rule]| Contender::stile(&rules.iter().map(Rule::for_stile).collect::<Vec<_>>());
     if let Some((program, modules)) = peers.kubewarden.as_ref().zip(peers.kubewarden_modules.as_ref()) {
-        for (title, as_group) in [("Kubewarden", false), ("Kubewarden, as a group", true)] {
-            compare(
-                bench,
-                &table,
-                &reviews,
-                (title, &kubewarden::start(program, modules, as_group)?),
-                &[("its own", &own)],
-            )?;
+        // Its policy for registries is a hundred times slower than the others, so it is also measured without.
+        let cheap = &rules[..rules.len() - rules::REGISTRIES.len()];
+        let mut peer = kubewarden::start(program, modules, &[cheap])?;
+        for (title, rules, as_group) in [
+            ("Kubewarden", &rules[..], false),
+            ("Kubewarden, 15 rules", cheap, false),
+            ("Kubewarden, 15 as a group", cheap, true),
+        ] {
+            peer.paths = kubewarden::paths(rules, as_group);
+            compare(bench, &table, (rules, &reviews), (title, &peer), &[("its own", &own(rules))])?;
         }
     }
     if let (Some(program), Some(manifest), Some(library)) =
@@ -40,7 +44,8 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
             let resources = gatekeeper::resources(library, only_rego)?;
             let ((peer, _cluster), same) =
                 (gatekeeper::start(program, manifest, &resources)?, Contender::stile(&resources));
-            compare(bench, &table, &reviews, (title, &peer), &[("its own", &own), ("the same files", &same)])?;
+            let ours = [("its own", &own(&rules)), ("the same files", &same)];
+            compare(bench, &table, (&rules, &reviews), (title, &peer), &ours)?;
         }
     }
     Ok(())
@@ -49,13 +54,13 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
 fn compare(
     bench: &Bench,
     table: &Report,
-    reviews: &[Value],
+    (rules, reviews): (&[Rule], &[Value]),
     (title, peer): (&str, &Contender),
     ours: &[(&str, &Contender)],
 ) -> Result<()> {
     let all: Vec<&Contender> = [peer].into_iter().chain(ours.iter().map(|(_, stile)| *stile)).collect();
     for contender in &all {
-        let check = || reviews.iter().try_for_each(|review| contender.check_verdicts(review));
+        let check = || reviews.iter().try_for_each(|review| contender.check_verdicts(rules, review));
         wait_for(&format!("the verdicts beside {title} to be right"), || check().map_err(|error| error.to_string()));
     }
     let tops = top_rates(&all, bench.load, reviews)?;
@@ -67,11 +72,11 @@ fn compare(
         figures.push((top.per_second, percentile(&latencies.answered, 99), resident));
     }
     let (its_rate, its_p99, its_resident) = figures[0];
-    for ((rules, _), &(rate, p99, resident)) in ours.iter().zip(&figures[1..]) {
+    for ((runs, _), &(rate, p99, resident)) in ours.iter().zip(&figures[1..]) {
         table.row([
             title.to_owned(),
-            (*rules).to_owned(),
-            format!("{its_rate:.0}"),
+            (*runs).to_owned(),
+            format!("{its_rate:.1}"),
             format!("{rate:.0}"),
             ratio(rate, its_rate),
             time(its_p99),
