@@ -26,6 +26,8 @@ function isHost(segment) {
 /** @param {string} host @param {string} text */
 function registryOf(host, text) {
   check(HOST.test(host), text, "the registry is not a host with an optional port");
+  // Written in lower case, it would be an organisation on Docker Hub.
+  if (!isHost(host.toLowerCase())) return host.toUpperCase();
   return host.toLowerCase() === "index.docker.io" ? DOCKER_HUB : host.toLowerCase();
 }
 

@@ -24,6 +24,9 @@ def _is_host(segment: str) -> bool:
 
 def _registry(host: str, text: str) -> str:
     _require(HOST.fullmatch(host), text, "the registry is not a host with an optional port")
+    if not _is_host(host.lower()):
+        # Written in lower case, it would be an organisation on Docker Hub.
+        return host.upper()
     return DOCKER_HUB if host.lower() == "index.docker.io" else host.lower()
 
 

@@ -39,7 +39,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// The host, in lower case, with its port if it has one.
+    /// The host, with its port if it has one. It is in lower case, unless only capitals show it to be a host.
     pub fn registry(&self) -> &str {
         &self.registry
     }
@@ -124,7 +124,12 @@ fn registry(host: &str) -> Result<String, &'static str> {
         return Err("the registry is not a host with an optional port");
     }
     let host = host.to_ascii_lowercase();
-    Ok(if host == "index.docker.io" { DOCKER_HUB.to_owned() } else { host })
+    Ok(match host.as_str() {
+        "index.docker.io" => DOCKER_HUB.to_owned(),
+        name if looks_like_host(name) => host,
+        // Written in lower case, it would be an organisation on Docker Hub.
+        name => name.to_ascii_uppercase(),
+    })
 }
 
 fn check_path(path: &str) -> Result<(), &'static str> {
@@ -268,6 +273,12 @@ mod tests {
             assert_eq!(image(a).to_string(), "docker.io/library/nginx");
             assert!(spellings.iter().all(|b| matches(a, b)), "{a}");
         }
+    }
+
+    #[test]
+    fn a_host_that_only_capitals_mark_is_still_one_when_written_again() {
+        assert_eq!(image(&image("Mirror/app").to_string()), image("MIRROR/app"));
+        assert_ne!(image("Mirror/app"), image("mirror/app"));
     }
 
     #[test]
