@@ -97,12 +97,14 @@ cases:
         map[at] = item.b { item := items[at] }
         whole := item.b if some item in items
         choice(x) := x.absent if true else := x.missing if true else := x.b
+        shares contains (3 + 1) / (x) if some x in [2, 0]
+        otherwise(x) := false if x.absent else { true }
         quoted := items[1].b if "a" == `a`
         compared := items[1].b != ""
         bare if not items[1].b + 1 == ""
         violation[{"msg": sprintf("found %v", [item.b])}] {
           set == {2}; bodiless == {2}; map == {1: 2}; whole == 2; choice(items[1]) == 2
-          quoted == 2; compared; bare
+          quoted == 2; compared; bare; shares == {2}; otherwise(items[0])
           item := items[_]
         }
     object: *plain

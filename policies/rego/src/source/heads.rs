@@ -26,6 +26,10 @@ pub fn edits(module: &Module, text: &str) -> Vec<Edit> {
             edits.push(insertion(range(span).end, format!("{keyword} {{ {of_head} }}")));
         }
         for body in bodies {
+            // In a function, the interpreter would give it no value.
+            if body.is_else && body.assign.is_none() {
+                edits.push(insertion(body.span.start as usize + "else".len(), " = true".into()));
+            }
             let own = if body.is_else { &take_out(in_value(&body.assign), text, &mut edits) } else { &of_head };
             edits.extend(if own.is_empty() { Vec::new() } else { append(body, own, keyword) });
         }

@@ -44,6 +44,7 @@ impl Operands {
             Expr::RefDot { span, .. } | Expr::RefBrack { span, .. } | Expr::Call { span, .. } => {
                 vec![root_of(term).span().start.min(span.start) as usize..span.end as usize]
             }
+            Expr::ArithExpr { span, .. } => vec![range(span)],
             Expr::ArrayCompr { .. } | Expr::SetCompr { .. } | Expr::ObjectCompr { .. } => Vec::new(),
             _ => parts(term).into_iter().flat_map(|part| self.of(part)).collect(),
         }
