@@ -56,7 +56,7 @@ impl Sandbox {
 
     /// A store for calls made at load, on a thread that may block.
     pub(crate) fn load_store(&self, limits: Limits, settings: Arc<str>) -> Store<State> {
-        self.store(limits, Lane::Thread { abandoned: Arc::default() }, settings)
+        self.store(limits, Lane::at_load(), settings)
     }
 }
 

@@ -11,6 +11,7 @@ mod meter;
 mod module;
 mod pace;
 mod policy;
+mod seat;
 mod settings;
 mod threads;
 mod unwrapped;

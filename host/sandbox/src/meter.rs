@@ -11,6 +11,7 @@ use stile_values::Quantity;
 use wasmtime::{ResourceLimiter, UpdateDeadline};
 
 use crate::engine::MAX_TABLE_ELEMENTS;
+use crate::seat::Seat;
 
 /// How long a guest may hold a thread that serves requests. It is checked once a tick.
 pub(crate) const SLICE: Duration = Duration::from_micros(500);
@@ -41,7 +42,14 @@ pub(crate) enum Lane {
     /// On the thread that serves the request, for one slice.
     Inline,
     /// On a thread of its own, until it ends or nobody waits for it.
-    Thread { abandoned: Arc<AtomicBool> },
+    Thread { abandoned: Arc<AtomicBool>, seat: Option<Arc<Seat>> },
+}
+
+impl Lane {
+    /// For calls made at load, on a thread that may block.
+    pub fn at_load() -> Self {
+        Self::Thread { abandoned: Arc::default(), seat: None }
+    }
 }
 
 /// Processor time and sleep count; waiting for a processor does not.
@@ -81,7 +89,7 @@ impl Meter {
         let left = |limit: Duration| limit.checked_sub(self.elapsed());
         match &self.lane {
             Lane::Inline => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
-            Lane::Thread { abandoned } if abandoned.load(Ordering::Relaxed) => {
+            Lane::Thread { abandoned, .. } if abandoned.load(Ordering::Relaxed) => {
                 Err(Stop::error(FailureKind::Deadline, "its request was given up"))
             }
             Lane::Thread { .. } => left(self.limits.time).ok_or_else(|| {
@@ -95,8 +103,15 @@ impl Meter {
 
     /// At each tick: an error if the guest must stop. One that runs long lets others' requests go first.
     pub fn tick(&self) -> wasmtime::Result<UpdateDeadline> {
-        if self.limits.time.saturating_sub(self.time_left()?) > LONG && matches!(self.lane, Lane::Thread { .. }) {
-            std::thread::yield_now();
+        let left = self.time_left()?;
+        if let Lane::Thread { seat, .. } = &self.lane {
+            let elapsed = self.limits.time.saturating_sub(left);
+            if seat.as_ref().is_some_and(|seat| !seat.can_stay(elapsed)) {
+                return Err(wasmtime::Error::new(Stop::NeedsThread));
+            }
+            if elapsed > LONG {
+                std::thread::yield_now();
+            }
         }
         Ok(UpdateDeadline::Continue(1))
     }

@@ -1,29 +1,38 @@
 //! Whether an evaluation runs on the thread that serves its request, or on one of its own.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use std::time::Duration;
 
 use stile_object::Request;
 use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome};
 
-use crate::meter::{Lane, SLICE, Stop};
+use crate::meter::{Lane, SLICE};
 use crate::{Sandbox, threads};
 
 /// Copying more than this into a guest uses up most of a slice.
 const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
 /// After this many slow evaluations in a row, the next is not tried inline.
 const SLOW_STREAK: u8 = 3;
+/// An evaluation is usual until it has taken this much more than twice the last slow one that ended.
+const LEEWAY: Duration = Duration::from_millis(5);
 
 /// One policy's threads, and how it has fared.
 pub(crate) struct Pace {
     sandbox: Sandbox,
     threads: Arc<threads::Share>,
     slow_streak: AtomicU8,
+    last_slow_micros: AtomicU64,
 }
 
 impl Pace {
     pub fn new(sandbox: &Sandbox, team: Option<&str>) -> Self {
-        Self { sandbox: sandbox.clone(), threads: sandbox.0.threads.share(team), slow_streak: AtomicU8::new(0) }
+        Self {
+            sandbox: sandbox.clone(),
+            threads: sandbox.0.threads.share(team),
+            slow_streak: AtomicU8::new(0),
+            last_slow_micros: AtomicU64::new(0),
+        }
     }
 
     /// Tries `run` right here, and starts it again on a thread if it gives up with None.
@@ -32,7 +41,7 @@ impl Pace {
         &self,
         request: &Request,
         may_block: bool,
-        run: impl Fn(Lane) -> Option<Outcome> + Send + 'static,
+        run: impl Fn(Lane) -> Option<Outcome> + Send + Sync + 'static,
     ) -> Evaluation {
         let likely_slow = may_block
             || self.threads.is_of_team()
@@ -41,9 +50,8 @@ impl Pace {
         if !likely_slow && let Some(outcome) = run(Lane::Inline) {
             return Evaluation::Done(outcome);
         }
-        Evaluation::Running(self.sandbox.0.threads.run(&self.threads, move |lane| {
-            run(lane).unwrap_or_else(|| Failure::new(FailureKind::Host, Stop::NeedsThread.to_string()).into())
-        }))
+        let usual = LEEWAY + 2 * Duration::from_micros(self.last_slow_micros.load(Ordering::Relaxed));
+        Evaluation::Running(self.sandbox.0.threads.run(&self.threads, usual, run))
     }
 
     /// Takes note of an evaluation that has ended.
@@ -52,7 +60,10 @@ impl Pace {
         let streak = match result {
             // Requests that make a policy loop hold its threads, and the others must not be sent to wait for those.
             Err(Failure { kind: FailureKind::Time | FailureKind::Deadline, .. }) => before,
-            _ if *elapsed > SLICE => before.saturating_add(1),
+            _ if *elapsed > SLICE => {
+                self.last_slow_micros.store(elapsed.as_micros() as u64, Ordering::Relaxed);
+                before.saturating_add(1)
+            }
             _ => 0,
         };
         if streak != before {

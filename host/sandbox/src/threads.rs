@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use stile_pipeline::{Failure, FailureKind, Outcome};
@@ -10,6 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
 use crate::meter::Lane;
+use crate::seat::{Overtime, Seat};
 
 /// Threads for all of the cluster's policies together. With `limits.memory`, this bounds what guests can hold.
 const ALL_POLICIES: usize = 64;
@@ -29,6 +31,8 @@ pub(crate) struct Threads {
 /// The threads that one policy, or all of one team's, may take, so that a loop leaves room for the rest.
 pub(crate) struct Share {
     threads: Arc<Semaphore>,
+    /// Not a team's, whose loops hold up only itself.
+    overtime: Option<Arc<Semaphore>>,
     /// Only a team's.
     queue: Option<Arc<Semaphore>>,
 }
@@ -54,22 +58,26 @@ impl Threads {
     pub fn share(&self, team: Option<&str>) -> Arc<Share> {
         let Some(team) = team else {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            return Arc::new(Share { threads: permits((cores * 2).clamp(4, ALL_POLICIES / 4)), queue: None });
+            let count = (cores * 2).clamp(4, ALL_POLICIES / 4);
+            return Arc::new(Share { threads: permits(count), overtime: Some(permits(count / 2)), queue: None });
         };
         let mut shares = self.team_shares.lock().unwrap_or_else(PoisonError::into_inner);
         shares.get(team).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let share = Arc::new(Share { threads: permits(ONE_TEAM), queue: Some(permits(TEAM_QUEUE)) });
+            let share =
+                Arc::new(Share { threads: permits(ONE_TEAM), overtime: None, queue: Some(permits(TEAM_QUEUE)) });
             shares.retain(|_, share| share.strong_count() > 0);
             shares.insert(team.to_owned(), Arc::downgrade(&share));
             share
         })
     }
 
-    /// Runs `evaluate` when a thread is free. Dropping the future stops it, queued or running.
+    /// Runs `evaluate` when a thread is free, and again in overtime if it outlasts `usual` and gives up with None.
+    /// Dropping the future stops it, queued or running.
     pub fn run(
         &self,
         share: &Share,
-        evaluate: impl FnOnce(Lane) -> Outcome + Send + 'static,
+        usual: Duration,
+        evaluate: impl Fn(Lane) -> Option<Outcome> + Send + Sync + 'static,
     ) -> BoxFuture<'static, Outcome> {
         let Ok(place) = share.queue.clone().map(Semaphore::try_acquire_owned).transpose() else {
             let failure =
@@ -78,20 +86,21 @@ impl Threads {
         };
         let (all, pool) = if share.is_of_team() { (&self.teams, self.team_pool()) } else { (&self.cluster, None) };
         let (own, all) = (Arc::clone(&share.threads), Arc::clone(all));
-        let abandoned = Arc::new(AtomicBool::new(false));
-        let lane = Lane::Thread { abandoned: Arc::clone(&abandoned) };
+        let overtime = share.overtime.clone().map(|places| Overtime { after: usual, places });
+        let turns = [Some((own, overtime)), share.overtime.clone().map(|places| (places, None))];
+        let (abandoned, evaluate) = (Arc::new(AtomicBool::new(false)), Arc::new(evaluate));
+        let flag = Arc::clone(&abandoned);
         let task = tokio::spawn(async move {
-            let permits = (place, own.acquire_owned().await.ok()?, all.acquire_owned().await.ok()?);
-            let holding_permits = move || (evaluate(lane), permits).0;
-            let Some(pool) = pool else { return tokio::task::spawn_blocking(holding_permits).await.ok() };
-            let (done, outcome) = oneshot::channel();
-            let runtime = tokio::runtime::Handle::current();
-            pool.spawn(move || {
-                // WASI's timers need it.
-                let _context = runtime.enter();
-                _ = done.send(holding_permits());
-            });
-            outcome.await.ok()
+            let place = Arc::new(place);
+            for (own, overtime) in turns.into_iter().flatten() {
+                let seat = Some(Arc::new(Seat::new(own.acquire_owned().await.ok()?, overtime)));
+                let permits = (Arc::clone(&place), Arc::clone(&all).acquire_owned().await.ok()?);
+                let (lane, evaluate) = (Lane::Thread { abandoned: Arc::clone(&flag), seat }, Arc::clone(&evaluate));
+                if let Some(outcome) = on_thread(pool.as_deref(), move || (evaluate(lane), permits).0).await? {
+                    return Some(outcome);
+                }
+            }
+            None
         });
         let mut running = Running { task, abandoned };
         Box::pin(async move {
@@ -107,6 +116,21 @@ impl Threads {
         };
         self.team_pool.get_or_init(start).clone()
     }
+}
+
+/// None if it panicked.
+async fn on_thread<T: Send + 'static>(
+    pool: Option<&rayon::ThreadPool>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let Some(pool) = pool else { return tokio::task::spawn_blocking(work).await.ok() };
+    let ((done, outcome), runtime) = (oneshot::channel(), tokio::runtime::Handle::current());
+    pool.spawn(move || {
+        // WASI's timers need it.
+        let _context = runtime.enter();
+        _ = done.send(work());
+    });
+    outcome.await.ok()
 }
 
 /// Puts this thread below the priority of requests.

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -20,6 +21,8 @@ const LEAST_CHARGE_BYTES: usize = 8 << 10;
 
 /// With no more than this many waiting, a delay is the machine's, and refusing would not help.
 const SHORT_QUEUE: usize = 32;
+/// How many reviews may wait for slow policies as long as their requests allow.
+const MAX_PATIENT: usize = 128;
 /// A burst is worth waiting out, since the API server would take a second to try again.
 const BURST_WAIT: Duration = Duration::from_millis(500);
 /// In its place once reviews are being shed, so that those that are judged are judged soon.
@@ -47,6 +50,7 @@ pub(crate) struct Capacity {
     reviews: AtomicUsize,
     /// For a turn on a processor.
     waiting: AtomicUsize,
+    patient: AtomicUsize,
     last_shed: Mutex<Option<Instant>>,
     bytes: AtomicUsize,
 }
@@ -71,8 +75,16 @@ impl Capacity {
 
     /// Waits for a processor, and keeps it until `work` ends or first waits for something.
     pub async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
-        let (mut turn, mut work) = (Some(self.wait_for_turn().await?), pin!(work));
-        poll_fn(|context| (work.as_mut().poll(context), turn.take()).0).await
+        let (turn, mut work) = (self.wait_for_turn().await?, pin!(work));
+        if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
+            return done;
+        }
+        drop(turn);
+        // The line for slow policies' threads is in the sandbox. Its head is served, and its tail refused early.
+        match take(&self.patient, 1, MAX_PATIENT).map(|_| Waiting(&self.patient)) {
+            Some(_place) => work.await,
+            None => tokio::time::timeout(BURST_WAIT, work).await.unwrap_or(Err(Refusal::Backlog)),
+        }
     }
 
     async fn wait_for_turn(&self) -> Result<SemaphorePermit<'_>, Refusal> {

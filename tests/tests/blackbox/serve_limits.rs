@@ -1,7 +1,7 @@
 //! `stile serve` with clients that send too much, too slowly, or at once.
 
 use serde_json::json;
-use stile_tests::objects::{create, merged, pod, with_spec};
+use stile_tests::objects::{builtin, create, merged, pod, with_spec};
 use stile_tests::{Certificate, Server, assert_mentions, hostile, wait_until};
 
 use crate::serve_support::{RawClient, connect_without_tls, expect_closed, metric, requests};
@@ -94,6 +94,28 @@ fn with_endless_policy() -> Server {
 fn a_policy_is_cut_off_for_the_answer_to_come_within_the_timeout() {
     let answer = with_endless_policy().review("/validate?timeout=1s", &create(&pod("stuck")));
     answer.expect_denied(&["policy endless failed", "request's timeout"]);
+}
+
+#[test]
+fn a_flood_on_a_policy_that_loops_is_shed_and_leaves_that_policy_to_other_requests() {
+    let rule = "object.metadata.name != 'stuck' || cel.bind(l, lists.range(999), l.all(a, l.all(b, l.all(c, l.all(d, true)))))";
+    let endless = builtin("endless", "cel", json!({"validations": [{"expression": rule}]}));
+    let server = Server::start(&with_spec(endless, json!({"limits": {"time": "30s"}})).to_string());
+    let body = create(&pod("stuck")).to_string();
+    let mut clients: Vec<RawClient> = (0..129).map(|_| RawClient::connect(&server)).collect();
+    for client in &mut clients[..128] {
+        client.announce("/validate?timeout=30s", body.len()).send(&body);
+    }
+    wait_until("the reviews to start", || metric(&server, "stile_requests_in_flight") == Some(128.0));
+    let response = clients[128].announce("/validate?timeout=30s", body.len()).send(&body).response();
+    assert_eq!(response.status, 429);
+    assert_mentions(&response.body, &["faster than it can judge"]);
+
+    clients.truncate(16);
+    wait_until("most to end", || metric(&server, "stile_requests_in_flight") == Some(16.0));
+    // So large that it needs one of the policy's threads.
+    let large = merged(pod("web"), json!({"metadata": {"annotations": {"long": "x".repeat(300 << 10)}}}));
+    server.validate(&create(&large)).expect_allowed();
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn hook_for(is_mutating: bool, operation: Operation) -> Hook {
 fn validate_settings(module: &WapcModule, spec: &PolicySpec) -> Result<(), LoadError> {
     let failed = |problem: String| LoadError::Module(format!("validate_settings failed: {problem}"));
     let refused = |problem: String| LoadError::Settings { path: String::new(), problem };
-    let mut store = guest::store(&module.sandbox, spec.limits, Lane::Thread { abandoned: Arc::default() });
+    let mut store = guest::store(&module.sandbox, spec.limits, Lane::at_load());
     let reply = guest::call(&module.linked, &mut store, "validate_settings", spec.settings_json());
     let reply = reply.map_err(|error| match failure_after(&error, &store.data().log) {
         // The SDKs answer so when the settings do not have the policy's types.
