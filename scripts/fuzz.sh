@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: scripts/fuzz.sh SECONDS [TARGET...]. Needs cargo-fuzz and a C++ compiler. What it learns stays in target/fuzz.
+# Usage: scripts/fuzz.sh SECONDS [TARGET...]. Needs cargo-fuzz, openssl and a C++ compiler. What it learns stays in target/fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -25,7 +25,12 @@ for target; do
     manifest) cp examples/*.yaml examples/manifests/*.yaml "$stored"/*.yaml "$corpus" ;;
     quantity | image) grep -o '"[^"]*"' policy-sdk/value-cases.json | tr -d '"' | lines ;;
     grant) grep -ho 'v1\.[0-9a-f]*\.[^"]*' "$stored"/*.json | lines ;;
-    signature) printf '{}\0sha256:aa\0{"dsseEnvelope":{"payload":"e30=","payloadType":"","signatures":[{"sig":""}]}}' >"$corpus/seed" ;;
+    signature)
+      key=$(openssl ecparam -genkey -name prime256v1 | openssl pkey -pubout | sed -z 's/\n/\\n/g')
+      claim=$(base64 -w0 <<<'{"predicateType":"https://sigstore.dev/cosign/sign/v1","subject":[{"digest":{"sha256":"aa"}}]}')
+      printf '{"keys":["%s"]}\0sha256:aa\0{"dsseEnvelope":{"payload":"%s","payloadType":"%s","signatures":[{"sig":"MAA="}]}}' \
+        "$key" "$claim" application/vnd.in-toto+json >"$corpus/seed"
+      ;;
     guest-output) printf 'set /spec/containers/-/name "c"\ninsert /spec/containers/0 {}\nremove /metadata/labels/a~1b\n%s\n' \
       '{"kind":"Pod","having":{"path":"/spec/containers/*/name","value":"a"},"fields":["/spec/*"]}' >"$corpus/seed" ;;
     module) cp "$stored"/*.wasm "$corpus" ;;

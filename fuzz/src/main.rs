@@ -32,7 +32,9 @@ static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
 });
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = TARGET(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    TARGET(bytes);
+});
 
 #[cfg(not(fuzzing))]
 fn main() -> std::io::Result<()> {

@@ -17,6 +17,13 @@ pub struct Outcome {
     pub certificates: usize,
 }
 
+impl Outcome {
+    /// Whether nothing was wrongly allowed, and no more failed than a dying replica accounts for.
+    pub fn is_sound(&self) -> bool {
+        self.tally.wrongly_allowed == 0 && self.tally.failures.len() * 10 < self.tally.sent
+    }
+}
+
 /// Makes whole rounds, at least one. After each, `sample` gets the process id of the replica that is never killed.
 pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
     let (cluster, registry) = (Cluster::start(), MockRegistry::start(hostile::MODULE, Behaviour::Healthy));

@@ -80,13 +80,10 @@ impl Pipeline {
     fn matching(&self, index: usize, hook: Hook, request: &Request) -> Result<Mode, &'static str> {
         let (policy, head) = (&self.policies()[index], &request.head);
         if self.policies.select(hook, request, self.context()).contains(&index) {
-            return policy.mode_for(request, self.context()).map(|applies| applies.mode).ok_or_else(|| {
-                if policy.selects_object(request) {
-                    "its namespaceSelector does not match"
-                } else {
-                    "its objectSelector does not match"
-                }
-            });
+            let applies = policy.mode_for(request, self.context());
+            if policy.selects_object(request) {
+                return applies.map(|applies| applies.mode).ok_or("its namespaceSelector does not match");
+            }
         }
         Err(if head.subresource.is_empty() && !policy.covers(&head.group, &head.kind) {
             "it is for other kinds"
@@ -94,6 +91,8 @@ impl Pipeline {
             "it is for other namespaces"
         } else if !policy.operations().contains(&head.operation) {
             "it is for other operations"
+        } else if !policy.selects_object(request) {
+            "its objectSelector does not match"
         } else {
             "it is for other kinds or subresources"
         })

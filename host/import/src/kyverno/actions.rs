@@ -55,7 +55,10 @@ pub fn modes(policy: Node<'_>, rule: &str) -> Result<(Mode, Vec<Value>), Invalid
         for (at, entry) in read::<Vec<Override>>(policy, &path)?.into_iter().enumerate() {
             let mut converted = json!({"mode": mode_of(entry.action)});
             match entry.namespaces {
-                None if entry.namespace_selector.is_none() => return Ok((mode_of(entry.action), overrides)),
+                None if entry.namespace_selector.is_none() => {
+                    let problem = "give namespaces or a namespaceSelector; Kyverno's versions differ on having neither";
+                    return Err(Invalid::new(format!("{path}/{at}"), problem));
+                }
                 None => {}
                 // Kyverno has an empty list match nothing.
                 Some(names) if names.is_empty() => continue,

@@ -5,6 +5,6 @@ use std::time::Duration;
 #[test]
 fn nothing_is_wrongly_allowed_while_all_changes() {
     let outcome = stile_tests::soak::run(Duration::ZERO, drop);
-    assert_eq!(outcome.tally.wrongly_allowed, 0, "of {} requests", outcome.tally.sent);
-    assert!(outcome.tally.failures.len() < outcome.tally.sent && outcome.certificates == 2);
+    assert!(outcome.is_sound(), "{:?}", outcome.tally);
+    assert_eq!(outcome.certificates, 2);
 }

@@ -75,6 +75,7 @@ fn what_cannot_carry_over_is_refused_by_name() {
         (rule("validate", json!({"pattern": {"a": "{{ request.name }}"}})), "validate.pattern.a: a {{ variable }}"),
         (rule("validate", json!({"podSecurity": by_image})), "exclusion of \"Capabilities\""),
         (rule("validate", json!({"cel": {"expressions": [{"expression": "http.Get('a').ok"}]}})), "library http"),
+        (rule("validate", json!({"pattern": {"a": 1}, "failureActionOverrides": [{"action": "Audit"}]})), "neither"),
         (rule("exclude", json!({"clusterRoles": ["admin"]})), "clusterRoles are not supported"),
         (rule("novel", json!(true)), "novel: this field is not supported"),
         (document("policies.kyverno.io/v1", "MutatingPolicy", json!({})), "MutatingPolicy is not supported"),

@@ -13,7 +13,7 @@ const LOADED: usize = 1000;
 type Matching = fn(usize) -> Value;
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let rows: [(&str, usize, Matching); 3] = [
+    let rows: [(&str, usize, Matching); 4] = [
         ("None", MATCHING, |_| json!({})),
         (
             "By kind or namespace",
@@ -25,6 +25,10 @@ pub fn run(bench: &Bench) -> Result<()> {
             LOADED,
             |number| json!({"kinds": ["Pod"], "objectSelector": {"matchLabels": {"team": format!("t{number}")}}}),
         ),
+        ("By `matchExpressions`", LOADED, |number| {
+            let expression = json!({"key": "team", "operator": "In", "values": [format!("t{number}")]});
+            json!({"kinds": ["Pod"], "objectSelector": {"matchExpressions": [expression]}})
+        }),
     ];
     let servers = rows.map(|(_, count, matching)| {
         let others = (MATCHING..count)

@@ -69,6 +69,7 @@ fn compare(
         // Not the peak, which for a peer would be that of compiling its policies.
         let resident = usage::resident(contender.endpoint.process.id())?;
         let latencies = contender.open_loop(reviews)?.run(tops[0].per_second / 2.0, 3 * bench.load.duration)?;
+        anyhow::ensure!(latencies.shed.is_empty(), "requests were shed at half the rate of {title}");
         figures.push((top.per_second, percentile(&latencies.answered, 99), resident));
     }
     let (its_rate, its_p99, its_resident) = figures[0];

@@ -30,7 +30,11 @@ pub fn run(duration: Duration) -> Result<()> {
         quarters.map(mebibytes).join(", "),
         ratio(quarters[3] as f64, quarters[1] as f64),
     ]);
-    ensure!(outcome.tally.wrongly_allowed == 0, "a request was wrongly allowed");
+    ensure!(
+        outcome.is_sound(),
+        "a request was wrongly allowed, or too many failed: {:?}",
+        outcome.tally.failures.first()
+    );
     ensure!((quarters[3] as f64) < quarters[1] as f64 * MOST_GROWTH, "memory grew");
     Ok(())
 }
