@@ -52,12 +52,13 @@ export class Image {
     const [named, digest] = splitOnce(text, "@");
     const [first, others] = splitOnce(named, "/");
     const [host, rest] = others !== undefined && isHost(first) ? [first, others] : [DOCKER_HUB, named];
-    const [path, tag] = splitOnce(rest, ":");
+    const [name, tag] = splitOnce(rest, ":");
     const registry = registryOf(host, text);
+    const path = registry === DOCKER_HUB && !name.includes("/") ? `library/${name}` : name;
     checkPath(path, text);
     check(tag === undefined || TAG.test(tag), text, "a tag is 1 to 128 letters, digits, '_', '.' or '-'");
     check(digest === undefined || DIGEST.test(digest), text, "a digest is sha256: and 64 lower-case hex digits");
-    return new Image(registry, registry === DOCKER_HUB && !path.includes("/") ? `library/${path}` : path, tag, digest);
+    return new Image(registry, path, tag, digest);
   }
 
   /** Whether a pull follows the tag `latest`, written or implied. A digest wins over any tag. */

@@ -58,11 +58,11 @@ class Image:
             host, rest = DOCKER_HUB, named
         path, colon, tag = rest.partition(":")
         registry = _registry(host, text)
+        path = f"library/{path}" if registry == DOCKER_HUB and "/" not in path else path
         _check_path(path, text)
         _require(not colon or TAG.fullmatch(tag), text, "a tag is 1 to 128 letters, digits, '_', '.' or '-'")
         _require(not at or DIGEST.fullmatch(digest), text, "a digest is sha256: and 64 lower-case hex digits")
-        owner = "library/" if registry == DOCKER_HUB and "/" not in path else ""
-        return Image(registry, owner + path, tag or None, digest or None)
+        return Image(registry, path, tag or None, digest or None)
 
     def is_latest(self) -> bool:
         """Whether a pull follows the tag `latest`, written or implied. A digest wins over any tag."""
