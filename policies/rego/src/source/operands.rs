@@ -42,7 +42,8 @@ impl Operands {
         match term {
             Expr::Var { span, .. } if self.globals.contains(span.text()) => vec![range(span)],
             Expr::RefDot { span, .. } | Expr::RefBrack { span, .. } | Expr::Call { span, .. } => {
-                vec![root_of(term).span().start.min(span.start) as usize..span.end as usize]
+                let whole = root_of(term).span().start.min(span.start) as usize..span.end as usize;
+                vec![whole]
             }
             Expr::ArithExpr { span, .. } => vec![range(span)],
             Expr::ArrayCompr { .. } | Expr::SetCompr { .. } | Expr::ObjectCompr { .. } => Vec::new(),

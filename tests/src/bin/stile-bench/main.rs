@@ -5,6 +5,7 @@ mod contender;
 mod load;
 mod open_loop;
 mod peers;
+mod plot;
 mod policies;
 mod population;
 mod rules;

@@ -32,5 +32,9 @@ pub fn mebibytes(bytes: u64) -> String {
 }
 
 pub fn ratio(value: f64, baseline: f64) -> String {
-    format!("{:.2}", value / baseline)
+    match value / baseline {
+        ratio @ ..0.01 => format!("{ratio:.3}"),
+        ratio @ ..100.0 => format!("{ratio:.2}"),
+        ratio => format!("{ratio:.0}"),
+    }
 }

@@ -30,6 +30,9 @@ pub struct Peers {
     /// The folder `library` of gatekeeper-library
     #[arg(long, value_name = "DIR")]
     pub gatekeeper_library: Option<PathBuf>,
+    /// Draws the rates beside the peers' in this SVG file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
     #[arg(long, hide = true)]
     isolated: bool,
 }

@@ -6,6 +6,7 @@ use super::Bench;
 use crate::contender::{Contender, top_rates};
 use crate::open_loop::percentile;
 use crate::peers::{Peers, gatekeeper, kubewarden};
+use crate::plot::{self, Pair};
 use crate::rules::{self, Rule};
 use crate::table::{Table, mebibytes, ratio, time};
 use crate::usage;
@@ -22,7 +23,7 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
     let columns =
         ["Peer", "Stile runs", "Peer/s", "Stile/s", "Ratio", "Peer p99", "Stile p99", "Ratio", "Resident", "Ratio"];
     let table = Table::begin("Beside the peers", method, columns);
-    let rules = rules::all();
+    let (rules, mut pairs) = (rules::all(), Vec::new());
     let own = |rules: &[Rule]| Contender::stile(&rules.iter().map(Rule::for_stile).collect::<Vec<_>>());
     if let Some((program, modules)) = peers.kubewarden.as_ref().zip(peers.kubewarden_modules.as_ref()) {
         // Its policy for registries is a hundred times slower than the others, so it is also measured without.
@@ -34,7 +35,7 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
             ("Kubewarden, 15 as a group", cheap, true),
         ] {
             peer.paths = kubewarden::paths(rules, as_group);
-            compare(bench, &table, (rules, &reviews), (title, &peer), &[("its own", &own(rules))])?;
+            pairs.extend(compare(bench, &table, (rules, &reviews), (title, &peer), &[("its own rules", &own(rules))])?);
         }
     }
     if let (Some(program), Some(manifest), Some(library)) =
@@ -44,11 +45,11 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
             let resources = gatekeeper::resources(library, only_rego)?;
             let ((peer, _cluster), same) =
                 (gatekeeper::start(program, manifest, &resources)?, Contender::stile(&resources));
-            let ours = [("its own", &own(&rules)), ("the same files", &same)];
-            compare(bench, &table, (&rules, &reviews), (title, &peer), &ours)?;
+            let ours = [("its own rules", &own(&rules)), ("the same files", &same)];
+            pairs.extend(compare(bench, &table, (&rules, &reviews), (title, &peer), &ours)?);
         }
     }
-    Ok(())
+    Ok(peers.plot.iter().try_for_each(|file| std::fs::write(file, plot::bars(&pairs)))?)
 }
 
 fn compare(
@@ -57,7 +58,7 @@ fn compare(
     (rules, reviews): (&[Rule], &[Value]),
     (title, peer): (&str, &Contender),
     ours: &[(&str, &Contender)],
-) -> Result<()> {
+) -> Result<Vec<Pair>> {
     let all: Vec<&Contender> = [peer].into_iter().chain(ours.iter().map(|(_, stile)| *stile)).collect();
     for contender in &all {
         let check = || reviews.iter().try_for_each(|review| contender.check_verdicts(rules, review));
@@ -87,5 +88,10 @@ fn compare(
             ratio(resident as f64, its_resident as f64),
         ]);
     }
-    Ok(())
+    let pair = |((runs, _), (stile, ..)): (&(&str, _), &(f64, _, _))| Pair {
+        title: format!("{title}; Stile runs {runs}"),
+        peer: its_rate,
+        stile: *stile,
+    };
+    Ok(ours.iter().zip(&figures[1..]).map(pair).collect())
 }
