@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use stile_tests::objects::{bare, create, documents, merged, pod, policy, with_request};
+use stile_tests::objects::{create, documents, merged, pod, policy, with_request};
 use stile_tests::{Run, Workspace, assert_mentions, stile};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/blackbox/compatibility");
@@ -32,7 +32,8 @@ fn a_policy_compiled_for_the_first_wit_still_runs() {
 
 #[test]
 fn stored_resources_still_load_and_apply() {
-    let result = &check(&[], &bare("ConfigMap", "shop", "unlabelled")).run().expect_code(1).results()[0];
+    let unlabelled = merged(pod("web"), json!({"metadata": {"namespace": "shop"}}));
+    let result = &check(&[], &unlabelled).run().expect_code(1).results()[0];
     assert_eq!(result["violations"][0]["policy"], "shop/labels");
 }
 
