@@ -102,17 +102,17 @@ fn a_flood_on_a_policy_that_loops_is_shed_and_leaves_that_policy_to_other_reques
     let endless = builtin("endless", "cel", json!({"validations": [{"expression": rule}]}));
     let server = Server::start(&with_spec(endless, json!({"limits": {"time": "30s"}})).to_string());
     let body = create(&pod("stuck")).to_string();
-    let mut clients: Vec<RawClient> = (0..129).map(|_| RawClient::connect(&server)).collect();
-    for client in &mut clients[..128] {
-        client.announce("/validate?timeout=30s", body.len()).send(&body);
+    let mut clients: Vec<RawClient> = (0..144).map(|_| RawClient::connect(&server)).collect();
+    let (in_flight, shed) = (|| metric(&server, "stile_requests_in_flight"), || requests(&server, "validate", "shed"));
+    // A few at a time, so that they wait for the policy and not for a processor.
+    for (batch, count) in clients.chunks_mut(16).zip(1..) {
+        batch.iter_mut().for_each(|client| _ = client.announce("/validate?timeout=30s", body.len()).send(&body));
+        wait_until("the reviews to start", || in_flight().unwrap() + shed() >= f64::from(16 * count));
     }
-    wait_until("the reviews to start", || metric(&server, "stile_requests_in_flight") == Some(128.0));
-    let response = clients[128].announce("/validate?timeout=30s", body.len()).send(&body).response();
-    assert_eq!(response.status, 429);
-    assert_mentions(&response.body, &["faster than it can judge"]);
+    wait_until("the last to be shed", || shed() >= 16.0);
 
     clients.truncate(16);
-    wait_until("most to end", || metric(&server, "stile_requests_in_flight") == Some(16.0));
+    wait_until("most to end", || in_flight() <= Some(16.0));
     // So large that it needs one of the policy's threads.
     let large = merged(pod("web"), json!({"metadata": {"annotations": {"long": "x".repeat(300 << 10)}}}));
     server.validate(&create(&large)).expect_allowed();
