@@ -83,7 +83,7 @@ impl Section {
             Self::Propagation => propagation::run(),
             Self::Kueue => kueue::run(),
             Self::Interpreters => interpreters::run(bench),
-            Self::Peers => peers::run(bench, &bench.peers),
+            Self::Peers => peers::run(bench),
             Self::ApiServer => api_server::run(bench),
             Self::Bystanders => bystanders::run(bench),
             Self::Folder => folder::run(),

@@ -5,7 +5,7 @@ use stile_tests::wait_for;
 use super::Bench;
 use crate::contender::{Contender, top_rates};
 use crate::open_loop::percentile;
-use crate::peers::{Peers, gatekeeper, kubewarden};
+use crate::peers::{gatekeeper, kubewarden};
 use crate::plot::{self, Pair};
 use crate::rules::{self, Rule};
 use crate::table::{Table, mebibytes, ratio, time};
@@ -13,7 +13,8 @@ use crate::usage;
 
 type Report = Table<10>;
 
-pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
+    let peers = &bench.peers;
     if peers.kubewarden.is_none() && peers.gatekeeper.is_none() {
         println!("\nNo peer was given: see --kubewarden and --gatekeeper.");
         return Ok(());
@@ -26,7 +27,7 @@ pub fn run(bench: &Bench, peers: &Peers) -> Result<()> {
     let (rules, mut pairs) = (rules::all(), Vec::new());
     let own = |rules: &[Rule]| Contender::stile(&rules.iter().map(Rule::for_stile).collect::<Vec<_>>());
     if let Some((program, modules)) = peers.kubewarden.as_ref().zip(peers.kubewarden_modules.as_ref()) {
-        // Its policy for registries is a hundred times slower than the others, so it is also measured without.
+        // Its policy for registries is far slower than the others, so it is also measured without.
         let cheap = &rules[..rules.len() - rules::REGISTRIES.len()];
         let mut peer = kubewarden::start(program, modules, &[cheap])?;
         for (title, rules, as_group) in [
@@ -74,6 +75,7 @@ fn compare(
         figures.push((top.per_second, percentile(&latencies.answered, 99), resident));
     }
     let (its_rate, its_p99, its_resident) = figures[0];
+    let mut pairs = Vec::new();
     for ((runs, _), &(rate, p99, resident)) in ours.iter().zip(&figures[1..]) {
         table.row([
             title.to_owned(),
@@ -87,11 +89,7 @@ fn compare(
             format!("{} and {}", mebibytes(its_resident), mebibytes(resident)),
             ratio(resident as f64, its_resident as f64),
         ]);
+        pairs.push(Pair { title: format!("{title}; Stile runs {runs}"), peer: its_rate, stile: rate });
     }
-    let pair = |((runs, _), (stile, ..)): (&(&str, _), &(f64, _, _))| Pair {
-        title: format!("{title}; Stile runs {runs}"),
-        peer: its_rate,
-        stile: *stile,
-    };
-    Ok(ours.iter().zip(&figures[1..]).map(pair).collect())
+    Ok(pairs)
 }
