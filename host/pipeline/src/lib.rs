@@ -17,6 +17,7 @@ mod mutate;
 mod objects;
 mod paths;
 mod policy;
+mod reads;
 pub mod redact;
 mod review;
 mod select;
@@ -40,6 +41,7 @@ pub use grant::{GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HOST_POLIC
 pub use images::{ImageVerdict, ImageVerifier};
 pub use objects::{Collection, Key, Query};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
+pub use reads::{Basis, Reads};
 pub use select::{Bound, has_labels};
 pub use walk::{Stage, Step};
 

@@ -8,7 +8,7 @@ use stile_api::{Description, Hook};
 use stile_object::Request;
 use stile_values::{Doc, Edit};
 
-use crate::Context;
+use crate::{Context, Reads};
 
 /// A module with its settings.
 pub trait Policy: Send + Sync {
@@ -62,6 +62,7 @@ pub struct Findings {
     pub answer: Option<Doc>,
     /// For the requester, whatever the verdict.
     pub warnings: Vec<Finding>,
+    pub reads: Reads,
 }
 
 /// A violation as the policy reported it.

@@ -139,6 +139,10 @@ impl Host for admission::Review {
         self.violation(rule, path, message);
     }
 
+    fn rests_on(&self, json: &str) {
+        self.rests_on(json);
+    }
+
     fn set(&self, path: &str, json: &str) {
         self.set(path, json);
     }

@@ -61,7 +61,7 @@ pub use field::Field;
 pub use lookup::Query;
 pub use pod::{Container, Pod, Role};
 pub use policy::{NoSettings, Policy};
-pub use review::{Operation, Review};
+pub use review::{Basis, Operation, Review};
 pub use serde_json::{Value, json};
 pub use stile_values::{Image, ImagePrefix, Quantity};
 

@@ -9,6 +9,7 @@ use crate::{Field, Image, Pod, Query, Result};
 pub(crate) trait Host {
     fn flat(&self, pointer: &str) -> Option<Vec<u8>>;
     fn violation(&self, rule: &str, path: &str, message: &str);
+    fn rests_on(&self, json: &str);
     fn set(&self, path: &str, json: &str);
     fn insert(&self, path: &str, json: &str);
     fn remove(&self, path: &str);
@@ -29,6 +30,16 @@ pub enum Operation {
     Delete,
     /// The object holds the options of an `exec`, `attach` or the like.
     Connect,
+}
+
+/// The parts of a request that a violation rests on, as JSON Pointers such as `/object/spec/replicas`, in which `*`
+/// stands for every item or entry. An UPDATE may keep a stored object's violation only if it changes none of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Basis {
+    /// The rule looks at these values, and all that is in them.
+    pub values: Vec<String>,
+    /// The rule asks only whether anything is here.
+    pub presence: Vec<String>,
 }
 
 /// One admission request, and the means to answer it.
@@ -109,6 +120,12 @@ impl<'h> Review<'h> {
     /// Reports that `field` breaks `rule`. The message should say what to change.
     pub fn violation(&self, rule: &str, field: &Field<'_>, message: impl AsRef<str>) {
         self.host.violation(rule, &field.path(), message.as_ref());
+    }
+
+    /// Says what the violations that follow rest on. Unless told, the host takes that to be all that was read.
+    pub fn rests_on(&self, basis: &Basis) -> Result {
+        self.host.rests_on(&serde_json::to_string(basis)?);
+        Ok(())
     }
 
     /// Sets `field`, making any missing parents.

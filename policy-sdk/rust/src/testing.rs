@@ -162,6 +162,9 @@ impl Host for TestHost {
         self.violations.borrow_mut().push(Violation { rule: rule.into(), path: path.into(), message: message.into() });
     }
 
+    // Only the host compares an update with the stored object.
+    fn rests_on(&self, _: &str) {}
+
     fn set(&self, path: &str, json: &str) {
         self.edit(json, |value| Edit::Set { path: path.into(), value });
     }

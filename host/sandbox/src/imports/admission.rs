@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stile_api::{Capabilities, Description, Hook};
+use stile_api::{Capabilities, Description, Hook, Operation};
 use stile_object::Request;
-use stile_pipeline::{Context, Failure, FailureKind, Finding, Findings};
-use stile_values::{Doc, Edit, pointer};
+use stile_pipeline::{Basis, Context, Failure, FailureKind, Finding, Findings};
+use stile_values::{Doc, Edit, Node, pointer};
 use wasmtime::component::Resource;
 
 use super::bindings::stile::policy::admission;
@@ -53,6 +53,15 @@ impl Exchange {
             has_found_secret: false,
             output_bytes: 0,
         }
+    }
+
+    fn read<T>(&mut self, pointer: String, form: impl FnOnce(Node<'_>) -> T) -> Option<T> {
+        let value = self.request.read_at(&pointer, form);
+        // Only an update is compared with what was there before.
+        if self.hook == Hook::Validate && self.request.head.operation == Operation::Update {
+            self.findings.reads.fetch(pointer);
+        }
+        value
     }
 
     /// Admits one finding of `bytes`, of a sort that only `hook` may make.
@@ -103,11 +112,11 @@ impl admission::Host for State {}
 
 impl admission::HostReview for State {
     fn json(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<String>> {
-        Ok(self.exchange()?.request.read_at(&pointer, |node| node.to_json()))
+        Ok(self.exchange()?.read(pointer, |node| node.to_json()))
     }
 
     fn flat(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<Vec<u8>>> {
-        Ok(self.exchange()?.request.read_at(&pointer, |node| node.flat().to_vec()))
+        Ok(self.exchange()?.read(pointer, |node| node.flat().to_vec()))
     }
 
     fn violation(&mut self, _: Resource<Review>, rule: String, path: String, message: String) -> wasmtime::Result<()> {
@@ -122,6 +131,15 @@ impl admission::HostReview for State {
             ));
         }
         exchange.findings.violations.push(Finding { rule, path, message: bounded(message, MAX_MESSAGE_BYTES) });
+        Ok(())
+    }
+
+    fn rests_on(&mut self, _: Resource<Review>, json: String) -> wasmtime::Result<()> {
+        let exchange = self.exchange()?;
+        exchange.admit(Hook::Validate, "", json.len())?;
+        let basis = Basis::parse(&json)
+            .map_err(|error| Stop::error(FailureKind::Output, format!("what it rests on is malformed: {error}")))?;
+        exchange.findings.reads.declare(exchange.findings.violations.len(), basis);
         Ok(())
     }
 

@@ -97,6 +97,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         "json" json(pointer a) -> place option;
         "flat" flat(pointer a) -> place option;
         "violation" violation(rule a, path b, message c);
+        "rests-on" rests_on(json a);
         "set" set(path a, json b);
         "insert" insert(path a, json b);
         "remove" remove(path a);
