@@ -29,11 +29,15 @@ static METADATA: LazyLock<Place<'static>> =
 
 static UNKNOWN_KIND: LazyLock<(Vec<Shape>, Id)> = LazyLock::new(convert::unknown_kind);
 
+/// The `apiVersion` and the name of each of Kubernetes' own kinds.
+pub fn bundled_versions() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let kinds = BUNDLED.added.iter();
+    kinds.flat_map(|(kind, versions)| versions.iter().map(move |version| (version.api_version.as_str(), kind.as_str())))
+}
+
 /// The group and the name of each of Kubernetes' own kinds, once for each version.
 pub fn bundled_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
-    BUNDLED.added.iter().flat_map(|(kind, versions)| {
-        versions.iter().map(move |version| (crate::kinds::split_api_version(&version.api_version).0, kind.as_str()))
-    })
+    bundled_versions().map(|(api_version, kind)| (crate::kinds::split_api_version(api_version).0, kind))
 }
 
 /// The schemas of the built-in kinds, and of any custom kinds that were added.
