@@ -1,12 +1,16 @@
 //! One object's verdict, in the terms that every report shares.
 
 use stile_object::manifest::Manifest;
+use stile_object::text::one_line;
 use stile_object::{Request, workload};
 use stile_pipeline::{Decision, Effect, Phase, Pipeline, Waiver, redact};
 use stile_values::pointer;
 
 use super::FailOn;
 use super::workloads::Checked;
+
+/// More than a kind, a namespace and a name can be. Some reports repeat the title for each finding.
+const MAX_TITLE_BYTES: usize = 512;
 
 pub struct Verdict<'a> {
     pub manifest: &'a Manifest,
@@ -17,6 +21,9 @@ pub struct Verdict<'a> {
     pub unjudged_template: Option<String>,
     /// For a Kueue Workload, one for each WorkloadCheck.
     pub checks: Vec<Checked>,
+    title: String,
+    /// Where the object is in its document, which may be a review.
+    object_path: String,
 }
 
 /// A violation, or the error of a policy.
@@ -38,7 +45,8 @@ impl<'a> Verdict<'a> {
         let is_unknown = decision.skipped.is_none() && templates.is_empty();
         let object = request.object.as_ref().filter(|_| is_unknown);
         let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
-        Self { manifest, request, decision, unjudged_template, checks: Vec::new() }
+        let (title, object_path) = (title(&request), object_path(manifest, &request));
+        Self { manifest, request, decision, unjudged_template, checks: Vec::new(), title, object_path }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {
@@ -73,21 +81,12 @@ impl<'a> Verdict<'a> {
 
     /// Such as `Deployment shop/web`.
     pub fn title(&self) -> String {
-        let name = Some(self.request.display_name()).filter(|name| !name.is_empty()).unwrap_or("(no name)");
-        let namespace = self.namespace().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        format!("{} {namespace}{name}", self.request.head.kind)
+        self.title.clone()
     }
 
     /// The line of a field of the object, which may lie inside a review; without a field, of the document.
     pub fn line_of(&self, path: Option<&str>) -> usize {
-        let Some(path) = path else { return self.manifest.line };
-        let document = self.manifest.doc.root();
-        if !Request::is_request(document) {
-            return self.manifest.line_of(path);
-        }
-        let request = if document.str_at("/kind").is_some() { "/request" } else { "" };
-        let object = if self.request.object.is_some() { "/object" } else { "/oldObject" };
-        self.manifest.line_of(&[request, object, path].concat())
+        path.map_or(self.manifest.line, |path| self.manifest.line_of(&[&self.object_path, path].concat()))
     }
 
     /// The Helm template to point at, where the input itself is no file that anyone could open.
@@ -112,6 +111,21 @@ impl<'a> Verdict<'a> {
             pointer::field_path(path)
         ))
     }
+}
+
+fn title(request: &Request) -> String {
+    let name = Some(request.display_name()).filter(|name| !name.is_empty()).unwrap_or("(no name)");
+    let separator = if request.head.namespace.is_empty() { "" } else { "/" };
+    one_line(format!("{} {}{separator}{name}", request.head.kind, request.head.namespace), MAX_TITLE_BYTES)
+}
+
+fn object_path(manifest: &Manifest, request: &Request) -> String {
+    let document = manifest.doc.root();
+    if !Request::is_request(document) {
+        return String::new();
+    }
+    let envelope = if document.str_at("/kind").is_some() { "/request" } else { "" };
+    [envelope, if request.object.is_some() { "/object" } else { "/oldObject" }].concat()
 }
 
 impl Finding<'_> {

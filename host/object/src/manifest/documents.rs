@@ -4,6 +4,9 @@ use super::{Cause, Fault, Located, json, yaml};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// A longer comment names no file, and a report would repeat it for each object and each finding.
+const MAX_ORIGIN_BYTES: usize = 1024;
+
 /// What lies between two `---` lines.
 struct Section<'a> {
     /// From the first line that is not blank, a comment or a directive.
@@ -65,7 +68,8 @@ fn sections(text: &str) -> impl Iterator<Item = Section<'_>> {
             let content = after_marker.unwrap_or(line);
             let trimmed = content.trim_ascii();
             if let Some(template) = trimmed.strip_prefix("# Source:") {
-                origin = Some(template.trim_ascii()).filter(|template| !template.is_empty());
+                origin =
+                    Some(template.trim_ascii()).filter(|template| (1..=MAX_ORIGIN_BYTES).contains(&template.len()));
             }
             if !(trimmed.is_empty() || trimmed.starts_with('#') || line.starts_with("%YAML"))
                 || content.contains(yaml::is_forbidden)

@@ -68,6 +68,8 @@ pub(super) enum Cause {
     AliasCycle,
     #[error("the `items` of a List must be a list")]
     ItemsNotAList,
+    #[error("the `apiVersion` and `kind` of this List are longer than any that Kubernetes allows")]
+    ListTypeTooLong,
     #[error("nesting is deeper than the limit of {MAX_DEPTH}")]
     TooDeep,
     #[error("the document is larger than the limit of {} MiB", MAX_REVIEW_BYTES >> 20)]

@@ -1,26 +1,72 @@
 //! A document that knows the line of each of its values.
 
-use indexmap::IndexMap;
-use stile_values::{Builder, Doc, Kind, Node};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::OnceLock;
 
-/// The offsets in a document's flat form at which the line changes, in rising order.
+use indexmap::IndexMap;
+use stile_values::{Builder, Doc, Kind, Node, pointer};
+
+/// Up to this many children are quicker to walk than to index.
+const MAX_UNINDEXED: usize = 32;
+
+/// For each long list or map, by its offset, the bytes that each child takes.
+type Index = HashMap<usize, HashMap<String, Range<usize>>>;
+
 #[derive(Clone, Debug, Default)]
-pub struct Lines(Vec<(u32, u32)>);
+pub struct Lines {
+    /// The offsets in a document's flat form at which the line changes, in rising order.
+    marks: Vec<(u32, u32)>,
+    /// A report may ask for the line of every item of a list.
+    index: OnceLock<Index>,
+}
 
 impl Lines {
     /// Puts the values from `offset` on at `line`. The limits on a file keep both within 32 bits.
     pub fn mark(&mut self, offset: usize, line: usize) {
-        if self.0.last().is_none_or(|&(_, last)| last as usize != line) {
-            self.0.push((offset as u32, line as u32));
+        if self.marks.last().is_none_or(|&(_, last)| last as usize != line) {
+            self.marks.push((offset as u32, line as u32));
         }
     }
 
     /// The line of `node`, which is a part of `root`.
     pub fn of(&self, root: Node<'_>, node: Node<'_>) -> usize {
         let offset = offset(root, node);
-        let marks = self.0.partition_point(|&(start, _)| start as usize <= offset);
-        self.0[..marks].last().map_or(1, |&(_, line)| line as usize)
+        let marks = self.marks.partition_point(|&(start, _)| start as usize <= offset);
+        self.marks[..marks].last().map_or(1, |&(_, line)| line as usize)
     }
+
+    /// The line of the field at `path` in `root`, or of its nearest ancestor that exists.
+    pub fn at(&self, root: Node<'_>, path: &str) -> usize {
+        let index = self.index.get_or_init(|| {
+            let mut index = Index::new();
+            add_to_index(root, root, &mut index);
+            index
+        });
+        let mut node = root;
+        for segment in pointer::segments(path).into_iter().flatten() {
+            let child = match index.get(&offset(root, node)) {
+                Some(children) => {
+                    children.get(&*segment).and_then(|at| root.flat().get(at.clone())).map(Node::from_flat)
+                }
+                None => node.child(&segment),
+            };
+            let Some(child) = child else { break };
+            node = child;
+        }
+        self.of(root, node)
+    }
+}
+
+fn add_to_index(root: Node<'_>, node: Node<'_>, index: &mut Index) {
+    let children = || node.items().chain(node.entries().map(|(_, value)| value));
+    if children().nth(MAX_UNINDEXED).is_some() {
+        let numbers = node.items().enumerate().map(|(number, _)| number.to_string());
+        let segments = numbers.chain(node.entries().map(|(key, _)| key.to_owned()));
+        let places = children().map(|child| offset(root, child)..offset(root, child) + child.flat().len());
+        index.insert(offset(root, node), segments.zip(places).collect());
+    }
+    children().for_each(|child| add_to_index(root, child, index));
 }
 
 /// Where `node` starts in the flat form of `root`.

@@ -13,6 +13,8 @@ mod scalar;
 mod tests;
 mod yaml;
 
+use std::sync::Arc;
+
 use stile_values::{Doc, Kind, MAX_DEPTH, Node};
 
 pub use emit::to_yaml;
@@ -30,13 +32,16 @@ const MAX_FILE_BYTES: usize = 64 << 20;
 /// An empty object takes a hundred times more room in memory than in a file.
 const MAX_OBJECTS: usize = 250_000;
 
+/// Each item of a List gets a copy. Kubernetes holds a group to 253 bytes, and a version and a kind to 63 each.
+const MAX_ITEM_TYPE_BYTES: usize = 253 + 1 + 63 + 63;
+
 /// One document of a file, or one item of a List.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     /// The file's name, or `-` for standard input.
     pub source: String,
     /// The template that Helm's `# Source:` comment names.
-    pub origin: Option<String>,
+    pub origin: Option<Arc<str>>,
     pub line: usize,
     pub doc: Doc,
     lines: Lines,
@@ -52,13 +57,7 @@ impl Manifest {
 
     /// The line of the field at `pointer` in the document as it was read, or of its nearest ancestor that exists.
     pub fn line_of(&self, pointer: &str) -> usize {
-        let root = self.doc.root();
-        let mut node = root;
-        for segment in stile_values::pointer::segments(pointer).into_iter().flatten() {
-            let Some(child) = node.child(&segment) else { break };
-            node = child;
-        }
-        self.lines.of(root, node)
+        self.lines.at(self.doc.root(), pointer)
     }
 }
 
@@ -72,7 +71,9 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
     let mut found = Found { source, manifests: Vec::new() };
     encoding::decode(bytes)
         .and_then(|text| {
-            documents::each(&text, |origin, document| found.add(origin, document, document.doc.root(), &[]))
+            documents::each(&text, |origin, document| {
+                found.add(origin.map(Arc::from).as_ref(), document, document.doc.root(), &[])
+            })
         })
         .map_err(|fault| Error::new(source, fault))?;
     Ok(found.manifests)
@@ -87,7 +88,7 @@ impl Found<'_> {
     /// `implied` holds the fields that `node` takes from the List around it.
     fn add(
         &mut self,
-        origin: Option<&str>,
+        origin: Option<&Arc<str>>,
         document: &Located,
         node: Node<'_>,
         implied: &[(&str, &str)],
@@ -101,6 +102,9 @@ impl Found<'_> {
             // kubectl applies the items of anything that has them, whatever it calls itself.
             (Some(kind), Some(items)) if items.kind() == Kind::List => {
                 let item_type = item_type(node, kind);
+                if item_type.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_ITEM_TYPE_BYTES {
+                    return Err(Cause::ListTypeTooLong.at(line));
+                }
                 return items.items().try_for_each(|item| {
                     let untyped = item.get("kind").or(item.get("apiVersion")).is_none();
                     self.add(origin, document, item, if untyped { &item_type } else { &[] })
@@ -118,13 +122,7 @@ impl Found<'_> {
             return Err(Cause::TooManyObjects.at(line));
         }
         let Located { doc, lines } = document.extract(node, implied);
-        self.manifests.push(Manifest {
-            source: self.source.to_owned(),
-            origin: origin.map(str::to_owned),
-            line,
-            doc,
-            lines,
-        });
+        self.manifests.push(Manifest { source: self.source.to_owned(), origin: origin.cloned(), line, doc, lines });
         Ok(())
     }
 }
