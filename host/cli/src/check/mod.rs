@@ -15,6 +15,7 @@ use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use stile_object::Requester;
+use stile_object::text::{inert, inert_with_colour};
 use stile_pipeline::{Phase, Pipeline};
 
 use crate::load::{Resources, Sources};
@@ -164,10 +165,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// Every command prints through this, so no text of an object can act on a terminal or a CI runner.
+///
 /// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.
 pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> String) -> io::Result<()> {
     let colour = has_colour(&stream);
-    match stream.write_all(render(colour).as_bytes()).and_then(|()| stream.flush()) {
+    let text = render(colour);
+    let text = if colour { inert_with_colour(&text) } else { inert(&text) };
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }

@@ -1,6 +1,6 @@
 //! Saying how far a scan has come.
 
-use std::io::{IsTerminal, stderr, stdout};
+use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::{Duration, Instant};
 
 use crate::check::print;
@@ -26,11 +26,12 @@ impl Progress {
             return Ok(());
         }
         self.shown = Instant::now();
-        let (before, after) = if self.is_in_place { ("\r\x1b[K", "") } else { ("", "\n") };
-        print(stderr(), |_| format!("{before}scanned {objects} objects, now at kind {kind}{after}"))
+        self.clear()?;
+        let after = if self.is_in_place { "" } else { "\n" };
+        print(stderr(), |_| format!("scanned {objects} objects, now at kind {kind}{after}"))
     }
 
     pub fn clear(&self) -> std::io::Result<()> {
-        print(stderr(), |_| if self.is_in_place { "\r\x1b[K" } else { "" }.into())
+        if self.is_in_place { stderr().write_all(b"\r\x1b[K") } else { Ok(()) }
     }
 }

@@ -1,11 +1,13 @@
 //! The flat form to YAML that means the same to readers of YAML 1.1 and 1.2.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use stile_values::{Kind, Node};
 
 use super::scalar::Scalar;
 use super::yaml::is_forbidden;
+use crate::text::inert;
 
 /// Readers look no more than 1024 characters ahead for the `:` after a key.
 const MAX_IMPLICIT_KEY_BYTES: usize = 1000;
@@ -83,6 +85,7 @@ fn suits_block(text: &str) -> bool {
         && !text.starts_with([' ', '\t', '\n'])
         && !text.ends_with("\n\n")
         && !text.contains(needs_escape)
+        && matches!(inert(text), Cow::Borrowed(_))
         && !text.lines().any(|line| line.ends_with([' ', '\t']))
 }
 
@@ -103,6 +106,7 @@ fn write_inline(text: &str, out: &mut String) {
     if suits_plain(text) {
         return out.push_str(text);
     }
+    let start = out.len();
     out.push('"');
     for character in text.chars() {
         match character {
@@ -112,6 +116,9 @@ fn write_inline(text: &str, out: &mut String) {
         }
     }
     out.push('"');
+    if let Cow::Owned(escaped) = inert(&out[start..]) {
+        out.replace_range(start.., &escaped);
+    }
 }
 
 /// Words, paths, flags and quantities, which no reader takes for anything but text.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stile_object::Request;
-use stile_object::text::printable;
+use stile_object::text::inert;
 use stile_pipeline::{Decision, Effect, HOST_POLICY, Phase, PolicyError, Violation, Waiver, WorkloadRef, redact};
 use stile_values::{Builder, Doc, PatchOp};
 
@@ -71,23 +71,7 @@ pub(super) fn line(entry: Entry, with_request: bool) -> String {
             }
         });
     });
-    for_terminals(record.root().to_json()) + "\n"
-}
-
-/// JSON lets some characters stand that a terminal, or a reader of lines, would act on.
-fn for_terminals(json: String) -> String {
-    if json.bytes().all(|byte| byte < 0x7f) {
-        return json;
-    }
-    let mut escaped = String::with_capacity(json.len());
-    for character in json.chars() {
-        if character < '\x7f' || printable(character.encode_utf8(&mut [0; 4])).starts_with(character) {
-            escaped.push(character);
-        } else {
-            escaped += &format!("\\u{:04x}", u32::from(character));
-        }
-    }
-    escaped
+    inert(&record.root().to_json()).into_owned() + "\n"
 }
 
 /// Those that are not empty.
