@@ -1,22 +1,19 @@
 //! Keeping the data of Secrets out of reports, which end up in the logs of CI.
 
+mod quotes;
+
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use stile_object::Request;
-
 use stile_values::{Builder, Doc, Edit, Kind, Node, PatchOp, apply, pointer};
 
+use self::quotes::Quotes;
 use crate::Decision;
 
 const REDACTED: &str = "[redacted]";
 const DATA_FIELDS: [&str; 2] = ["data", "stringData"];
 const ANNOTATIONS: &str = "/metadata/annotations";
-const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
-
-/// Anything shorter turns up in messages by chance, and blanking it there would give it away.
-const MIN_QUOTED_BYTES: usize = 4;
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The object of a decision, fit to be shown.
 pub fn object<'a>(request: &Request, object: &'a Doc) -> Cow<'a, Doc> {
@@ -26,7 +23,7 @@ pub fn object<'a>(request: &Request, object: &'a Doc) -> Cow<'a, Doc> {
 /// A Secret, fit to be shown.
 pub fn secret(secret: Node<'_>) -> Doc {
     let mut secrets = Vec::new();
-    without_quotes(without_data(secret, "", &mut secrets), "", &all_spellings(&secrets))
+    without_quotes(without_data(secret, "", &mut secrets), "", &Quotes::of(secrets))
 }
 
 /// Takes Secret data out of the mutations, and out of any message that quotes it.
@@ -44,32 +41,21 @@ pub fn decision(request: &Request, decision: &mut Decision) {
             *value = without_data(value.root(), path, &mut secrets);
         }
     }
-    let secrets = all_spellings(&secrets);
+    let quotes = Quotes::of(secrets);
     for op in decision.mutations.iter_mut().flat_map(|mutation| &mut mutation.patch) {
         if let PatchOp::Add { path, value, .. } | PatchOp::Replace { path, value } = op {
-            *value = without_quotes(value.clone(), path, &secrets);
+            *value = without_quotes(value.clone(), path, &quotes);
         }
     }
     let violations = decision.violations.iter_mut().map(|violation| &mut violation.message);
     for message in violations.chain(decision.errors.iter_mut().map(|error| &mut error.message)) {
-        for secret in &secrets {
-            if message.contains(secret) {
-                *message = message.replace(secret, REDACTED);
-            }
-        }
+        *message = quotes.replace(message, REDACTED);
     }
 }
 
-/// Longest first, or a secret inside another would leave the rest of that one showing.
-fn all_spellings(secrets: &[String]) -> Vec<String> {
-    let mut all: Vec<String> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
-    all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    all
-}
-
 /// The value at `path` in a Secret, without the annotations that repeat some of its data.
-fn without_quotes(value: Doc, path: &str, secrets: &[String]) -> Doc {
-    let quotes = |node: Node<'_>| node.as_str().is_some_and(|text| secrets.iter().any(|secret| text.contains(secret)));
+fn without_quotes(value: Doc, path: &str, quotes: &Quotes) -> Doc {
+    let quotes = |node: Node<'_>| node.as_str().is_some_and(|text| quotes.are_in(text));
     let Some(rest) = pointer::below(ANNOTATIONS, path) else {
         let is_quote = pointer::below(path, ANNOTATIONS).is_some() && quotes(value.root());
         return if is_quote { Doc::build(|out| out.string(REDACTED)) } else { value };
@@ -80,26 +66,19 @@ fn without_quotes(value: Doc, path: &str, secrets: &[String]) -> Doc {
     apply(value.root(), &edits).unwrap_or(value)
 }
 
-/// The ways in which a policy might quote a value: as it is or decoded, and plain or escaped.
-fn spellings(secret: &str) -> impl Iterator<Item = String> {
-    let decoded = BASE64_STANDARD.decode(secret.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let texts = [secret.to_owned()].into_iter().chain(decoded);
-    let texts = texts.flat_map(|text| [text.trim().to_owned(), text.trim().escape_debug().to_string()]);
-    texts.filter(|text| text.len() >= MIN_QUOTED_BYTES)
-}
-
 /// A copy of the value at `path` in a Secret. What was taken out of it is added to `secrets`.
 fn without_data(node: Node<'_>, path: &str, secrets: &mut Vec<String>) -> Doc {
-    Doc::build(|out| copy(node, path, secrets, out))
+    let place = pointer::segments(path).into_iter().flatten().fold(Place::Top, |place, key| place.child(&key));
+    Doc::build(|out| copy(node, place, secrets, out))
 }
 
-fn copy(node: Node<'_>, path: &str, secrets: &mut Vec<String>, out: &mut Builder) {
+fn copy(node: Node<'_>, place: Place, secrets: &mut Vec<String>, out: &mut Builder) {
     match node.kind() {
         Kind::Map => out.map(|out| {
-            node.entries().for_each(|(key, value)| copy(value, &pointer::join(path, key), secrets, out.key(key)));
+            node.entries().for_each(|(key, value)| copy(value, place.child(key), secrets, out.key(key)));
         }),
         Kind::Null => out.null(),
-        _ if is_data(node, path) => {
+        _ if place.holds_data(node) => {
             secrets.push(node.as_str().map_or_else(|| node.to_json(), str::to_owned));
             out.string(REDACTED);
         }
@@ -107,16 +86,41 @@ fn copy(node: Node<'_>, path: &str, secrets: &mut Vec<String>, out: &mut Builder
     }
 }
 
-fn is_data(node: Node<'_>, path: &str) -> bool {
-    // Other tools than kubectl keep a copy of the object in an annotation of their own.
-    let holds_copy = |text: &str| DATA_FIELDS.iter().any(|field| text.contains(&format!("\"{field}\"")));
-    path.split('/').nth(1).is_some_and(|field| DATA_FIELDS.contains(&field))
-        || path == LAST_APPLIED
-        || (pointer::below(path, ANNOTATIONS).is_some() && node.as_str().is_some_and(holds_copy))
+/// Where in a Secret a value is.
+#[derive(Clone, Copy)]
+enum Place {
+    Top,
+    Metadata,
+    Annotations,
+    Data,
+    Other,
+}
+
+impl Place {
+    fn child(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Top, "metadata") => Self::Metadata,
+            (Self::Top, _) if DATA_FIELDS.contains(&key) => Self::Data,
+            (Self::Annotations, LAST_APPLIED) | (Self::Data, _) => Self::Data,
+            (Self::Metadata, "annotations") | (Self::Annotations, _) => Self::Annotations,
+            _ => Self::Other,
+        }
+    }
+
+    fn holds_data(self, node: Node<'_>) -> bool {
+        // Other tools than kubectl keep a copy of the object in an annotation of their own.
+        let holds_copy = |text: &str| DATA_FIELDS.iter().any(|field| text.contains(&format!("\"{field}\"")));
+        match self {
+            Self::Data => true,
+            Self::Annotations => node.as_str().is_some_and(holds_copy),
+            Self::Top | Self::Metadata | Self::Other => false,
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
     use serde_json::json;
 
     use super::*;
