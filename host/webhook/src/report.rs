@@ -66,8 +66,10 @@ pub(crate) fn log(request: &Request, decision: &Decision) {
     for line in audited {
         tracing::info!(operation, object, user, uid, "audit: {line}");
     }
-    for line in lines(decision.errors.iter().map(Entry::Error), &LOG) {
-        tracing::warn!(operation, object, user, uid, "{line}");
+    for errors in decision.errors.chunk_by(|a, b| a.policy == b.policy) {
+        for line in lines(errors.iter().map(Entry::Error), &LOG) {
+            tracing::warn!(policy = &*errors[0].policy, operation, object, user, uid, "{line}");
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stile_tests::hostile::{self, policy_for};
 use stile_tests::objects::{builtin, create, documents, merged, pod, privileged_pod, with_spec};
-use stile_tests::{Server, Workspace, assert_mentions};
+use stile_tests::{Server, Workspace, assert_mentions, wait_until};
 use stile_values::MAX_DEPTH;
 
 /// The policy `unruly`, which misbehaves towards the Pod `victim` alone.
@@ -106,8 +106,35 @@ fn an_endless_patch_ends_at_the_output_limit() {
 fn a_flood_of_log_lines_is_cut_short() {
     let server = serve_beside_baseline(unruly("validate", "floodLog"));
     server.admit(&create(&pod("victim"))).expect_allowed();
-    let logged = server.log().len();
-    assert!(logged < 1 << 20, "{logged} bytes of log");
+    wait_until("the policy's output", || server.log().contains("a policy logged"));
+    let log = server.log();
+    let [line] = log.lines().filter(|line| line.contains("xxx")).collect::<Vec<_>>()[..] else { panic!("{log:.9000}") };
+    assert_mentions(line, &["unruly", &format!("\"{}\"", "x".repeat(4096))]);
+}
+
+#[test]
+fn repeated_errors_and_output_are_counted_in_the_log_and_hide_no_other_policys() {
+    const REVIEWS: usize = 250;
+    let rare = policy_for("rare", "rare", "validate", "trap");
+    let policies = [unruly("validate", "panic"), limited_to("20s", rare)];
+    let mut server = hostile::server(&policies).args(["--decision-log", "off", "--log-format", "json"]).start();
+    (0..REVIEWS).for_each(|_| _ = server.validate(&create(&pod("victim"))).expect_denied(&["unruly"]));
+    server.validate(&create(&pod("rare"))).expect_denied(&["rare"]);
+    server.process.terminate();
+    assert!(server.process.wait_for_exit().success());
+
+    let lines: Vec<Value> = server.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let tally = |policy: &str, text: &str| {
+        let messages = lines.iter().filter(|line| line["policy"] == policy).filter_map(|line| line["message"].as_str());
+        let left_out = |message: &str| message.strip_prefix("left out ")?.split(' ').next()?.parse::<usize>().ok();
+        let counts: Vec<_> = messages.filter(|message| message.contains(text)).map(left_out).collect();
+        (counts.iter().filter(|count| count.is_none()).count(), counts.iter().flatten().sum::<usize>())
+    };
+    let (logged, left_out) = tally("unruly", "failed");
+    assert!(logged >= 10 && left_out > logged && logged + left_out == REVIEWS, "{logged} and {left_out}");
+    let (logged, left_out) = tally("unruly", "a policy logged");
+    assert!(logged >= 100 && left_out > 0 && logged + left_out == REVIEWS, "{logged} and {left_out}");
+    assert_eq!(tally("rare", "failed"), (1, 0));
 }
 
 #[test]

@@ -9,6 +9,8 @@ const MAX_LINES: usize = 4096;
 /// While the reader keeps up, a line is out before its writer goes on, so a crash loses none.
 const PATIENCE: Duration = Duration::from_millis(20);
 const KEEPS_UP_BELOW: u64 = 8;
+/// At the end, a reader that takes no line for this long is not waited for.
+const STUCK_AFTER: Duration = Duration::from_secs(2);
 
 struct Queue {
     lines: VecDeque<Vec<u8>>,
@@ -45,7 +47,16 @@ impl Write for Lossy {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        drop(WRITTEN.wait_timeout_while(queue(), Duration::from_secs(1), |queue| queue.written < queue.added));
+        let mut queue = queue();
+        let last = queue.added;
+        while queue.written < last {
+            let before = queue.written;
+            let waited = WRITTEN.wait_timeout_while(queue, STUCK_AFTER, |queue| queue.written == before);
+            queue = waited.unwrap_or_else(PoisonError::into_inner).0;
+            if queue.written == before {
+                break;
+            }
+        }
         Ok(())
     }
 }
