@@ -1,8 +1,12 @@
 //! A decision log that is rotated, stuck or unusable.
 
+use std::ffi::OsString;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::json;
 use stile_tests::objects::{create, merged, privileged_pod};
@@ -38,7 +42,7 @@ fn a_file_is_private_and_is_opened_again_after_a_rotation_or_a_failure() {
 }
 
 #[test]
-fn a_stuck_log_holds_up_neither_reviews_nor_the_shutdown() {
+fn a_stuck_log_holds_up_no_review_and_is_given_up_at_shutdown() {
     let files = Workspace::new();
     Run::new(Command::new("mkfifo")).arg(files.path(RECORDS)).run().expect_code(0);
     let mut server = Server::builder().args(["--decision-log".as_ref(), files.path(RECORDS).as_os_str()]).start();
@@ -50,6 +54,24 @@ fn a_stuck_log_holds_up_neither_reviews_nor_the_shutdown() {
     server.process.terminate();
     assert!(server.process.wait_for_exit().success());
     assert_mentions(&server.log(), &["giving up 10 records"]);
+}
+
+#[test]
+fn a_reader_that_is_late_and_slow_gets_every_record_after_sigterm() {
+    const REVIEWS: usize = 200;
+    let files = Workspace::new();
+    Run::new(Command::new("mkfifo")).arg(files.path(RECORDS)).run().expect_code(0);
+    let flags =
+        ["--record-requests".as_ref(), "--decision-log".as_ref(), files.path(RECORDS).as_os_str()].map(OsString::from);
+    let mut server = Server::builder().args(flags).start();
+    (0..REVIEWS).for_each(|_| _ = server.validate(&create(&privileged_pod("root"))).expect_denied(&[]));
+    server.process.terminate();
+    thread::sleep(Duration::from_secs(3));
+    // Opening the pipe would wait for ever on a server that is gone.
+    server.process.wait_for("nothing", |_| Ok(()));
+    let lines = BufReader::new(fs::File::open(files.path(RECORDS)).unwrap()).lines();
+    assert_eq!(lines.map_while(Result::ok).inspect(|_| thread::sleep(Duration::from_millis(5))).count(), REVIEWS);
+    assert!(server.process.wait_for_exit().success());
 }
 
 #[test]

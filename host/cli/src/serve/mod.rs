@@ -12,9 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
 use stile_pipeline::GrantKeys;
 use stile_sandbox::Usage;
-use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Server, Traces};
+use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Records, Server, Traces};
 use tokio::sync::watch;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -23,6 +24,9 @@ use self::records::RecordArgs;
 use self::signals::StopSignals;
 use crate::load::{Loader, Sources};
 use crate::logging::LogFormat;
+
+/// What queued decision records get after a second signal.
+const HURRIED_FLUSH: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -120,13 +124,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         stop.send_replace(true);
         signals.next().await;
     };
+    let flush = || OptionFuture::from(records.as_ref().map(Records::flush));
+    let serve_and_flush = async {
+        let ended = tokio::select! {
+            result = async { tokio::try_join!(serve, lead) } => result.map(|_| ()),
+            Err(error) = follow => Err(error),
+        };
+        flush().await;
+        ended
+    };
     tokio::select! {
-        result = async { tokio::try_join!(serve, lead) } => result.map(|_| tracing::info!("stopped"))?,
-        () = signalled_twice => tracing::warn!("stopped at once, on a second signal"),
-        Err(error) = follow => return Err(error),
-    }
-    if let Some(records) = records {
-        spawn_blocking(move || records.flush()).await?;
+        result = serve_and_flush => result.map(|()| tracing::info!("stopped"))?,
+        () = signalled_twice => {
+            tracing::warn!("stopped at once, on a second signal");
+            _ = tokio::time::timeout(HURRIED_FLUSH, flush()).await;
+        }
     }
     if let Some(traces) = traces {
         spawn_blocking(move || traces.shutdown()).await?;

@@ -27,7 +27,8 @@ const MAX_QUEUED_BYTES: usize = 32 << 20;
 const WRITE_BYTES: usize = 4096;
 /// While the thread pauses, no request pays for waking it.
 const PAUSE: Duration = Duration::from_millis(5);
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// A destination that takes nothing for this long will not take the rest.
+const STUCK_AFTER: Duration = Duration::from_secs(10);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// Of each policy's module, by the policy's name.
@@ -99,14 +100,16 @@ impl Records {
         }
     }
 
-    /// Waits a little for the queue to empty.
-    pub fn flush(&self) {
-        let started = Instant::now();
+    /// Waits for the queue to empty, for as long as records are being written.
+    pub async fn flush(&self) {
+        let mut progress = (self.written(), Instant::now());
         while let left @ 1.. = self.counts.queued.load(Relaxed) {
-            if started.elapsed() > FLUSH_TIMEOUT {
+            if self.written() != progress.0 {
+                progress = (self.written(), Instant::now());
+            } else if progress.1.elapsed() > STUCK_AFTER {
                 return tracing::warn!("the decision log is stuck; giving up {left} records");
             }
-            std::thread::sleep(PAUSE);
+            tokio::time::sleep(PAUSE).await;
         }
     }
 
