@@ -6,17 +6,29 @@ use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use stile_values::MAX_REVIEW_BYTES;
+use tokio::sync::Semaphore;
 
 use crate::capacity::Share;
 use crate::refusal::Refusal;
 
-/// The most that is set aside on a client's word alone.
-const MAX_PREALLOCATED_BYTES: usize = 4 << 20;
+/// The buffer is this many times what has come, so that little is set aside on a client's word alone.
+const GROWTH: usize = 4;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DISCARDING: usize = 512;
 
 pub(crate) async fn read(body: &mut Body, share: &mut Share<'_>) -> Result<Bytes, Refusal> {
-    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-    if announced > MAX_REVIEW_BYTES {
+    let whole = tokio::select! {
+        biased;
+        whole = collect(body, share) => whole?,
+        () = share.evicted() => return Err(Refusal::Stalled),
+    };
+    share.arrive().map(|()| whole)
+}
+
+async fn collect(body: &mut Body, share: &Share<'_>) -> Result<Bytes, Refusal> {
+    let announced = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+    let longest = announced.unwrap_or(MAX_REVIEW_BYTES);
+    if longest > MAX_REVIEW_BYTES {
         return Err(Refusal::TooLarge);
     }
     let mut whole = Vec::new();
@@ -26,13 +38,14 @@ pub(crate) async fn read(body: &mut Body, share: &mut Share<'_>) -> Result<Bytes
         if size > MAX_REVIEW_BYTES {
             return Err(Refusal::TooLarge);
         }
-        share.grow_to(size)?;
-        if whole.is_empty() {
-            // Most reviews come in one piece, which needs no copy.
-            if body.is_end_stream() {
-                return Ok(chunk);
-            }
-            whole.reserve_exact(announced.min(MAX_PREALLOCATED_BYTES));
+        // Most reviews come in one piece, which needs no copy.
+        if whole.is_empty() && body.is_end_stream() {
+            return share.grow_to(size).map(|()| chunk);
+        }
+        if size > whole.capacity() {
+            let capacity = (size * GROWTH).min(longest).max(size);
+            share.grow_to(capacity)?;
+            whole.reserve_exact(capacity - whole.len());
         }
         whole.extend_from_slice(&chunk);
     }
@@ -42,8 +55,14 @@ pub(crate) async fn read(body: &mut Body, share: &mut Share<'_>) -> Result<Bytes
 /// Throws away the rest of a refused body, behind the answer. To close on a client that is still sending would reset
 /// the connection before it read why, and cost a new handshake just when the server is busiest.
 pub(crate) fn discard(mut body: Body) {
-    if !body.is_end_stream() {
-        let read_all = async move { while let Some(Ok(_)) = body.frame().await {} };
+    static PLACES: Semaphore = Semaphore::const_new(MAX_DISCARDING);
+    if !body.is_end_stream()
+        && let Ok(place) = PLACES.try_acquire()
+    {
+        let read_all = async move {
+            while let Some(Ok(_)) = body.frame().await {}
+            drop(place);
+        };
         tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, read_all));
     }
 }

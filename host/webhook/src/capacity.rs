@@ -3,12 +3,13 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
+use crate::budget::{Budget, Charge, Limit};
 use crate::refusal::Refusal;
 
 pub(crate) const MAX_REVIEWS: usize = 512;
@@ -18,6 +19,10 @@ pub(crate) const MAX_BUFFERED_BYTES: usize = 128 << 20;
 const LARGE_REVIEW_BYTES: usize = 256 << 10;
 /// What a request is charged before its body comes, so that those which never send one are bounded too.
 const LEAST_CHARGE_BYTES: usize = 8 << 10;
+/// A large review evicts no body that is younger than this, or large reviews could keep each other from ever arriving.
+const SLOW_BODY: Duration = Duration::from_millis(500);
+/// While connections are scarce, a body may take no longer than this.
+const STALLED_BODY: Duration = Duration::from_secs(2);
 
 /// With no more than this many waiting, a delay is the machine's, and refusing would not help.
 const SHORT_QUEUE: usize = 32;
@@ -52,13 +57,14 @@ pub(crate) struct Capacity {
     waiting: AtomicUsize,
     patient: AtomicUsize,
     last_shed: Mutex<Option<Instant>>,
-    bytes: AtomicUsize,
+    bodies: Budget,
 }
 
 /// One request's share, given back on drop.
 pub(crate) struct Share<'a> {
     capacity: &'a Capacity,
-    bytes: usize,
+    charge: Charge,
+    evicted: Arc<Notify>,
     is_judged: bool,
 }
 
@@ -68,14 +74,23 @@ impl Capacity {
         if self.reviews() >= MAX_REVIEWS {
             return Err(Refusal::TooManyReviews);
         }
-        let mut share = Share { capacity: self, bytes: 0, is_judged: false };
-        share.grow_to(LEAST_CHARGE_BYTES)?;
-        Ok(share)
+        let evicted = Arc::new(Notify::new());
+        let charge = self.bodies.charge(LEAST_CHARGE_BYTES, limit_for(LEAST_CHARGE_BYTES), Arc::clone(&evicted));
+        Ok(Share { capacity: self, charge: charge.ok_or(Refusal::TooManyBytes)?, evicted, is_judged: false })
+    }
+
+    /// Frees the connections that only wait for a body.
+    pub fn refuse_stalled(&self) {
+        self.bodies.evict_older_than(STALLED_BODY);
     }
 
     /// Waits for a processor, and keeps it until `work` ends or first waits for something.
-    pub async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
-        let (turn, mut work) = (self.wait_for_turn().await?, pin!(work));
+    pub async fn in_turn<T>(
+        &self,
+        deadline: Instant,
+        work: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        let (turn, mut work) = (self.wait_for_turn(deadline).await?, pin!(work));
         if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
             return done;
         }
@@ -87,7 +102,7 @@ impl Capacity {
         }
     }
 
-    async fn wait_for_turn(&self) -> Result<SemaphorePermit<'_>, Refusal> {
+    async fn wait_for_turn(&self, deadline: Instant) -> Result<SemaphorePermit<'_>, Refusal> {
         if let Ok(turn) = self.turns.0.try_acquire() {
             return Ok(turn);
         }
@@ -97,7 +112,8 @@ impl Capacity {
             if let Ok(turn) = tokio::time::timeout(OVERLOAD_WAIT, &mut turn).await {
                 return turn.map_err(|_| Refusal::Backlog);
             }
-            if waiting.0.load(Ordering::Relaxed) > SHORT_QUEUE && self.is_too_long(start.elapsed()) {
+            let is_long = waiting.0.load(Ordering::Relaxed) > SHORT_QUEUE;
+            if Instant::now() >= deadline || (is_long && self.is_too_long(start.elapsed())) {
                 return Err(Refusal::Backlog);
             }
         }
@@ -127,13 +143,18 @@ impl Drop for Waiting<'_> {
 
 impl Share<'_> {
     /// Bytes are charged as they come, so that a client holds nothing by announcing a large body.
-    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
-        if bytes > self.bytes {
-            let limit = if bytes > LARGE_REVIEW_BYTES { MAX_BUFFERED_BYTES / 4 * 3 } else { MAX_BUFFERED_BYTES };
-            take(&self.capacity.bytes, bytes - self.bytes, limit).ok_or(Refusal::TooManyBytes)?;
-            self.bytes = bytes;
-        }
-        Ok(())
+    pub fn grow_to(&self, bytes: usize) -> Result<(), Refusal> {
+        self.charge.grow_to(bytes, limit_for(bytes)).ok_or(Refusal::TooManyBytes)
+    }
+
+    /// Ends once the share has gone to another review, which it can until its body is whole.
+    pub async fn evicted(&self) {
+        self.evicted.notified().await;
+    }
+
+    /// The body is whole.
+    pub fn arrive(&mut self) -> Result<(), Refusal> {
+        self.charge.stop_waiting().ok_or(Refusal::Stalled)
     }
 
     /// A review counts only once it is whole, so that slow clients cannot take all the places.
@@ -146,8 +167,15 @@ impl Share<'_> {
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
-        self.capacity.bytes.fetch_sub(self.bytes, Ordering::Relaxed);
         self.capacity.reviews.fetch_sub(usize::from(self.is_judged), Ordering::Relaxed);
+    }
+}
+
+fn limit_for(review_bytes: usize) -> Limit {
+    if review_bytes > LARGE_REVIEW_BYTES {
+        Limit { bytes: MAX_BUFFERED_BYTES / 4 * 3, evicts_after: SLOW_BODY }
+    } else {
+        Limit { bytes: MAX_BUFFERED_BYTES, evicts_after: Duration::ZERO }
     }
 }
 
@@ -173,21 +201,25 @@ mod tests {
         shares.pop();
         assert!(last.start_judging().is_ok());
         drop((shares, last));
-        assert_eq!((capacity.reviews(), capacity.bytes.load(Ordering::Relaxed)), (0, 0));
+        assert_eq!(capacity.reviews(), 0);
     }
 
     #[tokio::test]
     async fn a_long_line_is_shed_and_work_that_waits_holds_no_turn() {
         let capacity = Capacity::default();
         let all = capacity.turns.0.acquire_many(capacity.turns.0.available_permits() as u32).await.unwrap();
-        let reviews = (0..=SHORT_QUEUE).map(|_| Box::pin(capacity.in_turn(std::future::pending::<Result<(), _>>())));
+        let late = capacity.in_turn(Instant::now(), async { Ok(()) }).await;
+        assert!(matches!(late, Err(Refusal::Backlog)), "it waited past its deadline");
+        let deadline = Instant::now() + Duration::from_secs(3600);
+        let reviews =
+            (0..=SHORT_QUEUE).map(|_| Box::pin(capacity.in_turn(deadline, std::future::pending::<Result<(), _>>())));
         let (first, _, rest) = futures::future::select_all(reviews).await;
         assert!(matches!(first, Err(Refusal::Backlog)));
         drop(all);
         tokio::select! {
             biased;
             _ = futures::future::select_all(rest) => panic!("a short line was shed"),
-            last = capacity.in_turn(async { Ok(()) }) => assert!(last.is_ok()),
+            last = capacity.in_turn(deadline, async { Ok(()) }) => assert!(last.is_ok()),
         }
     }
 
@@ -202,7 +234,10 @@ mod tests {
     #[test]
     fn large_reviews_leave_room_for_small_ones() {
         let capacity = Capacity::default();
-        let holding = |bytes| capacity.enter().and_then(|mut share| share.grow_to(bytes).map(|()| share));
+        let holding = |bytes| {
+            let mut share = capacity.enter()?;
+            share.grow_to(bytes).and_then(|()| share.arrive()).map(|()| share)
+        };
         let largest: Vec<_> = std::iter::from_fn(|| holding(MAX_REVIEW_BYTES).ok()).collect();
         assert_eq!(largest.len(), 3);
         assert!(matches!(holding(LARGE_REVIEW_BYTES + 1), Err(Refusal::TooManyBytes)));

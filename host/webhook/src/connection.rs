@@ -1,19 +1,20 @@
 //! One client connection, from the TLS handshake to its end.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::Request;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::graceful::GracefulConnection;
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use tower::ServiceExt;
 
 use crate::activity::{Activity, Quiet, Watched};
@@ -36,7 +37,16 @@ const DRAINING_TICK: Duration = Duration::from_millis(100);
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 const MAX_STREAMS: u32 = 250;
 
-pub(crate) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Listener) {
+pub(crate) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Arc<Listener>) {
+    let close = Arc::new(Notify::new());
+    tokio::select! {
+        biased;
+        () = close.notified() => tracing::warn!(%peer, "closing a connection whose client does not read its answers"),
+        () = answer_requests(stream, peer, listener, &close) => {}
+    }
+}
+
+async fn answer_requests(stream: TcpStream, peer: SocketAddr, listener: &Arc<Listener>, close: &Arc<Notify>) {
     _ = stream.set_nodelay(true);
     let activity = Arc::new(Activity::default());
     let handshake = tokio::select! {
@@ -57,14 +67,16 @@ pub(crate) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Listen
             request.extensions_mut().insert(caller.clone());
         }
         let busy = activity.begin_request();
-        let (routes, stage) = (listener.routes.clone(), listener.stage.clone());
+        let (listener, close) = (Arc::clone(listener), Arc::clone(close));
         async move {
-            let mut response = routes.oneshot(request).await?;
-            if !is_http2 && *stage.borrow() != Stage::Serving {
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            let Ok(response) = listener.routes.clone().oneshot(request).await;
+            let (mut head, body) = response.into_parts();
+            if !is_http2 && *listener.stage.borrow() != Stage::Serving {
+                head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
             }
+            let body = listener.unread.hold(body.collect().await?.to_bytes(), close);
             drop(busy);
-            Ok::<_, Infallible>(response)
+            Ok::<_, axum::Error>(Response::from_parts(head, body))
         }
     });
     let ended = if is_http2 {

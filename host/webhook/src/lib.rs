@@ -5,6 +5,7 @@ mod address;
 mod answer;
 mod audit;
 mod body;
+mod budget;
 mod capacity;
 mod certificate;
 mod clients;
@@ -19,6 +20,7 @@ mod report;
 mod routes;
 mod timeout;
 mod traces;
+mod unread;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -98,6 +100,7 @@ impl Server {
         };
         tokio::select! {
             () = listener.clone().accept(socket) => {}
+            () = listener.while_crowded(|| self.capacity.refuse_stalled()) => {}
             () = leave => {}
             Some(()) = OptionFuture::from(clients.map(ClientCheck::follow)) => {}
         }

@@ -10,10 +10,12 @@ use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsAcceptor;
 
 use crate::connection;
+use crate::unread::UnreadResponses;
 
 const MAX_CONNECTIONS: u32 = 4096;
 /// With fewer places than this left, quiet connections make room.
 const CROWDED_BELOW: usize = MAX_CONNECTIONS as usize / 4;
+const CROWDED_TICK: Duration = Duration::from_millis(500);
 /// Out of file descriptors, `accept` fails again at once.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// No API server waits longer for a review.
@@ -34,6 +36,7 @@ pub(crate) struct Listener {
     pub tls: TlsAcceptor,
     pub routes: Router,
     pub stage: watch::Receiver<Stage>,
+    pub unread: UnreadResponses,
     places: Arc<Semaphore>,
     accept_failing: AtomicBool,
 }
@@ -41,7 +44,14 @@ pub(crate) struct Listener {
 impl Listener {
     pub fn new(tls: TlsAcceptor, routes: Router, stage: watch::Receiver<Stage>) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
-        Arc::new(Self { tls, routes, stage, places, accept_failing: AtomicBool::new(false) })
+        Arc::new(Self {
+            tls,
+            routes,
+            stage,
+            unread: UnreadResponses::default(),
+            places,
+            accept_failing: AtomicBool::new(false),
+        })
     }
 
     /// Runs until it is dropped, which closes the socket and leaves the connections open.
@@ -71,6 +81,16 @@ impl Listener {
     pub async fn drained(&self) {
         if tokio::time::timeout(DRAIN_TIMEOUT, self.places.acquire_many(MAX_CONNECTIONS)).await.is_err() {
             tracing::warn!("closing the connections that are still open after {DRAIN_TIMEOUT:?}");
+        }
+    }
+
+    /// Calls `make_room` now and then while connections are scarce. It never ends.
+    pub async fn while_crowded(&self, make_room: impl Fn()) {
+        loop {
+            tokio::time::sleep(CROWDED_TICK).await;
+            if self.is_crowded() {
+                make_room();
+            }
         }
     }
 

@@ -26,6 +26,11 @@ pub(crate) enum Refusal {
     Backlog,
     #[error("Stile is overloaded: it is near its limit of {} MiB of reviews at once", MAX_BUFFERED_BYTES >> 20)]
     TooManyBytes,
+    #[error(
+        "Stile is overloaded: it is near its limit of connections, or of {} MiB of reviews, and this review is slow to arrive",
+        MAX_BUFFERED_BYTES >> 20
+    )]
+    Stalled,
     #[error("the review is larger than the limit of {} MiB", MAX_REVIEW_BYTES >> 20)]
     TooLarge,
     #[error("the review did not arrive within the request's timeout")]
@@ -45,7 +50,7 @@ impl Refusal {
         match self {
             Self::Unauthorized(_) => StatusCode::FORBIDDEN,
             Self::NotReady => StatusCode::SERVICE_UNAVAILABLE,
-            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes => StatusCode::TOO_MANY_REQUESTS,
+            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes | Self::Stalled => StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::UnknownPath => StatusCode::NOT_FOUND,
             Self::SlowBody => StatusCode::REQUEST_TIMEOUT,
@@ -57,7 +62,7 @@ impl Refusal {
         match self {
             Self::Unauthorized(_) => Outcome::Unauthorized,
             Self::NotReady => Outcome::NotReady,
-            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes => Outcome::Shed,
+            Self::TooManyReviews | Self::Backlog | Self::TooManyBytes | Self::Stalled => Outcome::Shed,
             _ => Outcome::Invalid,
         }
     }

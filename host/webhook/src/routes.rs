@@ -49,7 +49,10 @@ async fn review(server: Arc<Server>, route: usize, request: Request) -> Response
         return refuse(&refusal, body);
     }
     let mut span = server.options.traces.as_ref().and_then(|traces| traces.start(path, &head.headers));
-    let judged = match timeout::budget(head.uri.query()) {
+    let budget = timeout::budget(head.uri.query());
+    // The headers are not counted, so they do not wait for the body.
+    drop(head);
+    let judged = match budget {
         Some(budget) => judge(&server, phase, &mut body, timer.started + budget, span.as_mut()).await,
         None => Err(Refusal::BadTimeout),
     };
@@ -83,7 +86,7 @@ async fn judge(
         drop(json);
         decide(server, &policies, phase, request, deadline, span).await
     };
-    server.capacity.in_turn(work).await
+    server.capacity.in_turn(deadline, work).await
 }
 
 async fn decide(
