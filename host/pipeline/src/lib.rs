@@ -37,7 +37,10 @@ pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
 pub use exempt::{Culprits, Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
-pub use grant::{GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HOST_POLICY, KeyRingError, grant_in};
+pub use grant::{
+    GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, KeyRingError,
+    grant_in, has_history,
+};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use objects::{Collection, Key, Query};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};

@@ -12,14 +12,28 @@ use crate::select::label;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
 pub(crate) fn guarded_keys(policies: &[Bound]) -> Vec<(&'static str, Glob)> {
-    let guards =
-        policies.iter().filter(|bound| bound.team.is_none() && bound.spec.module.is_builtin("guarded-metadata"));
-    let mut keys = Vec::new();
-    for (guard, part) in guards.flat_map(|guard| [(guard, "labels"), (guard, "annotations")]) {
-        let listed = guard.spec.settings.get(part).and_then(|listed| listed.as_array()).into_iter().flatten();
-        keys.extend(listed.filter_map(|key| Some((part, Glob(key.as_str()?.to_owned())))));
+    policies.iter().flat_map(Bound::guarded_keys).collect()
+}
+
+impl Bound {
+    fn is_guard(&self) -> bool {
+        self.team.is_none() && self.spec.module.is_builtin("guarded-metadata")
     }
-    keys
+
+    /// Such a policy also sees Bindings, whatever its `match` says: the API server copies their metadata to the Pod.
+    pub fn guards_pods(&self) -> bool {
+        self.is_guard() && self.covers("", "Pod")
+    }
+
+    /// The keys that it names, each with `labels` or `annotations`, if it is a cluster's `guarded-metadata` policy.
+    pub fn guarded_keys(&self) -> Vec<(&'static str, Glob)> {
+        let mut keys = Vec::new();
+        for part in ["labels", "annotations"].into_iter().filter(|_| self.is_guard()) {
+            let listed = self.spec.settings.get(part).and_then(|listed| listed.as_array()).into_iter().flatten();
+            keys.extend(listed.filter_map(|key| Some((part, Glob(key.as_str()?.to_owned())))));
+        }
+        keys
+    }
 }
 
 impl Review<'_> {

@@ -89,24 +89,16 @@ impl Review<'_> {
         object: Node<'_>,
         is_built: bool,
     ) -> Vec<Edit> {
-        let (policy, mut first) = (&applied.bound.name, None);
-        edits.retain(|edit| {
-            let Some(waiver) = self.standing.waiver(policy, Some(MUTATION_RULE), edit.path(), object) else {
-                return true;
-            };
-            if first.is_none() && apply(object, std::slice::from_ref(edit)).is_ok_and(|after| after.root() != object) {
-                first = Some((waiver, pointer::field_path(edit.path())));
-            }
-            false
-        });
-        if let Some((waiver, field)) =
+        let policy = &applied.bound.name;
+        let first = self.standing.over(object).take_waived(policy, &mut edits);
+        if let Some((waiver, path)) =
             first.filter(|_| !is_built || applied.effect.is_some_and(|effect| effect != Effect::Tolerated))
         {
             self.decision.violations.push(Violation {
                 policy: Arc::clone(policy),
                 rule: MUTATION_RULE.into(),
                 path: None,
-                message: format!("it would have changed {field}"),
+                message: format!("it would have changed {}", pointer::field_path(&path)),
                 effect: Effect::Waived,
                 exemption: Some(waiver),
             });

@@ -82,6 +82,9 @@ impl Bound {
     /// `parent_kind` is that of the object whose subresource the request is for, if the context knows it.
     fn wants_kind(&self, hook: Hook, head: &Head, parent_kind: &str) -> bool {
         let by_own_kind = |pattern: &KindPattern| pattern.matches(&head.group, &head.kind);
+        if head.is("", "Binding") && self.guards_pods() {
+            return true;
+        }
         if head.subresource.is_empty() || !self.may_see(&head.group, &head.kind) {
             return self.covers(&head.group, &head.kind);
         }

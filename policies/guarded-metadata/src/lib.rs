@@ -13,6 +13,9 @@ use crate::settings::{GRANT, Part, Settings};
 
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
+/// The API server copies these from the Node to a Binding, whoever the scheduler is.
+const TOPOLOGY: [&str; 2] = ["topology.kubernetes.io/region", "topology.kubernetes.io/zone"];
+
 /// Where an object holds the metadata of others that controllers make of it, besides Pods. `*` is every item.
 const NESTED: [(&str, &str); 4] = [
     ("CronJob", "spec/jobTemplate"),
@@ -50,7 +53,8 @@ fn validate(settings: &Settings, review: &Review) -> Result {
         (review.old_object(), object.clone())
     };
 
-    let writes = writes(settings, kind, &old, &new)?;
+    let mut writes = writes(settings, kind, &old, &new)?;
+    writes.retain(|write| !(kind == "Binding" && write.part == Part::Labels && TOPOLOGY.contains(&write.key)));
     for Write { verb, part, key, field, is_nested } in &writes {
         let place = match (is_template, is_nested) {
             (false, _) => field.clone(),

@@ -19,7 +19,11 @@ const COPIERS: [&str; 11] = [
 
 pub const GRANT: &str = "stile.dev/grant";
 /// The API server and Stile write these into anyone's request, and nobody can forge them.
-const NEVER_GUARDED: [(Part, &str); 2] = [(Part::Labels, "kubernetes.io/metadata.name"), (Part::Annotations, GRANT)];
+const NEVER_GUARDED: [(Part, &str); 3] = [
+    (Part::Labels, "kubernetes.io/metadata.name"),
+    (Part::Annotations, GRANT),
+    (Part::Annotations, "stile.dev/grant-history"),
+];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

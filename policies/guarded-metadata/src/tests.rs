@@ -35,6 +35,13 @@ fn what_the_api_server_and_stile_write_is_not_guarded() {
 }
 
 #[test]
+fn a_binding_may_have_its_nodes_topology_and_no_other_guarded_key() {
+    let metadata = json!({"labels": {"topology.kubernetes.io/zone": "a", "tier": "x"}});
+    assert_eq!(found("dev", json!({"kind": "Binding", "metadata": metadata})), ["labels /metadata/labels/tier"]);
+    assert_eq!(found("dev", json!({"kind": "Node", "metadata": metadata})).len(), 2);
+}
+
+#[test]
 fn a_scan_finds_nothing() {
     assert!(found("dev", Request::create(labelled(json!({"tier": "x"}))).with("stored", true.into())).is_empty());
 }

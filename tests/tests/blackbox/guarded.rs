@@ -115,6 +115,25 @@ fn a_marker_reaches_pods_through_real_controllers_alone() {
         assert_mentions(&refusal.stderr, &["only user ana may"]);
     }
 
+    let bindings = |name: &str, annotations: Value| {
+        cluster.put(&pod(name));
+        let metadata = json!({"name": name, "annotations": annotations});
+        let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": "node"}});
+        [format!("pods/{name}/binding"), "bindings".into()]
+            .map(|place| (format!("/api/v1/namespaces/default/{place}"), binding.clone()))
+    };
+    let marking = bindings("marking", json!({"example.com/a": "b"}));
+    let plain = bindings("plain", json!({"example.org/a": "b"}));
+    let narrowed = with_spec(guard(), json!({"match": {"kinds": ["Namespace", "Pod", "ControllerRevision"]}}));
+    for policy in [guard(), narrowed] {
+        stile.enact(&policy);
+        for (path, binding) in &marking {
+            assert_mentions(&bob.create(path, binding).unwrap_err(), &["only user ana may set the annotation"]);
+            ana.create(&format!("{path}?dryRun=All"), binding).unwrap();
+        }
+    }
+    stile.enact(&guard());
+
     let by_label = |key: &str| {
         let selector = json!({"objectSelector": {"matchExpressions": [{"key": key, "operator": "DoesNotExist"}]}});
         with_spec(builtin("pods", "pod-security", json!({"version": "v1.34"})), json!({"match": selector}))
@@ -133,8 +152,10 @@ fn a_marker_reaches_pods_through_real_controllers_alone() {
     let scan = stile_tests::stile(&["scan", "-n", "default"]).env("KUBECONFIG", cluster.kubeconfig()).run();
     assert!(!scan.expect_code(0).stdout.contains("only user ana"));
 
-    // Nodes go on reporting through an outage.
+    // Nodes go on reporting through an outage, and the scheduler goes on binding.
     replica.stop();
+    bob.create(&plain[0].0, &plain[0].1).unwrap();
+    assert_mentions(&bob.create(&marking[0].0, &marking[0].1).unwrap_err(), &["failed calling webhook"]);
     patch_status("pod", job_pod, json!({"status": {"message": "up"}})).expect_code(0);
     patch_status("pod", job_pod, json!({"metadata": {"labels": {"trusted": "no"}}})).expect_code(1);
 }

@@ -1,10 +1,10 @@
 //! What is listed of one Exemption.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use stile_cluster::{EXPIRES_SOON, Stored};
 use stile_object::Request;
 use stile_pipeline::{Exemption, GrantedExemption, WorkloadRef};
@@ -19,9 +19,35 @@ pub struct Entry {
     pub approval: Option<String>,
     pub expires: Option<String>,
     pub last_used: Option<String>,
-    pub relied_on_by: BTreeSet<Object>,
+    pub relied_on_by: Dependents,
     pub need_grant: BTreeSet<Ungranted>,
-    pub outlived_by: BTreeSet<Object>,
+    pub outlived_by: Dependents,
+    /// Whether all that is known of it comes from grants whose signatures were not checked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified: bool,
+}
+
+/// Objects, each with whether it is listed on the word of a grant whose signature was not checked.
+#[derive(Default)]
+pub struct Dependents(pub BTreeMap<Object, bool>);
+
+impl Dependents {
+    pub fn add(&mut self, object: Object, is_unverified: bool) {
+        *self.0.entry(object).or_default() |= is_unverified;
+    }
+}
+
+impl Serialize for Dependents {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Dependent<'a> {
+            #[serde(flatten)]
+            object: &'a Object,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            unverified: bool,
+        }
+        serializer.collect_seq(self.0.iter().map(|(object, &unverified)| Dependent { object, unverified }))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -85,8 +111,12 @@ impl Entry {
         }
     }
 
-    pub fn deleted(GrantedExemption { name, owner }: GrantedExemption) -> Self {
-        Self { name, owner, status: Status::Deleted, ..Self::default() }
+    pub fn deleted(GrantedExemption { name, owner }: GrantedExemption, unverified: bool) -> Self {
+        Self { name, owner, status: Status::Deleted, unverified, ..Self::default() }
+    }
+
+    pub fn rests_on_unverified_grant(&self) -> bool {
+        self.relied_on_by.0.values().chain(self.outlived_by.0.values()).any(|is_unverified| *is_unverified)
     }
 }
 

@@ -20,7 +20,7 @@ use self::entry::Entry;
 use self::survey::Survey;
 use crate::check::inputs::{self, Inputs, Submitter};
 use crate::check::print;
-use crate::scan::live::{Live, LiveArgs};
+use crate::scan::live::{Live, LiveArgs, UNVERIFIED};
 use crate::scan::progress::Progress;
 
 const DEFAULT_NAMESPACE: &str = "default";
@@ -64,6 +64,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Format::Json => render::json(&entries)?,
     };
     print(stdout(), |_| listing).context("cannot write the list")?;
+    if entries.iter().any(Entry::rests_on_unverified_grant) {
+        print(stderr(), |_| format!("note: {UNVERIFIED}\n"))?;
+    }
     for problem in &problems {
         print(stderr(), |_| format!("error: {}\n", printable(problem)))?;
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stile_object::text::printable;
 
-use super::entry::{Entry, Status};
+use super::entry::{Dependents, Entry, Status};
 
 pub fn json(exemptions: &[Entry]) -> serde_json::Result<String> {
     #[derive(Serialize)]
@@ -26,6 +26,7 @@ fn lines(entry: &Entry) -> Vec<String> {
         Status::ExpiringSoon => "expiring soon",
         Status::Expired => "expired",
         Status::Invalid => "invalid",
+        Status::Deleted if entry.unverified => "deleted, according to an unverified grant",
         Status::Deleted => "deleted",
     };
     let mut lines = vec![format!("{}: {status}", entry.name), format!("  owner: {}", entry.owner)];
@@ -36,14 +37,20 @@ fn lines(entry: &Entry) -> Vec<String> {
         ("last used", &entry.last_used),
     ];
     lines.extend(facts.into_iter().filter_map(|(label, value)| Some(format!("  {label}: {}", value.as_ref()?))));
-    lines.extend(entry.relied_on_by.iter().map(|workload| format!("  relied on by {workload}")));
-    if entry.relied_on_by.is_empty() && matches!(entry.status, Status::Active | Status::ExpiringSoon) {
+    lines.extend(dependents("relied on by", &entry.relied_on_by));
+    if entry.relied_on_by.0.is_empty() && matches!(entry.status, Status::Active | Status::ExpiringSoon) {
         lines.push("  relied on by no workload".into());
     }
     for ungranted in &entry.need_grant {
         lines.push(format!("  needs a grant: {}", ungranted.workload));
         lines.push(format!("    as one of its requesters: {}", ungranted.remedy));
     }
-    lines.extend(entry.outlived_by.iter().map(|pod| format!("  outlived by {pod}")));
+    lines.extend(dependents("outlived by", &entry.outlived_by));
     lines
+}
+
+fn dependents(relation: &str, all: &Dependents) -> impl Iterator<Item = String> {
+    all.0.iter().map(move |(object, &is_unverified)| {
+        format!("  {relation} {object}{}", if is_unverified { " (unverified grant)" } else { "" })
+    })
 }

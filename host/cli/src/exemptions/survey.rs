@@ -1,6 +1,7 @@
 //! Sorting stored objects under the Exemptions that concern them.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -8,7 +9,7 @@ use stile_api::{ExemptionSpec, Expiry, ResourceKind, is_name};
 use stile_cluster::Stored;
 use stile_object::Request;
 use stile_object::workload::Template;
-use stile_pipeline::{Decision, Exemption, Grant, Phase, Pipeline, WorkloadRef, grant_in};
+use stile_pipeline::{Decision, Exemption, Grant, Phase, Pipeline, Waiver, WorkloadRef, grant_in};
 use stile_values::{Node, pointer};
 
 use super::entry::{Entry, Object, Status, Ungranted};
@@ -44,10 +45,10 @@ impl<'a> Survey<'a> {
 
     pub async fn add(&mut self, request: &Request) {
         let decision = self.pipeline.review(request, Phase::Stored, None).await;
-        for waiver in decision.waivers() {
+        for waiver in decision.waivers().collect::<HashSet<_>>() {
             let workload = self.pipeline.top_workload(request, Phase::Stored).await;
             if let Some(entry) = self.entries.get_mut(&*waiver.name) {
-                entry.relied_on_by.insert(Object::beside(request, workload));
+                entry.relied_on_by.add(Object::beside(request, workload), waiver.is_unverified);
             }
         }
         if decision.violations.iter().all(|violation| violation.exemption.is_some()) || is_finished(request.subject()) {
@@ -63,15 +64,18 @@ impl<'a> Survey<'a> {
     async fn add_outliving(&mut self, pod: &Request, decision: &Decision) {
         let created = pod.subject().str_at("/metadata/creationTimestamp").and_then(|time| time.parse().ok());
         for (_, trial) in self.as_if_renewed.iter().filter(|(end, _)| created <= Some(*end)) {
-            if let Some(entry) = would_help(trial, pod, decision).await.and_then(|name| self.entries.get_mut(name)) {
-                entry.outlived_by.insert(Object::of(pod));
+            if let Some(waiver) = would_help(trial, pod, decision).await
+                && let Some(entry) = self.entries.get_mut(&*waiver.name)
+            {
+                entry.outlived_by.add(Object::of(pod), waiver.is_unverified);
             }
         }
         let grant = self.grant_of(pod.subject(), pod).filter(|_| !decision.allowed());
+        let is_unverified = self.pipeline.exempting().keys.is_unchecked();
         for named in grant.into_iter().flat_map(|grant| grant.exemptions) {
-            let entry = self.entries.entry(named.name.clone()).or_insert_with(|| Entry::deleted(named));
+            let entry = self.entries.entry(named.name.clone()).or_insert_with(|| Entry::deleted(named, is_unverified));
             if matches!(entry.status, Status::Deleted | Status::Invalid) {
-                entry.outlived_by.insert(Object::of(pod));
+                entry.outlived_by.add(Object::of(pod), is_unverified);
             }
         }
     }
@@ -84,7 +88,8 @@ impl<'a> Survey<'a> {
         }
         let remedy = self.remedy(request, &templates);
         for trial in &self.as_if_granted {
-            if let Some(entry) = would_help(trial, request, decision).await.and_then(|name| self.entries.get_mut(name))
+            if let Some(waiver) = would_help(trial, request, decision).await
+                && let Some(entry) = self.entries.get_mut(&*waiver.name)
             {
                 entry.need_grant.insert(Ungranted { workload: Object::of(request), remedy: remedy.clone() });
             }
@@ -130,9 +135,9 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// The name of the trial's one Exemption, if that would waive something that `decision` does not.
-async fn would_help<'t>(trial: &'t Pipeline, request: &Request, decision: &Decision) -> Option<&'t str> {
-    let Exemption { name, spec } = trial.exempting().exemptions.first()?;
+/// The waiver of the trial's one Exemption, if that would waive something that `decision` does not.
+async fn would_help(trial: &Pipeline, request: &Request, decision: &Decision) -> Option<Arc<Waiver>> {
+    let spec = &trial.exempting().exemptions.first()?.spec;
     let open = decision.violations.iter().filter(|violation| violation.exemption.is_none());
     let open = open.filter(|violation| spec.names(&violation.policy, Some(&violation.rule)));
     let open: HashSet<_> = open.map(|violation| (&violation.policy, &violation.rule, &violation.path)).collect();
@@ -141,8 +146,11 @@ async fn would_help<'t>(trial: &'t Pipeline, request: &Request, decision: &Decis
         return None;
     }
     let tried = trial.review(request, Phase::Stored, None).await;
-    let mut waived = tried.violations.iter().filter(|violation| violation.exemption.is_some());
-    waived.any(|violation| open.contains(&(&violation.policy, &violation.rule, &violation.path))).then_some(&**name)
+    let mut same = tried
+        .violations
+        .iter()
+        .filter(|violation| open.contains(&(&violation.policy, &violation.rule, &violation.path)));
+    same.find_map(|violation| violation.exemption.clone())
 }
 
 /// Whether it is a Pod or a Job that will run nothing more.

@@ -12,7 +12,7 @@ use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
 use stile_values::{Node, PatchOp};
 
 use super::submitted::{self, container_names, has_container};
-use super::{Args, attribute, neighbours, pods, recorded, walk};
+use super::{Args, attribute, grants, neighbours, pods, recorded};
 use crate::check::report::text::{BOLD, CYAN, FAINT, Page, YELLOW};
 use crate::check::verdict::{Finding, Verdict};
 use crate::check::{has_colour, print};
@@ -49,7 +49,7 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
         reconstruct(&mut page, &context, &pipeline, &today.request, &requester).await?;
         waivers(&mut page, &today);
     }
-    for grant in walk::grants(&pipeline, &today.request, object) {
+    for grant in grants::describe(&pipeline, &today, object, args.sources.keys.is_given()) {
         page.line("", BOLD, "Grant", &format!(": {grant}"));
     }
     let (style, outcome) = today.outcome();
@@ -132,7 +132,8 @@ fn waivers(page: &mut Page, today: &Verdict<'_>) {
     for group in waived.chunk_by(|(a, _), (b, _)| a == b) {
         let waiver = group[0].0;
         let workload = waiver.workload.to_string();
-        page.line("", CYAN, "Waived", &recorded::Exemption::from(waiver).describe(Some(&workload)));
+        let heading = if waiver.is_unverified { "Waived on an unverified grant," } else { "Waived" };
+        page.line("", CYAN, heading, &recorded::Exemption::from(waiver).describe(Some(&workload)));
         for (_, finding) in group {
             page.line("  ", CYAN, &finding.id(), &format!(": {}", Finding { exemption: None, ..*finding }.detail()));
         }

@@ -1,6 +1,7 @@
 //! `stile explain`: what the policies do to a manifest, or did to a live object.
 
 mod attribute;
+mod grants;
 mod live;
 mod neighbours;
 mod pods;

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{Hook, Mode};
-use stile_object::Request;
-use stile_pipeline::{Effect, Grant, HOST_POLICY, MUTATION_RULE, Phase, Pipeline, Stage, Step, grant_in};
+use stile_pipeline::{Effect, HOST_POLICY, MUTATION_RULE, Phase, Pipeline, Stage, Step};
 use stile_values::{Node, pointer};
 
-use super::Args;
+use super::{Args, grants};
 use crate::check::inputs::{self, Inputs, Submitter};
 use crate::check::print;
 use crate::check::report::text::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
@@ -29,7 +28,7 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), namespace, requester, &old.manifests);
 
-    let mut is_denied = false;
+    let (has_keys, mut is_denied) = (args.sources.keys.is_given(), false);
     for (place, manifest) in manifests.iter().enumerate() {
         let verdict = match submitter.request(manifest) {
             Ok(request) => Verdict::reach(&pipeline, manifest, request, Phase::Both).await,
@@ -41,7 +40,8 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
         let (decision, head) = (&verdict.decision, &verdict.request.head);
         let stages = pipeline.walk(&verdict.request, decision).await;
         print(stdout(), |colour| {
-            let mut walk = Walk { page: Page::new(colour), pipeline: &pipeline, verdict: &verdict, stages: &stages };
+            let mut walk =
+                Walk { page: Page::new(colour), pipeline: &pipeline, verdict: &verdict, stages: &stages, has_keys };
             walk.page.text += if place == 0 { "" } else { "\n" };
             walk.show();
             walk.page.text
@@ -69,6 +69,7 @@ struct Walk<'a> {
     pipeline: &'a Pipeline,
     verdict: &'a Verdict<'a>,
     stages: &'a [Stage<'a>],
+    has_keys: bool,
 }
 
 impl Walk<'_> {
@@ -139,10 +140,10 @@ impl Walk<'_> {
     fn grants(&mut self) {
         let Verdict { request, decision, .. } = self.verdict;
         let object = decision.object.as_ref().map_or(Node::NULL, |object| object.root());
-        let has_settled = decision.mutations.iter().any(|mutation| &*mutation.policy == HOST_POLICY);
-        let mut lines = grants(self.pipeline, request, object);
+        let had_grant = !grants::held(self.pipeline, self.verdict, request.subject()).is_empty();
+        let mut lines = grants::describe(self.pipeline, self.verdict, object, self.has_keys);
         let is_workload = self.stages.len() > 1;
-        if lines.is_empty() && has_settled {
+        if lines.is_empty() && had_grant {
             lines.push("removed, since no Exemption covers this requester".into());
         } else if lines.is_empty() && is_workload && self.pipeline.exempting().issues_grants() {
             lines.push("none is issued".into());
@@ -154,19 +155,4 @@ impl Walk<'_> {
         lines.iter().for_each(|line| self.page.line("  ", BOLD, "Grant", &format!(": {line}")));
         refusals.iter().for_each(|finding| self.finding(finding));
     }
-}
-
-/// In words, each grant that a Pod or a workload's templates hold.
-pub fn grants(pipeline: &Pipeline, request: &Request, object: Node<'_>) -> Vec<String> {
-    let head = &request.head;
-    let templates = pipeline.workloads().templates(&head.group, &head.kind, object);
-    let holders = templates.iter().map(|template| template.node).chain(head.is("", "Pod").then_some(object));
-    let describe = |text: &str| match Grant::verify(text, &pipeline.exempting().keys, &head.namespace) {
-        Some(Grant { user, workload, exemptions, .. }) => {
-            let names: Vec<&str> = exemptions.iter().map(|exemption| &*exemption.name).collect();
-            format!("issued to {user} for {workload}, under the Exemption {}", names.join(", "))
-        }
-        None => "one that these keys did not sign for this namespace; see --grant-key".into(),
-    };
-    holders.filter_map(grant_in).map(describe).collect()
 }

@@ -18,6 +18,10 @@ pub struct KeyArgs {
 }
 
 impl KeyArgs {
+    pub fn is_given(&self) -> bool {
+        self.grant_key.is_some()
+    }
+
     /// None without the flag.
     pub fn read(&self) -> Result<Option<GrantKeys>> {
         let keys = GrantKeys::default();

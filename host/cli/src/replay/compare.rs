@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use stile_object::Request;
-use stile_pipeline::{Decision, Effect, FailureKind, HOST_POLICY, Phase, Pipeline, grant_in};
+use stile_pipeline::{
+    Decision, Effect, FailureKind, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, Phase, Pipeline, grant_in,
+};
 use stile_values::{Doc, Node, PatchOp, diff};
 use stile_webhook::RESOURCE_RULE;
 
@@ -60,7 +62,7 @@ pub async fn compare(pipeline: &Pipeline, record: &Record, given: Given) -> Resu
     if let Some(new) = decision.object.as_ref().filter(|_| record.allowed && decision.allowed()) {
         let old = record.patched(request.subject()).ok_or("its patches do not fit its request")?;
         difference = diff(old.root(), new.root());
-        difference.retain(|op| !is_signed_anew(op, &old));
+        difference.retain(|op| !is_signed_anew(op, &old) && !is_grant_history(op));
         if phase == Phase::Mutate && !difference.is_empty() {
             decision = denial_without(pipeline, &request, old, given).await.unwrap_or(decision);
         }
@@ -84,6 +86,9 @@ fn lacking_context(pipeline: &Pipeline, request: &Request, decision: &Decision, 
     if let Some(bound) = ran.find(|bound| !given.context && !bound.spec.capabilities.lookup.is_empty()) {
         return Some(format!("the policy {} looks up objects; give them with --context", bound.name));
     }
+    if let Some(crd) = pipeline.missing_crd(request).filter(|_| !pipeline.exempting().exemptions.is_empty()) {
+        return Some(format!("its requester is trusted only where the CRD {crd} is; give that with --context"));
+    }
     let is_unknown = |name: &&str| !request.head.is("", "Namespace") && pipeline.context().namespace(name).is_none();
     let namespace = request.scope().filter(is_unknown)?;
     let mut exemptions = pipeline.exempting().exemptions.iter().map(|exemption| &exemption.spec);
@@ -98,4 +103,10 @@ fn is_signed_anew(op: &PatchOp, old: &Doc) -> bool {
     let [old, new] = [old.root().at(op.path()), op.value()].map(|value| value.and_then(Node::as_str));
     let claims = |grant: Option<&str>| grant?.split('.').nth(2).map(str::to_owned);
     old.is_some() && template.and_then(grant_in) == old && claims(old) == claims(new)
+}
+
+/// The history only follows the grants, whose changes show by themselves.
+fn is_grant_history(op: &PatchOp) -> bool {
+    let keys = op.value().into_iter().flat_map(Node::entries).map(|(key, _)| key);
+    op.path() == HISTORY_PATH || (op.path() == "/metadata/annotations" && keys.eq([HISTORY_ANNOTATION]))
 }

@@ -11,6 +11,9 @@ use stile_pipeline::{Exempting, FileContext, GrantKeys, Pipeline};
 use crate::load::stored::Merged;
 use crate::load::{self, KeyArgs, RegistryArgs, Resources};
 
+/// For a report that rests on a grant whose signature was not checked.
+pub const UNVERIFIED: &str = "grants were not verified, and may be forged; to check their signatures, pass --grant-key";
+
 #[derive(clap::Args)]
 pub struct LiveArgs {
     /// A file or folder of Stile resources: policies in place of the cluster's, and Exemptions beside its own
@@ -27,7 +30,7 @@ pub struct LiveArgs {
 pub struct Live {
     pub api: Api,
     pub context: Arc<ClusterContext>,
-    /// Without `--grant-key`, it takes the signatures of grants on trust.
+    /// Without `--grant-key`, it believes grants, and marks what they waive as unverified.
     pub pipeline: Pipeline,
     /// The cluster's own resources.
     pub stored: Vec<Stored>,

@@ -12,7 +12,7 @@ use stile_cluster::{Scan, Scanned};
 use stile_object::manifest::Manifest;
 use stile_pipeline::Phase;
 
-use self::live::{Live, LiveArgs};
+use self::live::{Live, LiveArgs, UNVERIFIED};
 use self::progress::Progress;
 use crate::check::report::Report;
 use crate::check::verdict::Verdict;
@@ -54,6 +54,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
         let exemptions = stored.iter().filter(|stored| stored.kind == ResourceKind::Exemption);
         exemptions.for_each(|stored| suggestions.avoid_name(stored.name()));
     }
+    let mut is_unverified = false;
     while let Some(scanned) = scan.next().await {
         match scanned {
             Scanned::Object { path, request } => {
@@ -63,12 +64,14 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
                 if let Some(suggestions) = &mut suggestions {
                     suggestions.add(&verdict).await;
                 }
+                is_unverified |= verdict.decision.waivers().any(|waiver| waiver.is_unverified);
                 report.add(&verdict)?;
             }
             Scanned::Missed(what, error) => report.problems.push(format!("cannot read {what}: {error}")),
         }
     }
     progress.clear()?;
+    report.notes.extend(is_unverified.then(|| UNVERIFIED.into()));
     match suggestions {
         Some(suggestions) => suggestions.finish(report),
         None => report.finish(),

@@ -69,6 +69,14 @@ pub(super) fn in_namespaces<'a>(globs: impl IntoIterator<Item = &'a Glob>) -> St
     any([is_in("ns", exact)].into_iter().chain(by_pattern))
 }
 
+/// Whether `glob` matches the key of a label or an annotation.
+pub(super) fn matches(key: &str, glob: &Glob) -> String {
+    if !glob.0.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./*".contains(&byte)) {
+        return FALSE.into();
+    }
+    format!("{key}.matches('^{}$')", glob.0.replace('.', "[.]").replace('*', ".*"))
+}
+
 pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'
 }

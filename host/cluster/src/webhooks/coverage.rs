@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
 use stile_object::{kinds, pod};
-use stile_pipeline::{Bound, Collection, Exemption, Pipeline, has_labels};
+use stile_pipeline::{Bound, Collection, Exemption, HISTORY_ANNOTATION, Pipeline, has_history, has_labels};
 
 use super::cel::{self, FALSE, TRUE};
 use crate::discovery::Discovery;
@@ -68,6 +68,12 @@ impl Coverage<'_> {
                 reaches.push(reach(target, bound.operations(), &narrowed, true));
             }
         }
+        if bound.guards_pods() {
+            // Only a Binding with a guarded key is sent, so that an outage does not stop the scheduler.
+            let targets =
+                [("pods", "binding"), ("bindings", "")].map(|(resource, sub)| Target::new("", resource, sub, true));
+            reaches.extend(targets.map(|target| reach(target, &[Operation::Create], &binds_guarded_key(bound), true)));
+        }
         if hook == Hook::Validate && bound.covers("", "Pod") {
             if bound.operations().contains(&Operation::Update) {
                 let targets = pod::SPEC_SUBRESOURCES.map(|name| Target::new("", "pods", name, true));
@@ -97,7 +103,19 @@ impl Coverage<'_> {
             covers: covers.clone(),
             closes: closes.clone(),
         };
-        self.workloads().chain(revisions).map(reach).collect()
+        // A write to the status of one of Kubernetes' own kinds can change its annotations.
+        let history = |object: &str| format!("{object}.?metadata.?annotations[?{}]", cel::string(HISTORY_ANNOTATION));
+        let rewrites = format!("(oldObject != null && {} != {})", history("object"), history("oldObject"));
+        let known = self.pipeline.workloads().kinds().iter().filter(|_| hook == Hook::Validate);
+        let statuses = known.filter(|known| !known.group.contains('.') && has_history(&known.group, &known.kind));
+        let statuses = statuses.map(|known| Reach {
+            target: Target::new(&known.group, &kinds::plural(&known.kind), "status", true),
+            operations: vec![Operation::Update],
+            team: None,
+            covers: cel::all([covers.clone(), rewrites.clone()]),
+            closes: cel::all([closes.clone(), rewrites.clone()]),
+        });
+        self.workloads().chain(revisions).map(reach).chain(statuses).collect()
     }
 
     fn scope_of(&self, Exemption { spec, .. }: &Exemption) -> String {
@@ -220,6 +238,15 @@ fn concerns_guard(bound: &Bound, target: &Target) -> String {
     }
     let differs = |part| format!("object.?metadata.?{part}.orValue({{}}) != oldObject.?metadata.?{part}.orValue({{}})");
     cel::any(["object == null".into(), "oldObject == null".into(), differs("labels"), differs("annotations")])
+}
+
+fn binds_guarded_key(bound: &Bound) -> String {
+    cel::any(bound.guarded_keys().iter().map(|(part, key)| {
+        // The API server itself gives a Binding these labels of the Node.
+        let topology = ["topology.kubernetes.io/region", "topology.kubernetes.io/zone"];
+        let is_own = if *part == "labels" { cel::not(&cel::is_in("key", topology)) } else { TRUE.into() };
+        format!("object.?metadata.?{part}.orValue({{}}).exists(key, {})", cel::all([cel::matches("key", key), is_own]))
+    }))
 }
 
 fn is_heartbeat() -> String {

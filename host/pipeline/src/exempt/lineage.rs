@@ -57,6 +57,10 @@ impl WorkloadRef {
         self.kind == other.kind && self.group == other.group
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        matches!(&*self.group, "" | "apps" | "batch")
+    }
+
     /// The owner of this, the owner of `child`, if that is a ReplicaSet or a Job.
     pub(crate) async fn parent(&self, child: Node<'_>, namespace: &str, context: &dyn Context) -> Option<Self> {
         if !matches!((&*self.group, &*self.kind), ("apps", "ReplicaSet") | ("batch", "Job")) {

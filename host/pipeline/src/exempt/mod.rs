@@ -1,22 +1,24 @@
 //! Exemptions: who and what is let off a rule.
 
+mod containers;
 mod controllers;
 mod lineage;
 mod refusals;
 mod standing;
 mod trial;
+mod waivers;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_api::{ExemptionSpec, Expiry};
 
-pub(crate) use controllers::{Trust, is_kubernetes, is_kueue};
+pub use containers::container_at;
+pub(crate) use controllers::{Trust, is_kubernetes};
 pub use lineage::WorkloadRef;
 pub use refusals::check_exemption;
 pub(crate) use standing::Standing;
-pub use standing::container_at;
-pub use trial::Culprits;
+pub use waivers::Culprits;
 
 use crate::GrantKeys;
 
@@ -61,4 +63,6 @@ pub struct Waiver {
     pub requester: Option<String>,
     /// The topmost that is known of the object and its owners.
     pub workload: WorkloadRef,
+    /// Whether it rests on a grant whose signature could not be checked, for want of the keys.
+    pub is_unverified: bool,
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use stile_api::{ExemptContainer, ExemptionSpec};
-use stile_object::{Request, pod};
-use stile_values::{Node, pointer};
+use stile_api::ExemptionSpec;
+use stile_object::Request;
 
 use super::{Exemption, Trust, Waiver, WorkloadRef};
 use crate::Grant;
@@ -16,11 +15,11 @@ const UNKNOWN_SIGNATURE: &str = "its grant was signed with a key that Stile does
 
 #[derive(Default)]
 pub(crate) struct Standing<'p> {
-    held: Vec<(&'p ExemptionSpec, Arc<Waiver>)>,
+    pub(super) held: Vec<(&'p ExemptionSpec, Arc<Waiver>)>,
     /// Those that would hold, but have expired.
-    expired: Vec<&'p Exemption>,
+    pub(super) expired: Vec<&'p Exemption>,
     /// Why a grant does not give all that it once did.
-    lost: Vec<String>,
+    pub(super) lost: Vec<String>,
 }
 
 impl Standing<'_> {
@@ -30,57 +29,6 @@ impl Standing<'_> {
         let mut all = self.held.iter().map(|(spec, _)| *spec).chain(expired);
         !self.lost.is_empty() || all.any(|spec| spec.requesters.is_some() || spec.workloads.is_some())
     }
-
-    /// What lets off a finding at `path` in `object`. With no rule, the finding is the policy's own failure.
-    pub fn waiver(&self, policy: &str, rule: Option<&str>, path: &str, object: Node<'_>) -> Option<Arc<Waiver>> {
-        self.held
-            .iter()
-            .find(|(spec, _)| waives(spec, policy, rule, path, object))
-            .map(|(_, waiver)| Arc::clone(waiver))
-    }
-
-    /// Why a violation that was once let off is not.
-    pub fn lapses(&self, policy: &str, rule: &str, path: &str, object: Node<'_>) -> impl Iterator<Item = String> {
-        let expired =
-            self.expired.iter().filter(move |exemption| waives(&exemption.spec, policy, Some(rule), path, object));
-        let expired = expired.map(|Exemption { name, spec }| {
-            format!("the Exemption {name} expired at {}; its owner is {}", spec.expires, spec.owner)
-        });
-        expired.chain(self.lost.iter().cloned())
-    }
-}
-
-fn waives(spec: &ExemptionSpec, policy: &str, rule: Option<&str>, path: &str, object: Node<'_>) -> bool {
-    spec.names(policy, rule) && spec.containers.as_deref().is_none_or(|exempt| is_within(exempt, path, object))
-}
-
-fn is_within(exempt: &[ExemptContainer], path: &str, object: Node<'_>) -> bool {
-    let mut all = concerned(path, object).peekable();
-    all.peek().is_some() && all.all(|(name, image)| exempt.iter().any(|exempt| exempt.matches(name, image)))
-}
-
-/// The name and image of the container that `path` is in. What concerns the whole Pod concerns each of its containers.
-pub(super) fn concerned<'a>(path: &str, object: Node<'a>) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-    let one = container_at(object, path);
-    let spec = object.get("spec").filter(|_| one.is_none()).unwrap_or(Node::NULL);
-    let all = pod::CONTAINER_LISTS.into_iter().flat_map(move |list| pod::items(spec, list));
-    one.into_iter().chain(all.map(|(_, container)| container)).map(|container| {
-        let text = |key: &str| container.get(key).and_then(Node::as_str).unwrap_or_default();
-        (text("name"), text("image"))
-    })
-}
-
-/// The container, of a Pod or of a template, that `path` is in.
-pub fn container_at<'a>(object: Node<'a>, path: &str) -> Option<Node<'a>> {
-    let (mut node, mut is_in_list) = (object, false);
-    for segment in pointer::segments(path)? {
-        node = node.child(&segment)?;
-        if is_in_list {
-            return Some(node);
-        }
-        is_in_list = pod::CONTAINER_LISTS.contains(&&*segment) && node.items().next().is_some();
-    }
-    None
 }
 
 impl<'p> Review<'p> {
@@ -89,7 +37,7 @@ impl<'p> Review<'p> {
         let pipeline = self.pipeline;
         let owner = || WorkloadRef::controller_of(request.subject());
         self.trust = if !self.is_stored {
-            Trust::of(request, &pipeline.config, &pipeline.workloads)
+            Trust::of(request, pipeline)
         } else if owner().is_some_and(|owner| {
             // Who made it is not known. For an unknown kind of owner, it can only be one of `controllers`.
             let may_be_listed = !pipeline.config.controllers.is_empty() && !request.head.is("apps", "Deployment");
@@ -101,6 +49,12 @@ impl<'p> Review<'p> {
         };
         if self.trust == Trust::None && pipeline.exempting.exemptions.is_empty() {
             return;
+        }
+        if let Some(crd) = pipeline.missing_crd(request).filter(|_| !self.is_stored) {
+            let user = request.head.username();
+            self.decision
+                .notes
+                .push(format!("{user} is trusted only where the CRD {crd} is installed, or is in --context"));
         }
         self.lineage = vec![WorkloadRef::of(request)];
         let Some(owner) = owner().filter(|_| self.trust != Trust::None) else { return };
@@ -118,6 +72,7 @@ impl<'p> Review<'p> {
     pub(crate) fn standing(&self, request: &Request, grant: Option<&Grant>) -> Standing<'p> {
         let mut standing = Standing::default();
         let exempting = &self.pipeline.exempting;
+        let is_unverified = exempting.keys.is_unchecked();
         let mut named: Vec<_> = grant.iter().flat_map(|grant| &grant.exemptions).collect();
         for exemption in exempting.exemptions.iter().filter(|exemption| self.is_in_scope(exemption, request)) {
             let by_grant = grant.filter(|grant| is_granted(exemption, grant));
@@ -131,6 +86,8 @@ impl<'p> Review<'p> {
                 continue;
             }
             let is_person = self.trust == Trust::None && !self.is_stored && by_grant.is_none();
+            // An Exemption that needs no grant does not take the word of one that may be forged.
+            let grant = if is_unverified { by_grant } else { grant };
             let waiver = Waiver {
                 name: Arc::clone(&exemption.name),
                 owner: spec.owner.clone(),
@@ -142,6 +99,7 @@ impl<'p> Review<'p> {
                     grant.map(|grant| grant.user.clone())
                 },
                 workload: self.topmost(request, grant),
+                is_unverified: is_unverified && by_grant.is_some(),
             };
             standing.held.push((spec, Arc::new(waiver)));
         }
@@ -149,7 +107,8 @@ impl<'p> Review<'p> {
             let exists = exempting.exemptions.iter().any(|exemption| *exemption.name == *named.name);
             let fate =
                 if exists { "no longer covers this workload and its requester" } else { "is no longer in force" };
-            format!("the Exemption {} {fate}; its owner was {}", named.name, named.owner)
+            let source = if is_unverified { ", according to an unverified grant" } else { "" };
+            format!("the Exemption {} {fate}; its owner was {}{source}", named.name, named.owner)
         }));
         if grant.is_none() && self.has_unknown_signature(request) {
             standing.lost.push(UNKNOWN_SIGNATURE.into());

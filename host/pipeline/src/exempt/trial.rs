@@ -3,28 +3,10 @@
 use std::sync::Arc;
 
 use stile_object::Request;
-use stile_values::Node;
 
-use super::standing::concerned;
 use super::{Exempting, Exemption, Trust, WorkloadRef};
 use crate::review::Review;
 use crate::{Phase, Pipeline};
-
-/// What an Exemption's `containers` would have to match in order to waive one violation.
-#[derive(Debug)]
-pub struct Culprits {
-    pub policy: Arc<str>,
-    pub rule: String,
-    /// Names and images, as the mutators left them. Empty if the violation concerns no container.
-    pub containers: Vec<(String, String)>,
-}
-
-impl Culprits {
-    pub(crate) fn of(policy: &Arc<str>, rule: &str, path: &str, object: Node<'_>) -> Self {
-        let containers = concerned(path, object).map(|(name, image)| (name.to_owned(), image.to_owned()));
-        Self { policy: Arc::clone(policy), rule: rule.to_owned(), containers: containers.collect() }
-    }
-}
 
 impl Pipeline {
     /// The same policies under other Exemptions. Its decisions have their `culprits`.

@@ -8,7 +8,7 @@ use stile_values::Node;
 use super::template::{GRANT_PATH, differ_only_in_grant, differ_only_in_placement, digest_of, grant_in};
 use super::{GRANT_ANNOTATION, Grant};
 use crate::WorkloadRef;
-use crate::exempt::{Trust, is_kubernetes, is_kueue};
+use crate::exempt::{Trust, is_kubernetes};
 use crate::review::Review;
 
 impl Review<'_> {
@@ -78,7 +78,11 @@ impl Review<'_> {
             let is_brought_in = old.is_some_and(|old| grant_in(old) != Some(text));
             !(is_brought_in && is_kubernetes(request.head.username())) && self.is_copy(&grant, request, template)
         } else {
-            self.is_stored && is_queued(request.subject()) && names(&grant, &WorkloadRef::of(request))
+            // Kueue may have added to the template since the grant was issued.
+            self.is_stored
+                && self.pipeline.is_queued(request)
+                && request.subject().at("/spec/suspend").is_some()
+                && names(&grant, &WorkloadRef::of(request))
         };
         if fits { Ok(Some(grant)) } else { Err("was issued for another workload, template or requester") }
     }
@@ -93,7 +97,7 @@ impl Review<'_> {
             return names(grant, owner) && (is_exact || !must_be_exact);
         }
         // A custom kind may make a Deployment or a CronJob, whose own copy was judged when it was written.
-        let is_passed_on = is_built_in(owner) && !is_built_in(&grant.workload);
+        let is_passed_on = owner.is_built_in() && !grant.workload.is_built_in();
         is_exact || (is_passed_on && self.trust == Trust::AnyKind)
     }
 
@@ -101,11 +105,11 @@ impl Review<'_> {
         let mut versions = request.object.iter().chain(&request.old_object);
         let is_suspended =
             versions.any(|object| object.root().at("/spec/suspend").and_then(Node::as_bool) == Some(true));
-        let may_place = is_suspended && (self.trust == Trust::AnyKind || is_kueue(request.head.username()));
+        let may_place = is_suspended && (self.trust == Trust::AnyKind || self.pipeline.is_placed_by_kueue(request));
         differ_only_in_grant(old, new) || (may_place && differ_only_in_placement(old, new))
     }
 
-    /// Whether `grant` was issued for this very workload and template.
+    /// Whether `grant` was issued for this template, in a workload of this kind and name.
     pub(super) fn is_own(&self, grant: &Grant, request: &Request, template: &Template<'_>) -> bool {
         let has_name = if grant.is_generated {
             // Many workloads can share a generateName, so such a grant cannot be brought in by an UPDATE.
@@ -126,13 +130,4 @@ fn names(grant: &Grant, workload: &WorkloadRef) -> bool {
     let name = &grant.workload.name;
     workload.is_of_kind(&grant.workload)
         && if grant.is_generated { workload.name.starts_with(name) } else { workload.name == *name }
-}
-
-fn is_built_in(workload: &WorkloadRef) -> bool {
-    matches!(&*workload.group, "" | "apps" | "batch")
-}
-
-/// Whether Kueue may have added to its templates since their grants were issued.
-fn is_queued(workload: Node<'_>) -> bool {
-    workload.at("/spec/suspend").is_some() && workload.at("/metadata/labels/kueue.x-k8s.io~1queue-name").is_some()
 }

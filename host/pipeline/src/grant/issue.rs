@@ -9,50 +9,73 @@ use stile_object::text::one_line;
 use stile_object::workload::Template;
 use stile_values::{Edit, Node, apply, diff};
 
+use super::history::History;
 use super::template::{GRANT_PATH, differ_only_in_grant, digest_of, grant_in};
 use super::{Grant, GrantedExemption, HOST_POLICY};
-use crate::exempt::{Trust, is_kueue};
+use crate::exempt::Trust;
+use crate::paths::Lookup;
 use crate::review::Review;
 use crate::{Effect, FailureKind, Mutation, PolicyError, WorkloadRef};
 
 const MAX_OWNER_BYTES: usize = 200;
 
 impl Review<'_> {
-    /// `request`, with each of its templates holding the grant that it should, or none.
+    /// `request`, with each of its templates holding the grant that it should, or none, and with their history.
     pub(crate) fn settle_grants(&mut self, request: Request) -> Request {
         let head = &request.head;
-        // A controller would not recognise a template that had been patched, and a Job's cannot be.
-        let is_frozen = self.is_stored
-            || self.trust != Trust::None
-            || (head.operation == Operation::Update && (head.is("batch", "Job") || is_kueue(head.username())));
-        let templates = if is_frozen { Vec::new() } else { self.pipeline.templates_written_by(&request) };
-        let mut edits = Vec::new();
-        for template in &templates {
-            let (wanted, path) = (self.grant_for(&request, template), format!("{}{GRANT_PATH}", template.path));
-            if wanted.as_deref() != grant_in(template.node) {
-                edits.push(
-                    wanted.map_or_else(|| Edit::Remove { path: path.clone() }, |text| Edit::set(&*path, json!(text))),
-                );
-            }
-        }
-        // A template too misshapen to hold an annotation is the API server's to refuse.
-        let Some(object) = (!edits.is_empty()).then(|| apply(request.subject(), &edits).ok()).flatten() else {
+        let is_write = head.subresource.is_empty() && matches!(head.operation, Operation::Create | Operation::Update);
+        if self.is_stored || !is_write || self.pipeline.workloads.get(&head.group, &head.kind).is_none() {
             return request;
-        };
-        let patch = diff(request.subject(), object.root());
-        self.decision.mutations.push(Mutation { policy: HOST_POLICY.into(), patch });
-        request.with_object(Arc::new(object))
+        }
+        let history = self.history(&request);
+        let granted = edited(&request, &self.grant_edits(&request, &history));
+        let settled = edited(&granted, self.history_edit(&granted, &history).as_slice());
+        let patch = diff(request.subject(), settled.subject());
+        if !patch.is_empty() {
+            self.decision.mutations.push(Mutation { policy: HOST_POLICY.into(), patch });
+        }
+        settled
     }
 
-    fn grant_for(&mut self, request: &Request, template: &Template<'_>) -> Option<String> {
-        let Some(old_object) = &request.old_object else { return self.issue(request, template.node) };
-        let old = old_object.root().at(&template.path).unwrap_or(Node::NULL);
+    fn grant_edits(&mut self, request: &Request, history: &History) -> Vec<Edit> {
+        let head = &request.head;
+        // A controller would not recognise a template that had been patched, and a Job's cannot be.
+        let is_frozen = self.trust != Trust::None
+            || (head.operation == Operation::Update
+                && (head.is("batch", "Job") || self.pipeline.is_placed_by_kueue(request)));
+        let templates = if is_frozen { Vec::new() } else { self.pipeline.templates_written_by(request) };
+        let mut stored = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
+        let mut edits = Vec::new();
+        for template in &templates {
+            let wanted = match stored.as_mut().map(|stored| stored.at(&template.path).unwrap_or(Node::NULL)) {
+                Some(old) => self.grant_after_update(request, template, old, history),
+                None => self.issue(request, template.node),
+            };
+            if wanted.as_deref() != grant_in(template.node) {
+                let path = format!("{}{GRANT_PATH}", template.path);
+                edits.push(match wanted {
+                    Some(text) => Edit::set(path, json!(text)),
+                    None => Edit::Remove { path },
+                });
+            }
+        }
+        edits
+    }
+
+    fn grant_after_update(
+        &mut self,
+        request: &Request,
+        template: &Template<'_>,
+        old: Node<'_>,
+        history: &History,
+    ) -> Option<String> {
         if differ_only_in_grant(old, template.node) {
             return grant_in(old).map(str::to_owned);
         }
         let candidates = [grant_in(template.node), grant_in(old)].into_iter().flatten();
         let mut fitting = candidates.filter_map(|text| {
-            Some((text, self.verify(text, request).filter(|grant| self.is_own(grant, request, template))?))
+            let grant = self.verify(text, request).filter(|grant| self.is_own(grant, request, template))?;
+            (grant.is_generated || history.has(text)).then_some((text, grant))
         });
         match fitting.next() {
             // Its holder's restart renews it, which is the way to a new key or a further Exemption.
@@ -96,4 +119,10 @@ impl Review<'_> {
         }
         text
     }
+}
+
+/// An object too misshapen to hold an annotation is the API server's to refuse.
+fn edited(request: &Request, edits: &[Edit]) -> Request {
+    let object = (!edits.is_empty()).then(|| apply(request.subject(), edits).ok()).flatten();
+    object.map_or_else(|| request.clone(), |object| request.with_object(Arc::new(object)))
 }

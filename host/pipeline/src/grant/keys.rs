@@ -91,6 +91,11 @@ impl GrantKeys {
         Ok(())
     }
 
+    /// Whether it is [`Self::unchecked`].
+    pub fn is_unchecked(&self) -> bool {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).believes_all
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.read().unwrap_or_else(PoisonError::into_inner).keys.is_empty()
     }

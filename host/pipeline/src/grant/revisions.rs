@@ -11,7 +11,7 @@ use crate::review::Review;
 const TIES: [&str; 2] = ["/metadata/labels", "/metadata/ownerReferences"];
 
 impl Review<'_> {
-    pub(crate) fn guard_revision(&mut self, request: &Request) {
+    pub(super) fn guard_controller_revision(&mut self, request: &Request) {
         let Some(object) = request.object.as_ref().map(|object| object.root()) else { return };
         if !request.head.is("apps", "ControllerRevision") || self.trust != Trust::None || self.is_stored {
             return;

@@ -42,8 +42,8 @@ fn a_live_object_is_explained_with_and_without_records() {
         "Changed by mesh",
         "(proxy)",
         "Changed by limits",
-        "Waived for ana in Deployment/meshed, by the Exemption agents (owner sre@example.com, approval SEC-1",
-        "Grant: issued to ana",
+        " for ana in Deployment/meshed, by the Exemption agents (owner sre@example.com, approval SEC-1",
+        "Grant: unverified without --grant-key; it claims to be issued to ana",
         "2 of 3 match it",
         "webhook zz-other/zz-other.example.com: could change or refuse it on CREATE and UPDATE, after Stile's",
         "admission policy cel/cel: could refuse it on CREATE",
@@ -59,7 +59,7 @@ fn a_live_object_is_explained_with_and_without_records() {
     assert_mentions(&text, &[&always[..], &["Method: its decision records", "replicaset-controller"]].concat());
     let text = explain(&["deploy/meshed"]).run().expect_code(0).stdout;
     let (own, of_pods) = text.split_once("A Pod built today from spec.template:").expect(&text);
-    assert_mentions(own, &["Waived for ana", "Grant: issued"]);
+    assert_mentions(own, &["Waived on an unverified grant, for ana", "Grant: unverified"]);
     assert_mentions(of_pods, &["Changed by mesh", "(proxy)", "Changed by limits", "admission policy cel/cel"]);
     assert!(!own.contains("cel/cel") && !of_pods.contains("newer"), "{text}");
 

@@ -52,3 +52,29 @@ fn a_stored_grant_still_reaches_pods_and_is_still_what_would_be_issued() {
     let result = &check(&["--as", "ana"], &bare).run().expect_code(0).results()[0];
     assert_eq!(result["object"]["spec"]["template"], *template);
 }
+
+/// Its workload has no history of its grants, and its past revisions are in none.
+#[test]
+fn a_stored_grant_still_survives_anyones_restart_and_undo() {
+    let stored: Value = serde_json::from_str(include_str!("granted-v1.json")).unwrap();
+    let files = Workspace::new();
+    let updates = |user: &str, old: &Value, template: &Value| {
+        let mut new = old.clone();
+        new["spec"]["template"] = template.clone();
+        let old = files.write("old.json", old.to_string());
+        let checked = check(&["--as", user, "--old", old.to_str().unwrap()], &new).run().expect_code(0);
+        checked.results()[0]["object"].clone()
+    };
+    let template = &stored["spec"]["template"];
+    let annotated = |key: &str| merged(template.clone(), json!({"metadata": {"annotations": {key: "1"}}}));
+    let restarted = annotated("kubectl.kubernetes.io/restartedAt");
+    assert_eq!(updates("bob", &stored, &restarted), merged(stored.clone(), json!({"spec": {"template": restarted}})));
+
+    let edited = updates("ana", &stored, &annotated("version"));
+    let edited_earlier = merged(edited.clone(), json!({"metadata": {"annotations": null}}));
+    let edited_twice = updates("ana", &edited_earlier, &annotated("release"));
+    for later in [edited, edited_earlier, edited_twice] {
+        assert_ne!(later["spec"]["template"], *template);
+        assert_eq!(updates("bob", &later, template)["spec"]["template"], *template);
+    }
+}

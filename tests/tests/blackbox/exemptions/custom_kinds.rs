@@ -10,7 +10,7 @@ const ROLLOUTS: &str = "system:serviceaccount:argo-rollouts:argo-rollouts";
 fn start(controllers: &[&str]) -> Server {
     let kind = json!({"group": "example.com", "kind": "Fleet", "templatePaths": ["/spec/pools/*/template"], "controllers": [FLEETS]});
     let config = stile_config(json!({"workloadKinds": [kind], "controllers": controllers}));
-    server(&[baseline(), for_ana(json!({})), config]).start()
+    server_with_crd(&[baseline(), for_ana(json!({})), config], "argoproj.io/v1alpha1", "Rollout")
 }
 
 fn fleet() -> Value {
@@ -62,4 +62,30 @@ fn a_grant_travels_from_a_custom_kind_through_a_built_in_one() {
 
     let other = merged(rollout, json!({"metadata": {"name": "other"}}));
     creates(&server, ROLLOUTS, &made_by(&other, "other-5d", set)).expect_denied(&["stile.dev/grant"]);
+}
+
+#[test]
+fn a_preset_account_is_trusted_only_where_its_project_is_installed() {
+    let presets = [
+        (ROLLOUTS, "argoproj.io", "Rollout"),
+        ("system:serviceaccount:keda:keda-operator", "keda.sh", "ScaledJob"),
+        ("system:serviceaccount:jobset-system:jobset-controller-manager", "jobset.x-k8s.io", "JobSet"),
+    ];
+    let by_workload = exemption(json!({"workloads": presets.map(|(.., kind)| json!({"kind": kind}))}));
+    let resources = [baseline(), by_workload];
+    let server = server_with_crd(&resources, "keda.sh/v1alpha1", "ScaledJob");
+    for (account, group, kind) in presets {
+        let owner = merged(agent("Job"), json!({"apiVersion": format!("{group}/v1alpha1"), "kind": kind}));
+        let answer = creates(&server, account, &pod_of(&owner));
+        if kind == "ScaledJob" {
+            answer.expect_unchanged();
+            continue;
+        }
+        answer.expect_denied(&["privileged", "is trusted only where the CRD", group]);
+        // An account that the StileConfig names is the administrator's choice.
+        let listed =
+            json!({"group": group, "kind": kind, "templatePaths": ["/spec/template"], "controllers": [account]});
+        let resources = [&resources[..], &[stile_config(json!({"workloadKinds": [listed]}))]].concat();
+        run("check", &resources, &[pod_of(&owner)], &["--as", account]).expect_code(0);
+    }
 }

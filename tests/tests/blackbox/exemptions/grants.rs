@@ -69,7 +69,7 @@ fn others_may_restart_and_apply_again_but_not_edit() {
         let next = updates(&server, "ana", &stored, &edited).expect_allowed().object;
         assert_ne!(grant_at(&next, TEMPLATE), grant_at(&stored, TEMPLATE));
         // An undo.
-        updates(&server, "bob", &next, &stored).expect_unchanged();
+        assert_eq!(updates(&server, "bob", &next, &stored).expect_allowed().object["spec"], stored["spec"]);
     }
 }
 
@@ -131,9 +131,41 @@ fn a_generated_name_is_granted_at_creation_alone() {
     server.validate(&by("bob", update(&harmless, &copy))).expect_denied(&["stile.dev/grant"]);
 }
 
+fn with_kueue() -> Server {
+    server_with_crd(&[baseline(), for_ana(json!({}))], "kueue.x-k8s.io/v1beta2", "Workload")
+}
+
+fn queued(workload: Value) -> Value {
+    labelled(workload, json!({"kueue.x-k8s.io/queue-name": "batch"}))
+}
+
+#[test]
+fn kueue_places_only_what_is_in_a_queue_and_only_where_it_is_installed() {
+    let suspended = |server: &Server, workload: Value| {
+        creates(server, "ana", &with_spec(workload, json!({"suspend": true}))).expect_allowed().object
+    };
+    let placement = json!({"spec": {"nodeSelector": {"role": "control-plane"}}});
+    let server = with_kueue();
+    let job = suspended(&server, agent("Job"));
+    for moved in [job.clone(), queued(job.clone())] {
+        updates(&server, KUEUE, &job, &with_template(&moved, placement.clone())).expect_denied(&["stile.dev/grant"]);
+    }
+    for cron in [agent("CronJob"), queued(agent("CronJob"))].map(|cron| suspended(&server, cron)) {
+        let moved = with_spec(cron.clone(), json!({"jobTemplate": {"spec": {"template": placement}}}));
+        updates(&server, KUEUE, &cron, &moved).expect_denied(&["privileged"]);
+        server.validate(&by(KUEUE, update(&cron, &moved))).expect_denied(&["stile.dev/grant"]);
+    }
+
+    let job = suspended(&server, queued(agent("Job")));
+    let moved = with_template(&job, placement);
+    updates(&server, KUEUE, &job, &moved).expect_unchanged();
+    updates(&with_anas("Job").0, KUEUE, &job, &moved).expect_denied(&["stile.dev/grant", "workloads.kueue.x-k8s.io"]);
+}
+
 #[test]
 fn kueue_alone_may_place_a_suspended_job() {
-    let (server, job) = with_anas("Job");
+    let server = with_kueue();
+    let job = creates(&server, "ana", &queued(agent("Job"))).expect_allowed().object;
     let suspended = with_spec(job.clone(), json!({"suspend": true}));
     let placement = json!({
         "metadata": {"labels": {"kueue.x-k8s.io/podset": "main"}},

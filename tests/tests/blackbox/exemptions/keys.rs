@@ -72,5 +72,5 @@ fn the_format_of_a_grant_does_not_drift() {
     updates(&server, "bob", &stored, &restarted(&stored)).expect_unchanged();
     creates(&server, "system:serviceaccount:kube-system:statefulset-controller", &pod_of(&stored)).expect_unchanged();
     // It is also what would be issued today.
-    creates(&server, "ana", &stored).expect_unchanged();
+    assert_eq!(creates(&server, "ana", &stored).expect_allowed().object["spec"], stored["spec"]);
 }

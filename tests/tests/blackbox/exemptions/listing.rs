@@ -68,3 +68,24 @@ fn coming_expiry_and_bad_input_are_shown() {
     assert_mentions(&output.stderr, &["app.yaml:2", "apiVersion"]);
     assert_eq!(run("exemptions", &[baseline()], &[], &["missing.yaml"]).expect_code(2).stdout, "");
 }
+
+#[test]
+fn what_rests_on_a_grant_is_unverified_without_the_keys() {
+    let resources = [baseline(), for_ana(json!({}))];
+    let listed = |resources: &[Value], objects: &[Value], args: &[&str]| run("exemptions", resources, objects, args);
+    // These are signed with the public key of `stile check`, so anyone could have made them.
+    let forged = granted();
+    assert_eq!(list(for_ana(json!({})), &forged)[0]["reliedOnBy"][0]["unverified"], true);
+    let output = listed(&resources, &forged, &[]);
+    assert_mentions(&output.stdout, &["relied on by Deployment default/agent (unverified grant)"]);
+    assert_mentions(&output.stderr, &["not verified", "--grant-key"]);
+    assert_mentions(&listed(&resources, &forged, &["--grant-key", "keys"]).stdout, &["relied on by no workload"]);
+    assert_mentions(&listed(&resources[..1], &forged, &[]).stdout, &["agents: deleted, according to an unverified"]);
+
+    let signed = results(&resources, &[agent("Deployment")], &["--as", "ana", "--grant-key", "keys"]);
+    let verified = listed(&resources, &[signed[0]["object"].clone()], &["--grant-key", "keys"]);
+    for output in [verified, listed(&[baseline(), exemption(json!({}))], &forged, &[])] {
+        assert_mentions(&output.stdout, &["relied on by Deployment default/agent\n"]);
+        assert_eq!(output.stderr, "");
+    }
+}

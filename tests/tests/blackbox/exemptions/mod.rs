@@ -3,19 +3,23 @@
 mod custom_kinds;
 mod fields;
 mod grants;
+mod history;
 mod keys;
 mod listing;
 mod refusals;
 mod suggestions;
 
 use serde_json::{Value, json};
-use stile_tests::objects::{builtin, create, documents, merged, privileged_pod, update, with_request, workload};
+use stile_tests::objects::{
+    builtin, create, definition, documents, merged, privileged_pod, update, with_request, workload,
+};
 use stile_tests::{Answer, Output, Server, ServerBuilder, Workspace};
 
 const KEY: &str = "a-key-for-tests-alone";
 const DEPLOYMENTS: &str = "system:serviceaccount:kube-system:deployment-controller";
 const REPLICA_SETS: &str = "system:serviceaccount:kube-system:replicaset-controller";
 const JOBS: &str = "system:serviceaccount:kube-system:job-controller";
+const HISTORY: &str = "stile.dev/grant-history";
 const TEMPLATE: &str = "/spec/template";
 const PAST: &str = "2020-01-01T00:00:00Z";
 
@@ -64,6 +68,13 @@ fn passes(exemption: Value, objects: &[Value], args: &[&str]) -> Vec<bool> {
 
 fn server(resources: &[Value]) -> ServerBuilder {
     Server::builder().config(&documents(resources)).file("keys", KEY).args(["--grant-key", "keys"])
+}
+
+/// A server that knows of the CRD of this kind.
+fn server_with_crd(resources: &[Value], api_version: &str, kind: &str) -> Server {
+    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let crd = definition(api_version, kind, "Namespaced", open);
+    server(resources).file("crd.json", crd.to_string()).args(["--context", "crd.json"]).start()
 }
 
 fn by(user: &str, review: Value) -> Value {

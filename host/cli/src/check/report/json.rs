@@ -63,8 +63,15 @@ fn result(verdict: &Verdict<'_>) -> String {
 }
 
 fn exemption(waiver: Option<&Waiver>) -> String {
-    let Some(Waiver { name, owner, approval, expires, requester, .. }) = waiver else { return value(()) };
-    value(json!({"name": &**name, "owner": owner, "approval": approval, "expires": expires, "requester": requester}))
+    let Some(Waiver { name, owner, approval, expires, requester, is_unverified, .. }) = waiver else {
+        return value(());
+    };
+    let mut fields =
+        json!({"name": &**name, "owner": owner, "approval": approval, "expires": expires, "requester": requester});
+    if *is_unverified {
+        fields["unverified"] = true.into();
+    }
+    value(fields)
 }
 
 fn value(value: impl Into<Value>) -> String {
