@@ -20,8 +20,14 @@ pub struct RawResponse {
 
 impl RawClient {
     pub fn connect(server: &Server) -> Self {
-        let mut socket = connect_without_tls(server);
-        let mut tls = ClientConnection::new(server.certificate.client_config(), server.address.ip().into()).unwrap();
+        Self::offering(server, &[])
+    }
+
+    /// With these protocols in the TLS handshake.
+    pub fn offering(server: &Server, protocols: &[&str]) -> Self {
+        let (mut socket, mut config) = (connect_without_tls(server), (*server.certificate.client_config()).clone());
+        config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+        let mut tls = ClientConnection::new(config.into(), server.address.ip().into()).unwrap();
         tls.complete_io(&mut socket).expect("a TLS handshake");
         Self(BufReader::new(StreamOwned::new(tls, socket)))
     }
@@ -56,6 +62,13 @@ impl RawClient {
         self.0.read_exact(&mut body).expect("a whole body");
         let status = headers.split(' ').nth(1).unwrap().parse().unwrap();
         RawResponse { status, headers, body: String::from_utf8(body).unwrap() }
+    }
+
+    /// How many bytes came before the connection ended, in whatever way.
+    pub fn read_until_closed(&mut self) -> usize {
+        let mut rest = Vec::new();
+        _ = self.0.read_to_end(&mut rest);
+        rest.len()
     }
 
     #[track_caller]

@@ -1,4 +1,6 @@
 use serde_json::{Value, json};
+use stile_object::manifest;
+use stile_object::text::inert;
 use stile_tests::objects::{builtin, create, documents, merged, pod, privileged_pod, with_spec};
 use stile_tests::{Workspace, assert_mentions, stile};
 
@@ -133,4 +135,41 @@ fn text_from_the_input_cannot_command_a_terminal_or_start_a_line() {
             "{printed}"
         );
     }
+}
+
+#[test]
+fn no_command_or_format_passes_on_a_ci_command_or_a_direction_character() {
+    let text = "::error::forged ##[error] ##vso[task.complete] \u{202e}\u{200f}\u{9b}\u{7f}";
+    let mut pod = privileged_pod(text);
+    pod["metadata"]["annotations"] = json!({"lines": "a\n::error::forged\n", text: text});
+    let input = format!("---\n# Source: ::error::forged ##[error]\n{}\n", inert(&pod.to_string()));
+    let commands = FORMATS.map(|format| vec!["check", "-o", format, "-"]).into_iter();
+    for command in commands.chain([vec!["explain", "-f", "-"], vec!["check", "--suggest-exemptions", "-"]]) {
+        let output = stile(&command).stdin(input.clone()).run();
+        let printed = format!("{}{}", output.stdout, output.stderr);
+        assert!(printed.contains("forged"), "{command:?}: {printed}");
+        assert!(!printed.lines().any(|line| line.trim_start().starts_with("::")), "{command:?}: {printed}");
+        for part in ["##[", "##vso[", "\u{202e}", "\u{200f}", "\u{9b}", "\u{7f}"] {
+            assert!(!printed.contains(part), "{command:?} printed {part:?}: {printed}");
+        }
+        let metadata = match command.get(2) {
+            Some(&"json") => output.results()[0]["object"]["metadata"].clone(),
+            Some(&"yaml") => {
+                let object = manifest::parse("-", output.stdout.as_bytes()).unwrap().remove(0).doc;
+                serde_json::from_str(&object.root().at("/metadata").unwrap().to_json()).unwrap()
+            }
+            _ => continue,
+        };
+        assert_eq!(metadata, pod["metadata"]);
+    }
+}
+
+#[test]
+fn a_long_name_is_not_repeated_for_each_finding() {
+    let mut pod = privileged_pod("web");
+    pod["metadata"]["name"] = "n".repeat(100_000).into();
+    let container = |number| merged(pod["spec"]["containers"][0].clone(), json!({"name": format!("c{number}")}));
+    pod["spec"]["containers"] = (0..100).map(container).collect();
+    let report = check(&[], pod.to_string(), &["-o", "sarif"]).expect_code(1).stdout;
+    assert!(report.contains("containers[99]") && report.len() < 1 << 20, "{} bytes", report.len());
 }

@@ -1,5 +1,7 @@
 //! `stile serve` with clients that send too much, too slowly, or at once.
 
+mod slow_clients;
+
 use serde_json::json;
 use stile_tests::objects::{builtin, create, merged, pod, with_spec};
 use stile_tests::{Certificate, Server, assert_mentions, hostile, wait_until};
