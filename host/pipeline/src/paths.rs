@@ -1,4 +1,4 @@
-//! Following many pointers through a document, each long list being walked once and not once each.
+//! Following many pointers through a document, each long list or map being walked once and not once each.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,10 @@ use stile_values::{Kind, Node, pointer};
 
 use crate::Violation;
 
-/// Tells the lists of one document apart.
+/// Up to this many entries are quicker to walk than to index.
+const MAX_UNINDEXED: usize = 32;
+
+/// Tells the lists and maps of one document apart.
 fn address(node: Node<'_>) -> usize {
     node.flat().as_ptr().addr()
 }
@@ -14,11 +17,12 @@ fn address(node: Node<'_>) -> usize {
 pub(crate) struct Lookup<'a> {
     root: Node<'a>,
     lists: HashMap<usize, Vec<Node<'a>>>,
+    maps: HashMap<usize, HashMap<&'a str, Node<'a>>>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(root: Node<'a>) -> Self {
-        Self { root, lists: HashMap::new() }
+        Self { root, lists: HashMap::new(), maps: HashMap::new() }
     }
 
     pub fn at(&mut self, path: &str) -> Option<Node<'a>> {
@@ -27,13 +31,22 @@ impl<'a> Lookup<'a> {
 
     fn child(&mut self, parent: Node<'a>, segment: &str) -> Option<Node<'a>> {
         if parent.kind() != Kind::List {
-            return parent.get(segment);
+            return self.entry(parent, segment);
         }
         self.lists
             .entry(address(parent))
             .or_insert_with(|| parent.items().collect())
             .get(pointer::index(segment)?)
             .copied()
+    }
+
+    fn entry(&mut self, map: Node<'a>, key: &str) -> Option<Node<'a>> {
+        let mut entries = map.entries();
+        if let Some((_, value)) = entries.by_ref().take(MAX_UNINDEXED).find(|(name, _)| *name == key) {
+            return Some(value);
+        }
+        let next = entries.next()?;
+        self.maps.entry(address(map)).or_insert_with(|| entries.chain([next]).collect()).get(key).copied()
     }
 }
 
@@ -90,4 +103,22 @@ fn old_indices(before: Node<'_>, after: Node<'_>) -> Vec<Option<usize>> {
         known.or((same_length && Node::get(item, "name").is_none()).then_some(index))
     };
     after.items().enumerate().map(old_index).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use stile_values::Doc;
+
+    use super::*;
+
+    #[test]
+    fn every_entry_of_a_long_map_is_found() {
+        let labels: serde_json::Map<_, _> = (0..100).map(|number| (format!("a/{number}"), number.into())).collect();
+        let object = Doc::from(serde_json::json!({"labels": labels}));
+        let mut lookup = Lookup::new(object.root());
+        for number in 0..=100 {
+            let found = lookup.at(&format!("/labels/a~1{number}")).and_then(Node::as_i64);
+            assert_eq!(found, Some(number).filter(|number| *number < 100));
+        }
+    }
 }

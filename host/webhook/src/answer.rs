@@ -10,6 +10,9 @@ use stile_values::{PatchOp, write_json_string};
 use crate::audit;
 use crate::report::Verdict;
 
+/// A buffer up to this size is not worth shrinking.
+const SPARE_BYTES: usize = 4 << 10;
+
 /// The API server takes a patch beside a denial, or from a validating webhook, for a failed call.
 pub(crate) fn review(request: &Request, phase: Phase, verdict: &Verdict) -> String {
     let mut json = String::with_capacity(256);
@@ -39,6 +42,8 @@ pub(crate) fn review(request: &Request, phase: Phase, verdict: &Verdict) -> Stri
         write_json_string(&mut json, warning);
     }
     json.push_str(if warnings.is_empty() { "}}" } else { "]}}" });
+    // Until it is read, an answer is counted by its length.
+    json.shrink_to(SPARE_BYTES);
     json
 }
 

@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use crate::budget::{Budget, Charge, Limit};
 
 /// Room for the patch of the largest review, in base64.
-const MAX_UNREAD_BYTES: usize = 64 << 20;
+const MAX_UNREAD_BYTES: usize = 48 << 20;
 /// For the stream and the task that a response keeps alive.
 const LEAST_CHARGE_BYTES: usize = 4 << 10;
 /// HTTP/1.1 copies each chunk to a buffer of the connection, where it would no longer be counted.
