@@ -18,6 +18,7 @@ pub mod registry;
 pub mod registry_mock;
 mod server;
 pub mod soak;
+pub mod stub;
 mod tls;
 mod wait;
 pub mod wire;

@@ -8,6 +8,7 @@ use std::thread;
 use serde_json::json;
 
 use crate::registry::{basic_login, digest};
+use crate::stub::response;
 
 /// What its token service gives.
 pub const TOKEN: &str = "test-token";
@@ -202,9 +203,4 @@ impl Shared {
         }
         bytes
     }
-}
-
-fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
-    let head = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
-    [head.as_bytes(), body].concat()
 }

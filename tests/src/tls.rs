@@ -19,7 +19,11 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn generate() -> Self {
-        let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+        Self::for_names(&["127.0.0.1", "localhost"])
+    }
+
+    pub fn for_names(names: &[&str]) -> Self {
+        let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
         let made = rcgen::generate_simple_self_signed(names).expect("a certificate");
         Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
     }

@@ -1,4 +1,4 @@
-//! Calls to the API server. kube finds it and authenticates; objects stay JSON, and never reach a log.
+//! Calls to the API server. kube authenticates; objects stay JSON, and never reach a log.
 
 use std::time::Duration;
 
@@ -75,7 +75,7 @@ impl Api {
         let unusable = |error: String| {
             Error::new(format!("no cluster to talk to (set KUBECONFIG): {}", error.lines().next().unwrap_or_default()))
         };
-        let config = kube::Config::infer().await.map_err(|error| unusable(error.to_string()))?;
+        let config = crate::kubeconfig::load().map_err(unusable)?;
         kube::Client::try_from(config).map(Self).map_err(|error| unusable(error.to_string()))
     }
 

@@ -15,6 +15,7 @@ mod hostile;
 mod images;
 mod imported;
 mod inspect;
+mod kubeconfig;
 mod lint;
 mod lookups;
 mod properties;

@@ -1,0 +1,108 @@
+//! Small servers on loopback: one that answers as a function says, and a proxy that leads only to one place.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use rustls::{ServerConnection, StreamOwned};
+
+use crate::{Certificate, Run};
+
+/// It stops on drop.
+pub struct Stub {
+    pub address: SocketAddr,
+    heads: Arc<Mutex<Vec<String>>>,
+    is_stopped: Arc<AtomicBool>,
+}
+
+/// Records the head of a request, and gives its target.
+type ReadHead<'a> = &'a dyn Fn(&mut dyn Read) -> io::Result<String>;
+
+impl Stub {
+    /// `answer` gets the target of each request, and writes a [`response`]. With a certificate, it speaks TLS.
+    pub fn start(
+        certificate: Option<&Certificate>,
+        answer: impl Fn(&str, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let tls = certificate.map(Certificate::server_config);
+        Self::listen(move |mut socket, read_head| match &tls {
+            None => answer(&read_head(&mut socket)?, &mut socket),
+            Some(config) => {
+                let connection = ServerConnection::new(Arc::clone(config)).map_err(io::Error::other)?;
+                let mut stream = StreamOwned::new(connection, socket);
+                answer(&read_head(&mut stream)?, &mut stream)?;
+                stream.conn.send_close_notify();
+                stream.flush()
+            }
+        })
+    }
+
+    /// An HTTP proxy that tunnels to `server` whatever host is asked for, and refuses requests of any other kind.
+    pub fn proxy_to(server: SocketAddr) -> Self {
+        Self::listen(move |mut client, read_head| {
+            if read_head(&mut client)?.contains('/') {
+                return client.write_all(&response(403, "", b""));
+            }
+            let mut server = TcpStream::connect(server)?;
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+            thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Write)));
+            io::copy(&mut server, &mut client).and_then(|_| client.shutdown(Shutdown::Write))
+        })
+    }
+
+    /// Makes this the proxy for all of a program's connections, whatever the tests' own environment says.
+    pub fn used_by(&self, run: Run) -> Run {
+        let url = format!("http://{}", self.address);
+        let run = ["HTTPS_PROXY", "HTTP_PROXY"].iter().fold(run, |run, name| run.env(name, &url));
+        run.env("NO_PROXY", "").env("no_proxy", "")
+    }
+
+    /// The request lines and headers since the last call.
+    pub fn take_requests(&self) -> String {
+        std::mem::take(&mut *self.heads.lock().expect("no panic while locked")).concat()
+    }
+
+    fn listen(serve: impl Fn(TcpStream, ReadHead<'_>) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a port on loopback");
+        let address = listener.local_addr().expect("our own address");
+        let stub = Self { address, heads: Arc::default(), is_stopped: Arc::default() };
+        let (heads, is_stopped, serve) = (Arc::clone(&stub.heads), Arc::clone(&stub.is_stopped), Arc::new(serve));
+        thread::spawn(move || {
+            for socket in listener.incoming().flatten().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
+                let (heads, serve) = (Arc::clone(&heads), Arc::clone(&serve));
+                // A client that hangs up is no failure of the stub.
+                thread::spawn(move || _ = serve(socket, &|stream| read_head(stream, &heads)));
+            }
+        });
+        stub
+    }
+}
+
+impl Drop for Stub {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::SeqCst);
+        // Wakes the listener, so that it sees the stop.
+        _ = TcpStream::connect(self.address);
+    }
+}
+
+/// Byte by byte, so that nothing of a tunnel is read with it.
+fn read_head(stream: &mut dyn Read, heads: &Mutex<Vec<String>>) -> io::Result<String> {
+    let (mut head, mut byte) = (String::new(), [0]);
+    while !head.ends_with("\r\n\r\n") {
+        stream.read_exact(&mut byte)?;
+        head.push(byte[0].into());
+    }
+    let target = head.split(' ').nth(1).unwrap_or_default().to_owned();
+    heads.lock().expect("no panic while locked").push(head);
+    Ok(target)
+}
+
+/// Each of `headers` ends in CRLF.
+pub fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
+    let head = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+    [head.as_bytes(), body].concat()
+}
