@@ -65,6 +65,34 @@ cases:
     expect:
       verdict: denied
       violations: [{message: "0 is used, and this needs 2100m"}]
+  - name: does not count a Pod that is still terminating after its grace period
+    settings: &one {hard: {pods: 1, cpu: 1}}
+    context:
+      - &lost
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: lost, deletionTimestamp: "2021-03-04T05:06:07Z", deletionGracePeriodSeconds: 30}
+        spec: &whole {containers: [{name: app, resources: {requests: {cpu: 1}}}]}
+    object: *small
+    expect: {verdict: allowed, violations: []}
+  - name: counts a terminating Pod within its grace period
+    settings: *one
+    context:
+      - apiVersion: v1
+        kind: Pod
+        metadata: {name: slow, deletionTimestamp: "2021-03-04T05:06:07Z", deletionGracePeriodSeconds: 9000000000}
+        spec: *whole
+    object: *small
+    expect:
+      verdict: denied
+      violations: [{message: requests.cpu in namespace}, {message: pods in namespace}]
+  - name: counts every stored Pod for count/pods
+    settings: {hard: {pods: 1, count/pods: 2}}
+    context: [*lost, {apiVersion: v1, kind: Pod, metadata: {name: done}, spec: *whole, status: {phase: Failed}}]
+    object: *small
+    expect:
+      verdict: denied
+      violations: [{message: "is 2; 2 is used"}]
   - name: counts other kinds
     settings: {hard: {count/jobs.batch: 1}}
     context: [{apiVersion: batch/v1, kind: Job, metadata: {name: first}}]

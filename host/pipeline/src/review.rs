@@ -143,7 +143,14 @@ impl<'p> Review<'p> {
         if self.deadline_of(applied).is_some_and(|deadline| now >= deadline) {
             return (now, Evaluation::Done(cut_off()));
         }
-        (now, applied.bound.policy.evaluate(hook, request, &self.pipeline.context))
+        let timed = (!applied.bound.spec.capabilities.lookup.is_empty()).then(|| self.with_time(request));
+        (now, applied.bound.policy.evaluate(hook, timed.as_ref().unwrap_or(request), &self.pipeline.context))
+    }
+
+    /// What a lookup finds may have lapsed, so a policy that looks objects up is told the time.
+    fn with_time(&self, request: &Request) -> Request {
+        let now = stile_values::Doc::from(serde_json::Value::String(format!("{:.0}", self.pipeline.exempting.now())));
+        request.clone().with_extras(&[("now", now.root())])
     }
 
     pub async fn finish(

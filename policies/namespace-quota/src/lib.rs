@@ -13,11 +13,13 @@ fn validate(settings: &Settings, review: &Review) -> Result {
     let mut demands = Vec::new();
     for (measure, cap) in &settings.hard {
         let takes_more = match measure {
+            Measure::Pods => resource == "pods" && is_create,
             Measure::Count { resource: counted } => *counted == resource && is_create,
             // What takes no more than before must pass, or a namespace over its cap could not shrink.
             Measure::Amount { .. } => {
                 resource == "pods"
-                    && (is_create || share(measure, &review.object())? > share(measure, &review.old_object())?)
+                    && (is_create
+                        || share(measure, &review.object(), review)? > share(measure, &review.old_object(), review)?)
             }
         };
         if takes_more {
@@ -30,11 +32,12 @@ fn validate(settings: &Settings, review: &Review) -> Result {
     }
     let others = others(review, &namespaces)?;
     for (measure, cap) in demands {
-        let wanted = share(measure, &review.object())?;
+        let wanted = share(measure, &review.object(), review)?;
         let used = others
             .iter()
-            .try_fold(Quantity::ZERO, |sum, other| share(measure, other).map(|its| sum.saturating_add(its)))?;
+            .try_fold(Quantity::ZERO, |sum, other| share(measure, other, review).map(|its| sum.saturating_add(its)))?;
         let (name, field) = match measure {
+            Measure::Pods => ("pods".into(), review.object()),
             Measure::Count { resource } => (resource.clone(), review.object()),
             Measure::Amount { side, resource } => {
                 require_amounts(review, side, resource)?;
@@ -66,11 +69,11 @@ fn qualified(field: &Field, key: &'static str, join: fn(&str, &str) -> String) -
         .map_or_else(|| name.into(), |group| join(name, group)))
 }
 
-fn share(measure: &Measure, object: &Field) -> Result<Quantity> {
+fn share(measure: &Measure, object: &Field, review: &Review) -> Result<Quantity> {
     match measure {
-        Measure::Count { resource } if resource != "pods" => Ok(Quantity::from_units(1)),
-        _ if usage::has_ended(object)? => Ok(Quantity::ZERO),
         Measure::Count { .. } => Ok(Quantity::from_units(1)),
+        _ if usage::has_ended(object, review)? => Ok(Quantity::ZERO),
+        Measure::Pods => Ok(Quantity::from_units(1)),
         Measure::Amount { side, resource } => usage::of_pod(&object.get("spec"), side, resource),
     }
 }

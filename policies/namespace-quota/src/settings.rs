@@ -41,6 +41,8 @@ struct Requirement {
 pub enum Measure {
     /// `side` is `requests` or `limits`.
     Amount { side: String, resource: String },
+    /// The Pods that have not ended. `count/pods` counts the others too.
+    Pods,
     /// `resource` is as in `deployments.apps`.
     Count { resource: String },
 }
@@ -61,7 +63,8 @@ impl TryFrom<String> for Measure {
             }
             Some(("limits", resource)) if is_standard(resource) || resource.contains('/') => amount("limits", resource),
             None if is_standard(&name) => amount("requests", &name),
-            None if matches!(&*name, "pods" | "services" | "configmaps" | "secrets" | "persistentvolumeclaims") => {
+            None if name == "pods" => Ok(Self::Pods),
+            None if matches!(&*name, "services" | "configmaps" | "secrets" | "persistentvolumeclaims") => {
                 Ok(Self::Count { resource: name })
             }
             _ => Err(format!(

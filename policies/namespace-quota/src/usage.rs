@@ -1,10 +1,13 @@
 //! What a Pod takes of a resource, as the scheduler counts it.
 
+use jiff::{SignedDuration, Timestamp};
 use stile_policy::prelude::*;
 
 /// All that is read of another object.
-pub const FIELDS: [&str; 7] = [
+pub const FIELDS: [&str; 9] = [
     "/metadata/name",
+    "/metadata/deletionTimestamp",
+    "/metadata/deletionGracePeriodSeconds",
     "/status/phase",
     "/spec/containers/*/resources",
     "/spec/initContainers/*/resources",
@@ -13,8 +16,21 @@ pub const FIELDS: [&str; 7] = [
     "/spec/resources",
 ];
 
-pub fn has_ended(pod: &Field) -> Result<bool> {
-    Ok(matches!(pod.get("status").get("phase").str()?, Some("Succeeded" | "Failed")))
+pub fn has_ended(pod: &Field, review: &Review) -> Result<bool> {
+    Ok(matches!(pod.get("status").get("phase").str()?, Some("Succeeded" | "Failed")) || is_overdue(pod, review)?)
+}
+
+/// A Pod on a lost node stays terminating for ever, and must not keep its replacement out.
+fn is_overdue(pod: &Field, review: &Review) -> Result<bool> {
+    let metadata = pod.get("metadata");
+    let Some(deleted) = time(&metadata.get("deletionTimestamp"))? else { return Ok(false) };
+    let Some(grace) = metadata.get("deletionGracePeriodSeconds").int()? else { return Ok(false) };
+    let now = time(&review.request().get("now"))?;
+    Ok(now.is_some_and(|now| now.duration_since(deleted) > SignedDuration::from_secs(grace)))
+}
+
+fn time(field: &Field) -> Result<Option<Timestamp>> {
+    field.str()?.map(str::parse).transpose().map_err(|_| field.error("it is no time as in RFC 3339"))
 }
 
 /// The request or limit of a container or a PodSpec. A missing request is the limit, as the API server makes it.
