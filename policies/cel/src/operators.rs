@@ -2,8 +2,6 @@
 
 use std::cmp::Ordering;
 
-use jiff::SignedDuration;
-
 use crate::library::{as_text, timestamp};
 use crate::syntax::Operator;
 use crate::value::{Fault, Outcome, Value, fault};
@@ -44,7 +42,7 @@ pub fn compare(left: &Value<'_>, right: &Value<'_>) -> Result<Ordering, Fault> {
         (String(a), String(b)) => (**a).cmp(b),
         (Bytes(a), Bytes(b)) => a.cmp(b),
         (Bool(a), Bool(b)) => a.cmp(b),
-        (Timestamp(a), Timestamp(b)) => a.cmp(b),
+        (Timestamp(a), Timestamp(b)) => a.nanos().cmp(&b.nanos()),
         _ => return Err(Fault::NoOverload),
     })
 }
@@ -85,14 +83,10 @@ fn arithmetic<'a>(operator: Operator, left: &Value<'a>, right: &Value<'a>) -> Ou
         (Plus, List(a), List(b)) => Value::list(a.items().chain(b.items())),
         (Plus | Minus, Duration(a), Duration(b)) => Duration(signed(*a, *b)?),
         (Plus, Timestamp(time), Duration(nanos)) | (Plus, Duration(nanos), Timestamp(time)) => {
-            timestamp(time.checked_add(SignedDuration::from_nanos(*nanos)).ok())?
+            timestamp(time.plus((*nanos).into()))?
         }
-        (Minus, Timestamp(time), Duration(nanos)) => {
-            timestamp(time.checked_sub(SignedDuration::from_nanos(*nanos)).ok())?
-        }
-        (Minus, Timestamp(a), Timestamp(b)) => {
-            Duration((a.as_nanosecond() - b.as_nanosecond()).try_into().map_err(|_| overflow())?)
-        }
+        (Minus, Timestamp(time), Duration(nanos)) => timestamp(time.plus(-i128::from(*nanos)))?,
+        (Minus, Timestamp(a), Timestamp(b)) => Duration((a.nanos() - b.nanos()).try_into().map_err(|_| overflow())?),
         _ => return Err(Fault::NoOverload),
     })
 }

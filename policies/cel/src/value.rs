@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use stile_values::{Items, Kind, Node};
 
-use crate::library::{Amount, Format, Semver, Url};
+use crate::library::{Amount, Format, Semver, Timestamp, Url};
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -24,7 +24,7 @@ pub enum Value<'a> {
     Type(&'static str),
     /// In nanoseconds.
     Duration(i64),
-    Timestamp(jiff::Timestamp),
+    Timestamp(Timestamp),
     Quantity(Rc<Amount>),
     Ip(IpAddr),
     Cidr(IpAddr, u8),

@@ -1,6 +1,6 @@
 //! Kubernetes' named formats.
 
-use super::{Signatures, Url, time};
+use super::{Signatures, Timestamp, Url};
 use crate::value::{Fault, Outcome, Value};
 
 pub const SIGNATURES: Signatures = &[
@@ -27,9 +27,13 @@ static FORMATS: [Format; 13] = [
     Format { name: "uri", fits: |text| Url::parse(text).is_some() },
     Format { name: "uuid", fits: is_uuid },
     Format { name: "byte", fits: is_base64 },
-    Format { name: "date", fits: |text| time::parse_timestamp(&format!("{text}T00:00:00Z")).is_some() },
-    Format { name: "datetime", fits: |text| time::parse_timestamp(&text.to_ascii_uppercase()).is_some() },
+    Format { name: "date", fits: |text| Timestamp::parse(&format!("{text}T00:00:00Z")).is_some() },
+    Format { name: "datetime", fits: is_date_and_time },
 ];
+
+fn is_date_and_time(text: &str) -> bool {
+    text.as_bytes().get(13) == Some(&b':') && Timestamp::parse(&text.to_ascii_uppercase()).is_some()
+}
 
 /// Letters and digits, with `inner` too between its ends.
 fn is_made_of(text: &str, inner: &[char]) -> bool {

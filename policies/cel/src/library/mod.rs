@@ -10,6 +10,7 @@ mod semver;
 mod standard;
 mod strings;
 mod time;
+mod timestamp;
 mod url;
 
 use std::ops::RangeInclusive;
@@ -21,6 +22,7 @@ pub use self::quantity::Amount;
 pub use self::semver::Semver;
 pub use self::standard::as_text;
 pub use self::time::timestamp;
+pub use self::timestamp::Timestamp;
 pub use self::url::Url;
 use crate::value::{Fault, Outcome, Value};
 

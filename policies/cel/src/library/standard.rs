@@ -42,7 +42,10 @@ fn size(value: &Value<'_>) -> Option<usize> {
 }
 
 fn is_zero(value: &Value<'_>) -> bool {
-    matches!(value, Value::Null | Bool(false) | Value::Duration(0)) || *value == Int(0) || size(value) == Some(0)
+    matches!(value, Value::Null | Bool(false) | Value::Duration(0))
+        || matches!(value, Value::Timestamp(time) if time.is_zero())
+        || *value == Int(0)
+        || size(value) == Some(0)
 }
 
 fn from_text<'a>(name: &str, text: &str) -> Outcome<'a> {
@@ -64,7 +67,7 @@ fn from_number<'a>(name: &str, value: &Value<'a>) -> Outcome<'a> {
         ("int", Uint(number)) => Int((*number).try_into().map_err(|_| overflow())?),
         ("int", Double(number)) if number.abs() < i64::MAX as f64 => Int(*number as i64),
         ("int", Double(_)) => return Err(overflow()),
-        ("int", Value::Timestamp(time)) => Int(time.as_second()),
+        ("int", Value::Timestamp(time)) => Int(time.seconds),
         ("int", Value::Duration(nanos)) => Int(*nanos),
         ("uint", Int(number)) => Uint((*number).try_into().map_err(|_| unsigned_overflow())?),
         ("uint", Double(number)) if (0.0..u64::MAX as f64).contains(number) => Uint(*number as u64),

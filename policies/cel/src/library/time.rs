@@ -1,9 +1,6 @@
 //! Timestamps and durations.
 
-use jiff::Timestamp;
-use jiff::tz::Offset;
-
-use super::Signatures;
+use super::{Signatures, Timestamp};
 use crate::value::Value::{self, Duration, Int, String as Str};
 use crate::value::{Fault, Outcome, fault};
 
@@ -14,20 +11,9 @@ pub const SIGNATURES: Signatures = &[
 ];
 
 pub const SECOND: i64 = 1_000_000_000;
-/// The start of the year 1.
-const FIRST_SECOND: i64 = -62_135_596_800;
 
-pub fn timestamp<'a>(time: Option<Timestamp>) -> Outcome<'a> {
-    time.filter(|time| time.as_second() >= FIRST_SECOND)
-        .map(Value::Timestamp)
-        .ok_or_else(|| fault("timestamp overflow"))
-}
-
-/// RFC 3339 and nothing looser.
-pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
-    let marks = [4, 10, 13, 16].map(|place| text.as_bytes().get(place).copied().unwrap_or_default());
-    let has_zone = text.ends_with('Z') || text.bytes().nth_back(2) == Some(b':');
-    text.parse().ok().filter(|_| marks == *b"-T::" && has_zone)
+pub fn timestamp<'a>(time: Timestamp) -> Outcome<'a> {
+    time.is_in_range().then_some(Value::Timestamp(time)).ok_or_else(|| fault("timestamp overflow"))
 }
 
 /// Such as `1h30m` or `-1.5s`.
@@ -59,12 +45,13 @@ fn parse_duration(text: &str) -> Option<i64> {
     }
 }
 
-pub fn offset(zone: &str) -> Result<Offset, Fault> {
+/// In seconds east of UTC.
+pub fn offset(zone: &str) -> Result<i32, Fault> {
     let seconds = zone.split_once(':').and_then(|(hours, minutes)| {
         let (hours, minutes) = (i32::from(hours.parse::<i8>().ok()?), i32::from(minutes.parse::<u8>().ok()?));
         Some(hours * 3600 + if zone.starts_with('-') { -minutes } else { minutes } * 60)
     });
-    let offset = seconds.or((zone == "UTC").then_some(0)).and_then(|seconds| Offset::from_seconds(seconds).ok());
+    let offset = seconds.or(matches!(zone, "UTC" | "").then_some(0));
     offset.ok_or_else(|| {
         fault(format!("the time zone {zone:?} is not supported; write UTC, or an offset such as +01:00"))
     })
@@ -74,23 +61,23 @@ pub fn call<'a>(name: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
     let unreadable = |target: &str| fault(format!("type conversion error from 'string' to 'google.protobuf.{target}'"));
     match (name, arguments) {
         ("timestamp", [time @ Value::Timestamp(_)]) | ("duration", [time @ Duration(_)]) => Ok(time.clone()),
-        ("timestamp", [Str(text)]) => timestamp(Some(parse_timestamp(text).ok_or_else(|| unreadable("Timestamp"))?)),
-        ("timestamp", [Int(seconds)]) => timestamp(Timestamp::from_second(*seconds).ok()),
+        ("timestamp", [Str(text)]) => timestamp(Timestamp::parse(text).ok_or_else(|| unreadable("Timestamp"))?),
+        ("timestamp", [Int(seconds)]) => timestamp(Timestamp::from_second(*seconds)),
         ("duration", [Str(text)]) => parse_duration(text).map(Duration).ok_or_else(|| unreadable("Duration")),
         ("getHours", [Duration(nanos)]) => Ok(Int(nanos / (3600 * SECOND))),
         ("getMinutes", [Duration(nanos)]) => Ok(Int(nanos / (60 * SECOND))),
         ("getSeconds", [Duration(nanos)]) => Ok(Int(nanos / SECOND)),
         ("getMilliseconds", [Duration(nanos)]) => Ok(Int(nanos / 1_000_000)),
-        (_, [Value::Timestamp(time)]) => part(name, *time, Offset::UTC),
+        (_, [Value::Timestamp(time)]) => part(name, *time, 0),
         (_, [Value::Timestamp(time), Str(zone)]) => part(name, *time, offset(zone)?),
         _ => Err(Fault::NoOverload),
     }
 }
 
-fn part<'a>(name: &str, time: Timestamp, offset: Offset) -> Outcome<'a> {
-    let time = offset.to_datetime(time);
+fn part<'a>(name: &str, time: Timestamp, offset: i32) -> Outcome<'a> {
+    let (year, time) = time.civil(offset);
     let part: i16 = match name {
-        "getFullYear" => time.year(),
+        "getFullYear" => return Ok(Int(year)),
         "getMonth" => (time.month() - 1).into(),
         "getDayOfYear" => time.day_of_year() - 1,
         "getDayOfMonth" => (time.day() - 1).into(),

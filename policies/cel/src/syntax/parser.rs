@@ -23,8 +23,23 @@ const OPERATORS: [&[(&str, Operator)]; 3] = [
     &[("*", Operator::Times), ("/", Operator::Divide), ("%", Operator::Remainder)],
 ];
 
-const TYPES: [&str; 11] =
-    ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
+const TYPES: [&str; 15] = [
+    "bool",
+    "bytes",
+    "double",
+    "google.protobuf.Duration",
+    "google.protobuf.Timestamp",
+    "int",
+    "list",
+    "map",
+    "net.CIDR",
+    "net.IP",
+    "null_type",
+    "optional_type",
+    "string",
+    "type",
+    "uint",
+];
 
 pub type Parsed<T = Expr> = Result<T, Misread>;
 
@@ -218,10 +233,21 @@ impl<'s> Parser<'s> {
                 let name = format!("{word}.{}", self.word()?);
                 self.function(&name, at)
             }
-            _ => match TYPES.into_iter().find(|name| *name == word) {
-                Some(name) => Ok(Expr::Constant(Value::Type(name))),
-                None => self.refuse(at, format!("nothing is named {word}")),
-            },
+            _ => self.type_name(word, at),
+        }
+    }
+
+    /// From after its first word.
+    fn type_name(&mut self, first: &str, at: usize) -> Parsed {
+        let mut name = first.to_owned();
+        while TYPES.iter().any(|known| known.strip_prefix(&name).is_some_and(|rest| rest.starts_with('.')))
+            && self.take(".")
+        {
+            name = format!("{name}.{}", self.word()?);
+        }
+        match TYPES.into_iter().find(|known| *known == name) {
+            Some(known) => Ok(Expr::Constant(Value::Type(known))),
+            None => self.refuse(at, format!("nothing is named {name}")),
         }
     }
 
