@@ -132,6 +132,23 @@ cases:
     expect:
       verdict: denied
       violations: [{message: 'set() %!d(string=x) 00042 1.2 "a"%!(EXTRA string=true)'}]
+  - name: reads versions as OPA does
+    settings:
+      rego: |
+        package versions
+        rising := ["0.9.0", "v1.0.0-2", "1.0.0-010", "1.0.0-a", "1.0.0-a.1", "1.0.0-a-", "v1.0.0", "1.02.0", "2024.01.05"]
+        valid := ["v1.2.3", "01.2.3", "1.2.3-", "1.2.3+", "1.2.3-01", "1.2.3+a-b.01"]
+        invalid := ["V1.2.3", "vv1.2.3", "1.2", "1.2.3.4", " 1.2.3", "1.2.3-a..b", "1.2.3+a+b", "9223372036854775808.0.0", 1]
+        violation[{"msg": sprintf("order %v %v", [a, b])}] {
+          a := rising[i]; b := rising[j]; i < j
+          not [semver.compare(a, b), semver.compare(b, a)] == [-1, 1]
+        }
+        violation[{"msg": sprintf("invalid %v", [v])}] { v := valid[_]; not semver.is_valid(v) }
+        violation[{"msg": sprintf("valid %v", [v])}] { v := invalid[_]; semver.is_valid(v) }
+        violation[{"msg": sprintf("compared %v", [v])}] { v := invalid[_]; semver.compare(v, "1.0.0") }
+        violation[{"msg": "the only one"}] { semver.compare("v1.2.3+a", "1.2.3+b", 0) }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: the only one}]}
   - name: refuses a function that it lacks, even in a rule that never runs
     settings:
       rego: |

@@ -4,6 +4,7 @@ mod format;
 mod glob;
 mod net;
 mod regex;
+mod semver;
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -17,7 +18,7 @@ pub use self::regex::prepare_patterns;
 /// None is undefined, as OPA makes a call with unfit arguments. The number of arguments has been checked.
 type Function = fn(&[Value]) -> Option<Value>;
 
-const FUNCTIONS: [(&str, u8, Function); 18] = [
+const FUNCTIONS: [(&str, u8, Function); 20] = [
     ("all", 1, |arguments| Some(members(&arguments[0])?.iter().all(is_true).into())),
     ("any", 1, |arguments| Some(members(&arguments[0])?.iter().any(is_true).into())),
     ("glob.match", 3, glob::is_match),
@@ -32,6 +33,8 @@ const FUNCTIONS: [(&str, u8, Function); 18] = [
     ("regex.match", 2, regex::is_match),
     ("regex.replace", 3, regex::replace),
     ("regex.split", 2, regex::split),
+    ("semver.compare", 2, semver::compare),
+    ("semver.is_valid", 1, semver::is_valid),
     ("set_diff", 2, |arguments| Some(arguments[0].as_set().ok()?.difference(arguments[1].as_set().ok()?).into_value())),
     ("sprintf", 2, format::sprintf),
     ("to_number", 1, to_number),
