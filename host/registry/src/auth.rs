@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use reqwest::Url;
 use reqwest::blocking::{Client, RequestBuilder};
+use serde_json::{Map, Value};
 use stile_object::manifest;
+use stile_values::Image;
 
 use crate::Error;
 
@@ -25,15 +27,16 @@ impl Authorization {
     }
 
     pub fn from_token_reply(json: &[u8]) -> Option<Self> {
-        let reply: serde_json::Value = serde_json::from_slice(json).ok()?;
+        let reply: Value = serde_json::from_slice(json).ok()?;
         let token =
             ["token", "access_token"].iter().filter_map(|key| reply[key].as_str()).find(|token| !token.is_empty());
         token.map(|token| Self::Bearer(token.to_owned()))
     }
 }
 
-/// The login for `registry` in Docker's `config.json`, or from the helper that it names.
-pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Error> {
+/// The login for `image` in Docker's `config.json`, or from the helper that it names.
+pub(crate) fn credential(image: &Image) -> Result<Option<DockerCredential>, Error> {
+    let registry = image.registry();
     let folder =
         std::env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".docker")));
     let Some(path) = folder.map(|folder| folder.join("config.json")).filter(|path| path.exists()) else {
@@ -43,7 +46,7 @@ pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Err
         |problem: &str| Error::Refused(format!("cannot get a login for {registry} from {}: {problem}", path.display()));
     let config = manifest::read_text(&path).map_err(|problem| refuse(&problem))?;
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    match docker_credential::get_credential_from_reader(without_empty_fields(&config).as_bytes(), server) {
+    match docker_credential::get_credential_from_reader(narrowed(&config, server, image).as_bytes(), server) {
         Ok(credential) => Ok(Some(credential)),
         Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
         Err(_) if config.trim().is_empty() => Ok(None),
@@ -62,16 +65,36 @@ pub(crate) fn credential(registry: &str) -> Result<Option<DockerCredential>, Err
     }
 }
 
-/// Some tools write `"identitytoken": ""` or `"auth": ""` beside the login that counts.
-fn without_empty_fields(config: &str) -> String {
-    let Ok(mut parsed) = serde_json::from_str::<serde_json::Value>(config) else { return config.to_owned() };
-    let logins = parsed
-        .get_mut("auths")
-        .and_then(|auths| auths.as_object_mut())
-        .into_iter()
-        .flat_map(|auths| auths.values_mut());
-    logins.filter_map(|login| login.as_object_mut()).for_each(|login| login.retain(|_, value| value != ""));
+/// The configuration with no entry of `auths` but the one for `image`, which is filed under `server`.
+fn narrowed(config: &str, server: &str, image: &Image) -> String {
+    let Ok(mut parsed) = serde_json::from_str::<Value>(config) else { return config.to_owned() };
+    if let Some(auths) = parsed.get_mut("auths").and_then(Value::as_object_mut) {
+        // Some tools write `"identitytoken": ""` or `"auth": ""` beside the login that counts.
+        auths.values_mut().filter_map(Value::as_object_mut).for_each(|login| login.retain(|_, value| value != ""));
+        let logins = auths.iter().filter(|(_, login)| login.as_object().is_none_or(|fields| !fields.is_empty()));
+        let best = logins.filter_map(|(key, login)| Some((closeness(key, image)?, key == server, login)));
+        let best = best.max_by_key(|(closeness, is_exact, _)| (*closeness, *is_exact));
+        *auths = Map::from_iter(best.map(|(.., login)| (server.to_owned(), login.clone())));
+    }
     parsed.to_string()
+}
+
+/// How well a key of `auths` fits an image, if it does. As for the kubelet, the longest path wins.
+fn closeness(key: &str, image: &Image) -> Option<usize> {
+    let url = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://"));
+    let (host, path) = url.unwrap_or(key).split_once('/').unwrap_or((url.unwrap_or(key), ""));
+    let host = if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host };
+    if !host.eq_ignore_ascii_case(image.registry()) {
+        return None;
+    }
+    match path.trim_end_matches('/') {
+        "" | "v1" | "v2" => Some(1),
+        path if image.path().strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) => {
+            Some(1 + path.len())
+        }
+        // Docker takes a URL to stand for its whole host.
+        _ => url.map(|_| 0),
+    }
 }
 
 /// Where a `WWW-Authenticate: Bearer` header says to get a token.

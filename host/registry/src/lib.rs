@@ -9,6 +9,7 @@ mod manifest;
 mod progress;
 mod pull;
 mod push;
+mod referrers;
 mod reply;
 mod repository;
 mod tls;

@@ -111,7 +111,7 @@ impl Repository {
             return Ok(reply);
         }
         let service = reply.headers(WWW_AUTHENTICATE).find_map(TokenService::parse);
-        self.authorization = match (service, auth::credential(self.image.registry())?) {
+        self.authorization = match (service, auth::credential(&self.image)?) {
             (Some(service), credential) => Some(self.token(&service, credential.as_ref())?),
             (None, Some(DockerCredential::UsernamePassword(user, password))) => {
                 Some(Authorization::Basic { user, password })

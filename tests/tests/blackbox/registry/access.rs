@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 use stile_tests::registry::{PASSWORD, USER, basic_login, docker_login};
 use stile_tests::registry_mock::{Behaviour, MockRegistry, TOKEN};
-use stile_tests::{Output, assert_mentions, hostile};
+use stile_tests::stub::{Stub, response};
+use stile_tests::{Certificate, Output, assert_mentions, hostile};
 
 use super::user::{User, empty_registry, expect_verdict};
 
@@ -113,4 +114,48 @@ fn a_push_that_is_sent_to_a_login_page_fails() {
     files.write("policy.wasm", hostile::MODULE);
     let output = files.stile(&["push", "policy.wasm", &mock.reference()]).run().expect_code(2);
     assert!(output.stdout.is_empty() && mock.requests_for("/login") == 0, "{output:?}");
+}
+
+#[test]
+fn the_login_with_the_longest_path_that_fits_is_used() {
+    let (registry, user, reference) = empty_registry();
+    user.push(&reference);
+    let works = |right: &str, wrong: &[&str]| {
+        let login =
+            |key: &str, password| (key.replace("HOST", registry.address()), json!({"auth": basic_login(password)}));
+        let auths = wrong.iter().map(|key| login(key, WRONG_PASSWORD)).chain([login(right, PASSWORD)]);
+        user.configure_docker(&json!({"auths": serde_json::Map::from_iter(auths)}).to_string());
+        user.stile(&["push", hostile::FILE, &reference]).run().code == 0
+    };
+    assert!(works("HOST/team", &["HOST", "HOST/other", "HOST/team/pol"]));
+    assert!(works("https://HOST/team/policy/", &["HOST/team", "https://HOST/other"]));
+    assert!(works("HOST", &["HOST/te", "https://HOST/other"]));
+    assert!(works("https://HOST/v2/", &[]));
+    assert!(!works("HOST/other", &[]), "another team's login was sent");
+}
+
+/// The registry is not on loopback as far as Stile can tell: every connection goes to a proxy, which sees all that
+/// is sent without TLS.
+#[test]
+fn a_registry_with_tls_cannot_have_the_login_sent_over_plain_http() {
+    let (certificate, user) = (Certificate::for_names(&["registry.test"]), User::new());
+    user.files.write("ca.pem", &certificate.pem);
+    user.configure_docker(&docker_login("registry.test", PASSWORD));
+    for (status, header) in [
+        (401, "www-authenticate: Bearer realm=\"http://registry.test/token\"\r\n"),
+        (401, "www-authenticate: Bearer realm=\"http://tokens.test/token\"\r\n"),
+        (307, "location: http://registry.test/v2/policy/manifests/v1\r\n"),
+    ] {
+        let registry = Stub::start(Some(&certificate), move |_, out| out.write_all(&response(status, header, b"")));
+        let proxy = Stub::proxy_to(registry.address);
+        let pull = user.stile(&["pull", "--registry-ca", "ca.pem", "oci://registry.test/policy:v1"]);
+        let output = proxy.used_by(pull).run().expect_code(2);
+        assert_mentions(&output.stderr, &["over plain HTTP"]);
+        assert_keeps_secrets(&output);
+        let in_the_clear = proxy.take_requests();
+        assert!(
+            in_the_clear.starts_with("CONNECT registry.test:443") && !in_the_clear.contains("http://"),
+            "{in_the_clear}"
+        );
+    }
 }
