@@ -128,6 +128,98 @@ cases:
     workload: *job
     context: [*neighbour]
     expect: {state: pending, message: the budget of ClusterQueue east}
+  - name: counts the Pods of an elastic job whose new slice waits
+    workload: *job
+    context:
+      - &replaced
+        apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: &first {name: first, namespace: lab, annotations: {kueue.x-k8s.io/elastic-job: "true"}}
+        status:
+          admission: *six
+          conditions: [*reserved, *admitted, &finished {type: Finished, status: "True", reason: WorkloadSliceReplaced}]
+          admissionChecks: *ready
+      - &growing
+        apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: &second
+          name: second
+          namespace: lab
+          annotations: {kueue.x-k8s.io/elastic-job: "true", kueue.x-k8s.io/workload-slice-replacement-for: lab/first}
+        spec: &four-pods {podSets: [{name: main, count: 4, template: {spec: {containers: [{name: app, image: trainer}]}}}]}
+        status:
+          admission: &eight {clusterQueue: west, podSetAssignments: [{name: main, count: 4, resourceUsage: {nvidia.com/gpu: "8"}}]}
+          conditions: [*reserved]
+          admissionChecks: &pending [{name: test, state: Pending}]
+    expect: {state: pending}
+  - name: does not count the Pods that it waits to add
+    settings: &ten {resource: nvidia.com/gpu, limit: 10}
+    workload: *job
+    context: [*replaced, *growing]
+    expect: {state: ready}
+  - name: counts the whole new slice once the old one is deleted
+    settings: *ten
+    workload: *job
+    context: [*growing]
+    expect: {state: pending}
+  - name: counts them after the job has asked to grow twice
+    workload: *job
+    context:
+      - *replaced
+      - apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: *second
+        status: {admission: *eight, conditions: [*reserved, *finished], admissionChecks: *pending}
+      - apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata:
+          name: third
+          namespace: lab
+          annotations: {kueue.x-k8s.io/elastic-job: "true", kueue.x-k8s.io/workload-slice-replacement-for: lab/second}
+        status: {admission: *eight, conditions: [*reserved], admissionChecks: *pending}
+    expect: {state: pending}
+  - name: counts nothing of an elastic job that was evicted and waits to start again
+    workload: *job
+    context:
+      - *replaced
+      - apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: *second
+        status: {admission: *eight, conditions: [*reserved, {type: Evicted, status: "False"}], admissionChecks: *pending}
+    expect: {state: ready}
+  - name: does not count an elastic job's Pods against its own growth
+    workload: *growing
+    context:
+      - &current
+        apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: *first
+        status: {admission: *six, conditions: [*reserved, *admitted], admissionChecks: *ready}
+    expect: {state: ready}
+  - name: counts a job once while both its slices have a share
+    settings: {resource: nvidia.com/gpu, limit: 12}
+    workload: *job
+    context:
+      - *current
+      - apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: *second
+        status: {admission: *eight, conditions: [*reserved], admissionChecks: *ready}
+    expect: {state: ready}
+  - name: holds growth past the limit, and does not stop the job
+    settings: {resource: nvidia.com/gpu, limit: 7}
+    workload: *growing
+    context: [*replaced]
+    expect: {state: pending}
+  - name: frees the share of an elastic job that has shrunk
+    workload: *job
+    context:
+      - apiVersion: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        metadata: *first
+        spec: {podSets: [{name: main, count: 2}]}
+        status: {admission: *six, conditions: [*reserved, *admitted], admissionChecks: *ready}
+    expect: {state: ready}
   - name: lets a job keep its share when the limit is lowered
     settings: {resource: nvidia.com/gpu, limit: 1}
     state: ready

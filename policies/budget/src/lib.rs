@@ -3,13 +3,15 @@
 //! It keeps no ledger: a Workload has its share from the moment that its check is Ready. The host decides one at a
 //! time, and shows each decision to the next lookup.
 
+mod slices;
 mod usage;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use stile_policy::prelude::*;
 
-use crate::usage::Claim;
+use crate::usage::{Claim, identity};
 
 /// Only a fallback, since a change in what was looked up has the host ask again at once.
 const ASK_AGAIN: Duration = Duration::from_secs(10 * 60);
@@ -61,9 +63,12 @@ fn check(settings: &Settings, check: &Check) -> Result<Answer> {
         GroupBy::Namespace => format!("namespace {}", identity(&own)?.0),
         GroupBy::ClusterQueue => format!("ClusterQueue {}", cluster_queue(&own)?),
     };
-    Ok(if wanted > *limit {
+    // An elastic job may have shrunk again since it got its quota.
+    let needed = usage::held(&own, resource)?;
+    // To reject a job's growth would stop the job.
+    Ok(if needed > limit.nanos() && !slices::is_growth(&own)? {
         Answer::rejected(format!("it needs {wanted} of {resource}, and the whole budget of {group} is {limit}"))
-    } else if used_by_others(settings, check)?.saturating_add(wanted.nanos()) > limit.nanos() {
+    } else if used_by_others(settings, check)?.saturating_add(needed) > limit.nanos() {
         // What is in use is left out, or each change would rewrite every Workload that waits.
         Answer::pending(format!("waiting for {wanted} of {resource}; the budget of {group} is {limit}"))
             .after(ASK_AGAIN)
@@ -83,27 +88,37 @@ fn used_by_others(settings: &Settings, check: &Check) -> Result<i128> {
     if settings.group_by == GroupBy::Namespace {
         query = query.namespace(own_identity.0);
     }
-    let mut used = 0_i128;
+    let is_other_in_group = |other: &Field| -> Result<bool> {
+        Ok(identity(other)? != own_identity
+            && (settings.group_by != GroupBy::ClusterQueue || cluster_queue(other)? == own_queue))
+    };
+    let (mut shares, mut replaced) = (Vec::new(), BTreeSet::from_iter(slices::replaced_by(&own)?));
     for (claim, path, value) in [
         (Claim::Ready, "/status/admissionChecks/*/state", "Ready"),
         (Claim::Running, "/status/conditions/*/type", "Admitted"),
     ] {
         for other in check.lookup(&query.clone().having(path, value))? {
-            if usage::claim(&other, &siblings)? == Some(claim)
-                && identity(&other)? != own_identity
-                && (settings.group_by != GroupBy::ClusterQueue || cluster_queue(&other)? == own_queue)
-            {
-                used = used.saturating_add(usage::held(&other, &settings.resource)?);
+            if usage::claim(&other, &siblings)? == Some(claim) && is_other_in_group(&other)? {
+                shares.push((identity(&other)?, usage::held(&other, &settings.resource)?));
+                replaced.extend(slices::replaced_by(&other)?);
             }
         }
     }
-    Ok(used)
-}
-
-/// Namespace and name.
-fn identity<'r>(workload: &Field<'r>) -> Result<(&'r str, &'r str)> {
-    let text = |key| workload.get("metadata").get(key).str().map(Option::unwrap_or_default);
-    Ok((text("namespace")?, text("name")?))
+    let mut all_slices = BTreeMap::new();
+    for slice in check.lookup(&query.having(slices::MARK, "true"))? {
+        all_slices.insert(identity(&slice)?, slice);
+    }
+    // A slice's share takes in the Pods of the one that it replaces.
+    shares.retain(|(holder, _)| !(replaced.contains(holder) && all_slices.contains_key(holder)));
+    for (holder, slice) in &all_slices {
+        if usage::claim(slice, &siblings)? == Some(Claim::Waiting)
+            && is_other_in_group(slice)?
+            && !replaced.contains(holder)
+        {
+            shares.push((*holder, slices::inherited(slice, &all_slices, &settings.resource)?));
+        }
+    }
+    Ok(shares.into_iter().map(|(_, share)| share).fold(0, i128::saturating_add))
 }
 
 fn cluster_queue<'r>(workload: &Field<'r>) -> Result<&'r str> {

@@ -3,9 +3,10 @@
 use stile_policy::prelude::*;
 
 /// All that is read of another Workload, but for the amounts.
-pub const FIELDS: [&str; 12] = [
+pub const FIELDS: [&str; 13] = [
     "/metadata/name",
     "/metadata/namespace",
+    "/metadata/annotations/kueue.x-k8s.io~1workload-slice-replacement-for",
     "/spec/podSets/*/name",
     "/spec/podSets/*/count",
     "/status/conditions/*/type",
@@ -22,25 +23,32 @@ pub fn amount_pointer(resource: &str) -> String {
     format!("/status/admission/podSetAssignments/*/resourceUsage/{}", resource.replace('~', "~0").replace('/', "~1"))
 }
 
-/// Why a Workload has a share.
+/// Why a Workload has a share, or that it has none yet.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Claim {
     Ready,
     /// Admitted, though the check is not Ready. An eviction resets the checks at once, and the Pods go later.
     Running,
+    Waiting,
 }
 
+/// None if the Workload has no such condition.
+pub fn condition(workload: &Field, r#type: &str) -> Result<Option<bool>> {
+    let entry = find(&workload.get("status").get("conditions"), "type", r#type)?;
+    entry.map(|entry| Ok(entry.get("status").str()? == Some("True"))).transpose()
+}
+
+pub fn holds(workload: &Field, r#type: &str) -> Result<bool> {
+    Ok(condition(workload, r#type)? == Some(true))
+}
+
+/// None unless it has quota and is under one of `checks`.
 pub fn claim(workload: &Field, checks: &[&str]) -> Result<Option<Claim>> {
-    let status = workload.get("status");
-    let holds = |condition| -> Result<bool> {
-        let entry = find(&status.get("conditions"), "type", condition)?;
-        entry.map_or(Ok(false), |entry| Ok(entry.get("status").str()? == Some("True")))
-    };
-    if holds("Finished")? || !holds("QuotaReserved")? {
+    if holds(workload, "Finished")? || !holds(workload, "QuotaReserved")? {
         return Ok(None);
     }
     let mut is_listed = false;
-    for entry in status.get("admissionChecks").items()? {
+    for entry in workload.get("status").get("admissionChecks").items()? {
         if entry.get("name").str()?.is_some_and(|name| checks.contains(&name)) {
             if entry.get("state").str()? == Some("Ready") {
                 return Ok(Some(Claim::Ready));
@@ -48,7 +56,15 @@ pub fn claim(workload: &Field, checks: &[&str]) -> Result<Option<Claim>> {
             is_listed = true;
         }
     }
-    Ok((is_listed && holds("Admitted")?).then_some(Claim::Running))
+    Ok(is_listed.then_some(if holds(workload, "Admitted")? { Claim::Running } else { Claim::Waiting }))
+}
+
+/// Namespace and name.
+pub type Identity<'r> = (&'r str, &'r str);
+
+pub fn identity<'r>(workload: &Field<'r>) -> Result<Identity<'r>> {
+    let text = |key| workload.get("metadata").get(key).str().map(Option::unwrap_or_default);
+    Ok((text("namespace")?, text("name")?))
 }
 
 /// What Kueue reserved for it.
@@ -58,16 +74,16 @@ pub fn reserved(workload: &Field, resource: &str) -> Result<Quantity> {
         .try_fold(Quantity::ZERO, |sum, assignment| Ok(sum.saturating_add(amount(&assignment, resource)?)))
 }
 
-/// What was reserved, less the part of the Pods that the job no longer needs. In billionths.
+/// What was reserved, less the part of the Pods that the job no longer needs, being done or scaled down. In billionths.
 pub fn held(workload: &Field, resource: &str) -> Result<i128> {
     let mut held = 0_i128;
     for assignment in assignments(workload).items()? {
         let name = assignment.get("name").str()?.unwrap_or("main");
         let count_in = |list: Field| find(&list, "name", name)?.map_or(Ok(None), |entry| entry.get("count").int());
         let mut amount = amount(&assignment, resource)?.nanos();
-        if let Some(reclaimable) = count_in(workload.get("status").get("reclaimablePods"))? {
-            // The reclaimable count is against the spec's, which is above the assigned one after a partial admission.
-            let asked = count_in(workload.get("spec").get("podSets"))?.unwrap_or(1);
+        // The reclaimable count is against the spec's, which is above the assigned one after a partial admission.
+        if let Some(asked) = count_in(workload.get("spec").get("podSets"))? {
+            let reclaimable = count_in(workload.get("status").get("reclaimablePods"))?.unwrap_or_default();
             let assigned = assignment.get("count").int()?.unwrap_or(asked);
             let remaining = asked.saturating_sub(reclaimable).max(0);
             if remaining < assigned {
