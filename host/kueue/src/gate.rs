@@ -13,6 +13,7 @@ use stile_values::Doc;
 
 use crate::answer::Answer;
 use crate::input::Input;
+use crate::waits::{Cause, Wait, is_budget, is_provisioning_request};
 use crate::{PodSetUpdate, State, Workload, pods, updates};
 
 /// For all of a Workload's modules, waits for a registry included.
@@ -55,6 +56,29 @@ pub struct Verdict {
     pub objects: Vec<Option<Vec<Value>>>,
     /// Whether a module gave no usable answer. That counts as Pending.
     pub has_failed: bool,
+    /// What the Workload's other checks must know of this one.
+    pub wait: Option<Wait>,
+}
+
+/// One module's part in a verdict.
+struct Asked {
+    answer: Answer,
+    has_failed: bool,
+    is_budget: bool,
+    has_objects: bool,
+    /// Whether it wants a ProvisioningRequest, or has one.
+    provisions: bool,
+}
+
+impl Asked {
+    fn cause(&self) -> Option<Cause> {
+        match self.answer.state {
+            State::Ready => None,
+            _ if self.has_failed => Some(Cause::Unknown),
+            _ if self.is_budget && !self.provisions => Some(Cause::Budget),
+            _ => Some(Cause::Other),
+        }
+    }
 }
 
 impl Verdict {
@@ -67,7 +91,13 @@ impl Verdict {
             pod_set_updates: Vec::new(),
             objects: Vec::new(),
             has_failed: true,
+            wait: None,
         }
+    }
+
+    /// Whether the Workload has its shares, though the check may still wait for nodes.
+    pub fn asks_for_nodes(&self) -> bool {
+        self.objects.iter().flatten().flatten().any(asks_for_nodes)
     }
 }
 
@@ -76,45 +106,36 @@ impl Gate {
         self.modules.iter().any(judges_pods)
     }
 
-    /// Asks every module. The most decisive state wins: Rejected, then Retry, then Pending.
+    /// For a Workload that has no other check.
     pub async fn decide(&self, situation: &Situation<'_>) -> Verdict {
+        self.decide_beside(situation, &[]).await
+    }
+
+    /// Asks every module. The most decisive state wins: Rejected, then Retry, then Pending. `waits` are those of all
+    /// the Workload's checks.
+    pub async fn decide_beside(&self, situation: &Situation<'_>, waits: &[Wait]) -> Verdict {
+        let wait_for = |cause| Wait { check: situation.check.to_owned(), cause };
         let input = match Input::gather(situation) {
             Ok(input) => input,
-            Err(problem) => return Verdict::failure(problem),
+            Err(problem) => return Verdict { wait: Some(wait_for(Cause::Unknown)), ..Verdict::failure(problem) },
         };
-        let deadline = Instant::now() + TIME_FOR_ALL;
-        let (mut answers, mut joined, mut objects, mut has_failed) =
-            (Vec::<Answer>::new(), Vec::new(), Vec::new(), false);
-        for (place, module) in self.modules.iter().enumerate() {
-            let answered = ask(module, place, situation, &input, deadline).await.and_then(|mut answer| {
-                // Kueue has merged those of a Ready check already, and they cannot change.
-                let is_new = answer.state == State::Ready && situation.workload.state(situation.check) != State::Ready;
-                for update in std::mem::take(&mut answer.pod_set_updates).into_iter().filter(|_| is_new) {
-                    updates::add(&mut joined, update, &input.pod_sets, situation.workload, situation.check)?;
-                }
-                Ok(answer)
-            });
-            has_failed |= answered.is_err();
-            let mut answer = answered.unwrap_or_else(|problem| Answer {
-                state: State::Pending,
-                message: format!("{} failed: {problem}", module.spec.module),
-                after_seconds: None,
-                pod_set_updates: Vec::new(),
-                objects: None,
-            });
-            // Nodes are not to be bought for a Workload that an earlier module still holds back.
-            let may_act = answers.iter().all(|earlier| earlier.state == State::Ready);
-            let mut wanted = answer.objects.take().filter(|_| may_act);
-            // Nor kept: their booking would expire, and a wait would so use up the retries.
-            let has_objects = situation.objects.get(place).is_some_and(|existing| !existing.is_empty());
-            if has_objects && !may_act && !has_failed && !situation.workload.is_admitted() {
-                (wanted, answer.state) = (Some(Vec::new()), State::Pending);
-                answer.message.clear();
-            }
-            objects.push(wanted);
-            answers.push(answer);
+        let (mut asked, joined) = self.ask_all(situation, &input).await;
+        let has_failed = asked.iter().any(|module| module.has_failed);
+        let wait = asked.iter().filter(|module| !module.provisions).filter_map(Asked::cause).max().map(wait_for);
+
+        let is_admitted = situation.workload.is_admitted();
+        let others: Vec<Wait> =
+            waits.iter().filter(|wait| wait.check != situation.check && !is_admitted).cloned().collect();
+        let objects = objects_to_have(&mut asked, &others, is_admitted);
+        // To hold one share while waiting for another is how two Workloads come to wait for each other.
+        if let Some(other) = others.iter().find(|wait| wait.cause == Cause::Budget)
+            && asked.iter().all(|module| module.answer.state == State::Ready)
+            && let Some(Asked { answer, .. }) = asked.iter_mut().find(|module| module.is_budget)
+        {
+            (answer.state, answer.message) = (State::Pending, waiting_for(other));
         }
 
+        let answers: Vec<Answer> = asked.into_iter().map(|module| module.answer).collect();
         let state = answers.iter().map(|answer| answer.state).max().unwrap_or(State::Ready);
         let deciding = || answers.iter().filter(|answer| answer.state == state);
         let messages: Vec<&str> = deciding().map(|answer| &*answer.message).filter(|text| !text.is_empty()).collect();
@@ -136,13 +157,80 @@ impl Gate {
             }
         };
         let pod_set_updates = if state == State::Ready { joined } else { Vec::new() };
-        Verdict { state, message: one_line(message, MAX_MESSAGE_BYTES), after, pod_set_updates, objects, has_failed }
+        let message = one_line(message, MAX_MESSAGE_BYTES);
+        Verdict { state, message, after, pod_set_updates, objects, has_failed, wait }
+    }
+
+    /// It also joins the pod set updates of those that are ready.
+    async fn ask_all(&self, situation: &Situation<'_>, input: &Input<'_>) -> (Vec<Asked>, Vec<PodSetUpdate>) {
+        let deadline = Instant::now() + TIME_FOR_ALL;
+        let (mut asked, mut joined) = (Vec::new(), Vec::new());
+        for (place, module) in self.modules.iter().enumerate() {
+            let answered = ask(module, place, situation, input, deadline).await.and_then(|mut answer| {
+                // Kueue has merged those of a Ready check already, and they cannot change.
+                let is_new = answer.state == State::Ready && situation.workload.state(situation.check) != State::Ready;
+                for update in std::mem::take(&mut answer.pod_set_updates).into_iter().filter(|_| is_new) {
+                    updates::add(&mut joined, update, &input.pod_sets, situation.workload, situation.check)?;
+                }
+                Ok(answer)
+            });
+            let has_failed = answered.is_err();
+            let answer = answered.unwrap_or_else(|problem| Answer {
+                state: State::Pending,
+                message: format!("{} failed: {problem}", module.spec.module),
+                after_seconds: None,
+                pod_set_updates: Vec::new(),
+                objects: None,
+            });
+            let mut existing = situation.objects.get(place).into_iter().flatten().map(|object| object.root());
+            let has_objects = existing.clone().next().is_some();
+            let provisions = answer.objects.iter().flatten().any(asks_for_nodes)
+                || existing.any(|object| is_provisioning_request(object.str_at("/apiVersion"), object.str_at("/kind")));
+            asked.push(Asked { answer, has_failed, is_budget: is_budget(module), has_objects, provisions });
+        }
+        (asked, joined)
     }
 
     fn backoff(&self, retries: u32) -> Duration {
         let first = self.retry.backoff;
         first.saturating_mul(2_u32.saturating_pow(retries)).min(LONGEST_BACKOFF.max(first))
     }
+}
+
+fn asks_for_nodes(object: &Value) -> bool {
+    is_provisioning_request(object["apiVersion"].as_str(), object["kind"].as_str())
+}
+
+/// For each module, the objects that are to exist. One that is held back makes none.
+fn objects_to_have(asked: &mut [Asked], others: &[Wait], is_admitted: bool) -> Vec<Option<Vec<Value>>> {
+    let mut objects = Vec::new();
+    for place in 0..asked.len() {
+        let (earlier, provisions) = (&asked[..place], asked[place].provisions);
+        // Nodes are not to be bought for a Workload that a budget or another check holds back, either.
+        let budgets = asked[place..].iter().filter(|later| provisions && later.is_budget && !later.provisions);
+        let elsewhere = others.iter().filter(|_| provisions).max_by_key(|wait| wait.cause);
+        let cause =
+            earlier.iter().chain(budgets).filter_map(Asked::cause).chain(elsewhere.map(|wait| wait.cause)).max();
+        let own = &mut asked[place];
+        let mut wanted = own.answer.objects.take().filter(|_| cause.is_none());
+        if cause.is_some() && !own.has_failed && !is_admitted {
+            // Nor kept: their booking would expire, and a wait would so use up the retries.
+            let gives_up = own.has_objects && cause > Some(Cause::Unknown);
+            if gives_up {
+                wanted = Some(Vec::new());
+            }
+            if gives_up || (provisions && !own.has_objects && own.answer.state <= State::Pending) {
+                (own.answer.state, own.answer.message) =
+                    (State::Pending, elsewhere.map(waiting_for).unwrap_or_default());
+            }
+        }
+        objects.push(wanted);
+    }
+    objects
+}
+
+fn waiting_for(wait: &Wait) -> String {
+    format!("waiting for the check {}", wait.check)
 }
 
 fn judges_pods(module: &Bound) -> bool {

@@ -8,11 +8,13 @@ mod gate;
 mod input;
 mod pods;
 mod updates;
+mod waits;
 mod workload;
 
 pub use answer::{PodSetUpdate, State, Toleration};
 pub use controller::{CheckLoader, Controller, Counts};
 pub use gate::{Gate, Situation, Verdict};
+pub use waits::{Wait, depend_on_each_other};
 pub use workload::Workload;
 
 /// The `controllerName` of an AdmissionCheck that Stile keeps.

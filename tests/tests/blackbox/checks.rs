@@ -113,6 +113,38 @@ fn a_budget_counts_the_context_and_earlier_inputs_that_keep_their_quota() {
     );
 }
 
+fn budget(limit: u32) -> Value {
+    builtin_module("budget", json!({"resource": GPU, "limit": limit}))
+}
+
+/// For each input, the state of each WorkloadCheck, with a `+` if it wants objects.
+fn outcomes(checks: &[(&str, &[Value])], inputs: &[Value]) -> Vec<String> {
+    let config: Vec<Value> = checks.iter().map(|(name, all)| workload_check(name, json!({"checks": all}))).collect();
+    let outcome = |check: &Value| {
+        format!("{}{}", check["state"].as_str().unwrap(), if check["objects"] == json!([]) { "" } else { "+" })
+    };
+    let all = |result: &Value| result["checks"].as_array().unwrap().iter().map(outcome).collect::<Vec<_>>().join(" ");
+    check(&config, &[], inputs, &["-o", "json", "--now", "2030-01-01T12:00:00Z"]).results().iter().map(all).collect()
+}
+
+#[test]
+fn a_job_takes_a_share_of_all_its_budgets_or_of_none() {
+    let inputs = [using("first", 3), using("second", 3), using("third", 1)];
+    let found = outcomes(&[("a", &[budget(6)]), ("b", &[budget(4)])], &inputs);
+    assert_eq!(found, ["Ready Ready", "Pending Pending", "Ready Ready"]);
+}
+
+#[test]
+fn nodes_are_asked_for_only_within_the_budget_wherever_it_is_listed() {
+    let nodes = || builtin_module("provisioning", json!({"provisioningClassName": "queued"}));
+    let inputs = [using("first", 3), using("second", 3)];
+    assert_eq!(outcomes(&[("a", &[budget(4), nodes()])], &inputs), ["Pending+", "Pending"]);
+    assert_eq!(outcomes(&[("a", &[nodes(), budget(4)])], &inputs), ["Pending+", "Pending"]);
+    assert_eq!(outcomes(&[("a", &[nodes()]), ("b", &[budget(4)])], &inputs), ["Pending+ Ready", "Pending Pending"]);
+    let night = builtin_module("time-window", json!({"windows": [{"start": "22:00", "end": "06:00"}]}));
+    assert!(!outcomes(&[("a", &[nodes()]), ("b", &[night])], &inputs).concat().contains('+'));
+}
+
 #[test]
 fn now_sets_the_time() {
     let config = [gate(&[builtin_module("time-window", json!({"windows": [{"start": "22:00", "end": "06:00"}]}))])];

@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::Operation;
-use stile_kueue::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Workload};
+use stile_kueue::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Wait, Workload, depend_on_each_other};
 use stile_pipeline::{Context, Effect, FileContext, Pipeline, Query, redact};
 use stile_values::{Doc, Edit, apply};
 use tokio::task::block_in_place;
@@ -66,23 +66,24 @@ impl Gates {
         let mut workload = Reserved::new(fresh.root(), (&head.namespace, &generated), &*self.context, self.now)?;
         self.context.store(workload.root(), &head.namespace);
 
+        let mut waits = Vec::new();
+        if depend_on_each_other(self.gates.iter().map(|(_, gate)| gate)) {
+            for (name, gate) in &self.gates {
+                waits.extend(self.ask(gate, &self.admission_checks(name)?, &workload, &[], pipeline).await.wait);
+            }
+        }
+        let mut pending = Vec::new();
         for (name, gate) in &self.gates {
             let siblings = self.admission_checks(name)?;
-            let check = &siblings[0];
-            let context: Arc<dyn Context> = Arc::<FileContext>::clone(&self.context);
-            let situation = Situation {
-                workload: Workload(workload.root()),
-                check,
-                siblings: &siblings,
-                now: self.now,
-                objects: &[],
-                context: &context,
-                pipeline,
-            };
-            let said = gate.decide(&situation).await;
-            workload.set_state(check, said.state)?;
-            workload.set_in_check(check, "podSetUpdates", json!(said.pod_set_updates))?;
+            let said = self.ask(gate, &siblings, &workload, &waits, pipeline).await;
+            workload.set_state(&siblings[0], said.state)?;
+            workload.set_in_check(&siblings[0], "podSetUpdates", json!(said.pod_set_updates))?;
+            pending.extend((said.state == State::Pending).then(|| siblings[0].clone()));
             verdict.checks.push(Checked { name: name.clone(), verdict: said });
+        }
+        // As in a cluster, budgets count a Workload from when its nodes are asked for.
+        if verdict.checks.iter().any(|checked| checked.verdict.asks_for_nodes()) {
+            pending.iter().try_for_each(|check| workload.set_state(check, State::Ready))?;
         }
 
         let worst = verdict.checks.iter().map(|checked| checked.verdict.state).max();
@@ -95,6 +96,27 @@ impl Gates {
         verdict.decision.notes.extend(verdict.decision.skipped.take().map(|why| format!("no policy was asked: {why}")));
         verdict.unjudged_template = None;
         Ok(())
+    }
+
+    async fn ask(
+        &self,
+        gate: &Gate,
+        siblings: &[String],
+        workload: &Reserved,
+        waits: &[Wait],
+        pipeline: &Pipeline,
+    ) -> stile_kueue::Verdict {
+        let context: Arc<dyn Context> = Arc::<FileContext>::clone(&self.context);
+        let situation = Situation {
+            workload: Workload(workload.root()),
+            check: &siblings[0],
+            siblings,
+            now: self.now,
+            objects: &[],
+            context: &context,
+            pipeline,
+        };
+        gate.decide_beside(&situation, waits).await
     }
 
     /// The names under which Workloads in the context record a WorkloadCheck's state. There is at least one.

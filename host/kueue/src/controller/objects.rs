@@ -11,6 +11,7 @@ use stile_object::kinds;
 use stile_pipeline::Query;
 use stile_values::{Doc, Node};
 
+use crate::waits::is_provisioning_request;
 use crate::workload::{items, text};
 use crate::{Gate, State, Workload};
 
@@ -94,6 +95,14 @@ impl Owned {
         let mut found: Vec<Arc<Doc>> = found.filter(is_its).collect();
         found.sort_by_cached_key(|object| text(object.root(), "/kind").to_owned());
         found
+    }
+
+    /// Whether nodes have been asked for under its present reservation.
+    pub fn has_provisioning_request(&self, workload: Workload<'_>) -> bool {
+        self.of_workload(workload).iter().map(|object| object.root()).any(|object| {
+            is_provisioning_request(object.str_at("/apiVersion"), object.str_at("/kind"))
+                && is_current(object, workload)
+        })
     }
 
     /// Changes when any of a Workload's objects does.

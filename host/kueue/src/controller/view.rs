@@ -5,13 +5,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::future::BoxFuture;
+use serde_json::json;
 use stile_api::KindPattern;
 use stile_cluster::{Api, ApiResource, Changes, ClusterContext, Selection, Watch};
 use stile_object::schema::Schemas;
-use stile_pipeline::{Context, Query, WorkloadRef};
-use stile_values::Doc;
+use stile_pipeline::{Collection, Context, Key, Query, WorkloadRef};
+use stile_values::{Doc, Edit, apply};
 
-use crate::GROUP;
+use crate::workload::text;
+use crate::{GROUP, State, Workload};
 
 /// The controller watches these itself.
 pub(super) const KINDS: [&str; 4] = ["Workload", "ClusterQueue", "LocalQueue", "ResourceFlavor"];
@@ -25,6 +27,8 @@ pub(super) struct View {
     cluster: Arc<ClusterContext>,
     /// In the order of [`KINDS`].
     watches: Vec<Watch>,
+    /// The Workloads whose nodes have been asked for, with their checks shown as Ready so that budgets count them.
+    provisioning: Collection,
     asked: Mutex<Vec<Dependency>>,
 }
 
@@ -37,7 +41,7 @@ pub(super) struct Dependency {
 impl View {
     pub fn start(api: &Api, cluster: Arc<ClusterContext>, kinds: &[ApiResource], changes: &Changes) -> Self {
         let watches = kinds.iter().map(|kind| Watch::start(api, Selection::all(kind.clone()), Some(changes))).collect();
-        Self { cluster, watches, asked: Mutex::default() }
+        Self { cluster, watches, provisioning: Collection::default(), asked: Mutex::default() }
     }
 
     pub async fn listed(&self) {
@@ -50,9 +54,33 @@ impl View {
         &self.watches[0]
     }
 
+    /// Shows these checks of a Workload as Ready, where they are Pending, and its others as they are.
+    pub fn show_as_ready(&self, key: &Key, workload: Workload<'_>, is_shown: impl Fn(&str) -> bool) {
+        let names = workload.checks().map(|entry| text(entry, "/name")).enumerate();
+        let edits: Vec<Edit> = names
+            .filter(|(_, name)| is_shown(name) && workload.state(name) == State::Pending)
+            .map(|(place, _)| Edit::set(format!("/status/admissionChecks/{place}/state"), json!(State::Ready.as_str())))
+            .collect();
+        let shown = (!edits.is_empty()).then(|| apply(workload.0, &edits).ok()).flatten();
+        let known = self.provisioning.get(&key.0, &key.1);
+        match shown {
+            Some(shown) if known.as_ref().is_some_and(|known| known.root() == shown.root()) => {}
+            Some(shown) => self.provisioning.insert(key.clone(), Arc::new(shown)),
+            None if known.is_some() => self.provisioning.remove(key),
+            None => {}
+        }
+    }
+
+    pub fn forget_deleted(&self) {
+        let keys = self.provisioning.entries().into_iter().map(|(key, _)| key);
+        keys.filter(|key| self.workloads().objects().get(&key.0, &key.1).is_none())
+            .for_each(|key| self.provisioning.remove(&key));
+    }
+
     /// It changes whenever the answer to any lookup may have.
     pub fn revision(&self) -> u64 {
-        self.watches.iter().map(|watch| watch.objects().revision()).fold(self.cluster.revision(), u64::wrapping_add)
+        let own = self.watches.iter().map(Watch::objects).chain([&self.provisioning]);
+        own.map(Collection::revision).fold(self.cluster.revision(), u64::wrapping_add)
     }
 
     /// The lookups since the last call. Workloads are decided one at a time, so they are one decision's.
@@ -74,9 +102,22 @@ impl View {
     fn find(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
         let (group, kind) = query.group_and_kind();
         match KINDS.iter().position(|own| *own == kind).filter(|_| group == GROUP) {
+            Some(0) if self.provisioning.count() > 0 => Ok(self.find_workloads(query)),
             Some(place) => Ok(self.watches[place].objects().find(query)),
             None => self.cluster.lookup(query),
         }
+    }
+
+    fn find_workloads(&self, query: &Query) -> Vec<Arc<Doc>> {
+        fn key(object: &Doc) -> (&str, &str) {
+            let workload = Workload(object.root());
+            (workload.namespace(), workload.name())
+        }
+        let mut found = self.workloads().objects().find(query);
+        found.retain(|object| self.provisioning.get(key(object).0, key(object).1).is_none());
+        found.extend(self.provisioning.find(query));
+        found.sort_by(|one, other| key(one).cmp(&key(other)));
+        found
     }
 }
 

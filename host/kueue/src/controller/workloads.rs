@@ -17,8 +17,9 @@ use super::events::Events;
 use super::objects::{Owned, module_names};
 use super::view::{Dependency, View};
 use super::{Controller, write};
+use crate::waits::Cause;
 use crate::workload::text;
-use crate::{Gate, Situation, State, Verdict, Workload};
+use crate::{Gate, Situation, State, Verdict, Wait, Workload, depend_on_each_other};
 
 /// For delays, and for the lookups whose watches wake nobody.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -50,6 +51,21 @@ struct Reconciler<'a> {
 
 fn version(workload: Workload<'_>) -> String {
     text(workload.0, "/metadata/resourceVersion").to_owned()
+}
+
+fn is_loading(gate: &Gate, workload: Workload<'_>, pipeline: &Pipeline) -> bool {
+    gate.judges_pods() && pipeline.is_loading_for(workload.namespace())
+}
+
+fn situation<'a>(
+    workload: Workload<'a>,
+    name: &'a str,
+    Check { siblings, .. }: &'a Check,
+    objects: &'a [Vec<Arc<Doc>>],
+    context: &'a Arc<dyn Context>,
+    pipeline: &'a Pipeline,
+) -> Situation<'a> {
+    Situation { workload, check: name, siblings, now: Timestamp::now(), objects, context, pipeline }
 }
 
 pub(super) async fn keep(controller: &Controller, kinds: &[ApiResource], mut checks: watch::Receiver<Checks>) {
@@ -120,11 +136,20 @@ impl Reconciler<'_> {
             })
         };
         let mut due: Vec<(Key, Arc<Doc>)> = all.into_iter().filter(is_due).collect();
+        // Before any decision, since a new leader knows of these shares only by their ProvisioningRequests.
+        self.view.forget_deleted();
+        due.iter().for_each(|(key, object)| self.show_shares(key, Workload(object.root())));
         due.sort_by_cached_key(|(_, object)| {
             let priority = object.root().at("/spec/priority").and_then(Node::as_i64).unwrap_or_default();
             (Reverse(priority), text(object.root(), "/metadata/creationTimestamp").to_owned())
         });
         due.into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// A Workload has its shares from when its nodes are asked for, or more would be bought than a budget lets run.
+    fn show_shares(&self, key: &Key, workload: Workload<'_>) {
+        let has_shares = self.owned.has_provisioning_request(workload);
+        self.view.show_as_ready(key, workload, |check| has_shares && self.checks.contains_key(check));
     }
 
     fn read(&self, (namespace, name): &Key) -> Option<Arc<Doc>> {
@@ -144,7 +169,10 @@ impl Reconciler<'_> {
             problem: None,
         };
         let ours = workload.checks().filter_map(|entry| checks.get_key_value(text(entry, "/name")));
-        let mut waits = Vec::new();
+        let (mut delays, mut waits) = (Vec::new(), Vec::new());
+        if result.is_ok() {
+            result = self.waits(workload, pipeline).await.map(|found| waits = found);
+        }
         for (name, check) in ours {
             // Each check sees what the one before it wrote. Retry and Rejected stand until Kueue resets them.
             let Some(latest) = self.read(&key).filter(|_| result.is_ok()) else { break };
@@ -155,33 +183,65 @@ impl Reconciler<'_> {
             if matches!(&check.health, Health::Active(gate) if gate.judges_pods()) && !workload.is_admitted() {
                 decided.pipeline = Some(Arc::downgrade(pipeline));
             }
-            let Some(verdict) = self.decide(workload, name, check, pipeline).await else { continue };
-            result = self.record(workload, name, verdict).await.map(|wait| waits.extend(wait));
+            let Some(verdict) = self.decide(workload, name, check, &waits, pipeline).await else { continue };
+            result = self.record(workload, name, verdict).await.map(|wait| delays.extend(wait));
+        }
+        if let Some(latest) = self.read(&key) {
+            self.show_shares(&key, Workload(latest.root()));
         }
         match &result {
             // The watch will bring the newer version.
-            Err(error) if error.is_conflict() || error.is_not_found() => waits.push(RETRY),
+            Err(error) if error.is_conflict() || error.is_not_found() => delays.push(RETRY),
             Err(error) => {
                 let problem = format!("{}/{}: {error}", key.0, key.1);
                 if self.decided.get(&key).is_none_or(|known| known.problem.as_ref() != Some(&problem)) {
                     tracing::warn!("cannot write the check of a Workload, and will try again: {problem}");
                 }
                 decided.problem = Some(problem);
-                waits.push(RETRY_AFTER_REFUSAL);
+                delays.push(RETRY_AFTER_REFUSAL);
             }
             Ok(()) => {}
         }
         decided.dependencies = self.view.take_dependencies();
-        decided.ask_at = waits.into_iter().min().map(|wait| Instant::now() + wait);
+        decided.ask_at = delays.into_iter().min().map(|wait| Instant::now() + wait);
         self.decided.insert(key, decided);
     }
 
-    /// None if it must be asked again first, as while the check or a policy that it consults is loading.
-    async fn decide(&self, workload: Workload<'_>, name: &str, check: &Check, pipeline: &Pipeline) -> Option<Verdict> {
-        let gate = match &check.health {
-            Health::Active(gate) => {
-                Some(gate).filter(|gate| !(gate.judges_pods() && pipeline.is_loading_for(workload.namespace())))?
+    /// Which of its checks hold a Workload back, if the others need to know. This asks them, and acts on no answer.
+    async fn waits(&self, workload: Workload<'_>, pipeline: &Pipeline) -> Result<Vec<Wait>, Error> {
+        if workload.reserved_since().is_none() || workload.is_admitted() {
+            return Ok(Vec::new());
+        }
+        let (mut waits, mut active) = (Vec::new(), Vec::new());
+        for (name, check) in workload.checks().filter_map(|entry| self.checks.get_key_value(text(entry, "/name"))) {
+            let mut wait_for = |cause| waits.push(Wait { check: name.clone(), cause });
+            match &check.health {
+                _ if workload.state(name) > State::Pending => wait_for(Cause::Other),
+                Health::Active(gate) if !is_loading(gate, workload, pipeline) => active.push((name, check, &**gate)),
+                _ => wait_for(Cause::Unknown),
             }
+        }
+        if depend_on_each_other(active.iter().map(|(.., gate)| *gate)) {
+            for (name, check, gate) in active {
+                let objects = self.owned.of_modules(workload, name, &module_names(gate)).await?;
+                let context = Arc::clone(&self.view) as Arc<dyn Context>;
+                waits.extend(gate.decide(&situation(workload, name, check, &objects, &context, pipeline)).await.wait);
+            }
+        }
+        Ok(waits)
+    }
+
+    /// None if it must be asked again first, as while the check or a policy that it consults is loading.
+    async fn decide(
+        &self,
+        workload: Workload<'_>,
+        name: &str,
+        check: &Check,
+        waits: &[Wait],
+        pipeline: &Pipeline,
+    ) -> Option<Verdict> {
+        let gate = match &check.health {
+            Health::Active(gate) => Some(gate).filter(|gate| !is_loading(gate, workload, pipeline))?,
             Health::Loading => return None,
             Health::Inactive { message, .. } => {
                 return Some(Verdict {
@@ -191,7 +251,7 @@ impl Reconciler<'_> {
                 });
             }
         };
-        self.ask(gate, workload, name, check, pipeline).await.unwrap_or_else(|error| {
+        self.ask(gate, workload, name, check, waits, pipeline).await.unwrap_or_else(|error| {
             // One that is still being deleted is soon gone.
             let after = Some(if error.is_conflict() { RETRY } else { RETRY_AFTER_REFUSAL });
             Some(Verdict { after, ..Verdict::failure(format!("cannot make the objects that it wants: {error}")) })
@@ -204,14 +264,14 @@ impl Reconciler<'_> {
         gate: &Gate,
         workload: Workload<'_>,
         name: &str,
-        Check { siblings, .. }: &Check,
+        check: &Check,
+        waits: &[Wait],
         pipeline: &Pipeline,
     ) -> Result<Option<Verdict>, Error> {
         let (modules, context) = (module_names(gate), &(Arc::clone(&self.view) as Arc<dyn Context>));
         let objects = &self.owned.of_modules(workload, name, &modules).await?;
-        let situation =
-            Situation { workload, check: name, siblings, now: Timestamp::now(), objects, context, pipeline };
-        let (verdict, mut is_outdated) = (gate.decide(&situation).await, false);
+        let situation = situation(workload, name, check, objects, context, pipeline);
+        let (verdict, mut is_outdated) = (gate.decide_beside(&situation, waits).await, false);
         for (place, wanted) in verdict.objects.iter().enumerate().filter(|_| verdict.state <= State::Pending) {
             let Some(wanted) = wanted else { continue };
             is_outdated |= self.owned.settle(workload, name, &modules[place], &objects[place], wanted).await?;

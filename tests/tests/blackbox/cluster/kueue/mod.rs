@@ -5,6 +5,7 @@ mod builtins;
 mod provisioning;
 mod recovery;
 mod scene;
+mod shares;
 mod states;
 mod updates;
 
@@ -42,6 +43,9 @@ fn workloads_are_gated_by_checks() {
     provisioning::revoked_capacity_stops_a_running_job(&scene);
     provisioning::new_settings_replace_a_request_unless_its_job_runs(&scene);
     provisioning::a_request_follows_its_module_and_its_workload(&scene);
+
+    shares::two_budgets_do_not_deadlock(&scene);
+    shares::nodes_are_bought_only_for_a_job_that_has_its_share(&scene);
 
     recovery::a_stale_ready_does_not_land_after_an_eviction(&scene);
     recovery::another_replica_carries_on_midway(&mut scene);

@@ -14,7 +14,7 @@ const CLASS: &str = "check-capacity.autoscaling.x-k8s.io";
 const REQUESTS: &str = "/apis/autoscaling.x-k8s.io/v1/namespaces/default/provisioningrequests";
 const TEMPLATES: &str = "/api/v1/namespaces/default/podtemplates";
 
-fn module() -> Value {
+pub fn module() -> Value {
     let from_details = json!([{"key": "example.com/booking", "valueFromProvisioningClassDetail": "Booking"}]);
     let settings = json!({
         "provisioningClassName": CLASS,
@@ -184,7 +184,7 @@ fn owned(scene: &Scene, collection: &str, workload: &Value) -> Vec<Value> {
 }
 
 #[track_caller]
-fn expect_no_objects(scene: &Scene, workload: &Value) {
+pub fn expect_no_objects(scene: &Scene, workload: &Value) {
     wait_until("its objects to go", || {
         [REQUESTS, TEMPLATES].iter().all(|each| owned(scene, each, workload).is_empty())
     });
