@@ -160,7 +160,8 @@ impl Finding<'_> {
             (_, Some(path)) => format!("{}: {}", pointer::field_path(path), self.message),
             (_, None) => self.message.to_owned(),
         };
-        let Some(Waiver { name, owner, expires, .. }) = self.exemption else { return detail };
-        format!("{detail} (Exemption {name}, owner {owner}, expires {expires})")
+        let Some(Waiver { name, owner, expires, is_unverified, .. }) = self.exemption else { return detail };
+        let doubt = if *is_unverified { ", by an unverified grant" } else { "" };
+        format!("{detail} (Exemption {name}, owner {owner}, expires {expires}{doubt})")
     }
 }

@@ -187,3 +187,24 @@ fn the_example_lets_the_node_agent_through_for_its_group() {
     check("sre").expect_code(0);
     check("shop").expect_code(1);
 }
+
+#[test]
+fn each_of_many_containers_is_waived_or_not_by_itself() {
+    let name = |index: usize| format!("{}-{index}", if index % 7 == 3 { "agent" } else { "app" });
+    let mut pod = privileged_pod("many");
+    let first = json!({"image": "registry.example.com/app:1", "ports": [{"containerPort": 80, "hostPort": 80}]});
+    let containers: Vec<Value> = (0..40).map(|index| merged(first.clone(), json!({"name": name(index)}))).collect();
+    pod["spec"] = json!({"initContainers": containers[..20], "containers": containers[20..]});
+    let defaults = builtin("defaults", "secure-defaults", json!({"dropCapabilities": true}));
+    let policies = json!([{"name": "baseline"}, {"name": "defaults"}]);
+    let agents = exemption(json!({"policies": policies, "containers": [{"name": "agent-*"}]}));
+    let result = &results(&[baseline(), defaults, agents], &[pod], &[])[0];
+    for index in 0..40 {
+        let place = format!("/spec/{}/{}/", ["initContainers", "containers"][index / 20], index % 20);
+        let is_there = |found: &&Value| found["path"].as_str().is_some_and(|path| path.starts_with(&place));
+        let found = result["violations"].as_array().unwrap().iter().find(is_there).unwrap();
+        let is_changed = result["object"].pointer(&format!("{place}securityContext/capabilities")).is_some();
+        let is_exempt = name(index).starts_with("agent");
+        assert_eq!((found["effect"] == "waived", is_changed), (is_exempt, !is_exempt), "{place}");
+    }
+}

@@ -8,6 +8,7 @@ mod keys;
 mod lapse;
 mod narrowing;
 mod outage;
+mod presets;
 mod resource;
 mod scene;
 mod teams;
@@ -28,6 +29,7 @@ fn an_exemption_reaches_its_holders_pods_and_no_others() {
     travel::bobs_workloads_get_none(&scene);
     theft::bob_gains_nothing_from(&scene, &early);
     theft::a_recreated_workload_has_no_grant(&scene);
+    theft::a_deleted_workloads_grant_does_not_come_back(&scene);
     theft::a_rollback_carries_no_grant_to_another_deployment(&scene);
     keys::wait_for_new_key(&scene, &early);
     let late = travel::anas_workloads_get_their_pods(&scene, "late");
@@ -40,6 +42,7 @@ fn an_exemption_reaches_its_holders_pods_and_no_others() {
     upkeep::a_workload_with_no_grant_is_listed_until_ana_restarts_it(&scene, &late);
     teams::a_teams_mutator_stays_out_of_her_pods(&scene);
     travel::a_custom_kinds_grant_passes_through_its_deployment(&scene);
+    presets::an_account_is_trusted_once_its_project_is_installed(&scene);
     travel::check_predicts_the_cluster(&scene);
     travel::the_audit_log_names_ana(&scene, &late);
 
@@ -54,6 +57,7 @@ fn an_exemption_reaches_its_holders_pods_and_no_others() {
     scene.assert_both_replicas_served();
     outage::templates_fail_closed_where_grants_count(&mut scene);
     outage::scan_finds_what_was_written_unseen(&mut scene);
+    outage::a_workload_with_no_history_can_be_undone(&scene);
     keys::a_retired_key_ends_the_grants_that_were_not_renewed(&scene, &early);
     lapse::deletion_stops_new_pods_alone(&scene, &late);
 }

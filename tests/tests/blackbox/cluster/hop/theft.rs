@@ -6,8 +6,8 @@ use stile_tests::wait_for;
 
 use super::scene::{ELSEWHERE, LAX, RULE, STRICT, Scene, assert_refusal, assert_refused};
 use super::workloads::{
-    Fleet, GRANT, any_pod, controller_reference, copy_of, grant, harmless, in_template, name, new_image, offspring,
-    submit, template, violating, wait_for_refused_pod,
+    Fleet, GRANT, HISTORY, any_pod, controller_reference, copy_of, grant, harmless, in_template, name, new_image,
+    offspring, submit, template, violating, wait_for_refused_pod,
 };
 
 pub fn bob_gains_nothing_from(scene: &Scene, fleet: &Fleet) {
@@ -125,6 +125,31 @@ pub fn a_recreated_workload_has_no_grant(scene: &Scene) {
     assert_eq!(grant(&scene.bob.patch(&his, in_template(&his, template(&lax).clone())).unwrap()), None);
     wait_for_refused_pod(&scene.bob, &his, &[RULE]);
     scene.bob.delete(&his);
+}
+
+/// Not even with her workload's own history, or its ReplicaSet, and whoever has made the new one.
+pub fn a_deleted_workloads_grant_does_not_come_back(scene: &Scene) {
+    for (api, name) in [(&scene.bob, "reborn-his"), (&scene.ana, "reborn-hers")] {
+        let file = violating("Deployment", LAX, name);
+        let deleted = submit(&scene.ana, &file).unwrap();
+        any_pod(&scene.bob, &deleted);
+        scene.kubectl("bob", &["delete", "--cascade=orphan"], [&file]).expect_code(0);
+        let successor = submit(api, &merged(copy_of(&deleted), new_image(&deleted))).unwrap();
+        scene.bob.wait_for_object("the old ReplicaSet to be taken in", &successor, |stored| {
+            stored["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2"
+        });
+
+        let history = json!({"metadata": {"annotations": {HISTORY: deleted["metadata"]["annotations"][HISTORY]}}});
+        let by_status = ["patch", "--subresource=status", "--type=merge", "--patch", &history.to_string()];
+        let refusal = scene.cluster.kubectl(&by_status).arg("--filename=-").stdin(file.to_string()).run();
+        assert_refusal(&refusal.expect_code(1).stderr, &[HISTORY]);
+        scene.bob.patch(&successor, history).unwrap();
+        scene.kubectl("bob", &["rollout", "undo", "--to-revision=1"], [&file]).expect_code(0);
+        let undone = scene.bob.read(&successor).unwrap();
+        assert_eq!((first_image(&undone), grant(&undone)), (first_image(&deleted), None));
+        wait_for_refused_pod(&scene.bob, &successor, &[RULE]);
+        scene.bob.delete(&successor);
+    }
 }
 
 /// On this annotation, it is the Deployment controller itself that copies a ReplicaSet's template.

@@ -10,6 +10,7 @@ use stile_tests::wait_for;
 use super::scene::assert_refusal;
 
 pub const GRANT: &str = "stile.dev/grant";
+pub const HISTORY: &str = "stile.dev/grant-history";
 
 /// One violating workload of each kind, as written in a file.
 pub struct Fleet {
