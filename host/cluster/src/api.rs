@@ -157,9 +157,12 @@ impl Api {
     }
 
     pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<(), Error> {
-        self.write(Method::PATCH, &format!("{path}?fieldManager=stile"), "application/merge-patch+json", patch)
-            .await
-            .map(drop)
+        self.merge_and_get(path, patch).await.map(drop)
+    }
+
+    /// It gives the stored object.
+    pub(crate) async fn merge_and_get(&self, path: &str, patch: &Value) -> Result<Vec<u8>, Error> {
+        self.write(Method::PATCH, &format!("{path}?fieldManager=stile"), "application/merge-patch+json", patch).await
     }
 
     pub(crate) async fn delete(&self, path: &str) -> Result<(), Error> {
@@ -181,7 +184,7 @@ async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, E
     tokio::time::timeout(CALL_TIMEOUT, call).await.unwrap_or_else(late)
 }
 
-fn parse(json: &[u8]) -> Result<Doc, Error> {
+pub(crate) fn parse(json: &[u8]) -> Result<Doc, Error> {
     Doc::parse(json).map_err(|error| Error::new(format!("cannot read the API server's answer: {error}")))
 }
 

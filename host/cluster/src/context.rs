@@ -13,6 +13,7 @@ use stile_values::Doc;
 
 use crate::api::{Api, Error};
 use crate::discovery::{ApiResource, Discovery};
+use crate::ledger::{KindLedger, LedgerSecret};
 use crate::listing::Selection;
 use crate::openapi::OpenApi;
 use crate::owners::Owners;
@@ -38,6 +39,8 @@ pub struct ClusterContext {
     editing: Mutex<()>,
     held: ArcSwap<Vec<KindPattern>>,
     owners: Owners,
+    /// Set only in a replica, since a scan allows no writes.
+    ledger: OnceLock<Arc<LedgerSecret>>,
     schemas: ArcSwap<Schemas>,
     /// What mutators may change, and the schemas of it.
     openapi: tokio::sync::Mutex<(Vec<KindPattern>, OpenApi)>,
@@ -55,9 +58,15 @@ impl ClusterContext {
             editing: Mutex::default(),
             held: ArcSwap::default(),
             owners: Owners::default(),
+            ledger: OnceLock::new(),
             schemas: ArcSwap::default(),
             openapi: tokio::sync::Mutex::default(),
         })
+    }
+
+    /// Has policies see the writes that any replica has allowed, by way of this Secret.
+    pub(crate) fn share_writes_in(&self, namespace: &str, secret: &str) {
+        self.ledger.get_or_init(|| Arc::new(LedgerSecret::start(&self.api, namespace, secret)));
     }
 
     pub fn discovery(&self) -> Arc<Discovery> {
@@ -221,6 +230,15 @@ impl Context for ClusterContext {
             .ok_or_else(|| format!("it looked up {}, which Stile has not listed", query.kind))?
             .objects()
             .find(query))
+    }
+
+    fn ledger(&self, group: &str, kind: &str) -> Option<Arc<dyn stile_pipeline::Ledger>> {
+        let watches = self.watches.load();
+        let watch = match (group, kind) {
+            ("", "Namespace") => self.namespaces.get(),
+            _ => watches.get(&(group.into(), kind.into())),
+        };
+        Some(Arc::new(KindLedger::new(self.ledger.get()?, watch?)))
     }
 
     fn prepare<'a>(&'a self, policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {

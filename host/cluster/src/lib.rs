@@ -6,10 +6,12 @@
 mod api;
 mod certificate;
 mod context;
+mod deletions;
 mod discovery;
 mod grant_keys;
 mod kubeconfig;
 mod lease;
+mod ledger;
 mod listing;
 mod named;
 mod neighbours;

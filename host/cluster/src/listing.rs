@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use stile_api::{GROUP, LAST_APPLIED};
-use stile_pipeline::Key;
+pub(crate) use stile_pipeline::key_of;
 use stile_values::{Builder, Doc, Node};
 
 use crate::api::{Api, Error, escape};
@@ -130,11 +130,6 @@ fn write_metadata(metadata: Node<'_>, is_own: bool, out: &mut Builder) {
             out.key(key).map(|out| kept.for_each(|(key, value)| out.key(key).node(value)));
         }
     });
-}
-
-pub(crate) fn key_of(object: Node<'_>) -> Key {
-    let text = |path: &str| object.str_at(path).unwrap_or_default().to_owned();
-    (text("/metadata/namespace"), text("/metadata/name"))
 }
 
 #[cfg(test)]

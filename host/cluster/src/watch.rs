@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::api::{Api, Error, escape};
+use crate::deletions::Deletions;
 use crate::listing::{Selection, field, key_of, page, read_object};
 use crate::trouble::Trouble;
 
@@ -38,6 +39,7 @@ struct Shared {
     changes: Option<Changes>,
     /// The version of the last event. It is held while the copy changes.
     reached: Mutex<u64>,
+    deletions: Mutex<Deletions>,
 }
 
 #[derive(Default)]
@@ -56,6 +58,7 @@ impl Watch {
             state,
             changes: changes.cloned(),
             reached: Mutex::default(),
+            deletions: Mutex::default(),
         });
         Self { task: tokio::spawn(Arc::clone(&shared).run()), shared }
     }
@@ -85,6 +88,16 @@ impl Watch {
         if version_of(object.root()) > self.shared.version_at(&key_of(object.root())).max(*reached) {
             self.objects().insert(key_of(object.root()), Arc::new(object));
         }
+    }
+
+    /// The `resourceVersion` up to which the copy shows every change.
+    pub(crate) fn reached(&self) -> u64 {
+        *self.shared.reached.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The `resourceVersion` at which an object was deleted, if that was lately.
+    pub(crate) fn deleted_at(&self, uid: &str) -> Option<u64> {
+        self.shared.deletions.lock().unwrap_or_else(PoisonError::into_inner).version_of(uid)
     }
 
     /// Whether the copy has been whole. While the watch fails, it stays as it last was.
@@ -214,7 +227,12 @@ impl Shared {
         match event {
             _ if is_outdated => return Ok(version),
             br#""ADDED""# | br#""MODIFIED""# => self.objects.insert(key_of(object.root()), Arc::new(object)),
-            br#""DELETED""# => self.objects.remove(&key_of(object.root())),
+            br#""DELETED""# => {
+                self.objects.remove(&key_of(object.root()));
+                if let Some(uid) = object.root().str_at("/metadata/uid") {
+                    self.deletions.lock().unwrap_or_else(PoisonError::into_inner).add(uid, *reached);
+                }
+            }
             br#""BOOKMARK""# => return Ok(version),
             _ => {
                 let code = object.root().get("code").and_then(|code| u16::try_from(code.as_i64()?).ok());
@@ -236,6 +254,6 @@ impl Shared {
 }
 
 /// Versions from etcd are numbers that only grow. 0 for any other.
-fn version_of(object: Node<'_>) -> u64 {
+pub(crate) fn version_of(object: Node<'_>) -> u64 {
     object.str_at("/metadata/resourceVersion").and_then(|version| version.parse().ok()).unwrap_or_default()
 }

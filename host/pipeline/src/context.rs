@@ -25,6 +25,11 @@ pub trait Context: Send + Sync {
     /// The objects that match, by namespace and then name; an error if they are not known.
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String>;
 
+    /// Where replicas share the writes of a kind that they have allowed. None outside a cluster.
+    fn ledger(&self, _group: &str, _kind: &str) -> Option<Arc<dyn crate::Ledger>> {
+        None
+    }
+
     /// Gathers what a policy will need, before it serves. An error says why its lookups would fail.
     fn prepare<'a>(&'a self, _policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })

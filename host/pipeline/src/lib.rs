@@ -4,6 +4,7 @@
 //! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ exempt ─ the same for each pod template
 //! ```
 
+mod assume;
 mod conditional;
 mod context;
 mod decision;
@@ -33,6 +34,7 @@ use stile_api::{ConfigSpec, GROUP, Glob, Operation, ResourceKind};
 use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
+pub use assume::{Assumed, HELD_FOR, Ledger, Write};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
@@ -42,7 +44,7 @@ pub use grant::{
     grant_in, has_history,
 };
 pub use images::{ImageVerdict, ImageVerifier};
-pub use objects::{Collection, Key, Query};
+pub use objects::{Collection, Key, Query, key_of};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
 pub use reads::{Basis, Reads};
 pub use select::{Bound, has_labels};
@@ -63,6 +65,7 @@ pub enum Phase {
 /// A set of policies, ready to judge requests. It never changes; a reload makes a new one.
 pub struct Pipeline {
     policies: index::Index,
+    ordered: assume::OrderedPolicies,
     config: ConfigSpec,
     workloads: Workloads,
     context: Arc<dyn Context>,
@@ -79,14 +82,16 @@ impl Pipeline {
     pub fn new(policies: Vec<Bound>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
         let goes_by_labels =
             |bound: &&Bound| bound.covers("", "Pod") && !bound.spec.matching.object_selector.is_empty();
+        let policies = index::Index::new(policies);
         Self {
             exempting: Exempting::default(),
             is_trial: false,
             takes_pods_as_written: false,
-            guarded_keys: markers::guarded_keys(&policies),
-            selecting_pods: policies.iter().filter(goes_by_labels).cloned().collect(),
-            reads_namespaces: policies.iter().any(Bound::reads_namespaces),
-            policies: index::Index::new(policies),
+            guarded_keys: markers::guarded_keys(policies.all()),
+            selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
+            reads_namespaces: policies.all().iter().any(Bound::reads_namespaces),
+            ordered: assume::OrderedPolicies::among(policies.all()),
+            policies,
             workloads: Workloads::new(&config.workload_kinds),
             config,
             context,

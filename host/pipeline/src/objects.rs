@@ -50,9 +50,25 @@ impl Query {
         (if group == "core" { "" } else { group }, kind)
     }
 
-    fn matches(&self, (namespace, name): &Key, object: Node<'_>) -> bool {
+    /// Pointers to the parts of an object that decide whether it matches, beside its namespace and name.
+    pub(crate) fn filters(&self) -> impl Iterator<Item = &str> {
+        let is_pointer = |path: &&str| pointer::segments(path).is_some();
+        let labels = (!self.labels.is_empty()).then_some("/metadata/labels");
+        labels.into_iter().chain(self.having.iter().map(|having| &*having.path).filter(is_pointer))
+    }
+
+    /// Pointers to all the parts of an object that the answer depends on.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &str> {
+        self.filters().chain(self.fields.iter().map(String::as_str)).chain(self.fields.is_empty().then_some(""))
+    }
+
+    pub(crate) fn may_name(&self, (namespace, name): &Key) -> bool {
         self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
             && self.name.as_ref().is_none_or(|wanted| wanted == name)
+    }
+
+    pub(crate) fn matches(&self, key: &Key, object: Node<'_>) -> bool {
+        self.may_name(key)
             && self.labels.matches(|key| label(object, key))
             && self
                 .having
@@ -77,6 +93,12 @@ fn strings<'a>(object: Node<'a>, path: &str) -> impl Iterator<Item = &'a str> + 
 
 /// Namespace, which is empty for a cluster-scoped object, and name.
 pub type Key = (String, String);
+
+pub fn key_of(object: Node<'_>) -> Key {
+    let text = |path: &str| object.str_at(path).unwrap_or_default().to_owned();
+    (text("/metadata/namespace"), text("/metadata/name"))
+}
+
 /// For each string at some path, the objects that have it.
 type Index = HashMap<String, BTreeSet<Key>>;
 

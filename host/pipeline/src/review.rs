@@ -9,6 +9,7 @@ use stile_api::{Hook, Mode, OnError};
 use stile_object::{Request, pod};
 use stile_values::{Doc, Node, diff};
 
+use crate::assume::Validators;
 use crate::exempt::{Standing, Trust};
 use crate::paths::Origins;
 use crate::update::Update;
@@ -19,7 +20,7 @@ use crate::{
 
 pub(crate) struct Review<'p> {
     pub pipeline: &'p Pipeline,
-    deadline: Option<Instant>,
+    pub deadline: Option<Instant>,
     /// Halfway to the deadline, so that policies that cannot block never use up the others' time.
     advisory_deadline: Option<Instant>,
     /// A third of the way, so that a team cannot have the cluster's policies cut off.
@@ -30,6 +31,7 @@ pub(crate) struct Review<'p> {
     pub lineage: Vec<WorkloadRef>,
     /// Of the subject that is being judged.
     pub standing: Standing<'p>,
+    pub validators: Validators,
     pub decision: Decision,
 }
 
@@ -67,6 +69,7 @@ impl<'p> Review<'p> {
             trust: Trust::None,
             lineage: Vec::new(),
             standing: Standing::default(),
+            validators: Validators::default(),
             decision: Decision::default(),
         }
     }
@@ -85,9 +88,18 @@ impl<'p> Review<'p> {
         };
         if phase != Phase::Mutate {
             let first = self.decision.violations.len();
-            self.validate(&self.with_pod_defaults(&mutated), subject).await;
+            let judged = self.with_pod_defaults(&mutated);
+            // Only the validating webhook sees an object as it will be stored.
+            let order = if phase == Phase::Validate { self.pipeline.order_of(&judged) } else { None };
+            self.validators = Validators::outside(order.as_ref());
+            self.validate(&judged, subject).await;
+            self.validators = Validators::default();
             self.guard_revision(&mutated);
             self.judge_templates(&mutated).await;
+            if let Some(order) = &order {
+                self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
+                Box::pin(self.validate_in_order(order, &judged, subject)).await;
+            }
             if !self.decision.mutations.is_empty() {
                 Origins::new(submitted.subject(), mutated.subject()).trace(&mut self.decision.violations[first..]);
             }
@@ -110,6 +122,9 @@ impl<'p> Review<'p> {
 
     /// Whether and how the policy at `index` applies. If that cannot be told, it has failed.
     pub fn apply(&mut self, index: usize, request: &Request, subject: Subject<'_>) -> Option<Applied<'p>> {
+        if !self.validators.include(index) {
+            return None;
+        }
         let bound = &self.pipeline.policies()[index];
         let applies = bound.mode_for(request, &*self.pipeline.context)?;
         let effect = match subject {
@@ -144,7 +159,9 @@ impl<'p> Review<'p> {
             return (now, Evaluation::Done(cut_off()));
         }
         let timed = (!applied.bound.spec.capabilities.lookup.is_empty()).then(|| self.with_time(request));
-        (now, applied.bound.policy.evaluate(hook, timed.as_ref().unwrap_or(request), &self.pipeline.context))
+        let view = self.validators.context_of(applied.index);
+        let context = view.as_ref().unwrap_or(&self.pipeline.context);
+        (now, applied.bound.policy.evaluate(hook, timed.as_ref().unwrap_or(request), context))
     }
 
     /// What a lookup finds may have lapsed, so a policy that looks objects up is told the time.

@@ -100,6 +100,11 @@ rules:
     resources: [secrets]
     resourceNames: [{{ $name }}-grants]
     verbs: [list, watch, create, patch]
+  # Where the replicas share the writes that they have allowed and that are not stored yet.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-writes]
+    verbs: [get, create, patch]
   {{- if eq .Values.tls.source "self" }}
   - apiGroups: [""]
     resources: [secrets]

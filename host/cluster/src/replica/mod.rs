@@ -71,6 +71,7 @@ impl Replica {
     pub fn new(api: Api, options: Options) -> Self {
         let context = ClusterContext::new(api.clone());
         let Options { namespace, service, .. } = &options;
+        context.share_writes_in(namespace, &format!("{service}-writes"));
         let secret = |suffix: &str| {
             let named = Selection::named(ApiResource::known("v1", "Secret"), namespace, &format!("{service}-{suffix}"));
             Watch::start(&api, named, Some(&context.changes))

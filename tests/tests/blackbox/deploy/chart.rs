@@ -122,6 +122,7 @@ fn grants(objects: &[Value], resource: &str) -> Vec<String> {
 fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
     let plain = render(&json!({}));
     let own = ["stile-grants", "stile-tls"].map(|name| format!("Role: list watch create patch [{name}]"));
+    let own = [&*own[0], "Role: get create patch [stile-writes]", &*own[1]];
     assert_eq!(grants(&plain, "secrets"), own);
     assert_eq!(grants(&plain, "wasmpolicies"), ["ClusterRole: list watch []"]);
     for resource in ["*", "pods", "ingresses", "reports"] {
@@ -141,7 +142,7 @@ fn access_to_workloads_secrets_and_team_policies_is_only_what_was_asked_for() {
     for resource in ["pods", "services"] {
         assert_eq!(grants(&opted_in, resource), ["ClusterRole: list []"]);
     }
-    assert_eq!(grants(&opted_in, "secrets"), own[..1]);
+    assert_eq!(grants(&opted_in, "secrets"), own[..2]);
     let aggregated =
         |role: &&Value| role["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-admin"] == "true";
     let rules = &opted_in.iter().find(aggregated).expect("a role for namespace admins")["rules"];

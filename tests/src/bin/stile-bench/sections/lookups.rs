@@ -67,6 +67,8 @@ fn cases() -> [Case; 3] {
         // The label keeps the policy off the objects that fill the cache.
         let labels = json!({"case": name});
         let fields = json!({
+            // To enforce is also to share each write, which has a table of its own.
+            "mode": "warn",
             "capabilities": {"lookup": lookup},
             "limits": {"time": "5s", "memory": "256Mi"},
             "match": {"objectSelector": {"matchLabels": labels}},

@@ -13,6 +13,7 @@ mod parallel;
 mod peers;
 mod propagation;
 mod scan;
+mod simultaneous;
 mod size;
 mod soak;
 mod startup;
@@ -48,6 +49,8 @@ pub enum Section {
     Scan,
     /// Policies that read the watch cache, by its size
     Lookups,
+    /// Policies that look up the kind that they judge, enforcing against warning
+    Simultaneous,
     /// Time from applying a policy to its first denial
     Propagation,
     /// Writes and time to decide pending Kueue Workloads
@@ -80,6 +83,7 @@ impl Section {
             Self::Languages => languages::run(bench),
             Self::Scan => scan::run(),
             Self::Lookups => lookups::run(bench),
+            Self::Simultaneous => simultaneous::run(bench),
             Self::Propagation => propagation::run(),
             Self::Kueue => kueue::run(),
             Self::Interpreters => interpreters::run(bench),
