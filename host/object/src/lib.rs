@@ -3,6 +3,7 @@
 pub mod kinds;
 pub mod manifest;
 pub mod pod;
+pub mod recovery;
 mod request;
 pub mod schema;
 pub mod text;
