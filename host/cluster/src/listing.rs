@@ -1,5 +1,6 @@
 //! Reading a collection, a page at a time.
 
+use http::Request;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use stile_api::{GROUP, LAST_APPLIED};
@@ -97,6 +98,27 @@ pub(crate) async fn page(api: &Api, selection: &Selection, token: Option<&str>) 
         })
     };
     tokio::task::spawn_blocking(parse).await.map_err(Error::new)?
+}
+
+/// The version that the cluster has reached. None if it is no number.
+pub(crate) async fn present_version(api: &Api, selection: &Selection) -> Result<Option<u64>, Error> {
+    // To fill a page by a label, the API server might read every object.
+    let json = api.bytes(&Selection { label: None, ..selection.clone() }.url("limit=1")).await?;
+    Ok(metadata(&json)["resourceVersion"].as_str().and_then(|version| version.parse().ok()))
+}
+
+impl Api {
+    /// Whether it refuses to let Stile list or watch all objects of a kind. Any other failure counts as no.
+    pub async fn forbids_watching(&self, resource: &ApiResource) -> bool {
+        let all = Selection::all(resource.clone());
+        let attempt = async {
+            // From the present on, so that no object is sent.
+            let from = present_version(self, &all).await?.map(|version| format!("&resourceVersion={version}"));
+            let query = format!("watch=1&timeoutSeconds=1{}", from.unwrap_or_default());
+            self.open(Request::get(all.url(&query)), Vec::new()).await
+        };
+        attempt.await.is_err_and(|error| error.is_forbidden())
+    }
 }
 
 /// An object with its type, and without the bookkeeping that is often half of its size.

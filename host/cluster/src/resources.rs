@@ -61,9 +61,13 @@ impl Stored {
         }
     }
 
-    /// The resource as it last worked, by its status.
-    pub fn read_last_good(&self) -> Option<Resource> {
-        let spec = Doc::parse(self.object.root().str_at("/status/lastGoodSpec")?).ok()?;
+    /// The resource as it last worked, by its status, but for the `current` fields of its spec.
+    pub fn read_last_good_with(&self, current: &[&str]) -> Option<Resource> {
+        let last_good = Doc::parse(self.object.root().str_at("/status/lastGoodSpec")?).ok()?;
+        let old = last_good.root().entries().filter(|(key, _)| !current.contains(key));
+        let new = self.object.root().get("spec").unwrap_or(Node::NULL).entries();
+        let fields = old.chain(new.filter(|(key, _)| current.contains(key)));
+        let spec = Doc::build(|out| out.map(|out| fields.for_each(|(key, value)| out.key(key).node(value))));
         Resource::read(apply(self.object.root(), &[Edit::set("/spec", spec)]).ok()?.root()).ok()
     }
 }

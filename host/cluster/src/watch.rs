@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 
 use crate::api::{Api, Error, escape};
 use crate::deletions::Deletions;
-use crate::listing::{Selection, field, key_of, page, read_object};
+use crate::listing::{Selection, field, key_of, page, present_version, read_object};
 use crate::trouble::Trouble;
 
 /// The API server ends each watch after this long, so one that outlasts it has gone silent.
@@ -136,16 +136,15 @@ impl Shared {
             let started = Instant::now();
             let result = match &mut version {
                 None => self.list().await.map(|listed| version = Some(listed)),
-                Some(version) => self.follow(version, &mut trouble).await,
+                Some(version) => self.follow_on(version, &mut trouble).await,
             };
             if started.elapsed() > LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
             }
             if let Err(error) = &result {
-                // The API server no longer has that version or, restored from a backup, not yet.
-                if error.code.is_some() {
-                    version = None;
-                }
+                // Even if it was only out of reach: etcd may have been restored meanwhile, and its versions may
+                // since have passed ours by another history.
+                version = None;
                 if !error.is_expired() {
                     trouble.note(&result);
                     self.state.send_modify(|state| state.problem = Some(error.clone()));
@@ -189,6 +188,18 @@ impl Shared {
         self.state.send_modify(|state| state.has_listed = true);
         self.announce();
         Ok(version)
+    }
+
+    /// Watch after watch, until one fails.
+    async fn follow_on(&self, version: &mut String, trouble: &mut Trouble) -> Result<(), Error> {
+        loop {
+            self.follow(version, trouble).await?;
+            // An API server takes a watch from a version that it has not reached, and stays silent.
+            let present = present_version(&self.api, &self.selection).await?;
+            if present.zip(version.parse::<u64>().ok()).is_some_and(|(present, seen)| present < seen) {
+                return Err(Error::new("the cluster has gone back to an earlier version, as after a restore"));
+            }
+        }
     }
 
     /// One watch, until the API server ends it.

@@ -3,37 +3,43 @@
 use std::sync::{Arc, Weak};
 
 use stile_api::{Description, Invalid, ModuleRef, PolicySpec};
-use stile_pipeline::{Bound, Context};
+use stile_pipeline::{Broken, Context};
 use tokio::sync::Semaphore;
 
 use super::modules::{Fault, Fetched, Loader};
 use super::resources::{Declared, Origin};
+use super::stand_in::StandIn;
+use super::version::Version;
 
 /// A fault here may pass, when the operator gives Stile the right to list the kind.
 pub const LOOKUP_PATH: &str = "/spec/capabilities/lookup";
+
+/// Teams choose how often their policies change, and must not take every thread for it.
+static TEAM_RECONFIGURATIONS: Semaphore = Semaphore::const_new(2);
 
 /// One version of a policy to load.
 pub struct Job {
     pub declared: Arc<Declared>,
     /// It dies when a newer version comes.
     pub ticket: Weak<()>,
-    /// Whether the last good version is to be loaded if this one fails.
+    /// Whether something must be loaded to serve in its place if it fails.
     pub needs_fallback: bool,
 }
 
 pub struct Failure {
     pub fault: Fault,
-    /// If the module itself loaded.
-    pub description: Option<Box<Description>>,
-    pub fallback: Option<Box<Bound>>,
+    /// The last good version, or else a stand-in. None if the job did not ask for one.
+    pub fallback: Option<Box<Version>>,
 }
 
-pub type Attempt = (Job, Result<Bound, Failure>);
+pub type Attempt = (Job, Result<Version, Failure>);
 
 #[derive(Clone)]
 pub struct Workshop {
     pub loader: Arc<Loader>,
     pub context: Arc<dyn Context>,
+    /// Stile's own ClusterRole.
+    pub owner: Arc<str>,
 }
 
 impl Job {
@@ -41,6 +47,10 @@ impl Job {
     pub fn pin(&self) -> Option<&str> {
         let Origin::Cluster { last_good: Some(last_good) } = &self.declared.origin else { return None };
         last_good.digest.as_deref().filter(|_| last_good.spec == self.declared.spec)
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.ticket.strong_count() > 0
     }
 }
 
@@ -51,50 +61,84 @@ impl Workshop {
         for queue in &queues {
             turn.push(queue.acquire().await);
         }
-        jobs.retain(|job| job.ticket.strong_count() > 0);
-        let loader = Arc::clone(&self.loader);
-        let attempts = tokio::task::spawn_blocking(move || load_together(&loader, jobs)).await;
-        let mut attempts = attempts.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        jobs.retain(Job::is_current);
+        let mut attempts = self.in_background(move |workshop| workshop.load_together(jobs)).await;
         drop(turn);
-        for (_, result) in &mut attempts {
+        for (job, result) in &mut attempts {
             match result {
-                Ok(bound) => {
-                    if let Err(problem) = self.context.prepare(bound).await {
+                Ok(version) => {
+                    if let Err(problem) = self.context.prepare(&version.bound).await {
                         let fault = Fault { invalid: Invalid::new(LOOKUP_PATH, problem), in_resource: false };
-                        let description = Some(Box::new(bound.policy.description().clone()));
-                        *result = Err(Failure { fault, description, fallback: None });
+                        let (declared, description) =
+                            (Arc::clone(&job.declared), version.bound.policy.description().clone());
+                        let broken = Broken::failed(Some(description), fault.invalid.to_string());
+                        let stand_in = self.in_background(move |workshop| workshop.stand_in(broken, &declared)).await;
+                        *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
                     }
                 }
                 // If its lookups cannot be answered either, each fails under onError.
-                Err(Failure { fallback: Some(bound), .. }) => _ = self.context.prepare(bound).await,
+                Err(Failure { fallback: Some(version), .. }) if version.is_good() => {
+                    _ = self.context.prepare(&version.bound).await;
+                }
                 Err(_) => {}
             }
         }
         attempts
     }
-}
 
-fn load_together(loader: &Loader, jobs: Vec<Job>) -> Vec<Attempt> {
-    let Some(first) = jobs.first() else { return Vec::new() };
-    let fetched = fetch(loader, &first.declared, &first.declared.spec, first.pin());
-    let load = |job: &Job| {
-        let failure =
-            |fault, description| Failure { fault, description, fallback: fall_back(loader, job).map(Box::new) };
-        let fetched = fetched.as_ref().map_err(|fault| failure(fault.clone(), None))?;
-        configure(fetched, &job.declared, &job.declared.spec)
-            .map_err(|fault| failure(fault, Some(Box::new(fetched.module.description().clone()))))
-    };
-    let results: Vec<_> = jobs.iter().map(load).collect();
-    jobs.into_iter().zip(results).collect()
-}
-
-fn fall_back(loader: &Loader, Job { declared, needs_fallback, .. }: &Job) -> Option<Bound> {
-    let Origin::Cluster { last_good: Some(last_good) } = &declared.origin else { return None };
-    if !needs_fallback || last_good.spec == declared.spec {
-        return None;
+    /// `version` with the job's `match`. It waits for no registry, and for no module that is loading.
+    pub async fn reconfigure(self, job: &Job, version: Version) -> Option<Version> {
+        let _turn = if job.declared.team.is_some() { TEAM_RECONFIGURATIONS.acquire().await.ok() } else { None };
+        let declared = job.is_current().then(|| Arc::clone(&job.declared))?;
+        let version = self.in_background(move |workshop| version.reconfigured(&declared, &workshop.loader)).await?;
+        if version.is_good() {
+            _ = self.context.prepare(&version.bound).await;
+        }
+        Some(version)
     }
-    let fetched = fetch(loader, declared, &last_good.spec, last_good.digest.as_deref()).ok()?;
-    configure(&fetched, declared, &last_good.spec).ok()
+
+    async fn in_background<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let workshop = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&workshop)).await;
+        done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    fn load_together(&self, jobs: Vec<Job>) -> Vec<Attempt> {
+        let Some(first) = jobs.first() else { return Vec::new() };
+        let fetched = fetch(&self.loader, &first.declared, &first.declared.spec, first.pin());
+        let load = |job: &Job| {
+            let fetched = fetched.as_ref().map_err(|fault| self.failure(job, fault.clone(), None))?;
+            configure(fetched, &job.declared, &job.declared.spec)
+                .map_err(|fault| self.failure(job, fault, Some(fetched.module.description())))
+        };
+        let results: Vec<_> = jobs.iter().map(load).collect();
+        jobs.into_iter().zip(results).collect()
+    }
+
+    /// There is a `description` if the module itself loaded.
+    fn failure(&self, job: &Job, fault: Fault, description: Option<&Description>) -> Failure {
+        let stand_in = || self.stand_in(Broken::failed(description.cloned(), fault.invalid.to_string()), &job.declared);
+        let fallback = job.needs_fallback.then(|| Box::new(self.last_good(&job.declared).unwrap_or_else(stand_in)));
+        Failure { fault, fallback }
+    }
+
+    fn stand_in(&self, broken: Broken, declared: &Declared) -> Version {
+        Version::of_stand_in(StandIn::new(broken, &self.owner), declared, Some(&self.loader))
+    }
+
+    fn last_good(&self, declared: &Declared) -> Option<Version> {
+        let Origin::Cluster { last_good: Some(last_good) } = &declared.origin else { return None };
+        if last_good.spec == declared.spec {
+            return None;
+        }
+        let fetched = fetch(&self.loader, declared, &last_good.spec, last_good.digest.as_deref()).ok()?;
+        let mut version = configure(&fetched, declared, &last_good.spec).ok()?;
+        version.take_scope_of(&declared.spec);
+        if version.is_configured_for(&declared.spec.matching) {
+            return Some(version);
+        }
+        version.reconfigured(declared, &self.loader).or(Some(version))
+    }
 }
 
 fn fetch(loader: &Loader, declared: &Declared, spec: &PolicySpec, pin: Option<&str>) -> Result<Fetched, Fault> {
@@ -107,6 +151,7 @@ fn fetch(loader: &Loader, declared: &Declared, spec: &PolicySpec, pin: Option<&s
     pinned.and_then(|image| fetch(&ModuleRef::Oci(image)).ok()).map_or_else(|| fetch(&spec.module), Ok)
 }
 
-fn configure(fetched: &Fetched, declared: &Declared, spec: &Arc<PolicySpec>) -> Result<Bound, Fault> {
-    fetched.configure(Arc::clone(&declared.name), declared.team.clone(), Arc::clone(spec))
+fn configure(fetched: &Fetched, declared: &Declared, spec: &Arc<PolicySpec>) -> Result<Version, Fault> {
+    let bound = fetched.configure(Arc::clone(&declared.name), declared.team.clone(), Arc::clone(spec))?;
+    Ok(Version::of_module(bound, fetched.clone()))
 }

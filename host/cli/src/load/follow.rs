@@ -1,6 +1,6 @@
 //! Keeping a server's policies in step with their files, and with a cluster's resources.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,27 +10,33 @@ use stile_cluster::{Replica, Serving};
 use stile_object::text::printable;
 use stile_pipeline::{Context, Exempting, GrantKeys, Pipeline};
 use tokio::task::spawn_blocking;
-use tokio::time::MissedTickBehavior;
 
+use super::entry::Failed;
 use super::file_watch::FileWatch;
-use super::policy_set::{Failed, PolicySet};
+use super::files::Files;
+use super::policy_set::PolicySet;
 use super::resources::{Declared, Resources};
 use super::stored::Merged;
 use super::{Loader, Sources};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// How long the rest of an edit waits for its new rules, so that the old ones are not enforced in their new scope.
+const WAIT_FOR_RULES: Duration = Duration::from_millis(500);
 
 /// What the policies are made from.
 struct Inputs<'a> {
-    files: Resources,
-    context: Arc<dyn Context>,
+    sources: Arc<Sources>,
+    watch: FileWatch,
+    files: Arc<Files>,
+    /// Why the files could not be read the last time.
+    problem: Option<String>,
     replica: Option<&'a Replica>,
     merged: Merged,
 }
 
 impl Sources {
     /// Hands `publish` each new pipeline, for ever. That is whenever more policies have loaded, so that a slow
-    /// module holds up no other; but after a change to the files, only when all of theirs have.
+    /// module holds up no other; but those of one edit to the files serve together.
     ///
     /// A policy that does not load keeps its last good version, or follows its mode and `onError`.
     /// The only errors are at start: files that cannot be read, or a mistake in a file's
@@ -42,70 +48,71 @@ impl Sources {
         replica: Option<&Replica>,
         mut publish: impl FnMut(Arc<Pipeline>),
     ) -> Result<()> {
-        let (sources, started) = (Arc::new(self), Instant::now());
-        let mut watch = FileWatch::start(Arc::clone(&sources));
-        let (files, context) = read(&sources, replica).await?;
-        for check in &files.checks {
-            tracing::warn!(
-                "the WorkloadCheck {} in a file is only for `stile check`; apply it to the cluster",
-                check.name
-            );
-        }
-        if let Some(replica) = replica {
-            replica.synced().await;
-        }
+        let started = Instant::now();
+        let mut inputs = Inputs::start(Arc::new(self), replica).await?;
         let mut stored_changes = replica.map(|replica| replica.resources.changes());
-        let merged = Merged::new(Resources::default(), Vec::new(), &[], Timestamp::now());
-        let mut inputs = Inputs { files, context, replica, merged };
-        let mut set = PolicySet::start(
-            loader,
-            inputs.merge(),
-            Arc::clone(&inputs.context),
-            Exempting { keys, ..Exempting::default() },
-        );
-        watch.set_modules(set.module_stamps());
+        let exempting = Exempting { keys, ..Exempting::default() };
+        let mut set =
+            PolicySet::start(loader, inputs.merge(), inputs.context(), exempting, replica.and_then(Replica::owner));
+        inputs.watch.set_modules(set.module_stamps());
 
         let mut ticks = tokio::time::interval(LOOK_EVERY);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut is_starting, mut has_changed) = (true, true);
+        let (mut is_starting, mut has_first_files) = (true, true);
+        let (mut published, mut unpublished_since) = (BTreeSet::new(), Some(Instant::now()));
         loop {
-            if has_changed && (is_starting || !set.untried().any(Declared::is_from_file)) {
+            let may_wait = |since: &Instant| !is_starting && since.elapsed() < WAIT_FOR_RULES;
+            if unpublished_since
+                .take_if(|since| !(may_wait(since) && set.awaits_rules_of_last(WAIT_FOR_RULES)))
+                .is_some()
+            {
                 let pipeline = Arc::new(set.pipeline());
-                let policies = pipeline.policies().len();
+                let names: BTreeSet<_> = pipeline.policies().iter().map(|bound| Arc::clone(&bound.name)).collect();
                 publish(Arc::clone(&pipeline));
                 inputs.report(pipeline, &set);
-                if !is_starting {
-                    tracing::info!(policies, "updated the policies");
-                } else if set.untried().all(|declared| declared.team.is_some() && !declared.is_from_file()) {
+                published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));
+                published = names;
+                let policies = published.len();
+                if is_starting && set.untried().all(|declared| declared.team.is_some() && !declared.is_from_file()) {
                     tracing::info!(policies, "ready after {:.0?}", started.elapsed());
                     is_starting = false;
+                } else if !is_starting && !set.untried().any(Declared::is_from_file) {
+                    tracing::info!(policies, "updated the policies");
                 }
             }
-            has_changed = tokio::select! {
+            let has_changed = tokio::select! {
                 Some(failures) = set.advance() => {
-                    if let Some(failed) = failures.iter().find(|failed| is_starting && is_fatal(failed)) {
+                    if let Some(failed) = failures.iter().find(|failed| is_starting && has_first_files && is_fatal(failed)) {
                         bail!("{}", failed.message());
                     }
-                    failures.iter().for_each(Failed::log);
+                    failures.iter().for_each(|failed| log_failure(failed, &set));
                     true
                 }
                 Some(()) = async { stored_changes.as_mut()?.changed().await.ok() } => {
                     let has_changed = replica.is_some_and(|replica| !inputs.merged.is_of(&replica.resources.all()));
                     if has_changed {
-                        set.replace(inputs.merge(), Arc::clone(&inputs.context));
+                        set.replace(inputs.merge(), inputs.context());
                     }
                     has_changed
                 }
                 _ = ticks.tick() => {
                     set.retry();
-                    let has_changed = !is_starting && watch.has_changed().await? && inputs.reread(&sources).await;
-                    if has_changed {
-                        set.replace(inputs.merge(), Arc::clone(&inputs.context));
-                        watch.set_modules(set.module_stamps());
+                    let is_reread = inputs.reread().await?;
+                    if is_reread {
+                        set.replace(inputs.merge(), inputs.context());
+                        inputs.watch.set_modules(set.module_stamps());
+                        has_first_files = false;
+                        if is_starting {
+                            set.stand_in_for_untried();
+                        }
                     }
-                    has_changed
+                    // Files count as still only if a whole period lies between two looks.
+                    ticks.reset();
+                    set.settle() || is_reread
                 }
             };
+            if has_changed {
+                unpublished_since.get_or_insert_with(Instant::now);
+            }
         }
     }
 }
@@ -114,32 +121,68 @@ fn is_fatal(Failed { declared, fault, .. }: &Failed) -> bool {
     declared.is_from_file() && fault.in_resource && declared.spec.fails_closed()
 }
 
-async fn read(sources: &Arc<Sources>, replica: Option<&Replica>) -> Result<(Resources, Arc<dyn Context>)> {
-    let (sources, live) = (Arc::clone(sources), replica.map(|replica| Arc::clone(&replica.context)));
-    spawn_blocking(move || match live {
-        Some(context) => Ok((Resources::read(&sources.config)?, context as Arc<dyn Context>)),
-        None => Ok((
-            Resources::read_or_default(&sources.config)?.checked(Timestamp::now())?,
-            Arc::new(sources.read_context("default")?) as _,
-        )),
-    })
-    .await?
+fn log_failure(failed: &Failed, set: &PolicySet) {
+    failed.log();
+    let name = &failed.declared.name;
+    for kept in set.kept_for(name) {
+        tracing::warn!("keeping the policy {kept}, which {name} may replace, until that loads or is removed");
+    }
 }
 
-impl Inputs<'_> {
-    /// False if the files cannot be read, which leaves all as it was.
-    async fn reread(&mut self, sources: &Arc<Sources>) -> bool {
-        let read = read(sources, self.replica).await.map(|read| (self.files, self.context) = read);
-        let log = |error: &anyhow::Error| {
-            tracing::error!("keeping the last good configuration: {}", printable(&format!("{error:#}")));
-        };
-        read.inspect_err(log).is_ok()
+async fn read(sources: &Arc<Sources>, replica: Option<&Replica>, previous: Option<Arc<Files>>) -> Result<Files> {
+    let (sources, live) = (Arc::clone(sources), replica.map(|replica| Arc::clone(&replica.context) as _));
+    spawn_blocking(move || Files::read(&sources, live, previous.as_deref())).await?
+}
+
+impl<'a> Inputs<'a> {
+    async fn start(sources: Arc<Sources>, replica: Option<&'a Replica>) -> Result<Self> {
+        let watch = FileWatch::start(Arc::clone(&sources));
+        let files = Arc::new(read(&sources, replica, None).await?);
+        for check in &files.resources.checks {
+            tracing::warn!(
+                "the WorkloadCheck {} in a file is only for `stile check`; apply it to the cluster",
+                check.name
+            );
+        }
+        if let Some(replica) = replica {
+            replica.synced().await;
+        }
+        let merged = Merged::new(Resources::default(), Vec::new(), &[], Timestamp::now());
+        Ok(Self { sources, watch, files, problem: None, replica, merged })
+    }
+
+    /// Whether the files have changed. If they cannot be read, all stays as it was.
+    async fn reread(&mut self) -> Result<bool> {
+        match self.watch.read_if_due(read(&self.sources, self.replica, Some(Arc::clone(&self.files)))).await? {
+            None => Ok(false),
+            Some(Ok(files)) => {
+                for path in &files.emptied {
+                    let path = printable(&path.to_string_lossy());
+                    tracing::error!("{path} is empty, so what it held is kept; delete the file to remove that");
+                }
+                (self.files, self.problem) = (Arc::new(files), None);
+                Ok(true)
+            }
+            Some(Err(error)) => {
+                let problem = printable(&format!("{error:#}"));
+                if self.problem.as_ref() != Some(&problem) {
+                    tracing::error!("keeping the last good configuration: {problem}");
+                }
+                self.problem = Some(problem);
+                Ok(false)
+            }
+        }
+    }
+
+    fn context(&self) -> Arc<dyn Context> {
+        Arc::clone(&self.files.context)
     }
 
     fn merge(&mut self) -> Resources {
-        let Some(replica) = self.replica else { return self.files.clone() };
+        let files = self.files.resources.clone();
+        let Some(replica) = self.replica else { return files };
         let (stored, known) = (replica.resources.all(), self.merged.refusals().collect::<HashSet<_>>());
-        self.merged = Merged::new(self.files.clone(), stored, &replica.vital_namespaces(), Timestamp::now());
+        self.merged = Merged::new(files, stored, &replica.vital_namespaces(), Timestamp::now());
         self.merged.refusals().filter(|line| !known.contains(line)).for_each(|line| tracing::error!("{line}"));
         std::mem::take(&mut self.merged.resources)
     }

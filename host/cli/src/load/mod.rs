@@ -6,15 +6,21 @@ mod builtins;
 pub mod checks;
 mod compiled;
 mod conditions;
+mod entry;
 mod file_watch;
+mod files;
 mod follow;
 pub mod foreign;
 mod keys;
 mod modules;
 mod policy_set;
 mod resources;
+mod retiring;
 mod stamps;
+mod stand_in;
 pub mod stored;
+mod version;
+mod writers;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -25,11 +31,13 @@ use jiff::Timestamp;
 use stile_object::manifest;
 use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
 
+use self::entry::Failed;
 pub use self::keys::KeyArgs;
 pub use self::modules::{Loader, read_module, verifier};
-use self::policy_set::{Failed, PolicySet};
+use self::policy_set::PolicySet;
 pub use self::resources::{Declared, Origin, Resources, policy_name, resolve, resolve_paths};
 pub use self::stamps::Stamp;
+pub use self::version::SCOPE_FIELDS;
 pub use compiled::Compiled;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -111,7 +119,7 @@ pub async fn load_each(
     exempting: Exempting,
     registry: &RegistryArgs,
 ) -> Result<(Pipeline, Vec<String>)> {
-    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exempting);
+    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exempting, None);
     let mut errors = Vec::new();
     while let Some(failures) = set.advance().await {
         errors.extend(failures.iter().map(Failed::message));

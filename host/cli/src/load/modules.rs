@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
-use stile_pipeline::Bound;
+use stile_pipeline::{Bound, Policy};
 use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Sandbox, Usage};
 use stile_signature::Verifier;
@@ -108,6 +108,11 @@ impl Loader {
             ModuleRef::Builtin(name) => self.builtins.module(name).map(Compiled::Component).map(local),
             ModuleRef::File(path) => self.compile(read_module(path).map_err(missing)?).map(local),
         }
+    }
+
+    /// The policy, behind the `match.conditions` of its spec.
+    pub(super) fn with_conditions(&self, bound: &Bound) -> Result<Arc<dyn Policy>, Fault> {
+        conditions::around(Arc::clone(&bound.policy), &self.builtins, &bound.name, bound.team.as_deref(), &bound.spec)
     }
 
     fn fetched(&self, module: Compiled, digest: String) -> Fetched {

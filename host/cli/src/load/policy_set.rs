@@ -1,27 +1,28 @@
 //! The policies of a configuration, as they load side by side and are replaced.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stile_api::{ConfigSpec, KindPattern, ModuleRef};
 use stile_cluster::Condition;
-use stile_object::text::printable;
-use stile_pipeline::{Bound, Broken, Context, Exempting, Pipeline};
+use stile_pipeline::{Bound, Broken, Context, Exempting, Pipeline, Policy};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::attempt::{Attempt, Failure, Job, LOOKUP_PATH, Workshop};
-use super::modules::{Fault, Loader};
+use super::attempt::{Attempt, Job, Workshop};
+use super::entry::{Entry, Failed, State};
+use super::modules::Loader;
 use super::resources::{Declared, Resources};
+use super::retiring::Retiring;
 use super::stamps::Stamp;
+use super::stand_in::{DEFAULT_OWNER, StandIn};
+use super::version::Version;
 
 /// Enough that a few slow modules leave room for the rest.
 const MODULES_AT_ONCE: usize = 12;
 /// Besides those, and one for each team, so that a team's slow registry holds up nobody else.
 const TEAM_MODULES_AT_ONCE: usize = 32;
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct PolicySet {
     workshop: Workshop,
@@ -29,137 +30,115 @@ pub struct PolicySet {
     team_turns: Arc<Semaphore>,
     turn_of_team: HashMap<Arc<str>, Arc<Semaphore>>,
     entries: HashMap<Arc<str>, Entry>,
+    retiring: Vec<Retiring>,
     config: ConfigSpec,
     exempting: Exempting,
-    loading: JoinSet<Vec<Attempt>>,
+    loading: JoinSet<Done>,
 }
 
-struct Entry {
-    declared: Arc<Declared>,
-    /// Tells this version's attempts from an older one's.
-    ticket: Arc<()>,
-    /// Of a module that is a file, from before it was read.
-    module_stamp: Option<Stamp>,
-    /// This version, the last good one, or a stand-in. None for a new policy until it is tried, and after
-    /// that if its resource was refused.
-    serving: Option<Bound>,
-    state: State,
-}
-
-enum State {
-    Loading,
-    Loaded,
-    /// `retry_at` is none while a retry is under way, and for a fault that no retry would mend.
-    Failed {
-        failed: Failed,
-        retry_at: Option<Instant>,
-        waited: Duration,
+enum Done {
+    Tried(Vec<Attempt>),
+    /// What served as `from` has the job's `match`, if that loaded.
+    Reconfigured {
+        job: Job,
+        from: Arc<dyn Policy>,
+        version: Option<Box<Version>>,
     },
 }
 
-/// A policy that did not load.
-#[derive(Clone)]
-pub struct Failed {
-    pub declared: Arc<Declared>,
-    pub fault: Fault,
-    /// What stands in its place.
-    consequence: &'static str,
-}
-
-impl Failed {
-    pub fn message(&self) -> String {
-        printable(&self.declared.explain(&self.fault.invalid))
-    }
-
-    pub fn log(&self) {
-        tracing::error!("{}; {}", self.message(), self.consequence);
-    }
-}
-
-impl Entry {
-    fn has_good_version(&self) -> bool {
-        self.serving.as_ref().is_some_and(|bound| bound.policy.load_error().is_none())
-    }
-
-    fn job(&self) -> Job {
-        let (declared, ticket) = (Arc::clone(&self.declared), Arc::downgrade(&self.ticket));
-        Job { declared, ticket, needs_fallback: !self.has_good_version() }
-    }
-
-    fn fail(&mut self, Failure { fault, description, fallback }: Failure) -> Failed {
-        let declared = Arc::clone(&self.declared);
-        let is_pulled = matches!(declared.spec.module, ModuleRef::Oci(_));
-        // A mistake that would have been refused at start, or at `kubectl apply`, blocks no request.
-        let is_refused = fault.in_resource && declared.spec.fails_closed() && (declared.is_from_file() || !is_pulled);
-        if !self.has_good_version() {
-            let was_in_force = self.serving.as_ref().is_some_and(|bound| !bound.is_loading());
-            let broken = Broken::failed(description.map(|boxed| *boxed), fault.invalid.to_string());
-            self.serving =
-                fallback.map(|boxed| *boxed).or((was_in_force || !is_refused).then(|| declared.bind(Arc::new(broken))));
-        }
-        let consequence = match &self.serving {
-            _ if self.has_good_version() => "it keeps its last good version",
-            Some(_) => "it follows its mode and onError",
-            None => "it is not applied",
-        };
-        let waited = match self.state {
-            State::Failed { waited, .. } => (waited * 2).min(LONGEST_RETRY),
-            State::Loading | State::Loaded => FIRST_RETRY,
-        };
-        let retry_at = (is_pulled || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
-        let failed = Failed { declared, fault, consequence };
-        self.state = State::Failed { failed: failed.clone(), retry_at, waited };
-        failed
-    }
-}
-
 impl PolicySet {
-    /// Until each of these first policies has been tried, a stand-in holds back the requests that it may concern.
-    /// `exempting` gives the keys and the time; the Exemptions are those in `resources`.
-    pub fn start(loader: Arc<Loader>, resources: Resources, context: Arc<dyn Context>, exempting: Exempting) -> Self {
+    /// `exempting` gives the keys and the time; the Exemptions are those in `resources`. `owner` is Stile's own
+    /// ClusterRole.
+    pub fn start(
+        loader: Arc<Loader>,
+        resources: Resources,
+        context: Arc<dyn Context>,
+        exempting: Exempting,
+        owner: Option<&str>,
+    ) -> Self {
         let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
-        let workshop = Workshop { loader, context: Arc::clone(&context) };
+        let workshop = Workshop { loader, context: Arc::clone(&context), owner: owner.unwrap_or(DEFAULT_OWNER).into() };
         let mut set = Self {
             workshop,
             turns,
             team_turns,
             turn_of_team: HashMap::new(),
             entries: HashMap::new(),
+            retiring: Vec::new(),
             config: ConfigSpec::default(),
             exempting,
             loading: JoinSet::new(),
         };
         set.replace(resources, context);
-        for entry in set.entries.values_mut() {
-            entry.serving = Some(entry.declared.bind(Arc::new(Broken::still_loading())));
-        }
+        set.stand_in_for_untried();
         set
     }
 
-    /// Starts loading the policies that have changed. Each keeps its last good version until then.
+    /// Until each new policy has been tried, a stand-in holds back the requests that it may concern.
+    pub fn stand_in_for_untried(&mut self) {
+        let stand_in = StandIn::new(Broken::still_loading(), &self.workshop.owner);
+        for entry in self.entries.values_mut().filter(|entry| entry.is_untried() && entry.serving.is_none()) {
+            entry.serving = Some(Version::of_stand_in(stand_in.clone(), &entry.declared, None));
+        }
+    }
+
+    /// Starts loading the policies that have changed. Until then each keeps its last good version, in its new scope.
     pub fn replace(&mut self, resources: Resources, context: Arc<dyn Context>) {
         (self.config, self.workshop.context) = (resources.config.unwrap_or_default(), context);
         self.exempting.exemptions = resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect();
-        let mut previous = std::mem::take(&mut self.entries);
-        let mut jobs = Vec::new();
+        let (mut previous, mut jobs, now) = (std::mem::take(&mut self.entries), Vec::new(), Instant::now());
         for declared in resources.policies {
             let module_stamp =
                 if let ModuleRef::File(path) = &declared.spec.module { Some(Stamp::of(path)) } else { None };
             let entry = match previous.remove(&declared.name) {
-                Some(old) if old.declared.spec == declared.spec && old.module_stamp == module_stamp => {
-                    Entry { declared, ..old }
+                Some(mut old) if old.declared.spec == declared.spec && old.module_stamp == module_stamp => {
+                    old.declared = declared;
+                    old
                 }
                 old => {
-                    let serving = old.and_then(|old| old.serving);
-                    let entry =
-                        Entry { declared, ticket: Arc::default(), module_stamp, serving, state: State::Loading };
+                    let mut entry = Entry::new(declared, module_stamp, now, old);
+                    self.take_back(&mut entry);
+                    self.reconfigure(&entry);
                     jobs.push(entry.job());
                     entry
                 }
             };
             self.entries.insert(Arc::clone(&entry.declared.name), entry);
         }
+        self.retiring.extend(previous.into_values().filter_map(|removed| Retiring::of(removed, &self.entries)));
+        self.settle();
         self.load(jobs);
+    }
+
+    /// A rename that is undone leaves no gap.
+    fn take_back(&mut self, entry: &mut Entry) {
+        if let Some(place) = self.retiring.iter().position(|old| old.version.bound.name == entry.declared.name) {
+            let mut version = self.retiring.swap_remove(place).version;
+            version.take_scope_of(&entry.declared.spec);
+            entry.serving = Some(version);
+        }
+    }
+
+    /// Brings what serves up to a change of `match`, ahead of the new version.
+    fn reconfigure(&mut self, entry: &Entry) {
+        let is_behind = |version: &Version| !version.is_configured_for(&entry.declared.spec.matching);
+        let Some(version) = entry.serving.clone().filter(is_behind) else { return };
+        let (workshop, job, from) = (self.workshop.clone(), entry.job(), Arc::clone(&version.bound.policy));
+        self.loading.spawn(async move {
+            let version = workshop.reconfigure(&job, version).await.map(Box::new);
+            Done::Reconfigured { job, from, version }
+        });
+    }
+
+    /// Serves each edit whose policies have all been tried, and lets go of the policies that those replace.
+    /// Whether any went.
+    pub fn settle(&mut self) -> bool {
+        let untried = self.entries.values().filter(|entry| entry.is_untried() && entry.declared.is_from_file());
+        let unfinished: HashSet<Instant> = untried.map(|entry| entry.edited).collect();
+        self.entries.values_mut().filter(|entry| !unfinished.contains(&entry.edited)).for_each(Entry::commit);
+        let before = self.retiring.len();
+        self.retiring.retain_mut(|old| old.still_waits(&self.entries));
+        self.retiring.len() < before
     }
 
     /// A team's last good version stops when its registry is taken off the list.
@@ -185,23 +164,41 @@ impl PolicySet {
                     if is_pulled { vec![own, Arc::clone(&self.team_turns)] } else { vec![own] }
                 }
             };
-            self.loading.spawn(self.workshop.clone().load(jobs, queues));
+            let workshop = self.workshop.clone();
+            self.loading.spawn(async move { Done::Tried(workshop.load(jobs, queues).await) });
         }
     }
 
     /// Waits for the next module, and returns those of its policies that failed. None if none is loading.
     pub async fn advance(&mut self) -> Option<Vec<Failed>> {
-        let attempts =
+        let done =
             self.loading.join_next().await?.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let mut failures = Vec::new();
-        for (job, result) in attempts.into_iter().filter(|(job, _)| job.ticket.strong_count() > 0) {
-            let Some(entry) = self.entries.get_mut(&job.declared.name) else { continue };
-            match result {
-                Ok(bound) => (entry.serving, entry.state) = (Some(bound), State::Loaded),
-                Err(failure) => failures.push(entry.fail(failure)),
+        match done {
+            Done::Tried(attempts) => {
+                for (job, result) in attempts {
+                    match (self.entry_for(&job), result) {
+                        (None, _) => {}
+                        (Some(entry), Ok(version)) => entry.succeed(version),
+                        (Some(entry), Err(failure)) => failures.push(entry.fail(failure)),
+                    }
+                }
+            }
+            Done::Reconfigured { job, from, version } => {
+                let serving = self.entry_for(&job).and_then(|entry| entry.serving.as_mut());
+                if let Some((serving, version)) = serving.zip(version)
+                    && Arc::ptr_eq(&serving.bound.policy, &from)
+                {
+                    *serving = *version;
+                }
             }
         }
+        self.settle();
         Some(failures)
+    }
+
+    fn entry_for(&mut self, job: &Job) -> Option<&mut Entry> {
+        self.entries.get_mut(&job.declared.name).filter(|_| job.is_current())
     }
 
     /// Tries again the policies whose wait is over.
@@ -216,7 +213,17 @@ impl PolicySet {
 
     /// The policies that have yet to be tried once.
     pub fn untried(&self) -> impl Iterator<Item = &Declared> {
-        self.entries.values().filter(|entry| matches!(entry.state, State::Loading)).map(|entry| &*entry.declared)
+        self.entries.values().filter(|entry| entry.is_untried()).map(|entry| &*entry.declared)
+    }
+
+    /// Whether new rules that were declared within `time` have yet to be tried.
+    pub fn awaits_rules_of_last(&self, time: Duration) -> bool {
+        self.entries.values().any(|entry| entry.is_untried() && entry.has_new_rules && entry.edited.elapsed() < time)
+    }
+
+    /// The removed policies that serve on, for want of this one.
+    pub fn kept_for<'a>(&'a self, name: &'a Arc<str>) -> impl Iterator<Item = &'a str> {
+        self.retiring.iter().filter(|old| old.successors().contains(name)).map(|old| &*old.version.bound.name)
     }
 
     pub fn module_stamps(&self) -> Vec<Stamp> {
@@ -226,15 +233,16 @@ impl PolicySet {
     /// The kinds that any version of any policy may look up.
     pub fn lookups(&self) -> Vec<KindPattern> {
         let declared = self.entries.values().map(|entry| &entry.declared.spec);
-        let serving = self.entries.values().filter_map(|entry| Some(&entry.serving.as_ref()?.spec));
+        let serving = self.entries.values().filter_map(|entry| entry.serving.as_ref());
+        let serving = serving.chain(self.retiring.iter().map(|old| &old.version)).map(|version| &version.bound.spec);
         declared.chain(serving).flat_map(|spec| spec.capabilities.lookup.iter().cloned()).collect()
     }
 
     pub fn condition(&self, name: &str) -> Condition {
         let entry = self.entries.get(name);
-        let digest = entry.and_then(|entry| entry.serving.as_ref()?.digest.as_deref());
+        let digest = entry.and_then(|entry| entry.serving.as_ref()?.bound.digest.as_deref());
         match entry.map(|entry| &entry.state) {
-            None | Some(State::Loading) => Condition::Loading,
+            None | Some(State::Loading | State::Staged(_)) => Condition::Loading,
             Some(State::Loaded) => Condition::Loaded { digest: digest.map(str::to_owned) },
             Some(State::Failed { failed: Failed { fault, consequence, .. }, .. }) => {
                 let condition = if fault.in_resource { Condition::Invalid } else { Condition::LoadFailed };
@@ -244,7 +252,8 @@ impl PolicySet {
     }
 
     pub fn pipeline(&self) -> Pipeline {
-        let policies = self.entries.values().filter_map(|entry| entry.serving.clone());
+        let policies = self.entries.values().filter_map(|entry| Some(entry.serving.as_ref()?.bound.clone()));
+        let policies = policies.chain(self.retiring.iter().map(|old| old.serving(&self.entries)));
         let policies = policies.filter(|bound| self.may_go_on(bound)).collect();
         Pipeline::new(policies, self.config.clone(), Arc::clone(&self.workshop.context))
             .with_exempting(self.exempting.clone())

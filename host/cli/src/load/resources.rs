@@ -110,14 +110,16 @@ pub fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
 impl Resources {
     /// Where `paths` hold Exemptions or WorkloadChecks alone, or there is no path, the policies are the embedded default.
     pub fn read_or_default(paths: &[PathBuf]) -> Result<Self> {
-        let mut resources = Self::read(paths)?;
-        if resources.policies.is_empty()
-            && (paths.is_empty() || !resources.exemptions.is_empty() || !resources.checks.is_empty())
-        {
+        Self::read(paths)?.or_default(paths)
+    }
+
+    /// These were read from `paths`.
+    pub(super) fn or_default(mut self, paths: &[PathBuf]) -> Result<Self> {
+        if self.policies.is_empty() && (paths.is_empty() || !self.exemptions.is_empty() || !self.checks.is_empty()) {
             let default = manifest::parse("the default policies", include_bytes!("default.yaml"))?;
-            resources.policies = Self::from_manifests(default)?.policies;
+            self.policies = Self::from_manifests(default)?.policies;
         }
-        Ok(resources)
+        Ok(self)
     }
 
     /// Takes out, and gives a line for, each resource that the StileConfig does not allow.

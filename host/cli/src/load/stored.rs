@@ -12,6 +12,7 @@ use stile_pipeline::{Exemption, check_exemption};
 
 use super::policy_set::PolicySet;
 use super::resources::{Declared, DeclaredExemption, LastGood, Origin, Resources, policy_name};
+use super::version::{MODE_FIELDS, SCOPE_FIELDS};
 
 pub struct Merged {
     pub resources: Resources,
@@ -103,7 +104,7 @@ impl Merged {
         if self.resources.config.is_some() {
             return Fate::Refused(format!("there is an older StileConfig, or one in a file; {NOT_APPLIED}"));
         }
-        let (resource, fate) = match (stored.read(), stored.read_last_good()) {
+        let (resource, fate) = match (stored.read(), stored.read_last_good_with(&[])) {
             (Ok(resource), _) => (resource, Fate::InForce),
             (Err(invalid), Some(last_good)) => (last_good, Fate::Refused(format!("{invalid}; {KEEPS_LAST_GOOD}"))),
             (Err(invalid), None) => return Fate::Refused(format!("{invalid}; {NOT_APPLIED}")),
@@ -130,8 +131,12 @@ impl Merged {
 
     fn add_policy(&mut self, stored: &Stored, team: Option<&str>) -> Fate {
         let config = self.resources.config.clone().unwrap_or_default();
-        let last_good = stored.read_last_good().and_then(|resource| admit_policy(resource, &config).ok());
-        let (spec, problem) = match (stored.read().and_then(|resource| admit_policy(resource, &config)), &last_good) {
+        let current = stored.read().and_then(|resource| admit_policy(resource, &config));
+        let with_current = |fields: &[&str]| admit_policy(stored.read_last_good_with(fields)?, &config).ok();
+        // A spec that is wrong elsewhere still sets the scope.
+        let rescoped = current.is_err().then(|| with_current(&SCOPE_FIELDS).or_else(|| with_current(&MODE_FIELDS)));
+        let last_good = rescoped.flatten().or_else(|| with_current(&[]));
+        let (spec, problem) = match (current, &last_good) {
             (Ok(spec), _) => (spec, None),
             (Err(invalid), Some(spec)) => (Arc::clone(spec), Some(format!("{invalid}; {KEEPS_LAST_GOOD}"))),
             (Err(invalid), None) => return Fate::Refused(format!("{invalid}; {NOT_APPLIED}")),

@@ -101,6 +101,11 @@ impl Replica {
         [&self.options.namespace, "kube-node-lease"]
     }
 
+    /// Stile's own ClusterRole.
+    pub fn owner(&self) -> Option<&str> {
+        self.options.owner.as_deref()
+    }
+
     /// Waits until policies can be read and loaded.
     pub async fn synced(&self) {
         if self.resources.first_try().await.is_err_and(|error| error.is_not_found()) {

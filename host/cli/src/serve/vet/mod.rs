@@ -1,5 +1,8 @@
 //! Refusing, at `kubectl apply`, a resource that is plainly wrong, and warning as `stile lint` does.
 
+mod config;
+mod lookups;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -7,14 +10,14 @@ use stile_api::{CheckSpec, Invalid, ModuleRef, PolicySpec, Resource, ResourceKin
 use stile_cluster::{Replica, Stored};
 use stile_object::{Request, kinds};
 use stile_pipeline::{Bound, Broken, check_exemption};
-use stile_values::Doc;
+use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
 
 use crate::lint::{self, Warning};
 use crate::load::checks::in_module;
 use crate::load::stored::{admit_policy, check_team_count, refuse_file};
-use crate::load::{Loader, policy_name, verifier};
+use crate::load::{Loader, SCOPE_FIELDS, policy_name, verifier};
 
 /// Anyone who may write a WasmPolicy can ask for this work.
 static TURNS: Semaphore = Semaphore::const_new(2);
@@ -25,12 +28,31 @@ pub async fn resource(replica: &Replica, loader: &Arc<Loader>, request: &Request
     let is_same_spec =
         request.old_object.as_ref().is_some_and(|old| old.root().get("spec") == request.subject().get("spec"));
     if let Some(kind) = ResourceKind::named(&request.head.kind).filter(|_| !is_same_spec) {
-        match check(kind, replica, loader, request).await {
+        match check(kind, replica, loader, request, request.subject()).await {
             Ok(warnings) => vetting.warnings.extend(warnings.iter().map(|warning| warning.invalid.to_string())),
+            Err(invalid) if is_old_fault(&invalid, kind, replica, loader, request).await => {
+                vetting.warnings.push(invalid.to_string());
+            }
             Err(invalid) => vetting.refusals.push(invalid),
         }
     }
     vetting
+}
+
+/// A policy that is wrong already must still take another `mode`, `onError` or `match`.
+async fn is_old_fault(
+    invalid: &Invalid,
+    kind: ResourceKind,
+    replica: &Replica,
+    loader: &Arc<Loader>,
+    request: &Request,
+) -> bool {
+    fn beyond_scope(resource: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
+        resource.get("spec").unwrap_or(Node::NULL).entries().filter(|(key, _)| !SCOPE_FIELDS.contains(key))
+    }
+    let Some(old) = request.old_object.as_deref().map(Doc::root) else { return false };
+    beyond_scope(old).eq(beyond_scope(request.subject()))
+        && check(kind, replica, loader, request, old).await.err().as_ref() == Some(invalid)
 }
 
 async fn check(
@@ -38,13 +60,14 @@ async fn check(
     replica: &Replica,
     loader: &Arc<Loader>,
     request: &Request,
+    object: Node<'_>,
 ) -> Result<Vec<Warning>, Invalid> {
-    let resource = Resource::read(with_dropped_nulls(request.subject()).as_ref().map_or(request.subject(), Doc::root))?;
-    if kind == ResourceKind::StileConfig {
+    let resource = Resource::read(with_dropped_nulls(object).as_ref().map_or(object, Doc::root))?;
+    if let Spec::Config(spec) = &resource.spec {
         let configs = replica.resources.of_kind(kind);
         return match configs.first().filter(|first| first.name() != resource.name && request.old_object.is_none()) {
             Some(first) => Err(Invalid::new("", format!("there is already a StileConfig, {}", first.name()))),
-            None => Ok(Vec::new()),
+            None => config::check(spec, object, replica.pipeline().as_deref(), Timestamp::now()),
         };
     }
     if kind == ResourceKind::WasmPolicy && request.old_object.is_none() {
@@ -52,6 +75,10 @@ async fn check(
         check_team_count(policies.iter().filter(|policy| policy.namespace() == request.head.namespace).count())?;
     }
     if let Spec::Check(spec) = resource.spec {
+        for (place, module) in spec.checks.iter().enumerate() {
+            let Some(capabilities) = &module.capabilities else { continue };
+            lookups::check(capabilities, true, replica).await.map_err(|invalid| in_module(place, invalid))?;
+        }
         let loader = Arc::clone(loader);
         let check = move |(place, module)| check_module(&loader, &module).map_err(|invalid| in_module(place, invalid));
         let checked = in_turn(move || spec.checks.into_iter().enumerate().try_for_each(check)).await;
@@ -81,9 +108,10 @@ async fn check(
         let Some(loaded) = in_turn(load).await else { return Ok(Vec::new()) };
         loaded.map_err(|fault| fault.invalid)?
     };
+    let of_lookups = lookups::check(&bound.spec.capabilities, bound.spec.fails_closed(), replica).await?;
     policies.retain(|other| other.name != bound.name);
     policies.push(bound.clone());
-    Ok(unknown_kinds(&bound.spec, replica).chain(lint::of_policy(&bound, &policies)).collect())
+    Ok(unknown_kinds(&bound.spec, replica).chain(of_lookups).chain(lint::of_policy(&bound, &policies)).collect())
 }
 
 fn unknown_kinds(spec: &PolicySpec, replica: &Replica) -> impl Iterator<Item = Warning> {

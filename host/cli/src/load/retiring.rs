@@ -1,0 +1,79 @@
+//! A policy that was removed, and serves on until those that may replace it have loaded.
+//!
+//! Nothing tells a rename from one policy removed and another added, so each is taken for a rename.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stile_api::{Mode, PolicySpec};
+use stile_pipeline::Bound;
+
+use super::entry::{Entry, State};
+use super::version::Version;
+
+/// A deleted resource can no longer be edited, so a slow registry must not keep it in force for long.
+const LONGEST_WAIT_IN_CLUSTER: Duration = Duration::from_secs(60);
+
+type Entries = HashMap<Arc<str>, Entry>;
+
+pub struct Retiring {
+    pub version: Version,
+    is_from_file: bool,
+    /// Those that it still waits for.
+    successors: Vec<Arc<str>>,
+}
+
+impl Retiring {
+    /// None if no version of the policy worked.
+    pub fn of(removed: Entry, entries: &Entries) -> Option<Self> {
+        let version = removed.serving.filter(Version::is_good)?;
+        let mut retiring = Self { version, is_from_file: removed.declared.is_from_file(), successors: Vec::new() };
+        retiring.add_successors(entries);
+        Some(retiring)
+    }
+
+    fn add_successors(&mut self, entries: &Entries) {
+        let may_succeed = |entry: &&Entry| {
+            // In files, a copy under the new name may have been refused before the original was removed.
+            let is_refused_copy =
+                entry.serving.is_none() && entry.declared.spec.module == self.version.bound.spec.module;
+            (is_refused_copy || (entry.is_untried() && entry.has_new_rules))
+                && entry.declared.team == self.version.bound.team
+                && entry.declared.is_from_file() == self.is_from_file
+        };
+        let names: Vec<_> = entries.values().filter(may_succeed).map(|entry| entry.declared.name.clone()).collect();
+        self.successors.extend(names);
+        self.successors.sort();
+        self.successors.dedup();
+    }
+
+    /// Follows a successor that is renamed in its turn, and forgets those that have loaded. False once none is left.
+    pub fn still_waits(&mut self, entries: &Entries) -> bool {
+        if self.successors.iter().any(|name| !entries.contains_key(name)) {
+            self.add_successors(entries);
+        }
+        let is_from_file = self.is_from_file;
+        let is_awaited = |entry: &Entry| match entry.state {
+            State::Loaded => false,
+            _ if is_from_file => true,
+            _ => entry.is_untried() && entry.edited.elapsed() < LONGEST_WAIT_IN_CLUSTER,
+        };
+        self.successors.retain(|name| entries.get(name).is_some_and(is_awaited));
+        !self.successors.is_empty()
+    }
+
+    pub fn successors(&self) -> &[Arc<str>] {
+        &self.successors
+    }
+
+    /// It is no stricter than its strictest successor, whose `mode` is the only one that can still be edited.
+    pub fn serving(&self, entries: &Entries) -> Bound {
+        let specs = self.successors.iter().filter_map(|name| entries.get(name)).map(|entry| &entry.declared.spec);
+        let modes = specs.flat_map(|spec| spec.mode_overrides.iter().map(|entry| entry.mode).chain([spec.mode]));
+        let (strictest, mut spec) = (modes.max().unwrap_or(Mode::Enforce), PolicySpec::clone(&self.version.bound.spec));
+        spec.mode = spec.mode.min(strictest);
+        spec.mode_overrides.iter_mut().for_each(|entry| entry.mode = entry.mode.min(strictest));
+        Bound { spec: Arc::new(spec), ..self.version.bound.clone() }
+    }
+}
