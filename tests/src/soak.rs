@@ -11,16 +11,15 @@ use crate::registry_mock::{Behaviour, MockRegistry};
 use crate::{hostile, wait_until};
 
 pub struct Outcome {
-    /// A request may fail while a replica dies under it, or has none of a module that it cannot pull.
     pub tally: Tally,
     /// How many certificates the surviving replica has served.
     pub certificates: usize,
 }
 
 impl Outcome {
-    /// Whether nothing was wrongly allowed, and no more failed than a dying replica accounts for.
+    /// Whether nothing was wrongly allowed, and nothing failed but the calls that a killed replica had in hand.
     pub fn is_sound(&self) -> bool {
-        self.tally.wrongly_allowed == 0 && self.tally.failures.len() * 10 < self.tally.sent
+        self.tally.wrongly_allowed == 0 && self.tally.failures.is_empty()
     }
 }
 
@@ -31,8 +30,7 @@ pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
     // First, so that the first to be killed is the leader.
     let mut victim = stile.start_replica();
     let survivor = stile.start_replica();
-    let labels =
-        |round: usize| with_spec(label_policy("labels", "owner", json!({"kinds": ["Pod"]})), json!({"order": round}));
+    let labels = |round: usize| label_policy(&format!("labels-{round}"), "owner", json!({"kinds": ["Pod"]}));
     // It denies Pods that are called `banned`.
     let pulled = |round: usize| -> Value {
         let spec = json!({"module": registry.reference(), "order": round, "match": {"kinds": ["Pod"]}});
@@ -47,16 +45,18 @@ pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
 
     let (start, mut expiries) = (Instant::now(), HashSet::from([expiry()]));
     for round in (1..).take_while(|round| *round == 1 || start.elapsed() < duration) {
-        stile.enact(&labels(round));
+        // A rename, as a tool that prunes makes it, and then a change.
+        cluster.put(&labels(round));
+        cluster.delete(&labels(round - 1));
+        stile.enact(&with_spec(labels(round), json!({"order": round})));
         cluster.put(&with_spec(pulled(round), json!({"module": registry.reference().replace(":v1", ":missing")})));
         let_some_pass();
 
         // A new replica has an empty cache, and finds the registry down.
         registry.behave(Behaviour::Fails(503));
         cluster.put(&pulled(round));
-        drop(victim);
+        Traffic::across_crash(&traffic, || drop(victim));
         victim = stile.launch_replica();
-        let_some_pass();
         let_some_pass();
         registry.behave(Behaviour::Healthy);
         victim.wait_until_in_service();
@@ -73,6 +73,7 @@ pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
     let [mut tally, other] = traffic.map(Traffic::finish);
     tally.sent += other.sent;
     tally.wrongly_allowed += other.wrongly_allowed;
+    tally.lost += other.lost;
     tally.failures.extend(other.failures);
     Outcome { tally, certificates: expiries.len() }
 }

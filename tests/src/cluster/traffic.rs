@@ -28,6 +28,10 @@ pub struct Tally {
     pub wrongly_allowed: usize,
     /// What came in place of a verdict, and each denial of the good object.
     pub failures: Vec<String>,
+    /// Calls that a replica had in hand when it was killed. They are no failures.
+    pub lost: usize,
+    /// How many more may be lost.
+    losable: usize,
 }
 
 impl Traffic {
@@ -58,6 +62,16 @@ impl Traffic {
         wait_until("more requests", || lock(&self.tally).sent >= enough);
     }
 
+    /// Runs `kill`, which may cost each client of each traffic the one call that it has under way.
+    pub fn across_crash(all: &[Self], kill: impl FnOnce()) {
+        all.iter().for_each(|traffic| lock(&traffic.tally).losable = CLIENTS);
+        kill();
+        for traffic in all {
+            traffic.let_some_pass();
+            lock(&traffic.tally).losable = 0;
+        }
+    }
+
     /// Lets some more requests pass, and stops.
     pub fn finish(mut self) -> Tally {
         self.let_some_pass();
@@ -70,7 +84,7 @@ impl Traffic {
     /// Stops, and asserts that every request got the right verdict.
     #[track_caller]
     pub fn assert_flawless(self) {
-        let Tally { sent, wrongly_allowed, failures } = self.finish();
+        let Tally { sent, wrongly_allowed, failures, .. } = self.finish();
         assert_eq!(wrongly_allowed, 0, "wrongly allowed, of {sent} requests");
         assert!(failures.is_empty(), "{} of {sent} requests failed, first with {}", failures.len(), failures[0]);
     }
@@ -88,6 +102,9 @@ impl Tally {
         match (is_good, verdict) {
             (true, Verdict::Allowed) | (false, Verdict::Denied(_)) => {}
             (false, Verdict::Allowed) => self.wrongly_allowed += 1,
+            (_, Verdict::Unanswered(_)) if self.losable > 0 => {
+                (self.lost, self.losable) = (self.lost + 1, self.losable - 1)
+            }
             (_, other) => self.failures.push(format!("{other:?}")),
         }
     }

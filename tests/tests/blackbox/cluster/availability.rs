@@ -134,11 +134,8 @@ fn the_follower_takes_over_from_a_killed_leader(
     let lease = merged(bare("Lease", OWN_NAMESPACE, "stile"), json!({"apiVersion": "coordination.k8s.io/v1"}));
     let holder = || cluster.read(&lease).unwrap()["spec"]["holderIdentity"].take();
     let (first_holder, traffic) = (holder(), start_traffic(cluster, stile));
-    drop(leader);
-    // The calls that it had in hand are lost, and fail closed.
-    assert_eq!(traffic.finish().wrongly_allowed, 0);
+    Traffic::across_crash(std::slice::from_ref(&traffic), || drop(leader));
 
-    let traffic = Traffic::start(cluster, &owned("default"), &unlabelled("default"));
     stile.wait_for_status(&guard(cluster, "after-kill"), "True", &[]);
     cluster.wait_until_denied(&unlabelled("after-kill"), &["after-kill"]);
     assert!(follower.is_leader());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 #[test]
-fn nothing_is_wrongly_allowed_while_all_changes() {
+fn nothing_fails_or_is_wrongly_allowed_while_all_changes() {
     let outcome = stile_tests::soak::run(Duration::ZERO, drop);
     assert!(outcome.is_sound(), "{:?}", outcome.tally);
     assert_eq!(outcome.certificates, 2);

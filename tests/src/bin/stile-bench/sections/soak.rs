@@ -25,14 +25,14 @@ pub fn run(duration: Duration) -> Result<()> {
     Table::begin("Soak", &method, columns).row([
         outcome.tally.sent.to_string(),
         outcome.tally.wrongly_allowed.to_string(),
-        outcome.tally.failures.len().to_string(),
+        (outcome.tally.lost + outcome.tally.failures.len()).to_string(),
         outcome.certificates.to_string(),
         quarters.map(mebibytes).join(", "),
         ratio(quarters[3] as f64, quarters[1] as f64),
     ]);
     ensure!(
         outcome.is_sound(),
-        "a request was wrongly allowed, or too many failed: {:?}",
+        "a request was wrongly allowed, or failed with no replica dying: {:?}",
         outcome.tally.failures.first()
     );
     ensure!((quarters[3] as f64) < quarters[1] as f64 * MOST_GROWTH, "memory grew");
