@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Api, free_port, program};
-use crate::{Certificate, Process, Workspace};
+use crate::{Certificate, Process, Run, Workspace};
 
 /// A control plane with RBAC, one account for each controller, and an audit log. It is killed on drop.
 ///
@@ -16,7 +16,7 @@ pub struct Cluster {
     // Fields drop in this order: clients before their servers, and the files last.
     controller_manager: Process,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
     pub(super) site: Site,
 }
 
@@ -24,6 +24,7 @@ pub struct Cluster {
 pub(super) struct Site {
     api: Api,
     etcd_url: String,
+    etcd_peer_url: String,
     pub(super) workspace: Workspace,
 }
 
@@ -36,7 +37,7 @@ impl Cluster {
         let mut controller_manager = site.start_controller_manager();
         controller_manager
             .wait_for("the controllers", |_| site.api.get("/api/v1/namespaces/default/serviceaccounts/default"));
-        Self { controller_manager, api_server, _etcd: etcd, site }
+        Self { controller_manager, api_server, etcd, site }
     }
 
     /// Kills the API server, as a crash would. What it stored is kept.
@@ -48,6 +49,26 @@ impl Cluster {
     pub fn restart_api_server(&mut self) {
         self.stop_api_server();
         self.api_server = self.site.start_api_server();
+    }
+
+    /// Takes a snapshot of etcd.
+    #[track_caller]
+    pub fn back_up(&self) {
+        self.site.etcdctl(&["snapshot", "save", "backup.db"]);
+    }
+
+    /// Starts the control plane afresh from the snapshot, and returns once the API server is ready.
+    #[track_caller]
+    pub fn restore(&mut self) {
+        [&mut self.controller_manager, &mut self.api_server, &mut self.etcd].into_iter().for_each(Process::kill);
+        std::fs::remove_dir_all(self.site.workspace.path("etcd")).expect("etcd's folder");
+        let peer_url = &self.site.etcd_peer_url;
+        let peers =
+            [format!("--initial-advertise-peer-urls={peer_url}"), format!("--initial-cluster=default={peer_url}")];
+        self.site.etcdctl(&["snapshot", "restore", "backup.db", "--data-dir=etcd", &peers[0], &peers[1]]);
+        self.etcd = self.site.start_etcd();
+        self.api_server = self.site.start_api_server();
+        self.controller_manager = self.site.start_controller_manager();
     }
 
     /// An administrator's kubeconfig.
@@ -83,6 +104,7 @@ impl Site {
         let site = Self {
             api: Api::new(SocketAddr::from((Ipv4Addr::LOCALHOST, free_port())), &certificate, &token),
             etcd_url: format!("http://127.0.0.1:{}", free_port()),
+            etcd_peer_url: format!("http://127.0.0.1:{}", free_port()),
             workspace: Workspace::new(),
         };
         site.write_files(&certificate, &token);
@@ -110,7 +132,7 @@ impl Site {
     }
 
     fn start_etcd(&self) -> Process {
-        let peer_url = format!("http://127.0.0.1:{}", free_port());
+        let peer_url = &self.etcd_peer_url;
         self.start(
             "etcd",
             &[
@@ -123,6 +145,12 @@ impl Site {
                 &format!("--initial-cluster=default={peer_url}"),
             ],
         )
+    }
+
+    #[track_caller]
+    fn etcdctl(&self, args: &[&str]) {
+        let etcdctl = Run::new(program("etcdctl")).current_dir(self.workspace.root());
+        etcdctl.args(["--endpoints", &self.etcd_url]).args(args).run().expect_code(0);
     }
 
     fn start_api_server(&self) -> Process {

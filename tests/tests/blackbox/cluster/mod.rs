@@ -9,6 +9,7 @@ mod kueue;
 mod outage;
 mod parity;
 mod policies;
+mod reloading;
 mod scan;
 mod soak;
 mod support;

@@ -6,7 +6,7 @@ use stile_tests::objects::{
     bare, builtin, definition, in_namespace, ingress, labelled, merged, pod_with_container, with_spec,
 };
 use stile_tests::registry_mock::{Behaviour, MockRegistry};
-use stile_tests::{hostile, wait_for};
+use stile_tests::{assert_mentions, hostile, wait_for};
 
 use crate::cluster::support::remote_policy;
 
@@ -54,11 +54,17 @@ pub fn a_forbidden_lookup_is_reported_and_retried(cluster: &Cluster, stile: &Ins
     let quota =
         with_spec(allowing(quota, &["Secret"]), json!({"match": {"kinds": ["Secret"], "namespaces": ["vault"]}}));
     cluster.put(&bare("Secret", "vault", "first"));
-    cluster.put(&quota);
+    assert_mentions(&cluster.dry_run(&quota).unwrap_err(), &["forbidden", "resources: [secrets]", "rbac.lookup"]);
+    let lenient = with_spec(quota.clone(), json!({"onError": "allow"}));
+    assert_mentions(&cluster.apply([&lenient]).expect_code(0).stderr, &["Warning:", "rbac.lookup"]);
     stile.wait_for_status(&quota, "False", &["Secret", "forbidden"]);
-    // An empty cache would have let it in.
+    // An empty cache would have let it in without a word.
     let second = bare("Secret", "vault", "second");
-    cluster.wait_until_denied(&second, &["few-secrets", "forbidden"]);
+    wait_for("a warning", || {
+        let create = cluster.kubectl(&["create", "--dry-run=server", "--filename=-"]).stdin(second.to_string());
+        let warnings = create.run().expect_code(0).stderr;
+        if warnings.contains("few-secrets") && warnings.contains("forbidden") { Ok(()) } else { Err(warnings) }
+    });
 
     let kubectl = |args: &[&str]| cluster.kubectl(args).run().expect_code(0);
     kubectl(&["create", "clusterrole", "secrets", "--verb=list,watch", "--resource=secrets"]);

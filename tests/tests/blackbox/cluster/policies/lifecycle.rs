@@ -55,7 +55,8 @@ pub fn status_shows_the_bypass(cluster: &Cluster, stile: &Installation) {
     cluster.wait_until_denied(&unlabelled("cni"), &["bypassed"]);
     cluster.assert_allows(&unlabelled("kube-system"));
 
-    let config = stile_config(json!({"bypassNamespaces": ["cni"]}));
+    let on_purpose = json!({"metadata": {"annotations": {"stile.dev/judge-kube-system": "true"}}});
+    let config = merged(stile_config(json!({"bypassNamespaces": ["cni"]})), on_purpose);
     let status = stile.enact(&config);
     assert!(bypasses(&status, "cni") && bypasses(&status, OWN_NAMESPACE), "{status}");
     cluster.wait_for_object("the policy to show the bypass", &policy, |stored| bypasses(&stored["status"], "cni"));
