@@ -13,7 +13,9 @@ use stile_values::Doc;
 
 use crate::answer::Answer;
 use crate::input::Input;
-use crate::waits::{Cause, Wait, is_budget, is_provisioning_request};
+use crate::waits::{
+    Asked, Cause, Wait, asks_for_nodes, give_way, is_budget, is_provisioning_request, may_provision, objects_to_have,
+};
 use crate::{PodSetUpdate, State, Workload, pods, updates};
 
 /// For all of a Workload's modules, waits for a registry included.
@@ -58,27 +60,6 @@ pub struct Verdict {
     pub has_failed: bool,
     /// What the Workload's other checks must know of this one.
     pub wait: Option<Wait>,
-}
-
-/// One module's part in a verdict.
-struct Asked {
-    answer: Answer,
-    has_failed: bool,
-    is_budget: bool,
-    has_objects: bool,
-    /// Whether it wants a ProvisioningRequest, or has one.
-    provisions: bool,
-}
-
-impl Asked {
-    fn cause(&self) -> Option<Cause> {
-        match self.answer.state {
-            State::Ready => None,
-            _ if self.has_failed => Some(Cause::Unknown),
-            _ if self.is_budget && !self.provisions => Some(Cause::Budget),
-            _ => Some(Cause::Other),
-        }
-    }
 }
 
 impl Verdict {
@@ -127,13 +108,7 @@ impl Gate {
         let others: Vec<Wait> =
             waits.iter().filter(|wait| wait.check != situation.check && !is_admitted).cloned().collect();
         let objects = objects_to_have(&mut asked, &others, is_admitted);
-        // To hold one share while waiting for another is how two Workloads come to wait for each other.
-        if let Some(other) = others.iter().find(|wait| wait.cause == Cause::Budget)
-            && asked.iter().all(|module| module.answer.state == State::Ready)
-            && let Some(Asked { answer, .. }) = asked.iter_mut().find(|module| module.is_budget)
-        {
-            (answer.state, answer.message) = (State::Pending, waiting_for(other));
-        }
+        give_way(&mut asked, &others);
 
         let answers: Vec<Answer> = asked.into_iter().map(|module| module.answer).collect();
         let state = answers.iter().map(|answer| answer.state).max().unwrap_or(State::Ready);
@@ -197,40 +172,10 @@ impl Gate {
     }
 }
 
-fn asks_for_nodes(object: &Value) -> bool {
-    is_provisioning_request(object["apiVersion"].as_str(), object["kind"].as_str())
-}
-
-/// For each module, the objects that are to exist. One that is held back makes none.
-fn objects_to_have(asked: &mut [Asked], others: &[Wait], is_admitted: bool) -> Vec<Option<Vec<Value>>> {
-    let mut objects = Vec::new();
-    for place in 0..asked.len() {
-        let (earlier, provisions) = (&asked[..place], asked[place].provisions);
-        // Nodes are not to be bought for a Workload that a budget or another check holds back, either.
-        let budgets = asked[place..].iter().filter(|later| provisions && later.is_budget && !later.provisions);
-        let elsewhere = others.iter().filter(|_| provisions).max_by_key(|wait| wait.cause);
-        let cause =
-            earlier.iter().chain(budgets).filter_map(Asked::cause).chain(elsewhere.map(|wait| wait.cause)).max();
-        let own = &mut asked[place];
-        let mut wanted = own.answer.objects.take().filter(|_| cause.is_none());
-        if cause.is_some() && !own.has_failed && !is_admitted {
-            // Nor kept: their booking would expire, and a wait would so use up the retries.
-            let gives_up = own.has_objects && cause > Some(Cause::Unknown);
-            if gives_up {
-                wanted = Some(Vec::new());
-            }
-            if gives_up || (provisions && !own.has_objects && own.answer.state <= State::Pending) {
-                (own.answer.state, own.answer.message) =
-                    (State::Pending, elsewhere.map(waiting_for).unwrap_or_default());
-            }
-        }
-        objects.push(wanted);
-    }
-    objects
-}
-
-fn waiting_for(wait: &Wait) -> String {
-    format!("waiting for the check {}", wait.check)
+/// Whether the checks of one Workload must hear of each other's waits.
+pub fn depend_on_each_other<'a>(gates: impl Iterator<Item = &'a Gate> + Clone) -> bool {
+    let modules = gates.clone().flat_map(|gate| &gate.modules);
+    gates.count() > 1 && (modules.clone().any(may_provision) || modules.filter(|module| is_budget(module)).count() > 1)
 }
 
 fn judges_pods(module: &Bound) -> bool {

@@ -13,8 +13,8 @@ mod workload;
 
 pub use answer::{PodSetUpdate, State, Toleration};
 pub use controller::{CheckLoader, Controller, Counts};
-pub use gate::{Gate, Situation, Verdict};
-pub use waits::{Wait, depend_on_each_other};
+pub use gate::{Gate, Situation, Verdict, depend_on_each_other};
+pub use waits::Wait;
 pub use workload::Workload;
 
 /// The `controllerName` of an AdmissionCheck that Stile keeps.
