@@ -60,6 +60,14 @@ export class Review extends Reader {
     this.#host.violation(rule, field.path, message);
   }
 
+  /**
+   * Says what the violations that follow rest on, as pointers such as `/object/spec/replicas`.
+   * @param {{values?: string[], presence?: string[]}} basis
+   */
+  restsOn(basis) {
+    this.#host.restsOn(JSON.stringify(basis));
+  }
+
   /** Makes any missing parents. @param {Field} field @param {unknown} value */
   set(field, value) {
     this.#host.set(field.path, encode(value));

@@ -6,6 +6,7 @@ import { Field } from "./field.js";
  * @typedef {object} Host
  * @property {(pointer: string) => string | undefined} json
  * @property {(rule: string, path: string, message: string) => void} violation
+ * @property {(json: string) => void} restsOn
  * @property {(path: string, json: string) => void} set
  * @property {(path: string, json: string) => void} insert
  * @property {(path: string) => void} remove

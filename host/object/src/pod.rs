@@ -9,7 +9,7 @@ pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemer
 pub const SPEC_SUBRESOURCES: [&str; 2] = ["ephemeralcontainers", "resize"];
 
 /// The fields of a PodSpec that decide where and how long it runs, and not what.
-const SCHEDULING_FIELDS: [&str; 7] = [
+pub const SCHEDULING_FIELDS: [&str; 7] = [
     "activeDeadlineSeconds",
     "affinity",
     "nodeName",

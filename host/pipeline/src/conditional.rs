@@ -1,11 +1,12 @@
 //! A policy behind `match.conditions`.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use stile_api::{Description, Hook};
 use stile_object::Request;
 
-use crate::{Context, Evaluation, Failure, Findings, Outcome, Policy};
+use crate::{Context, Evaluation, Failure, Findings, Outcome, Policy, Reads};
 
 pub struct Conditional {
     /// Reports a violation for each request that the policy is to see.
@@ -13,14 +14,34 @@ pub struct Conditional {
     pub policy: Arc<dyn Policy>,
 }
 
-/// None if the policy is to run.
-fn instead(Outcome { result, elapsed }: Outcome) -> Option<Outcome> {
+/// What the conditions read if the policy is to run, and otherwise the outcome in its place.
+fn decide(Outcome { result, elapsed }: Outcome) -> ControlFlow<Outcome, Reads> {
     let result = match result {
         Ok(findings) if findings.violations.is_empty() => Ok(Findings::default()),
-        Ok(_) => return None,
+        Ok(findings) => return ControlFlow::Continue(findings.reads),
         Err(Failure { kind, message }) => Err(Failure::new(kind, format!("in match.conditions, {message}"))),
     };
-    Some(Outcome { result, elapsed })
+    ControlFlow::Break(Outcome { result, elapsed })
+}
+
+/// The policy's violations rest on the conditions too.
+fn under(conditions: Reads, mut outcome: Outcome) -> Outcome {
+    if let Ok(findings) = &mut outcome.result
+        && !findings.violations.is_empty()
+    {
+        findings.reads.conditions = Some(Box::new(conditions));
+    }
+    outcome
+}
+
+fn go_on(conditions: Outcome, evaluate: impl FnOnce() -> Evaluation) -> Evaluation {
+    match decide(conditions) {
+        ControlFlow::Break(outcome) => Evaluation::Done(outcome),
+        ControlFlow::Continue(reads) => match evaluate() {
+            Evaluation::Done(outcome) => Evaluation::Done(under(reads, outcome)),
+            Evaluation::Running(running) => Evaluation::Running(Box::pin(async { under(reads, running.await) })),
+        },
+    }
 }
 
 impl Policy for Conditional {
@@ -30,14 +51,12 @@ impl Policy for Conditional {
 
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let running = match self.conditions.evaluate(Hook::Validate, request, context) {
-            Evaluation::Done(outcome) => {
-                return instead(outcome).map_or_else(|| self.policy.evaluate(hook, request, context), Evaluation::Done);
-            }
+            Evaluation::Done(outcome) => return go_on(outcome, || self.policy.evaluate(hook, request, context)),
             Evaluation::Running(running) => running,
         };
         let (policy, request, context) = (Arc::clone(&self.policy), request.clone(), Arc::clone(context));
         Evaluation::running(async move {
-            match instead(running.await).map_or_else(|| policy.evaluate(hook, &request, &context), Evaluation::Done) {
+            match go_on(running.await, || policy.evaluate(hook, &request, &context)) {
                 Evaluation::Done(outcome) => outcome,
                 Evaluation::Running(running) => running.await,
             }

@@ -23,6 +23,7 @@ pub mod redact;
 mod review;
 mod select;
 mod templates;
+mod tolerate;
 mod update;
 mod validate;
 mod walk;

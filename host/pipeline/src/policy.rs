@@ -66,7 +66,7 @@ pub struct Findings {
 }
 
 /// A violation as the policy reported it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Finding {
     pub rule: String,
     /// A JSON Pointer into the object that the policy saw.

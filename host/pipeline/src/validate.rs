@@ -1,17 +1,16 @@
 //! The validators, all at once.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use stile_api::{Existing, Hook};
+use stile_api::Hook;
 use stile_object::Request;
 
 use crate::review::{Applied, Review, Subject};
-use crate::update::{Tolerance, Update};
-use crate::{Culprits, Effect, Failure, Finding, Violation};
+use crate::tolerate::Age;
+use crate::{Culprits, Effect, Failure, Finding, Findings, Violation};
 
-type Verdict = Result<Vec<Finding>, Failure>;
+type Verdict = Result<Findings, Failure>;
 
 impl<'p> Review<'p> {
     pub(crate) async fn validate(&mut self, request: &Request, subject: Subject<'_>) {
@@ -21,17 +20,24 @@ impl<'p> Review<'p> {
         let mut violated = Vec::new();
         for (applied, verdict) in self.run_together(validators, request).await {
             match verdict {
-                Ok(findings) if findings.is_empty() => {}
+                Ok(findings) if findings.violations.is_empty() => {}
                 Ok(findings) => violated.push((applied, findings)),
                 Err(failure) => self.fail(applied, failure, subject, request.subject()),
             }
         }
-        let tolerated = match subject {
-            Subject::Object(update) if !violated.is_empty() => self.tolerated(request, update, &violated).await,
-            _ => HashSet::new(),
-        };
         for (applied, findings) in violated {
-            self.report(applied, findings, request, |number| tolerated.contains(&(applied.index, number)));
+            let ages = match subject {
+                Subject::Object(update) => self.ages(applied, &findings, request, update).await,
+                Subject::BuiltPod { .. } => Vec::new(),
+            };
+            let first = self.decision.violations.len();
+            self.report(applied, findings.violations, request, |number| ages.get(number) == Some(&Age::Old));
+            for (violation, age) in self.decision.violations[first..].iter().zip(ages) {
+                if let (Effect::Denied, Age::Unproven(reason)) = (violation.effect, age) {
+                    let note = format!("the stored object breaks {} too, but {reason}", violation.policy);
+                    self.decision.notes.push(note);
+                }
+            }
         }
     }
 
@@ -75,38 +81,8 @@ impl<'p> Review<'p> {
             validators.into_iter().map(|applied| (applied, self.start(applied, Hook::Validate, request))).collect();
         let mut verdicts = Vec::with_capacity(started.len());
         for (applied, evaluation) in started.into_iter().rev() {
-            let findings = self.finish(applied, Hook::Validate, evaluation).await;
-            verdicts.push((applied, findings.map(|findings| findings.violations)));
+            verdicts.push((applied, self.finish(applied, Hook::Validate, evaluation).await));
         }
         verdicts
-    }
-
-    /// The violations that the old object had too, each as its policy's index and its own number.
-    async fn tolerated(
-        &mut self,
-        request: &Request,
-        update: &Update,
-        violated: &[(Applied<'p>, Vec<Finding>)],
-    ) -> HashSet<(usize, usize)> {
-        let mut tolerated = HashSet::new();
-        // The old object is judged as a CREATE: a rule about transitions then finds nothing in it.
-        let Some((tolerance, old)) =
-            Tolerance::of(request, update, self.pipeline.workloads()).zip(request.creation_of_old())
-        else {
-            return tolerated;
-        };
-        let lenient = violated.iter().map(|(applied, _)| *applied);
-        let lenient = lenient
-            .filter(|applied| applied.bound.spec.existing == Existing::Tolerate && applied.bound.selects_object(&old));
-        for (applied, verdict) in self.run_together(lenient.collect(), &old).await {
-            let new = violated
-                .iter()
-                .find(|(other, _)| other.index == applied.index)
-                .map_or(&[][..], |(_, findings)| findings);
-            tolerated.extend(
-                tolerance.shared(&verdict.unwrap_or_default(), new).into_iter().map(|number| (applied.index, number)),
-            );
-        }
-        tolerated
     }
 }

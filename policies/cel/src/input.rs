@@ -25,6 +25,16 @@ impl Input {
             _ => return None,
         })
     }
+
+    /// Where it is in the request, if it is.
+    pub fn place(self) -> Option<&'static str> {
+        match self {
+            Self::Object => Some("/object"),
+            Self::OldObject => Some("/oldObject"),
+            Self::Request => Some(""),
+            Self::Params | Self::Namespace => None,
+        }
+    }
 }
 
 pub struct Inputs<'a> {

@@ -9,6 +9,7 @@ mod operators;
 mod params;
 mod rules;
 mod syntax;
+mod trace;
 mod value;
 
 use std::cell::OnceCell;
@@ -16,7 +17,7 @@ use std::cell::OnceCell;
 use stile_policy::prelude::*;
 
 use self::params::ParamRef;
-use self::rules::Rules;
+use self::rules::{Finding, Rules};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -78,10 +79,12 @@ fn validate(settings: &Settings, review: &Review) -> Result {
         None => rules.judge(review, rules.params.root(), &mut findings),
     }
     // An error alone is left to onError. Beside a violation, it must not take that with it.
-    if let Some(Err(error)) = findings.first().filter(|_| findings.iter().all(Result::is_err)) {
+    let all_are_errors = findings.iter().all(|finding| finding.message.is_err());
+    if let Some(Finding { message: Err(error), .. }) = findings.first().filter(|_| all_are_errors) {
         return Err(Error::new(error));
     }
-    for Ok(message) | Err(message) in findings {
+    for Finding { message: Ok(message) | Err(message), basis } in findings {
+        basis.map_or(Ok(()), |basis| review.rests_on(&basis))?;
         review.violation("validation", &review.object(), message);
     }
     Ok(())

@@ -1,11 +1,12 @@
 //! A policy's expressions, and the order in which they are asked.
 
-use stile_policy::Review;
+use stile_policy::{Basis, Operation, Review};
 use stile_values::{Doc, Node};
 
 use crate::Settings;
 use crate::eval::Evaluator;
 use crate::syntax::{Expr, parse};
+use crate::trace::Trace;
 use crate::value::Value;
 
 /// The API server's limit for the result of a `messageExpression`.
@@ -17,6 +18,13 @@ pub struct Rules {
     conditions: Vec<Compiled>,
     validations: Vec<Validation>,
     errors_are_violations: bool,
+}
+
+pub struct Finding {
+    /// The message of a validation that is false, or the error of one that has no answer.
+    pub message: Result<String, String>,
+    /// What it rests on, if the host has a use for that.
+    pub basis: Option<Basis>,
 }
 
 struct Compiled {
@@ -67,9 +75,18 @@ impl Rules {
         Ok(rules)
     }
 
-    /// Adds the message of each validation that is false, and the error of each that has no answer.
-    pub fn judge<'a>(&'a self, review: &'a Review<'a>, params: Node<'a>, findings: &mut Vec<Result<String, String>>) {
-        let mut evaluator = Evaluator::new(review, params, &self.variables);
+    /// Adds a finding for each validation that is not true.
+    pub fn judge<'a>(&'a self, review: &'a Review<'a>, params: Node<'a>, findings: &mut Vec<Finding>) {
+        let mut evaluator = Evaluator::new(review, params, &self.variables, Trace::default());
+        let mut tracer = None;
+        let mut add = |message, test: Option<&'a Compiled>| {
+            let basis = is_compared(review).then(|| {
+                let tracer = tracer.get_or_insert_with(|| Evaluator::new(review, params, &self.variables, Trace::on()));
+                self.conditions.iter().chain(test).for_each(|compiled| _ = tracer.eval(&compiled.expr));
+                tracer.trace.basis()
+            });
+            findings.push(Finding { message, basis });
+        };
         let mut unsure = None;
         for condition in &self.conditions {
             match condition.run(&mut evaluator) {
@@ -79,17 +96,23 @@ impl Rules {
             }
         }
         if let Some(error) = unsure {
-            return findings.push(Err(error));
+            return add(Err(error), None);
         }
         for validation in &self.validations {
-            match validation.test.run(&mut evaluator) {
-                Ok(Value::Bool(true)) => {}
-                Ok(_) => findings.push(Ok(validation.message(&mut evaluator))),
-                Err(error) if self.errors_are_violations => findings.push(Ok(error)),
-                Err(error) => findings.push(Err(error)),
-            }
+            let message = match validation.test.run(&mut evaluator) {
+                Ok(Value::Bool(true)) => continue,
+                Ok(_) => Ok(validation.message(&mut evaluator)),
+                Err(error) if self.errors_are_violations => Ok(error),
+                Err(error) => Err(error),
+            };
+            add(message, Some(&validation.test));
         }
     }
+}
+
+/// Whether the object is one of the two of an UPDATE. Tracing evaluates a second time, which the others are spared.
+fn is_compared(review: &Review<'_>) -> bool {
+    matches!(review.operation(), Ok(Operation::Update)) || review.request().get("replaced").is_set().unwrap_or_default()
 }
 
 impl Compiled {

@@ -1,9 +1,12 @@
 //! Walking an object beside a pattern.
 
-use stile_values::{Kind, Node};
+use stile_values::{Kind, Node, pointer};
 
 use crate::pattern::{Anchor, Entry, Pattern};
 use crate::scalar::{Scalar, wildcard_matches};
+
+/// More misfits than these are not looked for.
+pub const MAX_MISFITS: usize = 100;
 
 pub enum Outcome {
     Fits,
@@ -11,29 +14,28 @@ pub enum Outcome {
     Unmet,
     /// Nothing below applied. That lets off the map around it only if none of its other anchors applied.
     Skipped,
-    Misfit(Misfit),
+    /// The first is the one that Kyverno reports.
+    Misfits(Vec<Misfit>),
 }
 
 pub struct Misfit {
-    /// From the value up to the root.
-    steps: Vec<String>,
+    /// A JSON Pointer, from the value that was compared.
+    pub path: String,
     pub demand: String,
-}
-
-impl Misfit {
-    pub fn steps(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().rev().map(String::as_str)
-    }
+    /// Likewise, the values whose anchors made the demand apply.
+    pub conditions: Vec<String>,
 }
 
 impl Outcome {
     fn misfit(demand: impl Into<String>) -> Self {
-        Self::Misfit(Misfit { steps: Vec::new(), demand: demand.into() })
+        Self::Misfits(vec![Misfit { path: String::new(), demand: demand.into(), conditions: Vec::new() }])
     }
 
     fn under(mut self, step: impl std::fmt::Display) -> Self {
-        if let Self::Misfit(misfit) = &mut self {
-            misfit.steps.push(step.to_string());
+        if let Self::Misfits(misfits) = &mut self {
+            let prefix = pointer::join("", &step.to_string());
+            let paths = misfits.iter_mut().flat_map(|misfit| misfit.conditions.iter_mut().chain([&mut misfit.path]));
+            paths.for_each(|path| path.insert_str(0, &prefix));
         }
         self
     }
@@ -41,6 +43,19 @@ impl Outcome {
     fn fits(&self) -> bool {
         matches!(self, Self::Fits)
     }
+}
+
+/// `first`, and the misfits among `later`.
+fn with_later(mut first: Vec<Misfit>, mut later: impl Iterator<Item = Outcome>) -> Outcome {
+    while first.len() < MAX_MISFITS
+        && let Some(outcome) = later.next()
+    {
+        if let Outcome::Misfits(more) = outcome {
+            first.extend(more);
+        }
+    }
+    first.truncate(MAX_MISFITS);
+    Outcome::Misfits(first)
 }
 
 pub fn compare(pattern: &Pattern, value: Node<'_>) -> Outcome {
@@ -60,21 +75,44 @@ fn scalar(wanted: &Scalar, value: Node<'_>) -> Outcome {
 }
 
 fn map(entries: &[Entry], map: Node<'_>) -> Outcome {
+    let mut outcome = guarded(entries, map);
+    if let Outcome::Misfits(misfits) = &mut outcome {
+        for wanted in entries.iter().filter(|wanted| wanted.is_condition()) {
+            let path = pointer::join("", if wanted.is_wildcard { "*" } else { &wanted.key });
+            misfits.iter_mut().for_each(|misfit| misfit.conditions.push(path.clone()));
+        }
+    }
+    outcome
+}
+
+fn guarded(entries: &[Entry], map: Node<'_>) -> Outcome {
     let (guards, rest) = entries.split_at(entries.partition_point(Entry::is_guard));
-    let mut any_applied = guards.is_empty();
+    let (mut any_applied, mut misfits) = (guards.is_empty(), Vec::new());
     for guard in guards {
         match entry(guard, map) {
             Outcome::Fits => any_applied = true,
             Outcome::Skipped => {}
-            Outcome::Unmet => return Outcome::Skipped,
-            misfit @ Outcome::Misfit(_) => return misfit,
+            Outcome::Unmet if misfits.is_empty() => return Outcome::Skipped,
+            Outcome::Unmet => return with_later(misfits, std::iter::empty()),
+            Outcome::Misfits(more) => misfits.extend(more),
         }
     }
-    if any_applied { first_that_does_not_fit(rest.iter().map(|wanted| entry(wanted, map))) } else { Outcome::Skipped }
+    let rest = || all_fit(rest.iter().map(|wanted| entry(wanted, map)));
+    match (misfits.is_empty(), any_applied) {
+        (true, true) => rest(),
+        (true, false) => Outcome::Skipped,
+        (false, _) => with_later(misfits, std::iter::once(rest())),
+    }
 }
 
-fn first_that_does_not_fit(mut outcomes: impl Iterator<Item = Outcome>) -> Outcome {
-    outcomes.find(|outcome| !outcome.fits()).unwrap_or(Outcome::Fits)
+/// The first that does not fit decides. One that does not apply lets off those after it.
+fn all_fit(mut outcomes: impl Iterator<Item = Outcome>) -> Outcome {
+    match outcomes.find(|outcome| !outcome.fits()) {
+        Some(Outcome::Misfits(first)) => {
+            with_later(first, outcomes.take_while(|outcome| !matches!(outcome, Outcome::Unmet | Outcome::Skipped)))
+        }
+        other => other.unwrap_or(Outcome::Fits),
+    }
 }
 
 fn entry(wanted: &Entry, map: Node<'_>) -> Outcome {
@@ -86,7 +124,7 @@ fn entry(wanted: &Entry, map: Node<'_>) -> Outcome {
     let mut outcomes = map.entries().filter(is_named).map(|(key, value)| field(wanted, Some(value)).under(key));
     match wanted.anchor {
         Some(Anchor::Conditional | Anchor::Global) => outcomes.find(Outcome::fits).unwrap_or(Outcome::Unmet),
-        _ => first_that_does_not_fit(outcomes),
+        _ => all_fit(outcomes),
     }
 }
 
@@ -127,11 +165,12 @@ fn list(patterns: &[Pattern], list: Node<'_>) -> Outcome {
 
 fn each(items: impl Iterator<Item = Outcome>) -> Outcome {
     let (mut any_applied, mut any_skipped) = (false, false);
-    for (index, outcome) in items.enumerate() {
+    let mut outcomes = items.enumerate().map(|(index, outcome)| outcome.under(index));
+    while let Some(outcome) = outcomes.next() {
         match outcome {
             Outcome::Fits => any_applied = true,
             Outcome::Unmet | Outcome::Skipped => any_skipped = true,
-            Outcome::Misfit(_) => return outcome.under(index),
+            Outcome::Misfits(first) => return with_later(first, outcomes),
         }
     }
     if any_skipped && !any_applied { Outcome::Skipped } else { Outcome::Fits }

@@ -5,10 +5,11 @@ mod duration;
 mod pattern;
 mod scalar;
 
+use stile_policy::Basis;
 use stile_policy::prelude::*;
 use stile_values::pointer;
 
-use crate::compare::Outcome;
+use crate::compare::{MAX_MISFITS, Misfit, Outcome};
 use crate::pattern::Pattern;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -45,25 +46,40 @@ fn validate(settings: &Settings, review: &Review) -> Result {
     if object.is_null() {
         return Ok(());
     }
-    let mut misfits = Vec::new();
+    let mut alternatives = Vec::new();
     for pattern in settings.patterns() {
         match compare::compare(pattern, object) {
             Outcome::Fits => return Ok(()),
-            Outcome::Misfit(misfit) => misfits.push(misfit),
+            Outcome::Misfits(misfits) => alternatives.push(misfits),
             Outcome::Unmet | Outcome::Skipped => {}
         }
     }
-    let Some(first) = misfits.first() else { return Ok(()) };
-    let field = first.steps().fold(review.object(), |field, step| field.get(step.to_owned()));
-    let reasons = misfits.iter().map(|misfit| {
-        let path = misfit.steps().fold(String::new(), |path, step| pointer::join(&path, step));
-        format!("{} {}", pointer::field_path(&path), misfit.demand)
-    });
-    // The host names the first path itself.
-    let reasons = if misfits.len() == 1 { first.demand.clone() } else { reasons.collect::<Vec<_>>().join(", or ") };
-    let message = settings.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-    review.violation("pattern", &field, message.map_or(reasons.clone(), |message| format!("{message} ({reasons})")));
-    Ok(())
+    // What was not looked at may hide a new misfit, so that nothing can be called old.
+    let is_complete = alternatives.iter().all(|misfits| misfits.len() < MAX_MISFITS);
+    let report = |first: &Misfit, reasons: &str, all: &mut dyn Iterator<Item = &Misfit>| -> Result {
+        let places = all.flat_map(|misfit| misfit.conditions.iter().chain([&misfit.path]));
+        let values =
+            if is_complete { places.map(|path| format!("/object{path}")).collect() } else { vec![String::new()] };
+        review.rests_on(&Basis { values, presence: Vec::new() })?;
+        let steps = pointer::segments(&first.path).into_iter().flatten();
+        let field = steps.fold(review.object(), |field, step| field.get(step.into_owned()));
+        match settings.message.as_deref().map(str::trim).filter(|message| !message.is_empty()) {
+            Some(message) => review.violation("pattern", &field, format!("{message} ({reasons})")),
+            None => review.violation("pattern", &field, reasons),
+        }
+        Ok(())
+    };
+    match &alternatives[..] {
+        [] => Ok(()),
+        // The host names the path itself.
+        [misfits] => misfits.iter().try_for_each(|misfit| report(misfit, &misfit.demand, &mut [misfit].into_iter())),
+        [first, ..] => {
+            let reason =
+                |misfits: &Vec<Misfit>| format!("{} {}", pointer::field_path(&misfits[0].path), misfits[0].demand);
+            let reasons: Vec<_> = alternatives.iter().map(reason).collect();
+            report(&first[0], &reasons.join(", or "), &mut alternatives.iter().flatten())
+        }
+    }
 }
 
 policy! {

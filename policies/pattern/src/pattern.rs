@@ -65,10 +65,11 @@ impl Pattern {
         }
     }
 
-    fn has_anchors(&self) -> bool {
+    /// Whether any of its entries, or of its items' entries, is `such`.
+    fn has(&self, such: fn(&Entry) -> bool) -> bool {
         match self {
-            Self::Map(entries) => entries.iter().any(Entry::has_anchors),
-            Self::List(items) => items.iter().any(Self::has_anchors),
+            Self::Map(entries) => entries.iter().any(such),
+            Self::List(items) => items.iter().any(|item| item.has(such)),
             Self::Scalar(_) => false,
         }
     }
@@ -106,7 +107,16 @@ impl Entry {
         self.anchor.is_some_and(|anchor| anchor != Anchor::Global)
     }
 
+    /// Whether its value decides that the rest of its map applies.
+    pub fn is_condition(&self) -> bool {
+        self.anchor == Some(Anchor::Conditional) || self.has_global_anchor()
+    }
+
+    fn has_global_anchor(&self) -> bool {
+        self.anchor == Some(Anchor::Global) || self.pattern.has(Self::has_global_anchor)
+    }
+
     fn has_anchors(&self) -> bool {
-        self.anchor.is_some() || self.pattern.has_anchors()
+        self.anchor.is_some() || self.pattern.has(Self::has_anchors)
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regorus::Value;
-use stile_policy::{Error, Operation, Query, Result, Review};
-use stile_values::{Doc, Node};
+use stile_policy::{Basis, Error, Operation, Query, Result, Review};
+use stile_values::{Doc, Node, pointer};
 
 use crate::Source;
-use crate::shape::{self, Path, Shape};
+use crate::shape::{self, Path, Shape, Step};
 
 /// Gatekeeper gives these as null where a request has none.
 const NULLABLE: [&str; 3] = ["object", "oldObject", "options"];
@@ -67,6 +67,23 @@ impl Input {
     fn with(&self, review: BTreeMap<Value, Value>) -> Value {
         BTreeMap::from([("parameters".into(), self.parameters.clone()), ("review".into(), review.into())]).into()
     }
+}
+
+/// All that the modules can read of the request.
+pub fn basis(paths: &BTreeSet<Path>) -> Basis {
+    let mut basis = Basis::default();
+    for path in shape::below(paths, &["input", "review"]) {
+        let mut place = String::new();
+        for step in path {
+            match step {
+                Step::Key(key) => pointer::push(&mut place, key),
+                Step::Any => pointer::push(&mut place, "*"),
+                Step::Whole => {}
+            }
+        }
+        if path.last() == Some(&Step::Whole) { &mut basis.values } else { &mut basis.presence }.push(place);
+    }
+    basis
 }
 
 /// None for a cluster-scoped object.

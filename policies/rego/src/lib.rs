@@ -57,7 +57,12 @@ impl TryFrom<Source> for Settings {
 }
 
 fn validate(Settings(program): &Settings, review: &Review) -> Result {
-    for message in program.borrow_mut().violations(review)? {
+    let mut program = program.borrow_mut();
+    let messages = program.violations(review)?;
+    if !messages.is_empty() {
+        review.rests_on(&program.basis)?;
+    }
+    for message in messages {
         review.violation("violation", &review.object(), message);
     }
     Ok(())

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use std::num::NonZeroU32;
 
 use regorus::{Engine, PolicyLengthConfig, Rc, Value};
-use stile_policy::{Error, Result, Review};
+use stile_policy::{Basis, Error, Result, Review};
 
-use crate::input::Input;
+use crate::input::{self, Input};
 use crate::inventory::{self, Inventory};
 use crate::source::as_opa_reads;
 use crate::{Source, Version, functions, reach};
@@ -21,6 +21,7 @@ pub struct Program {
     entry: String,
     input: Input,
     inventory: Option<Inventory>,
+    pub basis: Basis,
 }
 
 impl Program {
@@ -47,7 +48,8 @@ impl Program {
         }
         let entry = format!("{package}.violation");
         engine.compile_with_entrypoint(&entry.as_str().into()).map_err(in_one_line)?;
-        let mut program = Self { engine, entry, input: Input::new(&reach.paths, &source), inventory };
+        let (input, basis) = (Input::new(&reach.paths, &source), input::basis(&reach.paths));
+        let mut program = Self { engine, entry, input, inventory, basis };
 
         // What the interpreter sets up on first use becomes part of the configured state.
         _ = program.evaluate(program.input.without_review());

@@ -34,3 +34,4 @@ mod serve_support;
 mod serve_traces;
 mod signatures;
 mod suites;
+mod updates;

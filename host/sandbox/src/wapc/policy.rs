@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stile_api::{Description, Hook, KindPattern, Limits, Operation, PolicySpec};
 use stile_object::Request;
-use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
+use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, Reads};
 use stile_values::{Doc, Edit, Kind, Node, diff};
 use wasmtime::InstancePre;
 
@@ -119,6 +119,8 @@ impl Configured {
                 failure => Err(failure),
             },
         };
+        // It was handed the whole request.
+        let result = result.map(|findings| Findings { reads: Reads::everything(), ..findings });
         // Many of these policies log every request that they see.
         if let Some(text) = state.log.text() {
             tracing::debug!(policy = &*self.name, output = ?text, "a policy logged");

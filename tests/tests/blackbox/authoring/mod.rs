@@ -4,6 +4,7 @@ mod capabilities;
 mod checks;
 mod languages;
 mod modules;
+mod updates;
 mod values;
 mod wasi;
 

@@ -10,11 +10,18 @@ use stile_tests::{Project, Server, ServerBuilder};
 /// The capabilities of the probes, as a list in either language.
 const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures', 'podPolicies', 'create:ConfigMap']";
 
-pub static RUST: LazyLock<Vec<u8>> = LazyLock::new(|| built_and_tested(&Project::new("rust", false)));
+pub static RUST: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let project = Project::new("rust", false);
+    fs::write(project.path("src/fleet.rs"), include_str!("fleet.rs.txt")).unwrap();
+    project.edit("src/lib.rs", |source| {
+        source.replace("validate: validate", "validate: fleet::validate") + "mod fleet;\n"
+    });
+    built_and_tested(&project)
+});
 
 pub static PYTHON: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
-        source.replace(
+        source.replace("validate=validate", "validate=probe.fleet_or(validate)").replace(
             "policy = Policy(",
             &format!("import probe\npolicy = Policy(mutate=probe.mutate, check=probe.check, capabilities={ASKED},"),
         )
@@ -24,10 +31,11 @@ pub static PYTHON: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
-        source.replace(
+        let fleet = "validate(settings, review) {\n    if (fleet(review)) return;";
+        source.replace("validate(settings, review) {", fleet).replace(
             "export default {",
             &format!(
-                "import {{ check, mutate }} from './probe.js';\nexport default {{ check, mutate, capabilities: {ASKED},"
+                "import {{ check, fleet, mutate }} from './probe.js';\nexport default {{ check, mutate, capabilities: {ASKED},"
             ),
         )
     };
@@ -35,6 +43,7 @@ pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 /// The policy of `stile new`, plus hooks that act by the object's name. They fall back on those of `--mutating` and `--check`.
+/// Its `validate` also has the rules of `updates::fleet`.
 fn with_probe(language: &str, extension: &str, probe: &str, add_hook: fn(String) -> String) -> Vec<u8> {
     let (project, mutating) = (Project::new(language, false), Project::new(language, true));
     let source = format!("policy.{extension}");

@@ -57,3 +57,19 @@ export function check(settings, review) {
   const wanted = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "wanted" } };
   return { state: "pending", message: saw.join(" "), afterSeconds: 90, objects: [wanted] };
 }
+
+export function fleet(review) {
+  if (review.object.get("kind").string() !== "Fleet") return false;
+  const [labels, replicas] = [review.object.get("metadata", "labels"), review.object.get("spec", "replicas")];
+  if (replicas.integer() > 20) review.violation("label", replicas, `${replicas.integer()} is too many`);
+  if (replicas.integer() < 3) review.violation("label", replicas, "too few");
+  if (!["a", "b"].includes(labels.get("team").string())) review.violation("label", labels.get("team"), "no such team");
+  for (const key of Object.keys(labels.value ?? {}).filter((key) => key.startsWith("legacy-"))) {
+    review.violation("label", labels.get(key), "a legacy label");
+  }
+  for (const host of review.object.get("spec", "hosts").items().filter((host) => !host.string().endsWith(".test"))) {
+    review.restsOn({ values: [`/object${host.path}`] });
+    review.violation("label", host, "a foreign host");
+  }
+  return true;
+}

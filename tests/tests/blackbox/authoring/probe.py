@@ -76,3 +76,25 @@ def check(settings: adds.Settings, review: WorkloadReview) -> Answer | None:
     saw += [*review.flavors, review.now.hour, review.attempt, review.lookup("ConfigMap")[0].value["metadata"]["name"]]
     wanted = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "wanted"}}
     return Pending(" ".join(map(str, saw)), after=timedelta(seconds=90), objects=[wanted])
+
+
+def fleet_or(otherwise):
+    def validate(settings: adds.Settings, review: Review) -> None:
+        if review.object.get("kind").string() != "Fleet":
+            return otherwise(settings, review)
+        labels, replicas = review.object.get("metadata", "labels"), review.object.get("spec", "replicas")
+        if replicas.integer() > 20:
+            review.violation("label", replicas, f"{replicas.integer()} is too many")
+        if replicas.integer() < 3:
+            review.violation("label", replicas, "too few")
+        if labels.get("team").string() not in ("a", "b"):
+            review.violation("label", labels.get("team"), "no such team")
+        for key in labels.value or {}:
+            if key.startswith("legacy-"):
+                review.violation("label", labels.get(key), "a legacy label")
+        for host in review.object.get("spec", "hosts").items():
+            if not host.string().endswith(".test"):
+                review.rests_on(f"/object{host.path}")
+                review.violation("label", host, "a foreign host")
+
+    return validate

@@ -1,0 +1,279 @@
+//! Which of its violations an UPDATE may keep: those that the stored object had, and that are no worse.
+
+mod changes;
+mod variants;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::Value;
+use stile_api::{Existing, Hook, Operation};
+use stile_object::{Request, pod};
+use stile_values::{Node, pointer};
+
+use self::changes::{Change, Changes};
+use self::variants::{Variant, both_at, changed_keys};
+use crate::paths::Lookup;
+use crate::reads::Dependencies;
+use crate::review::{Applied, Review};
+use crate::update::Update;
+use crate::{Finding, Findings};
+
+/// Of a policy that reports more violations than these, none is compared with the stored object's.
+const MAX_VIOLATIONS: usize = 1000;
+/// How often one policy may be asked again about one UPDATE.
+const MAX_VARIANTS: usize = 48;
+/// Tried in the place of a lowered count, to learn whether the rule wants fewer or more.
+const COUNTS_TO_TRY: [i64; 12] = [0, 1, 2, 3, 4, 5, 8, 10, 20, 50, 100, 1000];
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Age {
+    New,
+    Old,
+    /// The stored object had it too, but that is not enough, for this reason.
+    Unproven(String),
+}
+
+impl<'p> Review<'p> {
+    /// One for each of the violations that a policy has `found`.
+    pub(crate) async fn ages(
+        &mut self,
+        applied: Applied<'p>,
+        found: &Findings,
+        request: &Request,
+        update: &Update,
+    ) -> Vec<Age> {
+        let mut ages = vec![Age::New; found.violations.len()];
+        let [old, new] = both_at(request, "");
+        if applied.bound.spec.existing == Existing::Deny
+            || matches!(update, Update::None)
+            || (request.head.is("", "Pod") && pod::runs_differently(old, new))
+        {
+            return ages;
+        }
+        let templates = self.pipeline.workloads().templates(&request.head.group, &request.head.kind, new).into_iter();
+        let mut before = Lookup::new(old);
+        let changed = templates.filter(|template| before.at(&template.path) != Some(template.node));
+        let mut comparison = Comparison {
+            changed_templates: changed.map(|template| template.path).collect(),
+            changes: Changes::new(&request.head, old, new),
+            verdicts: HashMap::new(),
+            review: self,
+            applied,
+            request,
+        };
+        if matches!(update, Update::FinalizerRemoval) {
+            if let Some(kept) = comparison.verdict(Variant::KeepingFinalizers).await {
+                let shared = ages.iter_mut().zip(&found.violations).filter(|(_, finding)| kept.has(finding));
+                shared.for_each(|(age, _)| *age = Age::Old);
+            }
+        } else if ages.len() <= MAX_VIOLATIONS && comparison.would_have_judged_the_creation() {
+            for (number, age) in ages.iter_mut().enumerate() {
+                if comparison.review.deadline_of(applied).is_some_and(|deadline| Instant::now() >= deadline) {
+                    break;
+                }
+                *age = comparison.age(&found.violations[number], &found.reads.dependencies(number)).await;
+            }
+        }
+        ages
+    }
+}
+
+/// What a policy found in one variant of the request.
+struct Verdict {
+    findings: Findings,
+    /// The number of each violation.
+    numbers: HashMap<Finding, usize>,
+}
+
+impl Verdict {
+    fn has(&self, finding: &Finding) -> bool {
+        self.numbers.contains_key(finding)
+    }
+
+    /// The numbers of those that are the same but for the figures in their messages, which may quote a count.
+    fn alike<'v>(&'v self, finding: &'v Finding) -> impl Iterator<Item = usize> + 'v {
+        let words = |finding: &'v Finding| finding.message.chars().filter(|character| !character.is_ascii_digit());
+        let all = self.findings.violations.iter().enumerate().take(MAX_VIOLATIONS);
+        all.filter(move |(_, other)| {
+            other.rule == finding.rule && other.path == finding.path && words(other).eq(words(finding))
+        })
+        .map(|(number, _)| number)
+    }
+}
+
+/// One policy's view of one UPDATE.
+struct Comparison<'c, 'p> {
+    review: &'c mut Review<'p>,
+    applied: Applied<'p>,
+    request: &'c Request,
+    changes: Changes<'c>,
+    /// New Pods would come of these, and be refused.
+    changed_templates: HashSet<String>,
+    /// None where the policy failed.
+    verdicts: HashMap<Variant, Option<Arc<Verdict>>>,
+}
+
+impl Comparison<'_, '_> {
+    fn would_have_judged_the_creation(&self) -> bool {
+        let (bound, context) = (self.applied.bound, self.review.pipeline.context());
+        let mode = self.request.creation_of_old().and_then(|creation| bound.mode_for(&creation, context));
+        bound.operations().contains(&Operation::Create) && mode.is_some()
+    }
+
+    async fn verdict(&mut self, variant: Variant) -> Option<Arc<Verdict>> {
+        if let Some(known) = self.verdicts.get(&variant) {
+            return known.clone();
+        }
+        if self.verdicts.len() >= MAX_VARIANTS {
+            return None;
+        }
+        let evaluation = self.review.start(self.applied, Hook::Validate, &variant.of(self.request)?);
+        // Without an effect, its warnings about an object that nobody sent are not passed on.
+        let findings = self.review.finish(Applied { effect: None, ..self.applied }, Hook::Validate, evaluation).await;
+        let verdict = findings.ok().map(|findings| {
+            Arc::new(Verdict { numbers: findings.violations.iter().cloned().zip(0..).collect(), findings })
+        });
+        self.verdicts.insert(variant, verdict.clone());
+        verdict
+    }
+
+    async fn age(&mut self, finding: &Finding, rests_on: &Dependencies<'_>) -> Age {
+        let mut ends = finding.path.match_indices('/').map(|(index, _)| index).chain([finding.path.len()]);
+        if ends.any(|end| self.changed_templates.contains(&finding.path[..end])) {
+            return Age::New;
+        }
+        let Some(stored) = self.verdict(Variant::Stored).await else { return Age::New };
+        let changes = self.changes_under(finding, rests_on);
+        let is_scaled = changes.iter().flatten().any(|change| matches!(change, Change::Count(_)));
+        let before = (stored.numbers.get(finding).copied())
+            .or_else(|| stored.alike(finding).next().filter(|_| is_scaled))
+            .or_else(|| self.missing_parent(&stored, finding));
+        let Some(before) = before else { return Age::New };
+        if rests_on.has_requester()
+            || rests_on.reads_more_of_the_request_than(&stored.findings.reads.dependencies(before))
+        {
+            return Age::New;
+        }
+        let worse = |place: &str| Age::Unproven(format!("this update changes {}", pointer::field_path(place)));
+        let changes = match changes {
+            Ok(changes) => changes,
+            Err(place) => return worse(&place),
+        };
+        for change in changes {
+            if !self.is_harmless(&change, finding, rests_on).await {
+                return worse(change.place());
+            }
+        }
+        Age::Old
+    }
+
+    fn changes_under(&mut self, finding: &Finding, rests_on: &Dependencies<'_>) -> changes::Compared {
+        let mut reads = rests_on.in_the_object();
+        // What a module has not explained may rest on the field that it points at, too.
+        if !rests_on.is_declared && !finding.path.is_empty() {
+            reads.push((&finding.path, true));
+        }
+        // A rule that refuses an object whatever is in it refuses every change to it.
+        if reads.is_empty() {
+            reads.push(("", true));
+        }
+        let mut changes = BTreeSet::new();
+        for (read, is_whole) in reads {
+            changes.extend(self.changes.at(read, is_whole)?);
+        }
+        Ok(changes)
+    }
+
+    /// A field that is missing now was missing before, where the stored object was faulted for lacking its parent.
+    fn missing_parent(&self, stored: &Verdict, finding: &Finding) -> Option<usize> {
+        let (parent, _) = finding.path.rsplit_once('/')?;
+        let mut all = stored.findings.violations.iter().take(MAX_VIOLATIONS);
+        let number = all.position(|other| other.rule == finding.rule && other.path == parent)?;
+        (both_at(self.request, parent)[0].is_null() && both_at(self.request, &finding.path)[1].is_null())
+            .then_some(number)
+    }
+
+    async fn is_harmless(&mut self, change: &Change, finding: &Finding, rests_on: &Dependencies<'_>) -> bool {
+        let points_at_it = pointer::below(change.place(), &finding.path).is_some();
+        // A module is handed whole maps. If it finds the same with nonsense in a field, it did not look there.
+        if !rests_on.is_declared
+            && !points_at_it
+            && self.verdict(Variant::Mistyped(change.clone())).await.is_some_and(|verdict| verdict.has(finding))
+        {
+            return true;
+        }
+        match *change {
+            Change::Keys(map) => self.only_adds_harmless_keys(map, finding, points_at_it).await,
+            Change::Count(place) => self.only_scales_down(place, finding).await,
+            Change::Control(_) => false,
+        }
+    }
+
+    /// `may_be_about_all` if the violation's path does not rule out that it concerns the whole map.
+    async fn only_adds_harmless_keys(&mut self, map: &'static str, finding: &Finding, may_be_about_all: bool) -> bool {
+        let keys = changed_keys(self.request, map);
+        if keys.iter().any(|(_, [old, _])| !old.is_null()) {
+            return false;
+        }
+        let variant = |kept, with_added| Variant::Keys { map, kept, with_added };
+        let (Some(none), Some(added)) = (self.verdict(variant(0, false)).await, self.verdict(variant(0, true)).await)
+        else {
+            return false;
+        };
+        if !added.findings.violations.iter().all(|finding| none.has(finding)) {
+            return false;
+        }
+        if !may_be_about_all {
+            return true;
+        }
+        // A key that the rule asks for may come with a value that breaks it anew, under the same message.
+        let mut settings = HashSet::new();
+        self.applied.bound.spec.settings.values().for_each(|value| add_strings(value, &mut settings));
+        if keys.iter().any(|(key, _)| settings.contains(key.as_str())) {
+            return false;
+        }
+        if none.has(finding) {
+            return true;
+        }
+        // It takes some of the stored keys. If the added ones can stand in for the last of those, the rule counts them.
+        let (mut too_few, mut enough) = (0_usize, both_at(self.request, map)[0].entries().count());
+        while too_few + 1 < enough {
+            let kept = too_few.midpoint(enough);
+            let Some(verdict) = self.verdict(variant(kept, false)).await else { return false };
+            *if verdict.has(finding) { &mut enough } else { &mut too_few } = kept;
+        }
+        self.verdict(variant(too_few, true)).await.is_some_and(|verdict| !verdict.has(finding))
+    }
+
+    /// Fewer is no worse, unless the rule wants more.
+    async fn only_scales_down(&mut self, place: &'static str, finding: &Finding) -> bool {
+        // A Scale leaves out a count of 0.
+        let count =
+            |node: Node<'_>| node.as_i64().or((node.is_null() && self.request.head.kind == "Scale").then_some(0));
+        let [Some(old), Some(new)] = both_at(self.request, place).map(count) else { return false };
+        if new >= old {
+            return false;
+        }
+        for tried in COUNTS_TO_TRY.into_iter().filter(|tried| !(new..=old).contains(tried)) {
+            let Some(verdict) = self.verdict(Variant::Count(place, tried)).await else { return false };
+            if !verdict.alike(finding).any(|number| verdict.findings.reads.dependencies(number).covers(place)) {
+                return tried < new;
+            }
+        }
+        true
+    }
+}
+
+fn add_strings<'v>(value: &'v Value, strings: &mut HashSet<&'v str>) {
+    match value {
+        Value::String(text) => _ = strings.insert(text),
+        Value::Array(items) => items.iter().for_each(|item| add_strings(item, strings)),
+        Value::Object(entries) => entries.iter().for_each(|(key, value)| {
+            strings.insert(key);
+            add_strings(value, strings);
+        }),
+        _ => {}
+    }
+}
