@@ -24,8 +24,9 @@ use crate::{Finding, Findings};
 const MAX_VIOLATIONS: usize = 1000;
 /// How often one policy may be asked again about one UPDATE.
 const MAX_VARIANTS: usize = 48;
-/// Tried in the place of a lowered count, to learn whether the rule wants fewer or more.
-const COUNTS_TO_TRY: [i64; 12] = [0, 1, 2, 3, 4, 5, 8, 10, 20, 50, 100, 1000];
+/// Tried in the place of a lowered count, with the first few figures in the message and the settings.
+const USUAL_COUNTS: [i64; 8] = [0, 1, 2, 3, 5, 10, 100, 1000];
+const MAX_FIGURES: usize = 8;
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Age {
@@ -256,7 +257,14 @@ impl Comparison<'_, '_> {
         if new >= old {
             return false;
         }
-        for tried in COUNTS_TO_TRY.into_iter().filter(|tried| !(new..=old).contains(tried)) {
+        let text = format!("{} {}", finding.message, Value::Object(self.applied.bound.spec.settings.clone()));
+        let figures =
+            text.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse::<u16>().ok());
+        let around = figures.take(MAX_FIGURES).map(i64::from).flat_map(|figure| (figure - 1).max(0)..=figure + 1);
+        let counts: BTreeSet<i64> = around.chain(USUAL_COUNTS).chain([old]).collect();
+        // The first that the rule accepts tells which way it pulls. One on the way down means that this goes too far.
+        let (passed, lower) = (counts.range(new + 1..=old), counts.range(..new));
+        for &tried in passed.chain(lower).chain(counts.range(old..)) {
             let Some(verdict) = self.verdict(Variant::Count(place, tried)).await else { return false };
             if !verdict.alike(finding).any(|number| verdict.findings.reads.dependencies(number).covers(place)) {
                 return tried < new;
