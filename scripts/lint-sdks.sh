@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints and type-checks the Python and JavaScript SDKs.
+# Lints and type-checks the Python and JavaScript SDKs, and the Python scripts.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
@@ -7,9 +7,10 @@ source scripts/common.sh
 scripts/install-tools.sh ruff mypy eslint tsc
 PATH=$tools_prefix/bin:$PATH
 cd policy-sdk/python
-ruff check --no-cache .
-ruff format --no-cache --check .
+ruff check --no-cache --config pyproject.toml . ../../scripts
+ruff format --no-cache --config pyproject.toml --check . ../../scripts
 mypy --cache-dir ../../target/mypy
+mypy --cache-dir ../../target/mypy ../../scripts/*.py
 cd ../js
 eslint .
 tsc --allowJs --checkJs --noEmit --strict --target es2022 --module nodenext index.js guest.js

@@ -35,6 +35,8 @@ pub struct Head {
     pub kind: String,
     pub subresource: String,
     pub namespace: String,
+    /// Whether its objects are as their author wrote them, and have yet to pass through an API server.
+    pub is_undecoded: bool,
     fields: Doc,
 }
 
@@ -137,6 +139,13 @@ impl Request {
         Self::read(request.root())
     }
 
+    /// Says that its objects have not passed through an API server, so that a pipeline decodes them as one would.
+    #[must_use]
+    pub fn undecoded(mut self) -> Self {
+        Arc::make_mut(&mut self.head).is_undecoded = true;
+        self
+    }
+
     /// The same request for another object.
     #[must_use]
     pub fn with_object(&self, object: Arc<Doc>) -> Self {
@@ -165,6 +174,7 @@ impl Request {
             group: String::new(),
             version: "v1".into(),
             kind: "Pod".into(),
+            is_undecoded: true,
             ..self.head.with_fields(changes)
         };
         Self { head: Arc::new(head), object: Some(Arc::new(pod)), old_object: None }
@@ -273,6 +283,7 @@ impl Head {
             kind,
             subresource: text("/subResource")?,
             namespace: text("/namespace")?,
+            is_undecoded: false,
             fields,
         })
     }

@@ -72,6 +72,22 @@ impl Workloads {
         let paths = self.get(group, kind).into_iter().flat_map(|known| &known.template_paths);
         paths.flat_map(|path| expand(&path.0, object)).collect()
     }
+
+    /// Where a workload of a preset kind should list its containers, and does not.
+    pub fn missing_containers(&self, group: &str, kind: &str, object: Node<'_>) -> Option<String> {
+        let (.., pattern) = PRESETS.iter().find(|preset| (preset.0, preset.1) == (group, kind))?;
+        let templates = self.templates(group, kind, object);
+        let has_none = |template: &&Template<'_>| {
+            template.node.at("/spec/containers").is_none_or(|list| list.items().next().is_none())
+        };
+        let path = match templates.iter().find(has_none) {
+            _ if kind == "Rollout" && object.at("/spec/workloadRef").is_some() => return None,
+            Some(template) => template.path.clone(),
+            None if templates.is_empty() => pattern.replace('*', "0"),
+            None => return None,
+        };
+        Some(path + "/spec/containers")
+    }
 }
 
 fn children(parent: Template<'_>) -> impl Iterator<Item = Template<'_>> {

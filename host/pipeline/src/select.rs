@@ -8,6 +8,8 @@ use stile_values::{Doc, Node};
 
 use crate::{Context, Failure, FailureKind, Policy};
 
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
 pub struct Bound {
@@ -178,10 +180,10 @@ pub(crate) fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
 /// Whether a Namespace matches.
 pub fn has_labels(selector: &LabelSelector, name: &str, namespace: Node<'_>) -> bool {
     // The API server adds this label to every Namespace, and one from a file lacks it.
-    selector.matches(|key| if key == "kubernetes.io/metadata.name" { Some(name) } else { label(namespace, key) })
+    selector.matches(|key| if key == NAME_LABEL { Some(name) } else { label(namespace, key) })
 }
 
-/// None if the Namespace is not known.
+/// None if that takes labels of a Namespace that is not known.
 fn selects_namespace(selector: &LabelSelector, name: &str, request: &Request, context: &dyn Context) -> Option<bool> {
     if selector.is_empty() {
         return Some(true);
@@ -190,6 +192,15 @@ fn selects_namespace(selector: &LabelSelector, name: &str, request: &Request, co
     if request.head.is("", "Namespace") {
         Some(request.object.iter().chain(&request.old_object).any(matches))
     } else {
-        context.namespace(name).as_ref().map(matches)
+        context.namespace(name).as_ref().map(matches).or_else(|| selects_by_name(selector, name))
     }
+}
+
+/// None if the name alone does not decide.
+fn selects_by_name(selector: &LabelSelector, name: &str) -> Option<bool> {
+    let mut by_name = selector.clone();
+    by_name.match_labels.retain(|key, _| key == NAME_LABEL);
+    by_name.match_expressions.retain(|requirement| requirement.key == NAME_LABEL);
+    let is_selected = by_name.matches(|_| Some(name));
+    (!is_selected || by_name == *selector).then_some(is_selected)
 }

@@ -66,6 +66,8 @@ pub(super) enum Cause {
     NotFinite,
     #[error("an alias refers to the value that holds it")]
     AliasCycle,
+    #[error("a second object starts here; put a line of --- before it")]
+    RunTogether,
     #[error("the `items` of a List must be a list")]
     ItemsNotAList,
     #[error("the `apiVersion` and `kind` of this List are longer than any that Kubernetes allows")]

@@ -97,6 +97,9 @@ impl Found<'_> {
             return Ok(());
         }
         let line = document.line_of(node);
+        if let Some(second) = second_object(node) {
+            return Err(Cause::RunTogether.at(document.line_of(second)));
+        }
         let kind = last(node, "kind").and_then(Node::as_str);
         match (kind, last(node, "items")) {
             // kubectl applies the items of anything that has them, whatever it calls itself.
@@ -125,6 +128,16 @@ impl Found<'_> {
         self.manifests.push(Manifest { source: self.source.to_owned(), origin: origin.cloned(), line, doc, lines });
         Ok(())
     }
+}
+
+/// The first repeated field of a map that has both `apiVersion` and `kind` twice. kubectl would drop the first object.
+fn second_object(map: Node<'_>) -> Option<Node<'_>> {
+    let is_repeated = |key: &str| map.entries().filter(|(name, _)| *name == key).nth(1).is_some();
+    if !(is_repeated("apiVersion") && is_repeated("kind")) {
+        return None;
+    }
+    let mut seen = std::collections::HashSet::new();
+    map.entries().find(|(key, _)| !seen.insert(*key)).map(|(_, value)| value)
 }
 
 /// A field of a map that may still hold a key twice.

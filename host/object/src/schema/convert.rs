@@ -1,4 +1,4 @@
-//! OpenAPI v3 schemas to shapes: the one reader for the bundle, for CRDs and for a cluster's documents.
+//! The table of built-in types, CRDs and a cluster's OpenAPI v3 documents, as shapes.
 //! What it does not understand becomes [`Shape::Any`].
 
 use std::collections::HashMap;
@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use stile_values::{Kind, Node};
 
 use super::shape::{ANY, Id, Scalar, Shape};
+use super::table::{Table, Type};
 
 /// The part of the pattern by which controller-gen marks a quantity.
 const QUANTITY_PATTERN: &str = "([KMGTPE]i)|[numkMGTPE]";
@@ -20,6 +21,34 @@ pub(super) struct Root {
 pub(super) struct Converted {
     pub shapes: Vec<Shape>,
     pub roots: Vec<Root>,
+}
+
+/// Every built-in kind. The shapes of the structs come first, in the table's order.
+pub(super) fn table(table: &Table) -> Converted {
+    fn id(of: &Type, converter: &mut Converter<'_>) -> Id {
+        let shape = match of {
+            Type::Any | Type::StructOrAny(_) => return ANY,
+            Type::Pointer(to) => return id(to, converter),
+            Type::Struct(index) => return index + 1,
+            Type::Scalar(scalar) => Shape::Scalar(*scalar),
+            Type::MilliQuantity => Shape::Scalar(Scalar::Quantity),
+            Type::List(items) => Shape::List(id(items, converter)),
+            Type::Map(values) => Shape::Map { fields: Box::default(), others: id(values, converter) },
+        };
+        converter.push(shape)
+    }
+    let mut converter = Converter::new();
+    converter.shapes.extend(table.structs.iter().map(|_| Shape::Any));
+    for (index, of) in table.structs.iter().enumerate() {
+        let fields = of.fields.iter().map(|field| (field.name.into(), id(&field.of, &mut converter))).collect();
+        converter.shapes[index + 1] = Shape::Map { fields, others: ANY };
+    }
+    let root = |(api_version, kind, index): (&str, &str, usize)| Root {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        id: index + 1,
+    };
+    Converted { shapes: converter.shapes, roots: table.kinds().map(root).collect() }
 }
 
 /// Every kind in an OpenAPI v3 document.

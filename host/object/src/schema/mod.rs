@@ -1,26 +1,30 @@
-//! Whether a change fits the schema of its kind.
+//! The schemas of kinds: whether a change fits one, and what the API server makes of an object by it.
 
 mod convert;
+mod custom;
+pub mod decode;
 mod scalar;
 mod shape;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use stile_values::{Doc, Kind, Node, PatchOp, pointer};
+use stile_values::{Kind, Node, PatchOp, pointer};
 
 use convert::Converted;
+use custom::CustomVersion;
+pub(crate) use shape::Scalar;
 use shape::{ANY, Id, Shape};
 
 /// How many of an enum's values a message lists.
 const LISTED_VALUES: usize = 10;
 
 static BUNDLED: LazyLock<Schemas> = LazyLock::new(|| {
-    let document = Doc::parse(include_bytes!(concat!(env!("OUT_DIR"), "/openapi.json")));
     let mut schemas = Schemas::default();
-    schemas.add_openapi(document.expect("the build script writes JSON").root());
+    schemas.add(convert::table(&table::TABLE));
     schemas
 });
 
@@ -45,6 +49,8 @@ pub fn bundled_kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub struct Schemas {
     /// By kind. They win over the bundle.
     added: HashMap<String, Vec<Version>>,
+    /// By `apiVersion` and kind.
+    custom: HashMap<(String, String), CustomVersion>,
 }
 
 #[derive(Clone)]
@@ -66,7 +72,15 @@ pub struct Mismatch {
 impl Schemas {
     /// Learns each version of a CustomResourceDefinition.
     pub fn add_crd(&mut self, crd: Node<'_>) {
-        self.add(convert::crd(crd));
+        let converted = convert::crd(crd);
+        for (root, version) in converted.roots.iter().zip(crd.at("/spec/versions").unwrap_or(Node::NULL).items()) {
+            self.custom.insert((root.api_version.clone(), root.kind.clone()), CustomVersion(version.to_doc().into()));
+        }
+        self.add(converted);
+    }
+
+    pub(crate) fn custom(&self, api_version: &str, kind: &str) -> Option<&CustomVersion> {
+        self.custom.get(&(api_version.into(), kind.into()))
     }
 
     /// Learns every kind in one of a cluster's OpenAPI v3 documents.

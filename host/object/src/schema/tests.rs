@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use stile_values::Doc;
 
 use super::*;
 

@@ -75,10 +75,12 @@ impl Searcher {
     }
 }
 
-/// The ways in which a policy might quote a value: as it is or decoded, and plain or escaped.
+/// The ways in which a policy might quote a value: as it is, decoded or encoded, and plain or escaped.
 fn spellings(secret: &str) -> impl Iterator<Item = String> {
     let decoded = BASE64_STANDARD.decode(secret.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let texts = [secret.to_owned()].into_iter().chain(decoded);
+    // Policies see `stringData` folded into `data`.
+    let encoded = (secret.len() >= MIN_QUOTED_BYTES).then(|| BASE64_STANDARD.encode(secret));
+    let texts = [secret.to_owned()].into_iter().chain(decoded).chain(encoded);
     let texts = texts.flat_map(|text| [text.trim().to_owned(), text.trim().escape_debug().to_string()]);
     texts.filter(|text| text.len() >= MIN_QUOTED_BYTES)
 }
