@@ -23,7 +23,7 @@ pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use exemption::{ExemptContainer, ExemptPolicy, ExemptWorkload, ExemptionSpec, Expiry, Requesters};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
-pub use matching::{Glob, KindPattern, Match, MatchCondition, Operation};
+pub use matching::{Glob, KindPattern, Match, MatchCondition, Operation, ResourceRule};
 pub use policy::{
     Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
 };

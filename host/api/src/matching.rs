@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Invalid, LabelSelector};
 
+const MAX_RULE_NAMES: usize = 256;
+
 /// A request must meet every condition given.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -17,8 +19,10 @@ pub struct Match {
     /// Subresources to see besides the resource itself, or `*`. The module's own by default.
     #[serde(deserialize_with = "subresources")]
     pub subresources: Vec<String>,
-    /// The module's own by default.
+    /// The module's own by default, and CONNECT for a kind or a subresource that comes with nothing else.
     pub operations: Vec<Operation>,
+    /// Narrows `kinds` to these resources, and has their objects converted to a version that is listed.
+    pub resource_rules: Vec<ResourceRule>,
     /// Names, in which `*` stands for anything.
     pub namespaces: Vec<Glob>,
     /// Names, in which `*` stands for anything.
@@ -29,6 +33,47 @@ pub struct Match {
     pub object_selector: LabelSelector,
     /// CEL, as in a webhook's `matchConditions`, for what the other fields cannot say.
     pub conditions: Vec<MatchCondition>,
+}
+
+/// Resources, as in a webhook's rule. `*` in a list stands for all.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ResourceRule {
+    pub api_groups: Vec<String>,
+    pub api_versions: Vec<String>,
+    pub resources: Vec<String>,
+}
+
+fn lists(names: &[String], name: &str) -> bool {
+    names.iter().any(|listed| listed == name || listed == "*")
+}
+
+impl ResourceRule {
+    pub fn names(&self, group: &str, resource: &str) -> bool {
+        lists(&self.api_groups, group) && lists(&self.resources, resource)
+    }
+
+    pub fn has_version(&self, version: &str) -> bool {
+        lists(&self.api_versions, version)
+    }
+
+    pub(crate) fn check(&self, path: &str) -> Result<(), Invalid> {
+        for (field, names) in
+            [("apiGroups", &self.api_groups), ("apiVersions", &self.api_versions), ("resources", &self.resources)]
+        {
+            let problem = if names.is_empty() {
+                "list at least one, or *".to_owned()
+            } else if names.len() > MAX_RULE_NAMES {
+                format!("the limit is {MAX_RULE_NAMES} entries")
+            } else if let Some(name) = names.iter().find(|name| name.contains('/')) {
+                format!("{name:?} has a slash; a subresource goes in match.subresources")
+            } else {
+                continue;
+            };
+            return Err(Invalid::new(format!("{path}/{field}"), problem));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

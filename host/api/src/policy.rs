@@ -79,11 +79,15 @@ impl PolicySpec {
             ("match/kinds", matching.kinds.len()),
             ("match/subresources", matching.subresources.len()),
             ("match/operations", matching.operations.len()),
+            ("match/resourceRules", matching.resource_rules.len()),
             ("match/conditions", matching.conditions.len()),
             ("modeOverrides", self.mode_overrides.len()),
         ];
         if let Some((field, _)) = lengths.iter().find(|(_, length)| *length > MAX_MATCH_ENTRIES) {
             return Err(Invalid::new(format!("/spec/{field}"), format!("the limit is {MAX_MATCH_ENTRIES} entries")));
+        }
+        for (at, rule) in matching.resource_rules.iter().enumerate() {
+            rule.check(&format!("/spec/match/resourceRules/{at}"))?;
         }
         Glob::check_namespaces(&matching.namespaces, "/spec/match/namespaces")?;
         Glob::check_namespaces(&matching.exclude_namespaces, "/spec/match/excludeNamespaces")?;

@@ -11,6 +11,7 @@ use stile_api::{Invalid, ModuleRef, Resource, Spec};
 use stile_import::{Conversion, Converted};
 use stile_object::manifest::{self, Manifest};
 use stile_object::text::printable;
+use stile_pipeline::{Catalog, Mismatches};
 use stile_values::Doc;
 
 use crate::check::print;
@@ -42,7 +43,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let mut say = |label: &str, text: &str| {
             _ = writeln!(report, "{label:8} {}", printable(text).replace('\n', "\n         "));
         };
-        match result.and_then(|converted| prove(&converted, &loader, &mut names).map(|()| converted)) {
+        match result.and_then(|converted| prove(converted, &loader, &mut names)) {
             Err(invalid) => {
                 refused += 1;
                 say("refused", &format!("{subject}: {invalid}"));
@@ -89,7 +90,7 @@ fn subject(manifest: &Manifest, part: &str, invalid: Option<&Invalid>) -> String
 }
 
 /// Loads each resource, since an interpreter may yet refuse what a rule calls. Nothing is pulled.
-fn prove(converted: &Converted, loader: &Loader, names: &mut HashSet<String>) -> Result<(), Invalid> {
+fn prove(mut converted: Converted, loader: &Loader, names: &mut HashSet<String>) -> Result<Converted, Invalid> {
     for made in &converted.resources {
         let Resource { name, spec } = Resource::read(Doc::from(made.clone()).root())?;
         if !names.insert(format!("{} {} {name}", made["kind"], made["metadata"]["namespace"])) {
@@ -107,7 +108,9 @@ fn prove(converted: &Converted, loader: &Loader, names: &mut HashSet<String>) ->
             }
         };
         let bound = loaded.and_then(|module| module.configure(name.into(), team.map(Into::into), spec.into()));
-        bound.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
+        let bound = bound.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
+        let mismatches = Mismatches::of(&bound, &Catalog::default(), &[]).warnings();
+        converted.notes.extend(mismatches.map(|mismatch| mismatch.invalid.problem));
     }
-    Ok(())
+    Ok(converted)
 }

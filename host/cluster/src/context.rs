@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
 use stile_object::schema::Schemas;
-use stile_pipeline::{Bound, Context, Query, WorkloadRef};
+use stile_pipeline::{Bound, Catalog, Context, Query, WorkloadRef};
 use stile_values::Doc;
 
 use crate::api::{Api, Error};
@@ -209,6 +209,10 @@ impl Context for ClusterContext {
             .all()
             .find(|found| found.plural == resource && found.group == group)
             .map(|found| found.kind.clone())
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(self.discovery.load().catalog())
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {

@@ -1,8 +1,11 @@
 //! Which kinds the cluster serves, and where.
 
+use std::sync::Arc;
+
 use http::HeaderValue;
-use stile_api::KindPattern;
+use stile_api::{KindPattern, Operation};
 use stile_object::kinds;
+use stile_pipeline::{Catalog, KnownKind};
 use stile_values::Node;
 
 use crate::api::{Api, Error, escape};
@@ -59,14 +62,18 @@ impl ApiResource {
     }
 }
 
-/// The core group and the others, which are two documents.
 #[derive(Clone, Default)]
-pub struct Discovery([Part; 2]);
+pub struct Discovery {
+    /// The core group and the others, which are two documents.
+    parts: [Part; 2],
+    catalog: Arc<Catalog>,
+}
 
 #[derive(Clone, Default)]
 struct Part {
     tag: Option<HeaderValue>,
     resources: Vec<ApiResource>,
+    kinds: Vec<KnownKind>,
 }
 
 impl Discovery {
@@ -74,20 +81,27 @@ impl Discovery {
     pub async fn refreshed(&self, api: &Api) -> Result<Option<Self>, Error> {
         let mut next: Option<Self> = None;
         for (place, path) in ["/api", "/apis"].into_iter().enumerate() {
-            if let Some((document, tag)) = api.get_if_changed(path, AGGREGATED, self.0[place].tag.as_ref()).await? {
+            if let Some((document, tag)) = api.get_if_changed(path, AGGREGATED, self.parts[place].tag.as_ref()).await? {
                 if document.root().str_at("/kind") != Some("APIGroupDiscoveryList") {
                     return Err(Error::new("Stile needs Kubernetes 1.30 or later"));
                 }
-                let resources = list(document.root(), "items").flat_map(read_group).collect();
-                next.get_or_insert_with(|| self.clone()).0[place] = Part { tag, resources };
+                let (resources, kinds) = list(document.root(), "items").flat_map(read_group).unzip();
+                next.get_or_insert_with(|| self.clone()).parts[place] = Part { tag, resources, kinds };
             }
         }
-        Ok(next)
+        Ok(next.map(|Self { parts, .. }| {
+            let catalog = Catalog::live(parts.iter().flat_map(|part| part.kinds.clone()).collect());
+            Self { parts, catalog: Arc::new(catalog) }
+        }))
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
     }
 
     /// Each in its preferred version.
     pub fn all(&self) -> impl Iterator<Item = &ApiResource> {
-        self.0.iter().flat_map(|part| &part.resources)
+        self.parts.iter().flat_map(|part| &part.resources)
     }
 
     pub fn matching<'a>(&'a self, pattern: &'a KindPattern) -> impl Iterator<Item = &'a ApiResource> {
@@ -103,24 +117,48 @@ fn list<'a>(node: Node<'a>, key: &str) -> impl Iterator<Item = Node<'a>> + use<'
     node.get(key).unwrap_or(Node::NULL).items()
 }
 
-/// A group lists its versions from the most preferred on.
-fn read_group(group: Node<'_>) -> Vec<ApiResource> {
+/// Each resource in its preferred version, and in all. A group lists its versions from the most preferred on.
+fn read_group(group: Node<'_>) -> Vec<(ApiResource, KnownKind)> {
+    const VERBS: [(&str, Operation); 4] = [
+        ("create", Operation::Create),
+        ("update", Operation::Update),
+        ("patch", Operation::Update),
+        ("delete", Operation::Delete),
+    ];
     let text = |node: Node<'_>, path: &str| node.str_at(path).unwrap_or_default().to_owned();
-    let mut resources: Vec<ApiResource> = Vec::new();
+    let mut resources: Vec<(ApiResource, KnownKind)> = Vec::new();
     for version in list(group, "versions") {
         for resource in list(version, "resources") {
             let (plural, kind) = (text(resource, "/resource"), text(resource, "/responseKind/kind"));
-            if !kind.is_empty() && resources.iter().all(|known| known.plural != plural) {
-                resources.push(ApiResource {
+            if let Some((_, known)) = resources.iter_mut().find(|(found, _)| found.plural == plural) {
+                known.versions.push(text(version, "/version"));
+            } else if !kind.is_empty() {
+                let can = |wanted: &str| list(resource, "verbs").any(|verb| verb.as_str() == Some(wanted));
+                let found = ApiResource {
                     group: text(group, "/metadata/name"),
                     version: text(version, "/version"),
                     kind,
                     plural,
                     short_names: list(resource, "shortNames").map(|name| text(name, "")).collect(),
                     is_namespaced: resource.str_at("/scope") == Some("Namespaced"),
-                    can_list: list(resource, "verbs").any(|verb| verb.as_str() == Some("list")),
+                    can_list: can("list"),
                     subresources: list(resource, "subresources").map(|sub| text(sub, "/subresource")).collect(),
-                });
+                };
+                let mut operations = Vec::from_iter(VERBS.iter().filter(|(verb, _)| can(verb)).map(|(_, of)| *of));
+                operations.dedup();
+                let ApiResource { group, version, kind, plural, is_namespaced, subresources, .. } = found.clone();
+                let (versions, converts_by_name) = (vec![version], false);
+                let known = KnownKind {
+                    group,
+                    kind,
+                    plural,
+                    versions,
+                    is_namespaced,
+                    operations,
+                    subresources,
+                    converts_by_name,
+                };
+                resources.push((found, known));
             }
         }
     }

@@ -1,10 +1,11 @@
 //! The objects of a live cluster that some policy concerns, as the requests that would create them.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use stile_api::{Operation, PodTemplates};
 use stile_object::{Request, Requester, Submission};
-use stile_pipeline::{Bound, Pipeline};
+use stile_pipeline::{Bound, Catalog, Pipeline};
 use stile_values::{Doc, Node};
 
 use crate::ClusterContext;
@@ -16,6 +17,7 @@ use crate::listing::{Selection, UNREADABLE, key_of, page};
 pub struct Scan<'a> {
     api: &'a Api,
     requester: &'a Requester,
+    catalog: Arc<Catalog>,
     /// The first is the one being read.
     selections: VecDeque<Selection>,
     objects: std::vec::IntoIter<Doc>,
@@ -62,14 +64,15 @@ impl<'a> Scan<'a> {
                 _ => {}
             }
         }
-        Self { api: &context.api, requester, selections, objects: Vec::new().into_iter(), progress: Progress::Start }
+        let (catalog, objects) = (Arc::clone(discovery.catalog()), Vec::new().into_iter());
+        Self { api: &context.api, requester, catalog, selections, objects, progress: Progress::Start }
     }
 
     pub async fn next(&mut self) -> Option<Scanned> {
         loop {
             let selection = self.selections.front()?;
             if let Some(object) = self.objects.find(|object| !is_past_revision(object.root())) {
-                return Some(submit(object.root(), &selection.resource, self.requester));
+                return Some(submit(object.root(), &selection.resource, self.requester, &self.catalog));
             }
             let token = match std::mem::replace(&mut self.progress, Progress::End) {
                 Progress::Start => None,
@@ -111,7 +114,7 @@ fn is_past_revision(object: Node<'_>) -> bool {
         && object.str_at("/metadata/ownerReferences/0/kind") == Some("Deployment")
 }
 
-fn submit(object: Node<'_>, resource: &ApiResource, requester: &Requester) -> Scanned {
+fn submit(object: Node<'_>, resource: &ApiResource, requester: &Requester, catalog: &Catalog) -> Scanned {
     let (namespace, name) = key_of(object);
     let path = resource.path(&namespace, &name);
     if let Some(problem) = object.get(UNREADABLE).and_then(Node::as_str) {
@@ -119,7 +122,7 @@ fn submit(object: Node<'_>, resource: &ApiResource, requester: &Requester) -> Sc
     }
     let namespace = resource.is_namespaced.then_some(&*namespace);
     match Request::submit(&Submission { object, old_object: None, namespace, requester }) {
-        Ok(request) => Scanned::Object { path, request },
+        Ok(request) => Scanned::Object { path, request: catalog.with_true_plural(request) },
         Err(error) => Scanned::Missed(path, Error::new(error)),
     }
 }

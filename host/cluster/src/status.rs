@@ -1,5 +1,6 @@
 //! Writing back what became of each resource.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use stile_api::{Expiry, ResourceKind, Status};
 use stile_object::text::one_line;
+use stile_pipeline::{Catalog, Cause, Mismatches};
 use tokio::sync::watch;
 
 use crate::api::{Api, Error};
@@ -56,13 +58,17 @@ pub(crate) type Registered = Option<(Arc<Serving>, Option<String>)>;
 pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Registered>) {
     let mut trouble = Trouble::new("write a status");
     let mut changes = replica.resources.changes();
+    let mut reviewed = None;
     loop {
         changes.mark_unchanged();
         let latest = registered.borrow_and_update().clone();
         let (mut result, mut wait) = (Ok(()), LONGEST_WAIT);
         if let Some((serving, unregistered)) = latest {
             let bypassed = serving.pipeline.config().bypass_namespaces.iter().map(|glob| glob.0.clone());
-            let shared = Shared { bypassed: bypassed.collect(), unregistered };
+            let catalog = Arc::clone(replica.context.discovery().catalog());
+            let review = MatchReview::update(reviewed.take(), &serving, catalog).await;
+            let mismatches = &reviewed.insert(review).found;
+            let shared = Shared { bypassed: bypassed.collect(), unregistered, mismatches };
             for outcome in &serving.outcomes {
                 wait = wait.min(outcome.condition.time_to_next_change());
                 result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
@@ -78,12 +84,49 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
     }
 }
 
-struct Shared {
-    bypassed: Vec<String>,
-    unregistered: Option<String>,
+/// What the policies that serve can never match, among a cluster's kinds.
+struct MatchReview {
+    serving: Arc<Serving>,
+    catalog: Arc<Catalog>,
+    /// By the policy's name.
+    found: HashMap<Arc<str>, Mismatches>,
 }
 
-async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared: &Shared) -> Result<(), Error> {
+impl MatchReview {
+    async fn update(last: Option<Self>, serving: &Arc<Serving>, catalog: Arc<Catalog>) -> Self {
+        if let Some(last) =
+            last.filter(|last| Arc::ptr_eq(&last.serving, serving) && Arc::ptr_eq(&last.catalog, &catalog))
+        {
+            return last;
+        }
+        // With thousands of policies this takes a while, and the Lease must not wait.
+        let (pipeline, kinds) = (Arc::clone(&serving.pipeline), Arc::clone(&catalog));
+        let found = tokio::task::spawn_blocking(move || {
+            let (policies, bypassed) = (pipeline.policies().iter(), &pipeline.config().bypass_namespaces);
+            policies.map(|bound| (Arc::clone(&bound.name), Mismatches::of(bound, &kinds, bypassed))).collect()
+        });
+        Self { serving: Arc::clone(serving), catalog, found: found.await.unwrap_or_default() }
+    }
+}
+
+struct Shared<'a> {
+    bypassed: Vec<String>,
+    unregistered: Option<String>,
+    mismatches: &'a HashMap<Arc<str>, Mismatches>,
+}
+
+impl Shared<'_> {
+    fn mismatches_of(&self, stored: &Stored) -> Option<&Mismatches> {
+        let name = match stored.kind {
+            ResourceKind::ClusterWasmPolicy => stored.name().to_owned(),
+            ResourceKind::WasmPolicy => format!("{}/{}", stored.namespace(), stored.name()),
+            _ => return None,
+        };
+        self.mismatches.get(&*name).filter(|mismatches| !mismatches.found.is_empty())
+    }
+}
+
+async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared: &Shared<'_>) -> Result<(), Error> {
     let Some(stored) = resources.latest(&outcome.resource) else { return Ok(()) };
     let old = stored.status();
     // A replica that has just started has nothing to add to what an earlier leader wrote.
@@ -103,7 +146,7 @@ async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared
     }
 }
 
-fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Shared) -> Status {
+fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Shared<'_>) -> Status {
     let mut status = Status {
         observed_generation: stored.generation(),
         bypassed_namespaces: shared.bypassed.clone(),
@@ -115,13 +158,18 @@ fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Sh
         status.digest.clone_from(digest);
     }
     let now = Timestamp::now();
+    let mismatches = shared.mismatches_of(stored).filter(|_| matches!(condition, Condition::Loaded { .. }));
+    let found = mismatches.map_or(&[][..], |mismatches| &mismatches.found);
+    let unmatched = found.iter().map(|mismatch| mismatch.invalid.to_string()).collect::<Vec<_>>().join("; ");
+    let in_force = if found.is_empty() { "it is in force".into() } else { format!("it is in force, but: {unmatched}") };
     let (reason, message) = match (condition, &shared.unregistered) {
         (Condition::Loading, _) => ("Loading", "its module is being pulled and compiled"),
         (Condition::Invalid(problem), _) => ("Invalid", problem.as_str()),
         (Condition::LoadFailed(problem), _) => ("LoadFailed", problem.as_str()),
         (Condition::Until(end), _) if end.has_passed(now) => ("Expired", "it waives nothing any more"),
+        _ if mismatches.is_some_and(|mismatches| mismatches.never_fires) => ("NeverMatches", unmatched.as_str()),
         (_, Some(problem)) => ("NotRegistered", problem.as_str()),
-        (Condition::Loaded { .. } | Condition::Until(_), None) => ("Loaded", "it is in force"),
+        (Condition::Loaded { .. } | Condition::Until(_), None) => ("Loaded", in_force.as_str()),
     };
     let entry = |r#type: &str, holds: bool, reason: &str, message: &str| {
         let status = if holds { "True" } else { "False" };
@@ -136,6 +184,11 @@ fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Sh
         }
     };
     status.conditions = vec![entry("Ready", reason == "Loaded", reason, message)];
+    if !found.is_empty() {
+        let is_waiting = found.iter().all(|mismatch| mismatch.cause == Cause::NotInstalled);
+        let reason = if is_waiting { "NotInstalled" } else { "NeverMatches" };
+        status.conditions.push(entry("Unmatched", true, reason, &unmatched));
+    }
     if let Condition::Until(end) = condition {
         let is_soon = !end.has_passed(now) && end.has_passed(now + EXPIRES_SOON);
         let reason = if is_soon {

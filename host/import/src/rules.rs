@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use stile_api::{Invalid, MAX_MATCH_ENTRIES, Operation, read_typed};
+use stile_api::{Invalid, LabelSelector, MAX_MATCH_ENTRIES, Operation, ResourceRule, read_typed};
 use stile_object::{kinds, schema};
 use stile_values::Node;
 
 use crate::cel;
+
+const VERSION_AS_SENT: &str = "request.?requestResource.orValue(request.resource).version";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -72,7 +74,12 @@ pub fn select(rules: &[Rule], exact_versions: bool) -> Selection {
             let (resource, subresource) = split(name);
             let kind = kind_of(group, resource);
             // Stile shows Pod rules two subresources that these rules do not name.
-            is_exact &= subresource.is_empty() && group != "*" && kind.is_some_and(|kind| kind != "Pod");
+            // A Binding comes as `pods/binding` too.
+            is_exact &=
+                subresource.is_empty() && group != "*" && kind.is_some_and(|kind| !matches!(kind, "Binding" | "Pod"));
+            if group == "*" && resource != "*" {
+                kinds.extend(heartbeat_kinds(resource));
+            }
             subresources.extend((!subresource.is_empty()).then(|| subresource.to_owned()));
             kinds.insert(match (group.as_str(), kind.unwrap_or("*")) {
                 // Another group may give the same plural to another kind.
@@ -91,6 +98,66 @@ pub fn select(rules: &[Rule], exact_versions: bool) -> Selection {
     }
     let condition = if is_exact { "true".into() } else { condition(rules, exact_versions) };
     Selection { kinds, operations, subresources, condition }
+}
+
+/// The kinds of a resource that Stile's `*` leaves out.
+fn heartbeat_kinds(resource: &str) -> impl Iterator<Item = String> {
+    let reports = [("openreports.io", "ClusterReport"), ("openreports.io", "Report")];
+    let left_out = schema::bundled_kinds().chain(reports).filter(|(group, kind)| kinds::is_heartbeat(group, kind));
+    let named = left_out.filter(move |(_, kind)| kinds::plural(kind) == resource);
+    named.map(|(group, kind)| format!("{}/{kind}", if group.is_empty() { "core" } else { group }))
+}
+
+/// The rules as `match.resourceRules`. There are none if the kinds say as much, as they do for a built-in resource that
+/// has one version.
+pub fn resource_rules(rules: &[Rule], exact_versions: bool) -> Vec<ResourceRule> {
+    let converted = rules.iter().map(|rule| ResourceRule {
+        api_groups: rule.api_groups.clone(),
+        api_versions: if exact_versions || rule.api_versions.is_empty() {
+            vec!["*".into()]
+        } else {
+            rule.api_versions.clone()
+        },
+        resources: Vec::from_iter(BTreeSet::from_iter(rule.resources.iter().map(|name| split(name).0.to_owned()))),
+    });
+    let converted: Vec<ResourceRule> = converted.collect();
+    let is_plain = |rule: &ResourceRule, group: &str, resource: &str| {
+        resource != "events"
+            && versions_of(group, resource).is_some_and(|versions| versions.iter().all(|own| rule.has_version(own)))
+    };
+    let are_plain = converted.iter().all(|rule| {
+        rule.api_groups.iter().all(|group| rule.resources.iter().all(|resource| is_plain(rule, group, resource)))
+    });
+    if are_plain { Vec::new() } else { converted }
+}
+
+/// None unless it is one of Kubernetes' own resources.
+fn versions_of(group: &str, resource: &str) -> Option<Vec<&'static str>> {
+    let all = schema::bundled_versions().map(|(api_version, kind)| (kinds::split_api_version(api_version), kind));
+    let own = all.filter(|((own, _), kind)| *own == group && kinds::plural(kind) == resource);
+    Some(own.map(|((_, version), _)| version).collect::<Vec<_>>()).filter(|versions| !versions.is_empty())
+}
+
+/// CEL for where the API server's selectors take in less than Stile's.
+pub fn selector_condition(rules: &[Rule], namespaces: &LabelSelector, selects_objects: bool) -> String {
+    let mut terms = Vec::new();
+    if !namespaces.is_empty() && rules.iter().any(|rule| rule.names("", "namespaces")) {
+        // A write of the Namespace itself goes by its new labels alone, and anything else by the stored ones.
+        let is_write = format!("request.operation in ['CREATE', 'UPDATE'] && {} == ''", cel::SUBRESOURCE);
+        let [new, old] = ["object", "oldObject"].map(|object| cel::selects(namespaces, object));
+        let is_other = "request.resource.group != '' || request.resource.resource != 'namespaces'";
+        terms.push(format!("({is_other} || ({is_write} ? {new} : {old}))"));
+    }
+    // The options of a CONNECT have no metadata, and meet no selector, not even one for a label's absence.
+    if selects_objects && rules.iter().flat_map(Rule::operations).any(|operation| operation == Operation::Connect) {
+        terms.push("request.operation != 'CONNECT'".into());
+    }
+    cel::all(terms)
+}
+
+/// As [`condition`], for rules that only narrow a match. One in a version that no cluster serves matches nothing.
+pub fn narrowing_condition(rules: &[Rule], exact_versions: bool) -> String {
+    cel::any(rules.iter().filter(|rule| !rule.is_obsolete()).map(|rule| rule.condition(exact_versions)))
 }
 
 /// CEL for whether any of the rules matches.
@@ -117,6 +184,22 @@ fn unless_any(expression: &str, values: &[String]) -> String {
 }
 
 impl Rule {
+    /// Whether it takes in a resource, or any of its subresources. `*` asks for a rule that names every resource.
+    pub fn names(&self, group: &str, resource: &str) -> bool {
+        self.api_groups.iter().any(|own| own == group || own == "*")
+            && self.resources.iter().any(|name| [resource, "*"].contains(&split(name).0))
+    }
+
+    /// Whether all that it names is built in, and in none of its versions.
+    fn is_obsolete(&self) -> bool {
+        let is_listed = |version: &&str| self.api_versions.iter().any(|own| own == version || own == "*");
+        let lacks = |group: &str, name: &str| {
+            versions_of(group, split(name).0).is_some_and(|versions| !versions.iter().any(is_listed))
+        };
+        !self.api_versions.is_empty()
+            && self.api_groups.iter().all(|group| self.resources.iter().all(|name| lacks(group, name)))
+    }
+
     fn operations(&self) -> impl Iterator<Item = Operation> {
         Operation::ALL
             .into_iter()
@@ -136,7 +219,8 @@ impl Rule {
         cel::all([
             unless_any("request.operation", &self.operations),
             unless_any("request.resource.group", &self.api_groups),
-            unless_any("request.resource.version", if exact_versions { &self.api_versions } else { &[] }),
+            // An object may have been converted, and an exact match goes by what the client used.
+            unless_any(VERSION_AS_SENT, if exact_versions { &self.api_versions } else { &[] }),
             cel::any(resources),
             if self.resource_names.is_empty() {
                 "true".into()

@@ -11,13 +11,17 @@ use stile_object::schema::Schemas;
 use stile_values::{Doc, Edit, Node, apply};
 
 use crate::objects::{Collection, Query};
-use crate::{Bound, WorkloadRef};
+use crate::{Bound, Catalog, WorkloadRef};
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
     fn namespace(&self, name: &str) -> Option<Arc<Doc>>;
 
     fn schemas(&self) -> Arc<Schemas>;
+
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::default()
+    }
 
     /// The kind of a resource. Its name need not be the usual plural.
     fn kind_of(&self, group: &str, resource: &str) -> Option<String>;
@@ -66,8 +70,7 @@ pub struct FileContext {
     schemas: Arc<Schemas>,
     /// Whether each custom group and kind is cluster-scoped.
     custom_scopes: HashMap<(String, String), bool>,
-    /// For each custom group and resource.
-    custom_kinds: HashMap<(String, String), String>,
+    catalog: Arc<Catalog>,
     objects: Objects,
     generated_names: Arc<AtomicUsize>,
 }
@@ -89,10 +92,7 @@ impl FileContext {
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 Arc::make_mut(&mut self.schemas).add_crd(object);
                 let kind = (text("/spec/group").into(), text("/spec/names/kind").into());
-                self.custom_kinds.insert(
-                    (text("/spec/group").into(), text("/spec/names/plural").into()),
-                    text("/spec/names/kind").into(),
-                );
+                Arc::make_mut(&mut self.catalog).add_crd(object);
                 self.custom_scopes.insert(kind, text("/spec/scope") == "Cluster");
             }
             _ => {}
@@ -141,7 +141,14 @@ impl FileContext {
 
 impl Context for FileContext {
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
-        self.custom_kinds.get(&(group.into(), resource.into())).cloned()
+        self.catalog
+            .added()
+            .find(|known| known.plural == resource && known.group == group)
+            .map(|known| known.kind.clone())
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.catalog)
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {

@@ -19,6 +19,7 @@ pub(crate) struct Index {
     selections: RwLock<HashMap<String, Arc<[usize]>>>,
     /// The validators that want a label, by its key and then its value. They are in no cached selection.
     by_label: HashMap<String, HashMap<String, Vec<usize>>>,
+    with_resource_rules: Vec<usize>,
 }
 
 fn wanted_label(bound: &Bound) -> Option<(&String, &String)> {
@@ -36,7 +37,13 @@ impl Index {
         {
             by_label.entry(key.clone()).or_default().entry(value.clone()).or_default().push(index);
         }
-        Self { policies, selections: RwLock::default(), by_label }
+        let with_resource_rules =
+            (0..policies.len()).filter(|&index| !policies[index].spec.matching.resource_rules.is_empty()).collect();
+        Self { policies, selections: RwLock::default(), by_label, with_resource_rules }
+    }
+
+    pub fn with_resource_rules(&self) -> impl Iterator<Item = &Bound> {
+        self.with_resource_rules.iter().map(|&index| &self.policies[index])
     }
 
     pub fn all(&self) -> &[Bound] {

@@ -5,6 +5,7 @@
 //! ```
 
 mod assume;
+mod catalog;
 mod conditional;
 mod context;
 mod decision;
@@ -14,6 +15,7 @@ mod images;
 mod immutable;
 mod index;
 mod markers;
+mod mismatch;
 mod mutate;
 mod objects;
 mod paths;
@@ -26,6 +28,7 @@ mod templates;
 mod tolerate;
 mod update;
 mod validate;
+mod versions;
 mod walk;
 
 use std::sync::Arc;
@@ -36,6 +39,7 @@ use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
 pub use assume::{Assumed, HELD_FOR, Ledger, Write};
+pub use catalog::{Catalog, KnownKind};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
@@ -45,10 +49,12 @@ pub use grant::{
     grant_in, has_history,
 };
 pub use images::{ImageVerdict, ImageVerifier};
+pub use mismatch::{Cause, Mismatch, Mismatches};
 pub use objects::{Collection, Key, Query, key_of};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
 pub use reads::{Basis, Reads};
 pub use select::{Bound, has_labels};
+pub use versions::VersionedResource;
 pub use walk::{Stage, Step};
 
 /// Which of the API server's calls a review answers.

@@ -13,6 +13,7 @@ use crate::assume::Validators;
 use crate::exempt::{Standing, Trust};
 use crate::paths::Origins;
 use crate::update::Update;
+use crate::versions::Form;
 use crate::{
     Bound, Decision, Effect, Evaluation, Failure, FailureKind, Findings, Outcome, Phase, Pipeline, PolicyError, Run,
     Violation, WorkloadRef,
@@ -26,6 +27,7 @@ pub(crate) struct Review<'p> {
     /// A third of the way, so that a team cannot have the cluster's policies cut off.
     team_deadline: Option<Instant>,
     pub is_stored: bool,
+    pub form: Form,
     pub trust: Trust,
     /// The object and then its owners, as far as they are believed.
     pub lineage: Vec<WorkloadRef>,
@@ -66,6 +68,7 @@ impl<'p> Review<'p> {
             advisory_deadline,
             team_deadline,
             is_stored: phase == Phase::Stored,
+            form: Form::AsSent,
             trust: Trust::None,
             lineage: Vec::new(),
             standing: Standing::default(),
@@ -88,14 +91,18 @@ impl<'p> Review<'p> {
         };
         if phase != Phase::Mutate {
             let first = self.decision.violations.len();
+            let is_converted = phase == Phase::Validate && self.take_as_converted(&submitted.head);
             let judged = self.with_pod_defaults(&mutated);
             // Only the validating webhook sees an object as it will be stored.
             let order = if phase == Phase::Validate { self.pipeline.order_of(&judged) } else { None };
             self.validators = Validators::outside(order.as_ref());
             self.validate(&judged, subject).await;
             self.validators = Validators::default();
-            self.guard_revision(&mutated);
-            self.judge_templates(&mutated).await;
+            if !is_converted {
+                self.validate_converted(&judged, subject, phase == Phase::Validate).await;
+                self.guard_revision(&mutated);
+                self.judge_templates(&mutated).await;
+            }
             if let Some(order) = &order {
                 self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
                 Box::pin(self.validate_in_order(order, &judged, subject)).await;
@@ -126,6 +133,10 @@ impl<'p> Review<'p> {
             return None;
         }
         let bound = &self.pipeline.policies()[index];
+        let shown = self.is_shown(bound, &request.head);
+        if shown == Ok(false) {
+            return None;
+        }
         let applies = bound.mode_for(request, &*self.pipeline.context)?;
         let effect = match subject {
             Subject::Object(_) => Some(applies.mode.into()),
@@ -134,7 +145,7 @@ impl<'p> Review<'p> {
             }
         };
         let applied = Applied { index, bound, effect, enforcing: applies.mode == Mode::Enforce };
-        match applies.unsure {
+        match applies.unsure.or(shown.err()) {
             Some(failure) => self.fail(applied, failure, subject, request.subject()),
             None => return Some(applied),
         }

@@ -6,6 +6,7 @@ use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicyS
 use stile_object::{Head, Request, kinds, pod};
 use stile_values::{Doc, Node};
 
+use crate::catalog::{operation_on, subresource_of};
 use crate::{Context, Failure, FailureKind, Policy};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -42,6 +43,29 @@ impl Bound {
 
     pub fn subresources(&self) -> &[String] {
         or_default(&self.spec.matching.subresources, &self.policy.description().subresources)
+    }
+
+    pub fn lists_subresource(&self, name: &str) -> bool {
+        self.subresources().iter().any(|listed| listed == name || listed == "*")
+    }
+
+    /// Whether it is for an operation on a subresource, which is empty for the resource itself.
+    pub fn sees(&self, operation: Operation, subresource: &str) -> bool {
+        // To name what comes only with CONNECT is to ask for that operation.
+        let is_implied = || {
+            let mut carriers = self.kinds().iter().filter_map(|pattern| subresource_of(pattern.kind.as_deref()?));
+            self.spec.matching.operations.is_empty()
+                && operation_on(subresource) == Some(Operation::Connect)
+                && (self.subresources().iter().any(|name| name == subresource)
+                    || carriers.any(|name| name == subresource))
+        };
+        self.operations().contains(&operation) || (operation == Operation::Connect && is_implied())
+    }
+
+    pub(crate) fn wants_operation(&self, head: &Head) -> bool {
+        // A request written by hand may leave the subresource out.
+        let subresource = Some(&*head.subresource).filter(|name| !name.is_empty());
+        self.sees(head.operation, subresource.or_else(|| subresource_of(&head.kind)).unwrap_or_default())
     }
 
     pub fn is_loading(&self) -> bool {
@@ -90,7 +114,7 @@ impl Bound {
         if head.subresource.is_empty() || !self.may_see(&head.group, &head.kind) {
             return self.covers(&head.group, &head.kind);
         }
-        let listed = self.subresources().iter().any(|name| *name == head.subresource || name == "*")
+        let listed = self.lists_subresource(&head.subresource)
             || (hook == Hook::Validate && head.is("", "Pod") && pod::SPEC_SUBRESOURCES.contains(&&*head.subresource));
         let parent =
             |key: &str| head.field("/resource").and_then(|resource| resource.get(key)?.as_str()).unwrap_or_default();
@@ -101,8 +125,7 @@ impl Bound {
                     .as_deref()
                     .is_none_or(|kind| kind == parent_kind || kinds::plural(kind) == parent("resource"));
             // Kinds such as Scale and Eviction exist only as subresources, so naming one is enough.
-            let only_subresource =
-                pattern.kind.is_some() && kinds::SUBRESOURCE_KINDS.iter().any(|(kind, ..)| *kind == head.kind);
+            let only_subresource = pattern.kind.is_some() && subresource_of(&head.kind).is_some();
             (listed && by_parent) || (by_own_kind(pattern) && (listed || only_subresource))
         })
     }
@@ -110,7 +133,7 @@ impl Bound {
     pub(crate) fn wants(&self, hook: Hook, request: &Request, parent_kind: &str) -> bool {
         self.reaches(request.scope())
             && self.has(hook)
-            && self.operations().contains(&request.head.operation)
+            && self.wants_operation(&request.head)
             && self.wants_kind(hook, &request.head, parent_kind)
     }
 

@@ -79,6 +79,9 @@ impl Pipeline {
 
     fn matching(&self, index: usize, hook: Hook, request: &Request) -> Result<Mode, &'static str> {
         let (policy, head) = (&self.policies()[index], &request.head);
+        if !policy.names_resource(head, &self.context().catalog()) {
+            return Err("it is for other resources or versions");
+        }
         if self.policies.select(hook, request, self.context()).contains(&index) {
             let applies = policy.mode_for(request, self.context());
             if policy.selects_object(request) {
@@ -89,7 +92,7 @@ impl Pipeline {
             "it is for other kinds"
         } else if !policy.reaches(request.scope()) {
             "it is for other namespaces"
-        } else if !policy.operations().contains(&head.operation) {
+        } else if !policy.wants_operation(head) {
             "it is for other operations"
         } else if !policy.selects_object(request) {
             "its objectSelector does not match"

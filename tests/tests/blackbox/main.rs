@@ -18,6 +18,7 @@ mod inspect;
 mod kubeconfig;
 mod lint;
 mod lookups;
+mod matching;
 mod properties;
 mod records;
 mod records_sink;

@@ -322,7 +322,7 @@ spec:
                           type: object
                       type: object
                     operations:
-                      description: "The module's own by default."
+                      description: "The module's own by default, and CONNECT for a kind or a subresource that comes with nothing else."
                       items:
                         enum:
                           - CREATE
@@ -330,6 +330,29 @@ spec:
                           - DELETE
                           - CONNECT
                         type: string
+                      type: array
+                    resourceRules:
+                      description: "Narrows `kinds` to these resources, and has their objects converted to a version that is listed."
+                      items:
+                        description: "Resources, as in a webhook's rule. `*` in a list stands for all."
+                        properties:
+                          apiGroups:
+                            items:
+                              type: string
+                            type: array
+                          apiVersions:
+                            items:
+                              type: string
+                            type: array
+                          resources:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - apiGroups
+                          - apiVersions
+                          - resources
+                        type: object
                       type: array
                     subresources:
                       description: "Subresources to see besides the resource itself, or `*`. The module's own by default."
@@ -689,7 +712,7 @@ spec:
                           type: object
                       type: object
                     operations:
-                      description: "The module's own by default."
+                      description: "The module's own by default, and CONNECT for a kind or a subresource that comes with nothing else."
                       items:
                         enum:
                           - CREATE
@@ -697,6 +720,29 @@ spec:
                           - DELETE
                           - CONNECT
                         type: string
+                      type: array
+                    resourceRules:
+                      description: "Narrows `kinds` to these resources, and has their objects converted to a version that is listed."
+                      items:
+                        description: "Resources, as in a webhook's rule. `*` in a list stands for all."
+                        properties:
+                          apiGroups:
+                            items:
+                              type: string
+                            type: array
+                          apiVersions:
+                            items:
+                              type: string
+                            type: array
+                          resources:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - apiGroups
+                          - apiVersions
+                          - resources
+                        type: object
                       type: array
                     subresources:
                       description: "Subresources to see besides the resource itself, or `*`. The module's own by default."

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use stile_object::manifest::{self, Manifest};
 use stile_object::workload::Workloads;
 use stile_object::{Head, Request, Requester, Submission, kinds};
-use stile_pipeline::FileContext;
+use stile_pipeline::{Context, FileContext};
 use stile_values::{Kind, Node};
 
 /// The documents of some files, and what stood in the way of reading the rest.
@@ -110,7 +110,7 @@ impl<'a> Submitter<'a> {
             requester: &self.requester,
         })?;
         self.refuse_misspelt_kind(&request.head)?;
-        Ok(request)
+        Ok(self.context.catalog().with_true_plural(request))
     }
 
     /// No policy matches `kind: pod`, so it would pass for allowed.

@@ -1,6 +1,7 @@
 //! `stile check`: the pipeline, run on files.
 
 pub mod inputs;
+mod mismatches;
 pub mod report;
 pub mod reserved;
 pub mod verdict;
@@ -123,6 +124,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let context = Arc::new(context);
     let (resources, now) = (Resources::read_or_default(&args.sources.config)?, args.report.now());
     let mut gates = Gates::load(&resources, &args.sources.registry, Arc::clone(&context), now)?;
+    let declared = resources.policies.clone();
     let pipeline = args.sources.pipeline_of(resources, Arc::clone(&context), now).await?;
 
     let requester = args.requester.requester();
@@ -131,6 +133,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         !gates.is_empty() || pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
     let mut report = Report::new(&args.report, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
+    mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
     let mut suggestions = args.report.suggestions(&pipeline, Phase::Both);
     for manifest in &manifests {
         match submitter.request(manifest) {

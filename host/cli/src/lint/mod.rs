@@ -3,6 +3,7 @@
 mod guards;
 mod pod_security;
 mod report;
+mod scale;
 mod warnings;
 
 use std::io;
@@ -14,7 +15,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
 use stile_object::manifest::Manifest;
-use stile_pipeline::{Bound, check_exemption};
+use stile_pipeline::{Bound, Catalog, check_exemption};
 
 use crate::check::{FailOn, print};
 use crate::load::{Declared, Loader, Origin, RegistryArgs, Resources, policy_name};
@@ -80,7 +81,7 @@ fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Rep
     }
     let mut policies: Vec<Bound> = loaded.iter().map(|(_, bound)| bound.clone()).collect();
     for (manifest, bound) in &loaded {
-        report.warn(manifest, &of_policy(bound, &policies));
+        report.warn(manifest, &of_policy(bound, &policies, &Catalog::default(), &config));
     }
 
     for check in &resources.checks {

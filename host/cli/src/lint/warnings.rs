@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, ExemptionSpec, Hook, Invalid, KindPattern, Mode, ModuleRef, PolicySpec};
 use stile_object::workload::Workloads;
-use stile_pipeline::{Bound, MUTATION_RULE};
+use stile_pipeline::{Bound, Catalog, Cause, MUTATION_RULE, Mismatch, Mismatches};
 
 use super::guards::Labels;
-use super::pod_security;
+use super::{pod_security, scale};
 
 pub struct Warning {
     /// Its id in the JSON report.
@@ -21,11 +21,18 @@ impl Warning {
 }
 
 /// `policies` are all that are in force.
-pub fn of_policy(bound: &Bound, policies: &[Bound]) -> Vec<Warning> {
-    let (spec, mut warnings) = (&*bound.spec, Vec::new());
+pub fn of_policy(bound: &Bound, policies: &[Bound], catalog: &Catalog, config: &ConfigSpec) -> Vec<Warning> {
+    let spec = &*bound.spec;
+    let as_warning = |Mismatch { cause, invalid }| Warning {
+        check: if cause == Cause::NeverSent { "never-sent" } else { "unknown-kind" },
+        invalid,
+    };
+    let mut warnings: Vec<Warning> =
+        Mismatches::of(bound, catalog, &config.bypass_namespaces).warnings().map(as_warning).collect();
     if !modes_from(spec, 0).any(|mode| mode == Mode::Enforce) {
         return warnings;
     }
+    warnings.extend(scale::unguarded(bound, policies, catalog));
     if matches!(spec.module, ModuleRef::Oci(_)) && spec.fails_closed() && spec.matching.kinds.is_empty() {
         let problem = "set match.kinds: without it, a module that cannot be pulled refuses writes of every kind";
         warnings.push(Warning::new("unset-kinds", "/spec/match", problem));

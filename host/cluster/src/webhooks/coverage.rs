@@ -1,10 +1,12 @@
 //! Which requests one policy may concern, and for which of them it fails closed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
 use stile_object::{kinds, pod};
-use stile_pipeline::{Bound, Collection, Exemption, HISTORY_ANNOTATION, Pipeline, has_history, has_labels};
+use stile_pipeline::{
+    Bound, Collection, Exemption, HISTORY_ANNOTATION, Pipeline, VersionedResource, has_history, has_labels,
+};
 
 use super::cel::{self, FALSE, TRUE};
 use crate::discovery::Discovery;
@@ -56,6 +58,7 @@ impl Coverage<'_> {
         // Nothing that a team wrote goes into a condition.
         let by_labels = self.namespaces.is_some() && bound.team.is_none();
         let labelled = if by_labels { cel::has_labels(&bound.spec.matching.object_selector) } else { TRUE.into() };
+        let named = if by_labels { is_named_resource(bound) } else { TRUE.into() };
 
         let mut reaches = Vec::new();
         let mut seen = BTreeSet::new();
@@ -64,8 +67,11 @@ impl Coverage<'_> {
                 // `*/*` takes in the resources themselves.
                 let is_any = *pattern == KindPattern::ANY && matches!(&*target.subresource, "" | "*");
                 let not_heartbeat = if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() };
-                let narrowed = cel::all([labelled.clone(), not_heartbeat, concerns_guard(bound, &target)]);
-                reaches.push(reach(target, bound.operations(), &narrowed, true));
+                let narrowed = [labelled.clone(), not_heartbeat, concerns_guard(bound, &target), named.clone()];
+                let operations =
+                    Operation::ALL.into_iter().filter(|operation| bound.sees(*operation, &target.subresource));
+                let operations: Vec<Operation> = operations.collect();
+                reaches.push(reach(target, &operations, &cel::all(narrowed), true));
             }
         }
         if bound.guards_pods() {
@@ -86,6 +92,43 @@ impl Coverage<'_> {
             }
         }
         reaches
+    }
+
+    /// The requests that the API server is to send again, by the group and the version that it converts them to.
+    pub fn of_conversions(&self) -> BTreeMap<(String, String), Vec<Reach>> {
+        let catalog = self.discovery.catalog();
+        let served = catalog.all().flat_map(|known| known.versions.iter().map(move |version| (known, version)));
+        let served: Vec<_> = served
+            .filter(|(known, _)| known.versions.len() > 1 || known.plural == "events")
+            .map(|(known, version)| {
+                let (group, version, resource) = (known.group.clone(), version.clone(), known.plural.clone());
+                (VersionedResource { group, version, resource }, known.is_namespaced)
+            })
+            .collect();
+        let mut all: BTreeMap<_, Vec<Reach>> = BTreeMap::new();
+        let converting = |bound: &&Bound| !bound.spec.matching.resource_rules.is_empty() && !bound.has(Hook::Mutate);
+        for bound in self.pipeline.policies().iter().filter(converting) {
+            let usual = self.of(bound, Hook::Validate);
+            for (sent, is_namespaced) in &served {
+                let Some(wanted) = bound.conversion_of(sent, catalog) else { continue };
+                let is_sent_so = cel::all([
+                    cel::is_in("request.requestResource.group", [&sent.group]),
+                    cel::is_in("request.requestResource.version", [&sent.version]),
+                ]);
+                let reaches = all.entry((wanted.group.clone(), wanted.version.clone())).or_default();
+                for reach in usual.iter().filter(|reach| reach.target.takes_in(&wanted)) {
+                    // The rule names the group that is wanted, and a condition sees the one that the client used.
+                    reaches.extend([&wanted.group, &sent.group].map(|group| Reach {
+                        target: Target::new(group, &sent.resource, &reach.target.subresource, *is_namespaced),
+                        operations: reach.operations.clone(),
+                        team: reach.team.clone(),
+                        covers: cel::all([reach.covers.clone(), is_sent_so.clone()]),
+                        closes: cel::all([reach.closes.clone(), is_sent_so.clone()]),
+                    }));
+                }
+            }
+        }
+        all
     }
 
     /// A Pod's grant can be believed only if every write of a template was seen. That fails closed where an
@@ -210,6 +253,12 @@ impl Target {
         Self { group: group.into(), resource: resource.into(), subresource: subresource.into(), is_namespaced }
     }
 
+    fn takes_in(&self, other: &VersionedResource) -> bool {
+        [(&self.group, &other.group), (&self.resource, &other.resource)]
+            .iter()
+            .all(|(own, other)| own == other || *own == "*")
+    }
+
     pub fn has_wildcard(&self) -> bool {
         [&self.group, &self.resource, &self.subresource].iter().any(|part| *part == "*")
     }
@@ -220,6 +269,12 @@ fn scope(bound: &Bound) -> String {
     let matching = &bound.spec.matching;
     let included = if matching.namespaces.is_empty() { TRUE.into() } else { cel::in_namespaces(&matching.namespaces) };
     cel::all([included, cel::not(&cel::in_namespaces(&matching.exclude_namespaces))])
+}
+
+fn is_named_resource(bound: &Bound) -> String {
+    let rules = &bound.spec.matching.resource_rules;
+    let names: BTreeSet<&str> = rules.iter().flat_map(|rule| &rule.resources).map(String::as_str).collect();
+    if names.is_empty() || names.contains("*") { TRUE.into() } else { cel::is_in("request.resource.resource", names) }
 }
 
 fn hidden_from(bound: &Bound, target: &Target) -> String {

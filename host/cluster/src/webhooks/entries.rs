@@ -1,4 +1,5 @@
-//! A phase's fail-closed and fail-open entries. No request matches both.
+//! A phase's fail-closed and fail-open entries. No request matches both. Each version that objects are to be converted
+//! to has a pair of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,9 +57,11 @@ impl Requests {
         }
     }
 
-    fn rules(&self) -> Vec<Value> {
+    /// With a group and a version, the API server converts to those.
+    fn rules(&self, converted_to: Option<&(String, String)>) -> Vec<Value> {
         let mut operations: BTreeMap<&Target, Vec<Operation>> = BTreeMap::new();
-        self.0.keys().for_each(|(target, operation)| operations.entry(target).or_default().push(*operation));
+        let keys = self.0.keys().filter(|(target, _)| converted_to.is_none_or(|(group, _)| target.group == *group));
+        keys.for_each(|(target, operation)| operations.entry(target).or_default().push(*operation));
         // The API server refuses a rule with a wildcard beside something that it takes in.
         let mut rules: BTreeMap<_, Vec<String>> = BTreeMap::new();
         for (target, operations) in operations {
@@ -66,7 +69,8 @@ impl Requests {
             let name = if subresource.is_empty() { resource.clone() } else { format!("{resource}/{subresource}") };
             rules.entry((group, operations, target.has_wildcard().then_some(target))).or_default().push(name);
         }
-        let rule = |((group, operations, _), resources)| json!({"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": operations, "scope": "*"});
+        let version = converted_to.map_or("*", |(_, version)| version);
+        let rule = |((group, operations, _), resources)| json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "*"});
         rules.into_iter().map(rule).collect()
     }
 
@@ -129,12 +133,15 @@ fn is_recovery(options: &Options) -> String {
 }
 
 struct Entry {
+    /// What its name starts with.
+    label: String,
+    fails_closed: bool,
     rules: Vec<Value>,
     /// Each with its name.
     conditions: Vec<(&'static str, String)>,
 }
 
-fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipeline, detail: Detail) -> [Entry; 2] {
+fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipeline, detail: Detail) -> Vec<Entry> {
     let discovery = context.discovery();
     let namespaces = (detail == Detail::Labels).then(|| context.namespaces().objects());
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
@@ -149,8 +156,24 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
             closes: FALSE.into(),
         }));
     }
+    let mut entries = Vec::from(closed_and_open(&reaches, None, options, detail));
+    if hook == Hook::Validate {
+        for (number, (wanted, reaches)) in (1..).zip(coverage.of_conversions()) {
+            let pair = closed_and_open(&reaches, Some(&wanted), options, detail);
+            entries.extend(pair.map(|entry| Entry { label: format!("{}.converted-{number}", entry.label), ..entry }));
+        }
+    }
+    entries
+}
+
+fn closed_and_open(
+    reaches: &[Reach],
+    converted_to: Option<&(String, String)>,
+    options: &Options,
+    detail: Detail,
+) -> [Entry; 2] {
     let (mut closed, mut open) = (Requests::default(), Requests::default());
-    for reach in &reaches {
+    for reach in reaches {
         let (covers, closes, team) = match &reach.team {
             Some(_) if detail < Detail::Namespaces => (TRUE, FALSE, None),
             None if detail == Detail::Kinds => (TRUE, if reach.closes == FALSE { FALSE } else { TRUE }, None),
@@ -171,11 +194,15 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
         if may_overlap { cel::not(&cel::all([closed.to_cel(), no_recovery.clone()])) } else { TRUE.into() };
     [
         Entry {
-            rules: closed.rules(),
+            label: "closed".into(),
+            fails_closed: true,
+            rules: closed.rules(converted_to),
             conditions: vec![("fails-closed", closed.to_cel_within_rules()), ("not-recovery", no_recovery)],
         },
         Entry {
-            rules: open.rules(),
+            label: "open".into(),
+            fails_closed: false,
+            rules: open.rules(converted_to),
             conditions: vec![("covered", open.to_cel_within_rules()), ("fails-open", not_closed)],
         },
     ]
@@ -189,7 +216,7 @@ pub(super) fn of_phase(
     pipeline: &Pipeline,
     bundle: &str,
 ) -> Vec<Value> {
-    let fits = |entries: &[Entry; 2]| {
+    let fits = |entries: &Vec<Entry>| {
         entries.iter().flat_map(|entry| &entry.conditions).all(|(_, condition)| condition.len() <= MAX_CONDITION_BYTES)
     };
     let finer = [Detail::Labels, Detail::Namespaces, Detail::ClusterNamespaces];
@@ -212,14 +239,13 @@ pub(super) fn of_phase(
             "namespace": options.namespace, "name": options.service, "port": 443, "path": format!("/{phase}"),
         }}),
     };
-    let sides = entries.into_iter().zip([("closed", "Fail"), ("open", "Ignore")]);
-    let needed = sides.filter(|(entry, _)| !entry.rules.is_empty());
-    let entry = |(Entry { rules, conditions }, (side, failure_policy)): (Entry, (&str, &str))| {
+    let needed = entries.into_iter().filter(|entry| !entry.rules.is_empty());
+    let entry = |Entry { label, fails_closed, rules, conditions }| {
         let mut entry = json!({
-            "name": format!("{side}.{phase}.{GROUP}"),
+            "name": format!("{label}.{phase}.{GROUP}"),
             "clientConfig": client,
             "rules": rules,
-            "failurePolicy": failure_policy,
+            "failurePolicy": if fails_closed { "Fail" } else { "Ignore" },
             "matchPolicy": "Equivalent",
             "namespaceSelector": selector,
             "objectSelector": {},

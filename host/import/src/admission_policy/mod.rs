@@ -63,15 +63,31 @@ fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
     for path in ["/spec/validations", "/spec/matchConditions", "/spec/variables", "/spec/auditAnnotations"] {
         read_typed::<Option<Vec<IgnoredAny>>>(policy.at(path).unwrap_or(Node::NULL), path)?;
     }
-    if Matching::read(policy, "/spec/matchConstraints")?.rules.is_empty() {
+    let matching = Matching::read(policy, "/spec/matchConstraints")?;
+    if matching.rules.is_empty() {
         return Err(Invalid::new("/spec/matchConstraints/resourceRules", "at least one rule is required"));
     }
     if !matches!(text(policy, "/spec/failurePolicy"), "" | "Fail" | "Ignore") {
         return Err(Invalid::new("/spec/failurePolicy", "expected Fail or Ignore"));
     }
     let has_annotations = policy.at("/spec/auditAnnotations/0").is_some();
-    let losses = has_annotations.then(|| "its auditAnnotations are not worked out or written".to_owned());
-    Ok(Converted { losses: losses.into_iter().collect(), ..Converted::default() })
+    let sees_webhooks = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
+        .iter()
+        .any(|resource| matching.names("admissionregistration.k8s.io", resource));
+    let losses = [
+        has_annotations.then_some("its auditAnnotations are not worked out or written"),
+        sees_webhooks
+            .then_some("the API server sends no webhook a webhook configuration, so keep the original for those"),
+    ];
+    let note = matching.names_everything().then_some(
+        "like the original it sees Leases and Events, so if it fails closed, an outage of Stile stops leader elections; \
+         take those out of match.kinds unless it is meant for them",
+    );
+    Ok(Converted {
+        losses: losses.into_iter().flatten().map(Into::into).collect(),
+        notes: note.into_iter().map(Into::into).collect(),
+        ..Converted::default()
+    })
 }
 
 fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, Invalid> {

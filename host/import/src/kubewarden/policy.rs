@@ -138,7 +138,10 @@ fn matching(document: Node<'_>, spec: &Spec, namespace: Option<&str>) -> Result<
         && selection.kinds.iter().any(|kind| matches!(kind.trim_start_matches("core/"), "*" | "Namespace"));
     let scope =
         spares_namespace.then(|| "!(request.resource.group == '' && request.resource.resource == 'namespaces')".into());
-    let exact = cel::all([selection.condition].into_iter().chain(scope));
+    let selects_objects = spec.object_selector.as_ref().is_some_and(|selector| !selector.is_empty());
+    let selected =
+        rules::selector_condition(&rules, &spec.namespace_selector.clone().unwrap_or_default(), selects_objects);
+    let exact = cel::all([selection.condition, selected].into_iter().chain(scope));
     // What the rules leave out must not fail on a condition; a false one outweighs an error.
     let own = (exact != "true").then(|| MatchCondition { name: "kubewarden-rules".into(), expression: exact });
     let conditions: Vec<&MatchCondition> = own.iter().chain(spec.match_conditions.iter().flatten()).collect();

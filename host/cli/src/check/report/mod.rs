@@ -109,6 +109,12 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
+    /// For what concerns no one object.
+    pub fn warn(&mut self, warning: String) {
+        self.tally.failed += usize::from(self.fail_on == FailOn::Warn);
+        self.warnings.push(warning);
+    }
+
     /// As if only what `warnings` speak of had failed.
     pub fn finish_failing(mut self, warnings: Vec<String>) -> Result<ExitCode> {
         self.tally.failed = warnings.len();

@@ -6,9 +6,9 @@ mod lookups;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use stile_api::{CheckSpec, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, with_dropped_nulls};
+use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
 use stile_cluster::{Replica, Stored};
-use stile_object::{Request, kinds};
+use stile_object::Request;
 use stile_pipeline::{Bound, Broken, check_exemption};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
@@ -111,15 +111,8 @@ async fn check(
     let of_lookups = lookups::check(&bound.spec.capabilities, bound.spec.fails_closed(), replica).await?;
     policies.retain(|other| other.name != bound.name);
     policies.push(bound.clone());
-    Ok(unknown_kinds(&bound.spec, replica).chain(of_lookups).chain(lint::of_policy(&bound, &policies)).collect())
-}
-
-fn unknown_kinds(spec: &PolicySpec, replica: &Replica) -> impl Iterator<Item = Warning> {
-    let is_subresource = |kind: &str| kinds::SUBRESOURCE_KINDS.iter().any(|(known, ..)| *known == kind);
-    let named = spec.matching.kinds.iter().filter(move |pattern| !pattern.kind.as_deref().is_some_and(is_subresource));
-    let unknown = named.filter(|pattern| !replica.context.has_kind(pattern));
-    unknown
-        .map(|pattern| Warning::new("unknown-kind", "/spec/match/kinds", format!("the cluster has no kind {pattern}")))
+    let warnings = lint::of_policy(&bound, &policies, replica.context.discovery().catalog(), &config);
+    Ok(of_lookups.into_iter().chain(warnings).collect())
 }
 
 fn check_module(loader: &Loader, spec: &CheckSpec) -> Result<(), Invalid> {

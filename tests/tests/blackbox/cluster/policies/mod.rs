@@ -3,6 +3,7 @@
 mod context;
 mod corners;
 mod lifecycle;
+mod matching;
 mod neighbours;
 mod teams;
 
@@ -38,6 +39,10 @@ fn policies_are_managed_as_resources() {
     corners::a_bypass_of_globs_alone_registers(&cluster, &stile);
     corners::what_could_never_work_is_refused_or_pointed_out(&cluster);
     corners::a_subresource_is_found_by_an_irregular_plural(&cluster, &stile);
+
+    matching::a_policy_that_can_never_fire_is_not_ready(&cluster, &stile);
+    matching::a_missing_crd_is_in_the_status_until_it_is_installed(&cluster, &stile);
+    matching::an_exec_and_a_scale_are_judged(&cluster, &stile);
 
     neighbours::what_other_webhooks_add_is_defaulted_and_validated(&cluster, &stile);
 }

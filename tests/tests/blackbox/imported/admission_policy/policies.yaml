@@ -113,3 +113,138 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: advice}
 spec: {policyName: advice, validationActions: [Warn]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: reads-v2}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [autoscaling], apiVersions: [v2], operations: [CREATE], resources: [horizontalpodautoscalers]}
+    objectSelector: {matchLabels: {case: v2}}
+  validations:
+    - expression: "object.spec.metrics.all(m, m.resource.target.averageUtilization < 70)"
+      messageExpression: "'seen as ' + object.apiVersion"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: reads-v2}
+spec: {policyName: reads-v2, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: reads-v1}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [autoscaling], apiVersions: [v1], operations: [CREATE], resources: [horizontalpodautoscalers]}
+    objectSelector: {matchLabels: {case: v1}}
+  validations:
+    - expression: "object.spec.targetCPUUtilizationPercentage < 70"
+      messageExpression: "'seen as ' + object.apiVersion"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: reads-v1}
+spec: {policyName: reads-v1, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: only-v2}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [autoscaling], apiVersions: [v2], operations: [CREATE], resources: [horizontalpodautoscalers]}
+    objectSelector: {matchLabels: {case: exact}}
+    matchPolicy: Exact
+  validations:
+    - expression: "false"
+      messageExpression: "'seen as ' + object.apiVersion"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: only-v2}
+spec: {policyName: only-v2, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: gizmos}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [example.com], apiVersions: [v2], operations: [CREATE], resources: [gizmos]}
+  validations:
+    - expression: "false"
+      messageExpression: "'seen as ' + object.apiVersion"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: gizmos}
+spec: {policyName: gizmos, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: events}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [events.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [events]}
+    objectSelector: {matchLabels: {case: event}}
+  validations:
+    - expression: "!has(object.note)"
+      messageExpression: "'the note is ' + object.note"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: events}
+spec: {policyName: events, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: leases}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [leases], resourceNames: [taken]}
+  validations:
+    - expression: "false"
+      message: not that Lease
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: leases}
+spec: {policyName: leases, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: relabel}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [namespaces]}
+    namespaceSelector: {matchLabels: {tier: prod}}
+  validations:
+    - expression: "false"
+      message: prod is frozen
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: relabel}
+spec: {policyName: relabel, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: exec}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec]}
+    objectSelector: {matchExpressions: [{key: debug, operator: DoesNotExist}]}
+  validations:
+    - expression: "false"
+      message: no exec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: exec}
+spec: {policyName: exec, validationActions: [Deny]}

@@ -6,6 +6,8 @@ use stile_tests::objects::{
     bare, definition, in_namespace, labelled, merged, namespace, pod, privileged_pod, with_spec, workload,
 };
 
+use crate::matching::autoscaler;
+
 pub fn limits(name: &str, most: u32) -> Value {
     labelled(
         merged(bare("ConfigMap", "default", name), json!({"data": {"most": most.to_string()}})),
@@ -20,6 +22,10 @@ pub fn deployment(name: &str, case: &str, replicas: u32) -> Value {
 pub fn prepare(cluster: &Cluster) {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     cluster.define(&["Gadget", "Widget"].map(|kind| definition("example.com/v1", kind, "Namespaced", schema.clone())));
+    let mut gizmos = definition("example.com/v1", "Gizmo", "Namespaced", schema);
+    let newer = merged(gizmos["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));
+    gizmos["spec"]["versions"].as_array_mut().expect("versions").push(newer);
+    cluster.define(&[gizmos]);
     cluster.add_namespace("prod", json!({"tier": "prod"}));
     let old = labelled(privileged_pod("old"), json!({"case": "pods", "owner": "a"}));
     cluster.apply([&limits("limits", 3), &limits("tight", 1), &deployment("old", "none", 0), &old]).expect_code(0);
@@ -46,7 +52,30 @@ pub fn ask(cluster: &Cluster) -> Vec<(&'static str, Result<String, String>)> {
     let ana = cluster.as_user("ana", &["system:masters"]);
     let advised = labelled(bare("ServiceAccount", "default", "a"), json!({"case": "advice"})).to_string();
     let debug = r#"{"spec":{"ephemeralContainers":[{"name":"d","image":"a"}]}}"#;
+    let scaler =
+        |version, percent, case: &str| create(labelled(autoscaler(version, Some(percent)), json!({"case": case})));
+    let event = json!({"involvedObject": {"namespace": "default"}, "message": "hello"});
+    let lease = merged(bare("Lease", "default", "taken"), json!({"apiVersion": "coordination.k8s.io/v1"}));
+    // With no node the exec fails anyway, after admission.
+    let exec = kubectl("exec old -- sh")
+        .or_else(|error| if error.contains("no exec") { Err(error) } else { Ok(String::new()) });
     vec![
+        ("v1 for a rule on v2", scaler("v1", 99, "v2")),
+        ("a good v1 for a rule on v2", scaler("v1", 60, "v2")),
+        ("v2 for a rule on v2", scaler("v2", 99, "v2")),
+        ("v2 for a rule on v1", scaler("v2", 99, "v1")),
+        ("a good v2 for a rule on v1", scaler("v2", 60, "v1")),
+        ("v1 for an exact rule on v2", scaler("v1", 60, "exact")),
+        ("v2 for an exact rule on v2", scaler("v2", 60, "exact")),
+        ("a custom resource's other version", create(custom("Gizmo"))),
+        (
+            "an Event of the other group",
+            create(labelled(merged(bare("Event", "default", "a"), event), json!({"case": "event"}))),
+        ),
+        ("a Lease, in any group", create(lease)),
+        ("a Namespace that leaves the selector", kubectl("label namespace/prod tier- --dry-run=server")),
+        ("a Namespace that stays in it", kubectl("label namespace/prod more=1 --dry-run=server")),
+        ("an exec and an objectSelector", exec),
         ("within a parameter", create(deployment("web", "by-name", 3))),
         ("over a parameter", create(deployment("web", "by-name", 5))),
         ("an excluded name", create(deployment("spared", "by-name", 5))),

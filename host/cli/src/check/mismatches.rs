@@ -1,0 +1,20 @@
+//! Warnings of policies that no object could have failed.
+
+use std::sync::Arc;
+
+use stile_pipeline::{Mismatches, Pipeline};
+
+use crate::load::Declared;
+
+/// Each starts with its place.
+pub fn warnings(declared: &[Arc<Declared>], pipeline: &Pipeline) -> Vec<String> {
+    let (catalog, bypassed) = (pipeline.context().catalog(), &pipeline.config().bypass_namespaces);
+    let mut warnings = Vec::new();
+    for bound in pipeline.policies() {
+        for mismatch in Mismatches::of(bound, &catalog, bypassed).warnings() {
+            let written = declared.iter().find(|declared| declared.name == bound.name);
+            warnings.extend(written.map(|declared| declared.explain(&mismatch.invalid)));
+        }
+    }
+    warnings
+}
