@@ -1,5 +1,6 @@
 //! The pipeline over policies that are closures.
 
+mod assuming;
 mod matching;
 mod mutating;
 mod timing;

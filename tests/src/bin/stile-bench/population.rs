@@ -1,9 +1,12 @@
 //! Fills a cluster with many objects, a hundred to a namespace.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
-use stile_tests::cluster::Cluster;
+use stile_tests::cluster::{Api, Cluster};
 use stile_tests::objects::{self, merged};
 
 use crate::samples::TYPICAL;
@@ -19,6 +22,28 @@ pub fn populate(cluster: &Cluster, numbers: Range<usize>, makers: &[fn(usize) ->
     for make in makers {
         cluster.create_all(&numbers.clone().map(make).collect::<Vec<_>>());
     }
+}
+
+/// How many objects a second the clients create at `path`, each one after the other. `numbers` counts them.
+pub fn creation_rate(
+    api: &Api,
+    path: &str,
+    numbers: &AtomicUsize,
+    (clients, duration): (usize, Duration),
+    make: impl Fn(usize) -> Value + Sync,
+) -> Result<f64> {
+    let (start, first) = (Instant::now(), numbers.load(Ordering::Relaxed));
+    let client = || -> Result<()> {
+        while start.elapsed() < duration {
+            api.create(path, &make(numbers.fetch_add(1, Ordering::Relaxed))).map_err(anyhow::Error::msg)?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a client failed"))?)
+    })?;
+    Ok((numbers.load(Ordering::Relaxed) - first) as f64 / start.elapsed().as_secs_f64())
 }
 
 /// The typical Pods in turn.

@@ -1,7 +1,5 @@
 //! What people see through `kubectl`.
 
-mod simultaneous;
-
 use serde_json::{Value, json};
 use stile_tests::cluster::Cluster;
 use stile_tests::objects::{builtin, container, documents, merged, pod, privileged_pod, with_spec, workload};

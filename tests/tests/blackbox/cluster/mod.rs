@@ -11,5 +11,6 @@ mod parity;
 mod policies;
 mod reloading;
 mod scan;
+mod simultaneous;
 mod soak;
 mod support;

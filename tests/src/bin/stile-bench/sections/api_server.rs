@@ -1,13 +1,14 @@
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::{Value, json};
 use stile_tests::cluster::{Cluster, Installation};
 use stile_tests::objects::merged;
 use stile_tests::wait_until;
 
 use super::Bench;
+use crate::population::creation_rate;
 use crate::rules::{self, Rule};
 use crate::samples::TYPICAL;
 use crate::table::{Table, ratio, time};
@@ -74,19 +75,6 @@ fn is_hooked(cluster: &Cluster) -> bool {
 
 /// Per second.
 fn create_pods(cluster: &Cluster, pod: &Value, names: &AtomicUsize, clients: usize, duration: Duration) -> Result<f64> {
-    let (api, start, first) =
-        (stile_tests::cluster::Api::clone(cluster), Instant::now(), names.load(Ordering::Relaxed));
-    let client = || -> Result<()> {
-        while start.elapsed() < duration {
-            let name = format!("pod-{}", names.fetch_add(1, Ordering::Relaxed));
-            let pod = merged(pod.clone(), json!({"metadata": {"name": name}}));
-            api.create("/api/v1/namespaces/default/pods", &pod).map_err(anyhow::Error::msg)?;
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a client failed"))?)
-    })?;
-    Ok((names.load(Ordering::Relaxed) - first) as f64 / start.elapsed().as_secs_f64())
+    let named = |number| merged(pod.clone(), json!({"metadata": {"name": format!("pod-{number}")}}));
+    creation_rate(cluster, "/api/v1/namespaces/default/pods", names, (clients, duration), named)
 }

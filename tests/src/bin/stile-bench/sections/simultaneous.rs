@@ -1,13 +1,14 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::{Value, json};
 use stile_tests::cluster::{Api, Cluster, Installation, Replica};
 use stile_tests::objects::{builtin, create, in_namespace, ingress, with_request, with_spec};
 use stile_tests::wait_until;
 
 use super::Bench;
+use crate::population::creation_rate;
 use crate::table::{Table, ratio, time};
 
 const ROUNDS: usize = 5;
@@ -108,18 +109,7 @@ fn create_ingresses(
     duration: Duration,
 ) -> Result<f64> {
     let path = format!("/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses");
-    let (start, first) = (Instant::now(), names.load(Ordering::Relaxed));
-    let client = || -> Result<()> {
-        while start.elapsed() < duration {
-            let name = format!("site-{}", names.fetch_add(1, Ordering::Relaxed));
-            let ingress = in_namespace(ingress(&name, &format!("{name}.example.com")), namespace);
-            api.create(&path, &ingress).map_err(anyhow::Error::msg)?;
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| anyhow!("a client failed"))?)
-    })?;
-    Ok((names.load(Ordering::Relaxed) - first) as f64 / start.elapsed().as_secs_f64())
+    let site =
+        |number| in_namespace(ingress(&format!("site-{number}"), &format!("site-{number}.example.com")), namespace);
+    creation_rate(api, &path, names, (clients, duration), site)
 }

@@ -19,7 +19,8 @@ const AT_ONCE: usize = 20;
 #[test]
 fn two_replicas_see_the_writes_that_either_has_allowed() {
     let cluster = Cluster::start();
-    let lookup = json!([{"apiGroups": ["", "networking.k8s.io"], "resources": ["pods", "secrets", "ingresses"]}]);
+    let lookup =
+        json!([{"apiGroups": ["", "networking.k8s.io"], "resources": ["pods", "secrets", "configmaps", "ingresses"]}]);
     let stile = Installation::new(&cluster, json!({"rbac": {"lookup": lookup}}));
     let mut replicas = [(); 2].map(|()| stile.launch_replica());
     replicas.iter_mut().for_each(Replica::wait_until_in_service);
@@ -27,6 +28,7 @@ fn two_replicas_see_the_writes_that_either_has_allowed() {
     other_policies_and_dry_runs_write_nothing(&cluster, &stile, &replicas);
     one_of_twenty_ingresses_gets_the_host(&cluster, &replicas);
     a_cap_of_five_pods_holds(&cluster, &stile, &replicas);
+    one_of_twenty_updates_passes_a_rule_in_rego(&cluster, &stile, &replicas);
     a_deleted_ingress_gives_up_its_host(&cluster);
     a_pending_update_holds_both_hosts(&cluster, &replicas);
     a_secret_counts_and_its_data_is_not_shared(&cluster, &stile, &replicas);
@@ -78,11 +80,14 @@ fn shared_writes(cluster: &Cluster) -> Vec<String> {
 
 /// Creates [`AT_ONCE`] objects at the same moment, and gives the refusals.
 fn create_at_once(api: &Api, path: &str, object: impl Fn(usize) -> Value + Sync) -> Vec<String> {
+    write_at_once(|number| api.create(path, &object(number)))
+}
+
+fn write_at_once(write: impl Fn(usize) -> Result<Value, String> + Sync) -> Vec<String> {
     let start = Barrier::new(AT_ONCE);
     let send = |number| {
-        let object = object(number);
         start.wait();
-        api.create(path, &object).err()
+        write(number).err()
     };
     std::thread::scope(|scope| {
         let send = &send;
@@ -139,6 +144,34 @@ fn a_cap_of_five_pods_holds(cluster: &Cluster, stile: &Installation, replicas: &
         assert_eq!(cluster.list(&path).len(), cap, "{refusals:#?}");
         refusals.iter().for_each(|refusal| assert_mentions(refusal, &["five/exceeded"]));
     }
+}
+
+fn one_of_twenty_updates_passes_a_rule_in_rego(cluster: &Cluster, stile: &Installation, replicas: &[Replica; 2]) {
+    let rego = r#"package ports
+violation[{"msg": "the port is taken"}] {
+  other := data.inventory.namespace["ports"]["v1"]["ConfigMap"][name]
+  name != input.review.object.metadata.name
+  other.data.port == input.review.object.data.port
+}"#;
+    let fields = json!({
+        "capabilities": {"lookup": ["ConfigMap"]},
+        "limits": {"time": "5s"},
+        "match": {"kinds": ["ConfigMap"], "namespaces": ["ports"]},
+    });
+    let claim = |name: usize, port: usize| {
+        merged(bare("ConfigMap", "ports", &format!("claim-{name}")), json!({"data": {"port": port.to_string()}}))
+    };
+    cluster.add_namespace("ports", json!({}));
+    cluster.create_all(&Vec::from_iter((0..AT_ONCE).map(|number| claim(number, number))));
+    stile.enact(&with_spec(builtin("ports", "rego", json!({"rego": rego, "inventory": ["core/ConfigMap"]})), fields));
+    cluster.wait_until_denied(&claim(AT_ONCE, 0), &["the port is taken"]);
+    wait_until("both to allow", || replicas.iter().all(|each| each.validate(&dry_run(&claim(AT_ONCE, 80))).allowed));
+    wait_until_both_deny(replicas, &claim(AT_ONCE, 0));
+
+    let api: &Api = cluster;
+    let refusals = write_at_once(|number| api.patch(&claim(number, 80), json!({"data": {"port": "80"}})));
+    let stored = cluster.list("/api/v1/namespaces/ports/configmaps");
+    assert_eq!(stored.iter().filter(|each| each["data"]["port"] == "80").count(), 1, "{refusals:#?}");
 }
 
 fn a_deleted_ingress_gives_up_its_host(cluster: &Cluster) {
