@@ -33,6 +33,8 @@ const BURST_WAIT: Duration = Duration::from_millis(500);
 /// In its place once reviews are being shed, so that those that are judged are judged soon.
 const OVERLOAD_WAIT: Duration = Duration::from_millis(50);
 const OVERLOAD_LASTS: Duration = Duration::from_secs(1);
+/// Policies are cut off at the deadline. The host gets this much more, to make an answer of that.
+const OVERRUN: Duration = Duration::from_secs(1);
 
 /// How many threads the server's runtime needs. Most policies run on those threads, so one more than there are turns
 /// stays free to accept connections, answer probes and refuse reviews. Else a backlog would lie unseen in the sockets.
@@ -97,7 +99,9 @@ impl Capacity {
         drop(turn);
         // The line for slow policies' threads is in the sandbox. Its head is served, and its tail refused early.
         match take(&self.patient, 1, MAX_PATIENT).map(|_| Waiting(&self.patient)) {
-            Some(_place) => work.await,
+            Some(_place) => {
+                tokio::time::timeout_at((deadline + OVERRUN).into(), work).await.unwrap_or(Err(Refusal::OutOfTime))
+            }
             None => tokio::time::timeout(BURST_WAIT, work).await.unwrap_or(Err(Refusal::Backlog)),
         }
     }
@@ -221,6 +225,13 @@ mod tests {
             _ = futures::future::select_all(rest) => panic!("a short line was shed"),
             last = capacity.in_turn(deadline, async { Ok(()) }) => assert!(last.is_ok()),
         }
+    }
+
+    #[tokio::test]
+    async fn work_that_outlasts_its_deadline_is_dropped() {
+        let endless = std::future::pending::<Result<(), _>>();
+        let ended = Capacity::default().in_turn(Instant::now() - OVERRUN, endless).await;
+        assert!(matches!(ended, Err(Refusal::OutOfTime)));
     }
 
     #[test]

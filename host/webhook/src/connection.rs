@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
@@ -21,6 +21,7 @@ use crate::activity::{Activity, Quiet, Watched};
 use crate::certificate::ALPN_HTTP2;
 use crate::clients::Caller;
 use crate::listener::{Listener, Stage};
+use crate::unread::CHUNK_BYTES;
 
 /// For the TLS handshake, and for the headers of a request from their first byte.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -70,11 +71,13 @@ async fn answer_requests(stream: TcpStream, peer: SocketAddr, listener: &Arc<Lis
         let (listener, close) = (Arc::clone(listener), Arc::clone(close));
         async move {
             let Ok(response) = listener.routes.clone().oneshot(request).await;
-            let (mut head, body) = response.into_parts();
+            let (mut head, mut body) = response.into_parts();
             if !is_http2 && *listener.stage.borrow() != Stage::Serving {
                 head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
             }
-            let body = listener.unread.hold(body.collect().await?.to_bytes(), close);
+            if is_http2 || body.size_hint().lower() > CHUNK_BYTES as u64 {
+                body = axum::body::Body::new(listener.unread.hold(body.collect().await?.to_bytes(), close));
+            }
             drop(busy);
             Ok::<_, axum::Error>(Response::from_parts(head, body))
         }

@@ -35,6 +35,8 @@ pub(crate) enum Refusal {
     TooLarge,
     #[error("the review did not arrive within the request's timeout")]
     SlowBody,
+    #[error("the review could not be judged within the request's timeout")]
+    OutOfTime,
     #[error("the request's body is cut short or wrongly framed")]
     BrokenBody,
     #[error("the timeout in the URL is not a positive duration such as 10s")]
@@ -53,7 +55,7 @@ impl Refusal {
             Self::TooManyReviews | Self::Backlog | Self::TooManyBytes | Self::Stalled => StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::UnknownPath => StatusCode::NOT_FOUND,
-            Self::SlowBody => StatusCode::REQUEST_TIMEOUT,
+            Self::SlowBody | Self::OutOfTime => StatusCode::REQUEST_TIMEOUT,
             Self::BrokenBody | Self::BadTimeout | Self::Malformed(_) => StatusCode::BAD_REQUEST,
         }
     }

@@ -16,8 +16,9 @@ use crate::budget::{Budget, Charge, Limit};
 const MAX_UNREAD_BYTES: usize = 48 << 20;
 /// For the stream and the task that a response keeps alive.
 const LEAST_CHARGE_BYTES: usize = 4 << 10;
-/// HTTP/1.1 copies each chunk to a buffer of the connection, where it would no longer be counted.
-const CHUNK_BYTES: usize = 32 << 10;
+/// HTTP/1.1 copies each chunk to a buffer of the connection, which is bounded but not counted. So it needs no
+/// count of a response that is one chunk.
+pub(crate) const CHUNK_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub(crate) struct UnreadResponses(Budget);
