@@ -18,8 +18,13 @@ mod cel {
     pub mod value;
 }
 #[allow(dead_code, reason = "the rest serves snapshots")]
-#[path = "../../host/sandbox/src/unwrapped/split.rs"]
-mod split;
+#[path = "../../host/sandbox/src/split"]
+mod split {
+    mod glue;
+    mod plain;
+    mod wiring;
+    pub use self::plain::Plain;
+}
 
 use std::sync::LazyLock;
 

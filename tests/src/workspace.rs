@@ -1,5 +1,6 @@
 //! A folder for one test's files.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -33,7 +34,7 @@ impl Workspace {
     /// Makes a cache that has pulled nothing. Native code is shared, since compiling is slow.
     pub fn new_cache(&self, name: &str) -> PathBuf {
         let (cache, compiled) = (self.path(name), shared_cache().join("compiled"));
-        std::fs::create_dir_all(&compiled).expect("the shared cache");
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&compiled).expect("the shared cache");
         std::fs::create_dir(&cache).expect("a folder in the workspace");
         std::os::unix::fs::symlink(compiled, cache.join("compiled")).expect("a link to the shared cache");
         cache

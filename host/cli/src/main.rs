@@ -71,6 +71,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = stile_sandbox::run_as_worker() {
+        return code;
+    }
     let command = Cli::parse().command;
     #[allow(deprecated, reason = "ring needs no build tool beyond a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -7,14 +7,15 @@ use stile_pipeline::{Failure, FailureKind};
 use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
 
+use crate::engine::Ticker;
 use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
-use crate::meter::{Lane, Meter, Stop};
+use crate::meter::{Lane, Meter, Metered, Stop, metered_store};
 use crate::unwrapped::Heap;
 use crate::{Sandbox, bounded};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
 /// The interfaces that a policy may export, each with one function of the same name.
-pub(crate) const EXPORTS: [&str; 5] = ["validate", "mutate", "check", "configure", "describe"];
+const EXPORTS: [&str; 5] = ["validate", "mutate", "check", "configure", "describe"];
 
 /// What a guest's imports work on.
 pub(crate) struct State {
@@ -30,9 +31,14 @@ pub(crate) struct State {
     pub heap: Option<Heap>,
 }
 
+impl Metered for State {
+    fn meter(&mut self) -> (&mut Meter, &Ticker) {
+        (&mut self.meter, &self.sandbox.0.ticker)
+    }
+}
+
 impl Sandbox {
     pub(crate) fn store(&self, limits: Limits, lane: Lane, settings: Arc<str>) -> Store<State> {
-        self.0.ticker.keep_awake();
         let meter = Meter::start(limits, lane);
         let state = State {
             sandbox: self.clone(),
@@ -43,14 +49,8 @@ impl Sandbox {
             wasi: None,
             heap: None,
         };
-        let mut store = Store::new(&self.0.engine, state);
-        store.limiter(|state| &mut state.meter);
+        let mut store = metered_store(&self.0.engine, state);
         store.set_hostcall_fuel(2 * MAX_OUTPUT_BYTES);
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
-            store.data().sandbox.0.ticker.keep_awake();
-            store.data().meter.tick()
-        });
         store
     }
 

@@ -1,33 +1,75 @@
 //! Compiling without taking the time or the memory that requests need.
 
-use std::sync::{Mutex, PoisonError};
+use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use wasmtime::Engine;
 
-use crate::Usage;
+use crate::engine::Allocation;
+use crate::returns;
+use crate::split::{Plain, ensure_fits_wit};
 
-/// Modules up to this size compile in a moment each, so they take turns, and memory peaks once.
-const SMALL_MODULE_BYTES: usize = 512 << 10;
-static SMALL_MODULES: Mutex<()> = Mutex::new(());
+/// Each holds a function while it compiles it, so memory would grow with the cores of the host.
+const MAX_THREADS: usize = 4;
 
-/// Compiles on every core, in a server below the priority of requests. Each module has threads of its
-/// own, since in a shared pool a small one would queue behind a large one.
-pub(crate) fn compile<C: Send>(
-    engine: &Engine,
-    wasm: &[u8],
-    usage: Usage,
-    from_binary: fn(&Engine, &[u8]) -> wasmtime::Result<C>,
-) -> wasmtime::Result<C> {
-    let _turn =
-        (wasm.len() <= SMALL_MODULE_BYTES).then(|| SMALL_MODULES.lock().unwrap_or_else(PoisonError::into_inner));
-    let step_back = move |_| _ = (usage == Usage::Server).then(crate::threads::step_back);
-    let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "compile".into()).start_handler(step_back).build()?;
-    let compiled = threads.install(|| from_binary(engine, wasm));
-    return_free_memory();
-    compiled
+/// What to make of some WebAssembly.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Target {
+    Component,
+    CoreModule,
+    /// [`Plain::code`] of a component.
+    Code,
+    /// [`Plain::image`] of a component.
+    Image,
 }
 
-/// The C library would keep what the compiler freed, hundreds of MiB after Python, for good.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Compilation {
+    pub target: Target,
+    /// That of the engine which is to run the code.
+    pub allocation: Allocation,
+    /// Whether to keep below the priority of requests.
+    pub in_background: bool,
+    /// Whether it needs [`returns::add_checks`].
+    pub checks_returns: bool,
+}
+
+impl Compilation {
+    /// Each module has threads of its own, since in a shared pool a small one would queue behind a large one.
+    pub fn run(self, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+        let engine = Engine::new(&self.allocation.config())?;
+        let threads = rayon::ThreadPoolBuilder::new()
+            .num_threads(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS))
+            .thread_name(|_| "compile".into())
+            .start_handler(move |_| _ = self.in_background.then(crate::threads::step_back))
+            .build()?;
+        let compiled = threads.install(|| match self.target {
+            Target::Component => engine.precompile_component(&self.checked(wasm)?),
+            Target::CoreModule => engine.precompile_module(&self.checked(wasm)?),
+            Target::Code => {
+                let plain = Plain::of(wasm)?;
+                ensure_fits_wit(wasm, &plain.wiring.exports)?;
+                engine.precompile_module(&self.checked(&plain.code()?)?)
+            }
+            Target::Image => engine.precompile_module(&Plain::of(wasm)?.image()?),
+        });
+        drop(engine);
+        return_free_memory();
+        compiled
+    }
+
+    fn checked(self, wasm: &[u8]) -> wasmtime::Result<Cow<'_, [u8]>> {
+        Ok(if self.checks_returns { returns::add_checks(wasm)?.into() } else { wasm.into() })
+    }
+}
+
+/// A component of a core module that the Rust SDK was linked into.
+pub(crate) fn componentize(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    let encoder = wit_component::ComponentEncoder::default().module(wasm);
+    encoder.and_then(|mut encoder| encoder.encode()).map_err(wasmtime::Error::from_anyhow)
+}
+
+/// The C library would keep what the compiler freed for good.
 #[allow(unsafe_code, reason = "calls the C library")]
 fn return_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use stile_api::MAX_MEMORY_BYTES;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
@@ -14,20 +15,38 @@ const MEMORY_SLOTS: u32 = 512;
 /// Python's runtime has about 15,000 entries.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 
-pub(crate) fn new() -> wasmtime::Result<Engine> {
-    let mut config = Config::new();
-    config
-        .epoch_interruption(true)
-        .wasm_backtrace_max_frames(None)
-        .generate_address_map(false)
-        .native_unwind_info(false);
-    Engine::new(config.clone().allocation_strategy(pool())).or_else(|error| {
-        tracing::warn!("cannot reserve the instance pool, so evaluations will be slower: {error:#}");
-        // Whatever refused the pool would soon refuse 4 GiB an instance too.
-        Engine::new(
-            config.memory_reservation(16 << 20).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10),
-        )
-    })
+/// Where instances get their memory. Compiled code is fit for only one of these.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Allocation {
+    Pooled,
+    OnDemand,
+}
+
+impl Allocation {
+    /// All the settings but the pool itself, which a compiler does not need.
+    pub fn config(self) -> Config {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false)
+            .native_unwind_info(false);
+        if let Self::OnDemand = self {
+            // Whatever refused the pool would soon refuse 4 GiB an instance too.
+            config.memory_reservation(16 << 20).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+        }
+        config
+    }
+}
+
+pub(crate) fn new() -> wasmtime::Result<(Engine, Allocation)> {
+    match Engine::new(Allocation::Pooled.config().allocation_strategy(pool())) {
+        Ok(engine) => Ok((engine, Allocation::Pooled)),
+        Err(error) => {
+            tracing::warn!("cannot reserve the instance pool, so evaluations will be slower: {error:#}");
+            Ok((Engine::new(&Allocation::OnDemand.config())?, Allocation::OnDemand))
+        }
+    }
 }
 
 fn pool() -> PoolingAllocationConfig {
@@ -70,21 +89,32 @@ const IDLE_TICK: Duration = Duration::from_millis(250);
 pub(crate) struct Ticker {
     thread: Thread,
     ticks_left: Arc<AtomicU32>,
+    /// Follows the epoch, which Wasmtime keeps to itself.
+    ticks: Arc<AtomicU32>,
 }
 
 impl Ticker {
     pub fn start(engine: &Engine) -> wasmtime::Result<Self> {
-        let ticks_left = Arc::new(AtomicU32::new(0));
-        let (engine, left) = (engine.weak(), Arc::clone(&ticks_left));
+        let (ticks_left, ticks) = (Arc::new(AtomicU32::new(0)), Arc::new(AtomicU32::new(0)));
+        let (engine, left, count) = (engine.weak(), Arc::clone(&ticks_left), Arc::clone(&ticks));
         let handle = thread::Builder::new().name("epoch".into()).spawn(move || {
-            while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            let tick = |engine: Engine| {
+                count.fetch_add(1, Ordering::Relaxed);
+                engine.increment_epoch();
+            };
+            while engine.upgrade().map(tick).is_some() {
                 match left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)) {
                     Ok(_) => thread::sleep(TICK),
                     Err(_) => thread::park_timeout(IDLE_TICK),
                 }
             }
         })?;
-        Ok(Self { thread: handle.thread().clone(), ticks_left })
+        Ok(Self { thread: handle.thread().clone(), ticks_left, ticks })
+    }
+
+    /// Changes with every tick. It is far cheaper to read than a clock.
+    pub fn ticks(&self) -> u32 {
+        self.ticks.load(Ordering::Relaxed)
     }
 
     /// Called for every evaluation, so it seldom writes to what the threads share.

@@ -11,11 +11,14 @@ mod meter;
 mod module;
 mod pace;
 mod policy;
+mod returns;
 mod seat;
 mod settings;
+mod split;
 mod threads;
 mod unwrapped;
 mod wapc;
+mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,6 +29,7 @@ use wasmtime::component::Linker;
 pub use module::{Module, componentize};
 pub use policy::WasmPolicy;
 pub use wapc::{WapcModule, WapcPolicy};
+pub use worker::{Origin, run_as_worker};
 
 /// What all policies share. It is cheap to clone.
 #[derive(Clone)]
@@ -42,6 +46,8 @@ pub enum Usage {
 
 struct Shared {
     engine: wasmtime::Engine,
+    allocation: engine::Allocation,
+    usage: Usage,
     linker: Linker<call::State>,
     core_linker: wasmtime::Linker<call::State>,
     ticker: engine::Ticker,
@@ -55,16 +61,35 @@ impl Sandbox {
     pub fn new(usage: Usage, cache_dir: Option<PathBuf>, images: Box<dyn ImageVerifier>) -> Result<Self, LoadError> {
         let host =
             |error: wasmtime::Error| LoadError::Module(format!("cannot start the WebAssembly engine: {error:#}"));
-        let engine = engine::new().map_err(host)?;
+        let (engine, allocation) = engine::new().map_err(host)?;
         Ok(Self(Arc::new(Shared {
             linker: imports::linker(&engine).map_err(host)?,
             core_linker: unwrapped::linker(&engine).map_err(host)?,
             ticker: engine::Ticker::start(&engine).map_err(host)?,
-            cache: cache::Cache::new(cache_dir, &engine, usage),
+            cache: cache::Cache::new(cache_dir, &engine),
             threads: threads::Threads::default(),
             images,
             engine,
+            allocation,
+            usage,
         })))
+    }
+
+    /// Native code for `wasm`, from the cache if it is there. `digest` stands for `wasm`. This blocks.
+    fn compile<N: cache::Native>(
+        &self,
+        origin: Origin,
+        target: compiler::Target,
+        digest: &str,
+        wasm: &[u8],
+    ) -> wasmtime::Result<N> {
+        let job = worker::Job::Compile(compiler::Compilation {
+            target,
+            allocation: self.0.allocation,
+            in_background: self.0.usage == Usage::Server,
+            checks_returns: origin == Origin::External,
+        });
+        self.0.cache.get(&format!("{digest} {target:?}"), || job.run(origin, wasm))
     }
 }
 

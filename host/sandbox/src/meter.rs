@@ -8,9 +8,9 @@ use rustix::time::{ClockId, clock_gettime};
 use stile_api::Limits;
 use stile_pipeline::{Failure, FailureKind};
 use stile_values::Quantity;
-use wasmtime::{ResourceLimiter, UpdateDeadline};
+use wasmtime::{CallHook, Engine, ResourceLimiter, Store, UpdateDeadline};
 
-use crate::engine::MAX_TABLE_ELEMENTS;
+use crate::engine::{MAX_TABLE_ELEMENTS, Ticker};
 use crate::seat::Seat;
 
 /// How long a guest may hold a thread that serves requests. It is checked once a tick.
@@ -60,6 +60,40 @@ pub(crate) struct Meter {
     cpu_at_start: Duration,
     slept: Duration,
     memory: usize,
+    last_tick: u32,
+}
+
+/// The state of a guest of any sort.
+pub(crate) trait Metered: Send + 'static {
+    fn meter(&mut self) -> (&mut Meter, &Ticker);
+}
+
+/// A store whose guest keeps to its limits.
+pub(crate) fn metered_store<T: Metered>(engine: &Engine, mut state: T) -> Store<T> {
+    let (meter, ticker) = state.meter();
+    ticker.keep_awake();
+    meter.last_tick = ticker.ticks();
+    let mut store = Store::new(engine, state);
+    store.limiter(|state| state.meter().0);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|mut store| on_new_tick(store.data_mut()).map(|()| UpdateDeadline::Continue(1)));
+    // A guest looks at the epoch only as a function or a loop starts, and between those it can call the host any
+    // number of times.
+    store.call_hook(|mut store, hook| match hook {
+        CallHook::CallingHost => on_new_tick(store.data_mut()),
+        _ => Ok(()),
+    });
+    store
+}
+
+fn on_new_tick(state: &mut impl Metered) -> wasmtime::Result<()> {
+    let (meter, ticker) = state.meter();
+    let now = ticker.ticks();
+    if std::mem::replace(&mut meter.last_tick, now) == now {
+        return Ok(());
+    }
+    ticker.keep_awake();
+    meter.tick()
 }
 
 fn thread_cpu_time() -> Duration {
@@ -69,7 +103,7 @@ fn thread_cpu_time() -> Duration {
 impl Meter {
     pub fn start(limits: Limits, lane: Lane) -> Self {
         let (cpu_at_start, started) = (thread_cpu_time(), Instant::now());
-        Self { limits, lane, started, cpu_at_start, slept: Duration::ZERO, memory: 0 }
+        Self { limits, lane, started, cpu_at_start, slept: Duration::ZERO, memory: 0, last_tick: 0 }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -102,7 +136,7 @@ impl Meter {
     }
 
     /// At each tick: an error if the guest must stop. One that runs long lets others' requests go first.
-    pub fn tick(&self) -> wasmtime::Result<UpdateDeadline> {
+    fn tick(&self) -> wasmtime::Result<()> {
         let left = self.time_left()?;
         if let Lane::Thread { seat, .. } = &self.lane {
             let elapsed = self.limits.time.saturating_sub(left);
@@ -113,7 +147,7 @@ impl Meter {
                 std::thread::yield_now();
             }
         }
-        Ok(UpdateDeadline::Continue(1))
+        Ok(())
     }
 
     /// An error unless the call may block its thread.

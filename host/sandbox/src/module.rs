@@ -4,17 +4,22 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Map, Value, json};
 use stile_api::{Description, Limits, MAX_MATCH_ENTRIES, MAX_MODULE_BYTES, read_typed};
 use stile_values::Doc;
+use wasmtime::component::Component;
 
 use crate::call::{Linked, failure};
 use crate::code::Code;
-use crate::settings::SettingsSchema;
-use crate::unwrapped::{Plain, Unwrapped};
-use crate::{LoadError, Sandbox, bounded, digest};
+use crate::compiler::Target;
+use crate::settings::Refusal;
+use crate::split::Plain;
+use crate::unwrapped::Unwrapped;
+use crate::worker::{Job, Unfinished};
+use crate::{LoadError, Origin, Sandbox, bounded, digest};
 
 /// A module is described once, for all the policies that use it, so none of their limits apply.
-pub(crate) const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
+const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 const MAX_RULES: usize = 256;
 
@@ -23,7 +28,7 @@ pub struct Module {
     pub(crate) sandbox: Sandbox,
     pub(crate) code: Code,
     pub(crate) description: Arc<Description>,
-    pub(crate) schema: SettingsSchema,
+    origin: Origin,
     digest: String,
     size: usize,
     imports: Vec<String>,
@@ -34,35 +39,44 @@ fn not_a_policy(reason: impl std::fmt::Display) -> LoadError {
     LoadError::Module(bounded(format!("the module is not a Stile policy: {reason:#}"), 1024))
 }
 
+/// A module that is past a limit may be a policy all the same.
+fn refused(error: wasmtime::Error) -> LoadError {
+    if error.is::<Unfinished>() { LoadError::Module(bounded(error.to_string(), 1024)) } else { not_a_policy(error) }
+}
+
 impl Module {
     /// Compiles a component, or a core module that the Rust SDK was linked into. This blocks.
-    pub fn load(sandbox: &Sandbox, wasm: Cow<'_, [u8]>) -> Result<Self, LoadError> {
+    pub fn load(sandbox: &Sandbox, wasm: &[u8], origin: Origin) -> Result<Self, LoadError> {
         if wasm.len() > MAX_MODULE_BYTES {
             return Err(LoadError::Module("the module is larger than the limit of 128 MiB".into()));
         }
         if !wasm.starts_with(b"\0asm") {
             return Err(not_a_policy("it is not WebAssembly"));
         }
-        let (digest, size) = (digest(&wasm), wasm.len());
-        let wasm = as_component(&wasm).map_err(not_a_policy)?;
-        let unwrapped = Plain::of(&wasm).and_then(|plain| {
-            Ok((Code::Unwrapped(Arc::new(Unwrapped::new(sandbox, &plain, &digest)?)), plain.imports, plain.exports))
-        });
-        let (code, imports, exports) = unwrapped.or_else(|reason| {
+        let (digest, size) = (digest(wasm), wasm.len());
+        let wasm = as_component(wasm, origin)?;
+        let (code, imports, exports) = unwrap(sandbox, origin, &wasm, &digest).or_else(|reason| {
+            if reason.is::<Unfinished>() {
+                return Err(refused(reason));
+            }
             tracing::debug!(digest, "the module runs as a component: {reason:#}");
-            link(sandbox, wasm, &digest)
+            link(sandbox, origin, &wasm, &digest)
         })?;
-        let description = describe(sandbox, &code)?;
-        Ok(Self {
-            sandbox: sandbox.clone(),
-            schema: SettingsSchema::new(description.settings.as_ref()).map_err(not_a_policy)?,
-            description: Arc::new(description),
-            code,
-            digest,
-            size,
-            imports,
-            exports,
-        })
+        let description = Arc::new(describe(sandbox, &code)?);
+        let module = Self { sandbox: sandbox.clone(), code, description, origin, digest, size, imports, exports };
+        module.check_settings(None).map(|()| module)
+    }
+
+    /// Against its schema, or with None the schema alone. This blocks.
+    pub(crate) fn check_settings(&self, settings: Option<&Map<String, Value>>) -> Result<(), LoadError> {
+        // A module without a schema takes no settings.
+        let none = json!({"properties": {}, "additionalProperties": false});
+        let (schema, origin) =
+            self.description.settings.as_ref().map_or((&none, Origin::Builtin), |own| (own, self.origin));
+        let check = || -> wasmtime::Result<Option<Refusal>> {
+            Ok(serde_json::from_slice(&Job::CheckSettings.run(origin, &serde_json::to_vec(&(schema, settings))?)?)?)
+        };
+        check().map_err(refused)?.map_or(Ok(()), |Refusal { path, problem }| Err(LoadError::Settings { path, problem }))
     }
 
     pub fn description(&self) -> &Description {
@@ -92,20 +106,31 @@ impl Module {
 
 /// `wasm` as a component, if it is a core module.
 pub fn componentize(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
-    as_component(wasm).map(Cow::into_owned).map_err(not_a_policy)
+    as_component(wasm, Origin::External).map(Cow::into_owned)
 }
 
-fn as_component(wasm: &[u8]) -> wasmtime::Result<Cow<'_, [u8]>> {
-    if !wasm.starts_with(b"\0asm\x01\0\0\0") {
+fn as_component(wasm: &[u8], origin: Origin) -> Result<Cow<'_, [u8]>, LoadError> {
+    if !wasmparser::Parser::is_core_wasm(wasm) {
         return Ok(wasm.into());
     }
-    let encoder = wit_component::ComponentEncoder::default().module(wasm);
-    encoder.and_then(|mut encoder| encoder.encode()).map(Cow::Owned).map_err(wasmtime::Error::from_anyhow)
+    Job::Componentize.run(origin, wasm).map(Cow::Owned).map_err(refused)
 }
 
 /// With the names of its imports and its exports.
-fn link(sandbox: &Sandbox, wasm: Cow<'_, [u8]>, digest: &str) -> Result<(Code, Vec<String>, Vec<String>), LoadError> {
-    let component = sandbox.0.cache.component(digest, || Ok(wasm.into_owned())).map_err(not_a_policy)?;
+type Loaded = (Code, Vec<String>, Vec<String>);
+
+/// An error says why it must run as a component.
+fn unwrap(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> wasmtime::Result<Loaded> {
+    let plain = Plain::of(wasm)?;
+    let code = sandbox.compile(origin, Target::Code, digest, wasm)?;
+    let image = sandbox.compile(origin, Target::Image, digest, wasm)?;
+    let module = Unwrapped::new(&mut sandbox.load_store(DESCRIBE_LIMITS, "{}".into()), &plain, code, image)?;
+    let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    Ok((Code::Unwrapped(Arc::new(module)), owned(&plain.wiring.imports), owned(&plain.wiring.exports)))
+}
+
+fn link(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> Result<Loaded, LoadError> {
+    let component: Component = sandbox.compile(origin, Target::Component, digest, wasm).map_err(refused)?;
     let linked = Linked::new(sandbox, &component).map_err(|error| {
         LoadError::Module(bounded(
             format!("the module's imports do not fit; it may need a newer Stile: {error:#}"),

@@ -29,7 +29,7 @@ struct Configured {
 impl WasmPolicy {
     /// Checks the settings and has the module take them. This blocks. `team` is the namespace of a WasmPolicy.
     pub fn new(module: &Module, name: &str, team: Option<&str>, spec: &PolicySpec) -> Result<Self, LoadError> {
-        module.schema.check(&serde_json::Value::Object(spec.settings.clone()))?;
+        module.check_settings(Some(&spec.settings))?;
         if let Some(missing) = module
             .description
             .capabilities

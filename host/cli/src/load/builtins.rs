@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use stile_builtins::COMPONENTS;
-use stile_sandbox::{Module, Sandbox};
+use stile_sandbox::{Module, Origin, Sandbox};
 
 use super::modules::Fault;
 
@@ -28,7 +28,7 @@ impl Builtins {
         let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
         let module = match loaded.take() {
             Some(module) => module,
-            None => Arc::new(Module::load(&self.sandbox, (*wasm).into())?),
+            None => Arc::new(Module::load(&self.sandbox, wasm, Origin::Builtin)?),
         };
         Ok(Arc::clone(loaded.insert(module)))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stile_api::{Description, PolicySpec};
 use stile_pipeline::Policy;
-use stile_sandbox::{Module, Sandbox, WapcModule, WapcPolicy, WasmPolicy};
+use stile_sandbox::{Module, Origin, Sandbox, WapcModule, WapcPolicy, WasmPolicy};
 
 use super::modules::Fault;
 
@@ -21,7 +21,7 @@ impl Compiled {
         Ok(if WapcModule::recognizes(&wasm) {
             Self::Kubewarden(Arc::new(WapcModule::load(sandbox, &wasm)?))
         } else {
-            Self::Component(Arc::new(Module::load(sandbox, wasm)?))
+            Self::Component(Arc::new(Module::load(sandbox, &wasm, Origin::External)?))
         })
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::{Bound, Policy};
 use stile_registry::ImageSignatures;
-use stile_sandbox::{LoadError, Module, Sandbox, Usage};
+use stile_sandbox::{LoadError, Module, Origin, Sandbox, Usage};
 use stile_signature::Verifier;
 use stile_values::Image;
 use tokio::sync::Semaphore;
@@ -125,7 +125,7 @@ impl Loader {
 
     /// For a module that must be Stile's own sort.
     pub fn component(&self, wasm: Vec<u8>) -> Result<Module, Fault> {
-        Ok(Module::load(&self.sandbox, wasm.into())?)
+        Ok(Module::load(&self.sandbox, &wasm, Origin::External)?)
     }
 
     /// The signature is checked before any of the module is fetched.

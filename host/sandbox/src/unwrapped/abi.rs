@@ -1,58 +1,93 @@
-//! The WIT's imports in the canonical ABI. They pass only strings and bytes, and call what a component's imports call.
+//! The WIT's imports in the canonical ABI. They pass only strings and bytes, call what a component's imports call,
+//! and trap where those do.
 
 use wasmtime::component::Resource;
-use wasmtime::{AsContextMut, Caller, Engine, Linker, Memory, Trap, TypedFunc};
+use wasmtime::{AsContextMut, Caller, Engine, Linker, Memory, Trap, TypedFunc, ensure};
 
 use crate::call::State;
 use crate::imports::{HostReview, HostSetup, MAX_OUTPUT_BYTES, too_much_output};
 use crate::meter::Stop;
 
-/// How to hand a guest something.
+/// The names of the host's functions differ without those of their interfaces, and are quicker to find.
+pub const HOST: &str = "";
+/// A call is lent one resource, so this is the only handle that there is.
+pub const HANDLE: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lent {
+    Setup,
+    Review,
+}
+
+/// What the host's functions need of a guest. It is absent while the guest may not call them.
 pub struct Heap {
     pub memory: Memory,
-    pub realloc: TypedFunc<(u32, u32, u32, u32), u32>,
+    pub realloc: Option<TypedFunc<(u32, u32, u32, u32), u32>>,
+    /// What [`HANDLE`] stands for, until the guest drops it.
+    pub lent: Option<Lent>,
 }
 
 type Guest<'c> = Caller<'c, State>;
 
 fn busy() -> wasmtime::Error {
-    wasmtime::Error::msg("it called the host from its allocator")
+    wasmtime::Error::msg("it called the host from its allocator, or after it had returned")
+}
+
+/// For a guest that may call the host, and holds this resource.
+fn heap<'g>(guest: &'g mut Guest<'_>, handle: u32, resource: Lent) -> wasmtime::Result<&'g mut Heap> {
+    let heap = guest.data_mut().heap.as_mut().ok_or_else(busy)?;
+    ensure!(handle == HANDLE && heap.lent == Some(resource), "unknown handle index {handle}");
+    Ok(heap)
 }
 
 fn bytes_at(memory: &[u8], start: u32, length: u32) -> wasmtime::Result<&[u8]> {
     Ok(memory.get(start as usize..).and_then(|rest| rest.get(..length as usize)).ok_or(Trap::MemoryOutOfBounds)?)
 }
 
-fn text_at(memory: &[u8], start: u32, length: u32) -> wasmtime::Result<String> {
-    if length as usize > 2 * MAX_OUTPUT_BYTES {
-        return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
-    }
-    Ok(std::str::from_utf8(bytes_at(memory, start, length)?)?.to_owned())
+fn words_at(memory: &[u8], place: u32, count: u32) -> wasmtime::Result<&[[u8; 4]]> {
+    ensure!(place.is_multiple_of(4), "pointer not aligned");
+    Ok(bytes_at(memory, place, 4 * count)?.as_chunks().0)
+}
+
+/// `room` is how much more the host takes in this call.
+fn text_at(memory: &[u8], start: u32, length: u32, room: &mut usize) -> wasmtime::Result<String> {
+    let bytes = bytes_at(memory, start, length)?;
+    *room = room.checked_sub(bytes.len()).ok_or_else(|| wasmtime::Error::new(Stop::Failed(too_much_output())))?;
+    Ok(std::str::from_utf8(bytes)?.to_owned())
 }
 
 /// The string whose address and length are at `place`.
 pub fn returned_text(memory: &[u8], place: u32) -> wasmtime::Result<String> {
-    let (words, _) = bytes_at(memory, place, 8)?.as_chunks();
-    text_at(memory, u32::from_le_bytes(words[0]), u32::from_le_bytes(words[1]))
+    let words = words_at(memory, place, 2)?;
+    text_at(memory, u32::from_le_bytes(words[0]), u32::from_le_bytes(words[1]), &mut (2 * MAX_OUTPUT_BYTES))
 }
 
 /// The `result<_, string>` at `place`.
 pub fn returned_result(memory: &[u8], place: u32) -> wasmtime::Result<Result<(), String>> {
-    Ok(if bytes_at(memory, place, 4)?[0] == 0 { Ok(()) } else { Err(returned_text(memory, place.saturating_add(4))?) })
+    match words_at(memory, place, 3)?[0][0] {
+        0 => Ok(Ok(())),
+        1 => Ok(Err(returned_text(memory, place + 4)?)),
+        _ => Err(wasmtime::Error::msg("invalid expected discriminant")),
+    }
 }
 
-fn text(guest: &Guest<'_>, start: u32, length: u32) -> wasmtime::Result<String> {
-    text_at(guest.data().heap.as_ref().ok_or_else(busy)?.memory.data(guest), start, length)
-}
-
-/// Writes at `place` the case of an option or a result, if it is one, and then where `bytes` were put.
-fn give(guest: &mut Guest<'_>, place: u32, case: Option<bool>, bytes: &[u8]) -> wasmtime::Result<()> {
+/// Writes at `place` the case of an option or a result, if it is one, and then where `bytes` were put, if any.
+fn give(guest: &mut Guest<'_>, place: u32, case: Option<bool>, bytes: Option<&[u8]>) -> wasmtime::Result<()> {
     // Taken, so that the allocator cannot have the host hold one copy after another.
-    let (heap, length) = (guest.data_mut().heap.take().ok_or_else(busy)?, u32::try_from(bytes.len())?);
-    let start = if bytes.is_empty() { 1 } else { heap.realloc.call(&mut *guest, (0, 0, 1, length))? };
-    let words = [case.unwrap_or_default().into(), start, length].map(u32::to_le_bytes);
-    for (place, bytes) in [(start, bytes), (place, words[usize::from(case.is_none())..].as_flattened())] {
-        heap.memory.write(guest.as_context_mut(), place as usize, bytes).map_err(|_| Trap::MemoryOutOfBounds)?;
+    let (heap, case_words) = (guest.data_mut().heap.take().ok_or_else(busy)?, u32::from(case.is_some()));
+    words_at(heap.memory.data(&*guest), place, case_words + 2)?;
+    let write = |guest: &mut Guest<'_>, place: u32, bytes: &[u8]| {
+        heap.memory.write(guest.as_context_mut(), place as usize, bytes).map_err(|_| Trap::MemoryOutOfBounds)
+    };
+    if let Some(case) = case {
+        write(guest, place, &[case.into()])?;
+    }
+    if let Some(bytes) = bytes {
+        let realloc = heap.realloc.as_ref().ok_or_else(|| wasmtime::Error::msg("it has no allocator"))?;
+        let length = u32::try_from(bytes.len())?;
+        let start = realloc.call(&mut *guest, (0, 0, 1, length))?;
+        write(guest, start, bytes)?;
+        write(guest, place + 4 * case_words, [start, length].map(u32::to_le_bytes).as_flattened())?;
     }
     guest.data_mut().heap = Some(heap);
     Ok(())
@@ -62,10 +97,11 @@ fn give(guest: &mut Guest<'_>, place: u32, case: Option<bool>, bytes: &[u8]) -> 
 macro_rules! methods {
     ($linker:ident: $($name:literal $method:ident($($start:ident $length:ident),*) $(-> $place:ident $answer:expr)?;)*) => {$(
         $linker.func_wrap(
-            ADMISSION,
+            HOST,
             concat!("[method]review.", $name),
-            |mut guest: Guest<'_>, _: u32, $($start: u32, $length: u32,)* $($place: u32)?| -> wasmtime::Result<()> {
-                $(let $start = text(&guest, $start, $length)?;)*
+            |mut guest: Guest<'_>, handle: u32, $($start: u32, $length: u32,)* $($place: u32)?| -> wasmtime::Result<()> {
+                let (memory, mut room) = (heap(&mut guest, handle, Lent::Review)?.memory, 2 * MAX_OUTPUT_BYTES);
+                $(let $start = text_at(memory.data(&guest), $start, $length, &mut room)?;)*
                 let _result = guest.data_mut().$method(Resource::new_borrow(0), $($start),*)?;
                 $($answer(&mut guest, $place, _result)?;)?
                 Ok(())
@@ -74,20 +110,17 @@ macro_rules! methods {
     )*};
 }
 
-const ADMISSION: &str = "stile:policy/admission@1.0.0";
-const LOADING: &str = "stile:policy/loading@1.0.0";
-
 fn plain(guest: &mut Guest<'_>, place: u32, bytes: impl AsRef<[u8]>) -> wasmtime::Result<()> {
-    give(guest, place, None, bytes.as_ref())
+    give(guest, place, None, Some(bytes.as_ref()))
 }
 
 fn option(guest: &mut Guest<'_>, place: u32, bytes: Option<impl AsRef<[u8]>>) -> wasmtime::Result<()> {
-    give(guest, place, Some(bytes.is_some()), bytes.as_ref().map_or(&[], AsRef::as_ref))
+    give(guest, place, Some(bytes.is_some()), bytes.as_ref().map(AsRef::as_ref))
 }
 
 fn result(guest: &mut Guest<'_>, place: u32, result: Result<String, String>) -> wasmtime::Result<()> {
     let (Ok(text) | Err(text)) = &result;
-    give(guest, place, Some(result.is_err()), text.as_bytes())
+    give(guest, place, Some(result.is_err()), Some(text.as_bytes()))
 }
 
 /// A module that imports a method which is missing here runs as a component.
@@ -107,11 +140,15 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         "answer" answer(json a);
         "log" log(message a);
     }
-    linker.func_wrap(LOADING, "[method]setup.settings", |mut guest: Guest<'_>, _: u32, place: u32| {
+    linker.func_wrap(HOST, "[method]setup.settings", |mut guest: Guest<'_>, handle: u32, place: u32| {
+        heap(&mut guest, handle, Lent::Setup)?;
         let settings = guest.data_mut().settings(Resource::new_borrow(0))?;
         plain(&mut guest, place, settings)
     })?;
-    linker.func_wrap(LOADING, "[resource-drop]setup", |_: u32| {})?;
-    linker.func_wrap(ADMISSION, "[resource-drop]review", |_: u32| {})?;
+    for (name, resource) in [("[resource-drop]setup", Lent::Setup), ("[resource-drop]review", Lent::Review)] {
+        linker.func_wrap(HOST, name, move |mut guest: Guest<'_>, handle: u32| {
+            heap(&mut guest, handle, resource).map(|heap| heap.lent = None)
+        })?;
+    }
     Ok(linker)
 }

@@ -5,22 +5,31 @@
 
 mod abi;
 mod snapshot;
-mod split;
 
-use wasmtime::{Extern, Instance, Memory, Module, ModuleExport, Store, TypedFunc, WasmParams, ensure};
+use wasmtime::{
+    Extern, Instance, Memory, Module, ModuleExport, Store, TypedFunc, WasmParams, WasmResults, ensure, format_err,
+};
 
+use self::abi::Lent;
 pub(crate) use self::abi::{Heap, linker};
 pub(crate) use self::snapshot::Snapshot;
-pub(crate) use self::split::Plain;
-use crate::Sandbox;
-use crate::call::{EXPORTS, State, reported};
+use crate::call::{State, reported};
+use crate::split::{MEMORY, Plain};
 
 pub(crate) struct Unwrapped {
     code: Module,
-    /// The functions that it imports, by module and name.
-    imports: Vec<(String, String)>,
-    exports: Vec<(&'static str, ModuleExport)>,
+    /// The host's function for each of its imports.
+    imports: Vec<String>,
+    entries: Vec<Entry>,
+    realloc: Option<ModuleExport>,
     pub initial: Snapshot,
+}
+
+/// A function of the WIT.
+struct Entry {
+    name: String,
+    function: ModuleExport,
+    post_return: Option<ModuleExport>,
 }
 
 /// One fresh instance.
@@ -29,78 +38,86 @@ pub(crate) struct Running {
     memory: Memory,
 }
 
-const REALLOC: &str = "cabi_realloc";
+impl Running {
+    fn function<P: WasmParams, R: WasmResults>(
+        &self,
+        store: &mut Store<State>,
+        export: &ModuleExport,
+    ) -> wasmtime::Result<TypedFunc<P, R>> {
+        let function = self.instance.get_module_export(&mut *store, export).and_then(Extern::into_func);
+        function.ok_or_else(|| format_err!("an export is no function"))?.typed(store)
+    }
+
+    /// Calls `entry`, and has `read` take its result from memory before the guest frees that.
+    fn enter<P: WasmParams, T>(
+        &self,
+        store: &mut Store<State>,
+        entry: &Entry,
+        arguments: P,
+        read: fn(&[u8], u32) -> wasmtime::Result<T>,
+    ) -> wasmtime::Result<T> {
+        let place: u32 = self.function(store, &entry.function)?.call(&mut *store, arguments)?;
+        let result = read(self.memory.data(&*store), place)?;
+        let heap = store.data_mut().heap.take();
+        if let Some(post_return) = &entry.post_return {
+            self.function::<u32, ()>(store, post_return)?.call(&mut *store, place)?;
+        }
+        ensure!(heap.is_some_and(|heap| heap.lent.is_none()), "borrow handles still remain at the end of the call");
+        Ok(result)
+    }
+}
 
 impl Unwrapped {
-    /// An error says why it must run as a component.
-    pub fn new(sandbox: &Sandbox, plain: &Plain<'_>, digest: &str) -> wasmtime::Result<Self> {
-        let code = sandbox.0.cache.module(&format!("{digest} code"), || plain.code())?;
-        ensure!(code.get_export_index("_initialize").is_none(), "it must be initialised");
-        let image = sandbox.0.cache.module(&format!("{digest} image"), || plain.image())?;
-        let functions = code.imports().filter(|import| import.ty().func().is_some());
-        let named = EXPORTS.into_iter().map(|name| (name, format!("stile:policy/{name}@1.0.0#{name}")));
-        let exports = named
-            .chain([(REALLOC, REALLOC.into())])
-            .filter_map(|(name, export)| Some((name, code.get_export_index(&export)?)));
-        let module = Self {
-            imports: functions.map(|import| (import.module().to_owned(), import.name().to_owned())).collect(),
-            exports: exports.collect(),
-            initial: Snapshot::of(image),
-            code: code.clone(),
-        };
-        let is_found = |interface: &String| {
-            EXPORTS.iter().any(|name| *interface == format!("stile:policy/{name}@1.0.0") && module.has(name))
-        };
-        ensure!(plain.exports.iter().all(is_found), "its exports have other names");
-        module.instantiate(&mut sandbox.load_store(crate::module::DESCRIBE_LIMITS, "{}".into()), &module.initial)?;
+    /// `code` and `image` are those of `plain`, compiled. An error says why it must run as a component.
+    pub fn new(store: &mut Store<State>, plain: &Plain<'_>, code: Module, image: Module) -> wasmtime::Result<Self> {
+        let export = |name: &str| code.get_export_index(name).ok_or_else(|| format_err!("it does not export {name}"));
+        let mut entries = Vec::new();
+        for entry in &plain.wiring.entries {
+            let (function, post_return) = (export(entry.function)?, entry.post_return.map(export).transpose()?);
+            entries.push(Entry { name: entry.name.to_owned(), function, post_return });
+        }
+        let realloc = plain.wiring.realloc.map(export).transpose()?;
+        let module =
+            Self { code, imports: plain.wiring.host_functions.clone(), entries, realloc, initial: Snapshot::of(image) };
+        module.instantiate(store, &module.initial)?;
         Ok(module)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.exports.iter().any(|(known, _)| *known == name)
+        self.entry(name).is_some()
     }
 
+    fn entry(&self, name: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.name == name)
+    }
+
+    /// It is good for one call.
     pub fn instantiate(&self, store: &mut Store<State>, snapshot: &Snapshot) -> wasmtime::Result<Running> {
         let image = Instance::new(&mut *store, &snapshot.image, &[])?;
-        let memory =
-            image.get_memory(&mut *store, split::MEMORY).ok_or_else(|| wasmtime::Error::msg("it has no memory"))?;
+        let memory = image.get_memory(&mut *store, MEMORY).ok_or_else(|| format_err!("it has no memory"))?;
         let (sandbox, mut imports) = (store.data().sandbox.clone(), Vec::with_capacity(self.imports.len() + 1));
-        for (module, name) in &self.imports {
-            imports.push(sandbox.0.core_linker.get(&mut *store, module, name)?);
+        for name in &self.imports {
+            imports.push(sandbox.0.core_linker.get(&mut *store, abi::HOST, name)?);
         }
         imports.push(memory.into());
         let running = Running { instance: Instance::new(&mut *store, &self.code, &imports)?, memory };
         snapshot.restore(store, &running)?;
-        store.data_mut().heap = Some(Heap { memory, realloc: self.function(store, &running, REALLOC)? });
+        let realloc = self.realloc.as_ref().map(|export| running.function(store, export)).transpose()?;
+        store.data_mut().heap = Some(Heap { memory, realloc, lent: None });
         Ok(running)
-    }
-
-    fn function<P: WasmParams>(
-        &self,
-        store: &mut Store<State>,
-        running: &Running,
-        name: &str,
-    ) -> wasmtime::Result<TypedFunc<P, u32>> {
-        let export = self.exports.iter().find(|(known, _)| *known == name);
-        let function = export
-            .and_then(|(_, export)| running.instance.get_module_export(&mut *store, export))
-            .and_then(Extern::into_func);
-        function.ok_or_else(|| wasmtime::Error::msg(format!("it does not export {name}")))?.typed(store)
     }
 
     /// Calls `configure` or a hook. One that is not there succeeds.
     pub fn call(&self, store: &mut Store<State>, running: &Running, name: &str) -> wasmtime::Result<()> {
-        if !self.has(name) {
-            return Ok(());
+        let Some(entry) = self.entry(name) else { return Ok(()) };
+        if let Some(heap) = &mut store.data_mut().heap {
+            heap.lent = Some(if name == "configure" { Lent::Setup } else { Lent::Review });
         }
-        // Any handle will do, as a store has one resource.
-        let place = self.function::<u32>(store, running, name)?.call(&mut *store, 1)?;
-        abi::returned_result(running.memory.data(store), place)?.map_err(reported)
+        running.enter(store, entry, abi::HANDLE, abi::returned_result)?.map_err(reported)
     }
 
     pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
-        let running = self.instantiate(store, &self.initial)?;
-        let place = self.function::<()>(store, &running, "describe")?.call(&mut *store, ())?;
-        abi::returned_text(running.memory.data(store), place)
+        let entry = self.entry("describe").ok_or_else(|| format_err!("it does not export describe"))?;
+        self.instantiate(store, &self.initial)?.enter(store, entry, (), abi::returned_text)
     }
 }

@@ -3,9 +3,9 @@
 use wasm_encoder::{ConstExpr, DataSection, MemorySection};
 use wasmtime::{Module, ModuleExport, Store, Val};
 
-use super::split::{GLOBAL, memory_export, memory_of};
 use super::{Running, Unwrapped};
 use crate::call::State;
+use crate::split::{GLOBAL, memory_export, memory_of};
 
 /// Up to this much is copied for each evaluation, and the policy shares its module's memory slots, which are warm.
 /// With more, it gets an image of its own, which is mapped and not copied.
@@ -38,7 +38,8 @@ impl Snapshot {
         if let Some(patches) = patches(&memory_before, memory) {
             return Ok(Self { image: module.initial.image.clone(), patches, globals });
         }
-        let image = store.data().sandbox.0.cache.passing_module(&image_of(memory))?;
+        let image = image_of(memory, running.memory.ty(&*store).maximum());
+        let image = store.data().sandbox.0.cache.passing_module(&image)?;
         Ok(Self { globals, ..Self::of(image) })
     }
 
@@ -80,9 +81,9 @@ fn patches(before: &[u8], after: &[u8]) -> Option<Vec<(usize, Vec<u8>)>> {
     Some(patches)
 }
 
-fn image_of(memory: &[u8]) -> Vec<u8> {
+fn image_of(memory: &[u8], max_pages: Option<u64>) -> Vec<u8> {
     let (mut memories, mut data) = (MemorySection::new(), DataSection::new());
-    memories.memory(memory_of(memory.len() as u64 >> 16));
+    memories.memory(memory_of(memory.len() as u64 >> 16, max_pages));
     let used = memory.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
     data.active(0, &ConstExpr::i32_const(0), memory[..used].iter().copied());
     let mut module = wasm_encoder::Module::new();

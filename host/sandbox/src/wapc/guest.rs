@@ -8,8 +8,9 @@ use super::kubernetes::Cluster;
 use super::preview1::{self, Exit};
 use super::protocol::{self, Mailbox};
 use crate::call::MAX_MESSAGE_BYTES;
+use crate::engine::Ticker;
 use crate::imports::Log;
-use crate::meter::{Lane, Meter, Stop};
+use crate::meter::{Lane, Meter, Metered, Stop, metered_store};
 use crate::{Sandbox, bounded};
 
 /// What sets a guest up, in order. A compiler gives it one of the first two.
@@ -24,6 +25,12 @@ pub(super) struct State {
     pub cluster: Option<Cluster>,
 }
 
+impl Metered for State {
+    fn meter(&mut self) -> (&mut Meter, &Ticker) {
+        (&mut self.meter, &self.sandbox.0.ticker)
+    }
+}
+
 pub(super) fn link(module: &Module) -> wasmtime::Result<InstancePre<State>> {
     let mut linker = Linker::new(module.engine());
     preview1::add_to_linker(&mut linker, module)?;
@@ -32,17 +39,9 @@ pub(super) fn link(module: &Module) -> wasmtime::Result<InstancePre<State>> {
 }
 
 pub(super) fn store(sandbox: &Sandbox, limits: Limits, lane: Lane) -> Store<State> {
-    sandbox.0.ticker.keep_awake();
     let (meter, mailbox) = (Meter::start(limits, lane), Mailbox::default());
     let state = State { sandbox: sandbox.clone(), meter, log: Log::default(), mailbox, cluster: None };
-    let mut store = Store::new(&sandbox.0.engine, state);
-    store.limiter(|state| &mut state.meter);
-    store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(|store| {
-        store.data().sandbox.0.ticker.keep_awake();
-        store.data().meter.tick()
-    });
-    store
+    metered_store(&sandbox.0.engine, state)
 }
 
 /// The guest's reply to an operation.

@@ -14,7 +14,8 @@ use stile_api::{Description, MAX_MODULE_BYTES};
 use wasmtime::InstancePre;
 
 pub use self::policy::WapcPolicy;
-use crate::{LoadError, Sandbox, bounded, digest};
+use crate::compiler::Target;
+use crate::{LoadError, Origin, Sandbox, bounded, digest};
 
 /// A Kubewarden module, shared by all the policies that use it.
 pub struct WapcModule {
@@ -41,7 +42,7 @@ impl WapcModule {
             return Err(refuse("it is larger than the limit of 128 MiB".into()));
         }
         let (description, digest) = (metadata::describe(wasm).map_err(refuse)?, digest(wasm));
-        let module = sandbox.0.cache.module(&digest, || Ok(wasm.to_vec()));
+        let module = sandbox.compile::<wasmtime::Module>(Origin::External, Target::CoreModule, &digest, wasm);
         let linked = module.and_then(|module| guest::link(&module)).map_err(|error| refuse(format!("{error:#}")))?;
         Ok(Self { sandbox: sandbox.clone(), linked, description, digest, size: wasm.len() })
     }

@@ -1,8 +1,8 @@
 //! A certificate for a server that was given none.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -18,17 +18,37 @@ const RENEWAL_DAYS: u32 = 30;
 
 impl CertificateFiles {
     /// Files under `folder` that are good for loopback and for `host`. Those of an earlier run are reused while they
-    /// are valid, so that a webhook configuration that trusts them goes on working.
+    /// are valid, so that a webhook configuration that trusts them goes on working. If `folder` has none and cannot
+    /// be written to, they are in a temporary one.
     pub fn self_signed(folder: &Path, host: Option<&str>) -> Result<Self, CertificateError> {
         let host = host.filter(|host| !LOOPBACK_NAMES.contains(host));
         let folder = folder.join(host.unwrap_or(LOOPBACK_NAMES[0]));
-        let failed = |cause| CertificateError::File { action: "write to", path: folder.clone(), cause };
-        let files = Self { chain: folder.join("tls.crt"), key: folder.join("tls.key") };
+        Self::renewed(&folder, host).or_else(|error| {
+            let files = Self::under(&folder);
+            if files.lasts(Duration::ZERO) {
+                return Ok(files);
+            }
+            tracing::warn!("the self-signed certificate will not be reused: {error}");
+            let temporary =
+                tempfile::Builder::new().prefix("stile-tls-").permissions(Permissions::from_mode(0o700)).tempdir();
+            Self::renewed(&temporary.map_err(|_| error)?.keep(), host)
+        })
+    }
 
+    fn under(folder: &Path) -> Self {
+        Self { chain: folder.join("tls.crt"), key: folder.join("tls.key") }
+    }
+
+    fn lasts(&self, time: Duration) -> bool {
+        self.load().is_ok_and(|certificate| SystemTime::from(certificate.expires) > SystemTime::now() + time)
+    }
+
+    fn renewed(folder: &Path, host: Option<&str>) -> Result<Self, CertificateError> {
+        let failed = |cause| CertificateError::File { action: "write to", path: folder.to_owned(), cause };
+        let files = Self::under(folder);
         // Of two servers that start at once, the second waits here and then finds the first one's files.
-        let _lock = lock(&folder).map_err(failed)?;
-        let renew_before = SystemTime::now() + DAY * RENEWAL_DAYS;
-        if !files.load().is_ok_and(|certificate| SystemTime::from(certificate.expires) > renew_before) {
+        let _lock = lock(folder).map_err(failed)?;
+        if !files.lasts(DAY * RENEWAL_DAYS) {
             let (chain, key) = generate(host).map_err(CertificateError::Generate)?;
             replace(&files.key, &key, 0o600).and_then(|()| replace(&files.chain, &chain, 0o644)).map_err(failed)?;
         }

@@ -1,18 +1,17 @@
 //! Taking the one core module out of a component, and its memory out of that.
 
 use wasm_encoder::{Encode, EntityType, ExportKind, ExportSection, RawSection, SectionId};
-use wasmparser::{CanonicalFunction, CanonicalOption, Encoding, Parser, Payload, Validator, WasmFeatures};
-use wasmtime::{bail, ensure};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+use wasmtime::ensure;
+
+use super::wiring::Wiring;
 
 /// The module and the name under which the code imports its memory, and the image exports it.
 pub const MEMORY: &str = "memory";
 
 /// A component whose only state is one memory and some globals.
 pub struct Plain<'w> {
-    component: &'w [u8],
-    core: &'w [u8],
-    pub imports: Vec<String>,
-    pub exports: Vec<String>,
+    pub wiring: Wiring<'w>,
 }
 
 /// The export of a mutable global is named by this and its index.
@@ -21,54 +20,24 @@ pub const GLOBAL: &str = "stile:global:";
 impl<'w> Plain<'w> {
     /// An error says why the component is not one.
     pub fn of(component: &'w [u8]) -> wasmtime::Result<Self> {
-        let (mut imports, mut exports, mut cores) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut depth, mut modules, mut current) = (0, 0, &[][..]);
-        for payload in Parser::new(0).parse_all(component) {
-            match payload? {
-                Payload::Version { encoding, .. } => {
-                    depth += 1;
-                    modules += usize::from(encoding == Encoding::Module);
-                    // Beside the policy there may be the two that wire up its imports.
-                    ensure!(modules <= 3, "it has several modules");
-                }
-                Payload::End(_) => depth -= 1,
-                Payload::ModuleSection { unchecked_range, .. } => {
-                    current = component.get(unchecked_range).unwrap_or_default()
-                }
-                Payload::MemorySection(_) => cores.push(current),
-                Payload::StartSection { .. } | Payload::ComponentStartSection { .. } => {
-                    bail!("it has a start function")
-                }
-                Payload::ComponentImportSection(section) if depth == 1 => {
-                    for import in section {
-                        imports.push(import?.name.name.to_owned());
-                    }
-                }
-                Payload::ComponentExportSection(section) if depth == 1 => {
-                    for export in section {
-                        exports.push(export?.name.name.to_owned());
-                    }
-                }
-                Payload::ComponentCanonicalSection(section) => {
-                    section.into_iter().try_for_each(|function| check_options(&function?))?
-                }
-                _ => {}
-            }
-        }
-        ensure!(imports.iter().all(|name| name.starts_with("stile:policy/")), "it has imports that are not Stile's");
-        let [core] = cores[..] else { bail!("it has no memory, or several") };
-        Ok(Self { component, core, imports, exports })
+        Wiring::of(component).map(|wiring| Self { wiring })
     }
 
     /// The module without its data. It imports its memory last, and exports its mutable globals.
     pub fn code(&self) -> wasmtime::Result<Vec<u8>> {
-        Validator::new().validate_all(self.component)?;
+        for payload in Parser::new(0).parse_all(self.wiring.core) {
+            let Payload::ExportSection(section) = payload? else { continue };
+            for export in section {
+                ensure!(!export?.name.starts_with(GLOBAL), "it has an export with a name that the host uses");
+            }
+        }
         // With no more than these, no table can change and no segment be dropped.
-        let types = Validator::new_with_features(WasmFeatures::LIME1 | WasmFeatures::SIMD).validate_all(self.core)?;
+        let types =
+            Validator::new_with_features(WasmFeatures::LIME1 | WasmFeatures::SIMD).validate_all(self.wiring.core)?;
         let (types, mut import, mut exports) = (types.as_ref(), Vec::new(), Vec::new());
-        ensure!(types.memory_count() == 1, "it has several memories");
+        ensure!(types.memory_count() == 1, "it has no memory, or several");
         [MEMORY, MEMORY].iter().for_each(|name| name.encode(&mut import));
-        EntityType::Memory(memory_of(types.memory_at(0).initial)).encode(&mut import);
+        EntityType::Memory(memory_of(types.memory_at(0).initial, None)).encode(&mut import);
         let mutable: Vec<u32> = (0..types.global_count()).filter(|index| types.global_at(*index).mutable).collect();
         for index in &mutable {
             format!("{GLOBAL}{index}").encode(&mut exports);
@@ -103,9 +72,9 @@ impl<'w> Plain<'w> {
 
     fn rewrite(&self, change: impl Fn(u8, &[u8]) -> wasmtime::Result<Option<Vec<u8>>>) -> wasmtime::Result<Vec<u8>> {
         let mut module = wasm_encoder::Module::new();
-        for payload in Parser::new(0).parse_all(self.core) {
+        for payload in Parser::new(0).parse_all(self.wiring.core) {
             let Some((id, range)) = payload?.as_section() else { continue };
-            if let Some(data) = &change(id, self.core.get(range).unwrap_or_default())? {
+            if let Some(data) = &change(id, self.wiring.core.get(range).unwrap_or_default())? {
                 module.section(&RawSection { id, data });
             }
         }
@@ -115,8 +84,8 @@ impl<'w> Plain<'w> {
 
 const IMAGE_SECTIONS: [u8; 2] = [SectionId::Memory as u8, SectionId::Data as u8];
 
-pub fn memory_of(pages: u64) -> wasm_encoder::MemoryType {
-    wasm_encoder::MemoryType { minimum: pages, maximum: None, memory64: false, shared: false, page_size_log2: None }
+pub fn memory_of(pages: u64, maximum: Option<u64>) -> wasm_encoder::MemoryType {
+    wasm_encoder::MemoryType { minimum: pages, maximum, memory64: false, shared: false, page_size_log2: None }
 }
 
 pub fn memory_export() -> ExportSection {
@@ -132,13 +101,4 @@ fn extended(contents: &[u8], count: usize, entries: &[u8]) -> wasmtime::Result<V
     longer.extend(reader.read_bytes(reader.bytes_remaining())?);
     longer.extend(entries);
     Ok(longer)
-}
-
-fn check_options(function: &CanonicalFunction) -> wasmtime::Result<()> {
-    use CanonicalOption::{Memory, PostReturn, Realloc, UTF8};
-    if let CanonicalFunction::Lift { options, .. } | CanonicalFunction::Lower { options, .. } = function {
-        let are_usual = options.iter().all(|option| matches!(option, UTF8 | Memory(_) | Realloc(_) | PostReturn(_)));
-        ensure!(are_usual, "it has another string encoding or calling convention");
-    }
-    Ok(())
 }
