@@ -24,6 +24,7 @@ mod records;
 mod records_sink;
 mod registry;
 mod replay;
+mod sandbox;
 mod serve_certificates;
 mod serve_clients;
 mod serve_collector;
