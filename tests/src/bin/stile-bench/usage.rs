@@ -19,6 +19,21 @@ pub fn peak_resident(process: u32) -> Result<u64> {
     memory(process, "VmHWM:")
 }
 
+/// The largest such figure among the children of a process, sampled until `work` is done.
+pub fn peak_of_children(process: u32, work: impl FnOnce() + Send) -> u64 {
+    let is_child = |id: &u32| read(*id, "status").is_ok_and(|status| status.contains(&format!("\nPPid:\t{process}\n")));
+    std::thread::scope(|scope| {
+        let (work, mut peak) = (scope.spawn(work), 0);
+        while !work.is_finished() {
+            let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+            let children = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child);
+            peak = children.filter_map(|child| peak_resident(child).ok()).fold(peak, u64::max);
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        peak
+    })
+}
+
 pub fn resident(process: u32) -> Result<u64> {
     memory(process, "VmRSS:")
 }

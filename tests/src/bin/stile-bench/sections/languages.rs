@@ -11,7 +11,8 @@ use crate::table::{Table, kilobytes, mebibytes, ratio, time};
 use crate::usage;
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let method = "The policy of `stile new`, alone. Load is the time to ready. One `/validate` at a time.";
+    let method = "The policy of `stile new`, alone. Load is the time to ready, and the cold peak is that of the \
+                  server plus that of its compiler. One `/validate` at a time.";
     let columns =
         ["Language", "Module", "Load, cold", "Peak, cold", "Load, warm", "p50", "Against Rust", "Peak, serving"];
     let table = Table::begin("Languages", method, columns);
@@ -20,15 +21,18 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (mut rust, mut slowest) = (None, (Duration::ZERO, Vec::new()));
     for language in ["rust", "python", "js"] {
         let (module, cache) = (Project::new(language, false).build(), Workspace::new());
-        let start = || {
-            let builder = Server::builder().config(&config).file("policy.wasm", &module);
-            let began = Instant::now();
-            (builder.env("STILE_CACHE_DIR", cache.root()).start(), began.elapsed())
-        };
-        let (server, cold) = start();
-        let cold_peak = mebibytes(usage::peak_resident(server.process.id())?);
+        let builder =
+            || Server::builder().config(&config).file("policy.wasm", &module).env("STILE_CACHE_DIR", cache.root());
+        let (prepared, began, mut cold) = (builder(), Instant::now(), Duration::ZERO);
+        let mut server = prepared.listen();
+        let compiler = usage::peak_of_children(server.process.id(), || {
+            server.wait_until_ready();
+            cold = began.elapsed();
+        });
+        let cold_peak = mebibytes(usage::peak_resident(server.process.id())? + compiler);
         drop(server);
-        let (server, warm) = start();
+        let (prepared, began) = (builder(), Instant::now());
+        let (server, warm) = (prepared.start(), began.elapsed());
         let figures = validate(Load { connections: 1, ..bench.load }, &server, &review)?;
         let latency = figures.p50.as_secs_f64();
         let against_rust = ratio(latency, *rust.get_or_insert(latency));
