@@ -1,8 +1,8 @@
 //! A certificate for a server that was given none.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -29,9 +29,11 @@ impl CertificateFiles {
                 return Ok(files);
             }
             tracing::warn!("the self-signed certificate will not be reused: {error}");
-            let temporary =
-                tempfile::Builder::new().prefix("stile-tls-").permissions(Permissions::from_mode(0o700)).tempdir();
-            Self::renewed(&temporary.map_err(|_| error)?.keep(), host)
+            // Making it fails if it is there, so it is nobody else's.
+            let name = format!("stile-tls-{}", jiff::Timestamp::now().as_nanosecond());
+            let temporary = std::env::temp_dir().join(name);
+            DirBuilder::new().mode(0o700).create(&temporary).map_err(|_| error)?;
+            Self::renewed(&temporary, host)
         })
     }
 
