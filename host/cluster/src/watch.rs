@@ -182,6 +182,8 @@ impl Shared {
         };
         let mut reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
         *reached = version.parse().unwrap_or_default();
+        // A restore brings deleted objects back.
+        *self.deletions.lock().unwrap_or_else(PoisonError::into_inner) = Deletions::default();
         let gone =
             self.objects.entries().into_iter().filter(|(key, _)| !seen.contains(key) && !is_ahead(key, &version));
         gone.for_each(|(key, _)| self.objects.remove(&key));
