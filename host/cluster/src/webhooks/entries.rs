@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use stile_api::{GROUP, Hook, Operation, ResourceKind};
+use stile_object::recovery::{GROUPS, USERS, roles_of};
 use stile_pipeline::Pipeline;
 
 use super::cel::{self, FALSE, TRUE};
@@ -111,8 +112,6 @@ fn is_one_of(targets: &[&Target]) -> String {
 
 /// What must go through for a cluster to bring Stile back, beyond Stile's own namespace.
 fn is_recovery(options: &Options) -> String {
-    const GROUPS: [&str; 3] = ["system:bootstrappers", "system:nodes", "system:serviceaccounts:kube-system"];
-    const USERS: [&str; 3] = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"];
     let own_kinds = ResourceKind::ALL.into_iter().filter(|kind| kind.is_above_policies());
     let name = "request.?name.orValue('')";
     let roles =
@@ -127,7 +126,10 @@ fn is_recovery(options: &Options) -> String {
                 own_kinds.flat_map(|kind| ["", "status"].map(|sub| format!("{GROUP}/{}/{sub}", kind.plural()))),
             ),
             format!("(request.resource.group == 'apiextensions.k8s.io' && {name}.endsWith('.{GROUP}'))"),
-            cel::all([cel::is_in("res", roles), cel::is_in(name, &options.owner)]),
+            cel::all([
+                cel::is_in("res", roles),
+                cel::is_in(name, options.owner.as_deref().into_iter().flat_map(roles_of)),
+            ]),
         ]),
     ])
 }
