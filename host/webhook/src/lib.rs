@@ -2,6 +2,7 @@
 
 mod activity;
 mod address;
+mod allocator;
 mod answer;
 mod audit;
 mod body;
@@ -89,6 +90,7 @@ impl Server {
 
     /// Serves until `stop`, and for `delay` more while no longer ready. Then finishes the requests that it has.
     pub async fn run(self: &Arc<Self>, socket: TcpListener, stop: impl Future<Output = ()>, delay: Duration) {
+        allocator::return_large_buffers_when_freed();
         let clients = self.options.clients.as_ref();
         let tls = TlsAcceptor::from(Arc::new(self.certificate.server_config(clients.is_some())));
         let listener = Listener::new(tls, routes::router(self.clone()), self.stage.subscribe());
