@@ -8,7 +8,7 @@ use stile_object::Request;
 
 use crate::review::{Applied, Review, Subject};
 use crate::tolerate::Age;
-use crate::{Culprits, Effect, Failure, Finding, Findings, Violation};
+use crate::{Effect, Failure, Finding, Findings, Violation};
 
 type Verdict = Result<Findings, Failure>;
 
@@ -49,21 +49,19 @@ impl<'p> Review<'p> {
         request: &Request,
         is_tolerated: impl Fn(usize) -> bool,
     ) {
+        let mut waivers = self.standing.over(request.subject());
         for (number, Finding { rule, path, message }) in findings.into_iter().enumerate() {
             let effect = applied.effect.filter(|_| !is_tolerated(number));
             let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.bound.name));
             // What is tolerated anyway is no use of an Exemption.
-            let exemption = self
-                .standing
-                .waiver(&policy, Some(&rule), &path, request.subject())
-                .filter(|_| effect != Effect::Tolerated);
+            let exemption = waivers.waiver(&policy, &rule, &path).filter(|_| effect != Effect::Tolerated);
             if exemption.is_some() {
                 effect = Effect::Waived;
             } else if effect == Effect::Denied {
-                self.decision.notes.extend(self.standing.lapses(&policy, &rule, &path, request.subject()));
+                self.decision.notes.extend(waivers.lapses(&policy, &rule, &path));
             }
             if self.pipeline.is_trial && matches!(effect, Effect::Denied | Effect::Warned) {
-                self.decision.culprits.push(Culprits::of(&policy, &rule, &path, request.subject()));
+                self.decision.culprits.extend(waivers.culprits(&policy, &rule, &path));
             }
             self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
         }

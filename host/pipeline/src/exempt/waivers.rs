@@ -33,20 +33,9 @@ impl Standing<'_> {
         Waivers { standing: self, object, containers: Containers::of(object), blamed: HashMap::new() }
     }
 
-    /// What lets off one finding. With no rule, that is the policy's own failure.
+    /// What lets off a single finding. With no rule, that is the policy's own failure.
     pub fn waiver(&self, policy: &str, rule: Option<&str>, path: &str, object: Node<'_>) -> Option<Arc<Waiver>> {
         self.over(object).find(policy, rule, path)
-    }
-
-    pub fn lapses(&self, policy: &str, rule: &str, path: &str, object: Node<'_>) -> Vec<String> {
-        self.over(object).lapses(policy, rule, path)
-    }
-}
-
-impl Culprits {
-    pub(crate) fn of(policy: &Arc<str>, rule: &str, path: &str, object: Node<'_>) -> Self {
-        let none = || Self { policy: Arc::clone(policy), rule: rule.to_owned(), containers: Vec::new() };
-        Standing::default().over(object).culprits(policy, rule, path).unwrap_or_else(none)
     }
 }
 
