@@ -251,7 +251,7 @@ pub(super) fn of_phase(
             "matchPolicy": "Equivalent",
             "namespaceSelector": selector,
             "objectSelector": {},
-            "sideEffects": "None",
+            "sideEffects": if hook == Hook::Validate { "NoneOnDryRun" } else { "None" },
             "timeoutSeconds": options.webhook_timeout.as_secs(),
             "admissionReviewVersions": ["v1"],
         });

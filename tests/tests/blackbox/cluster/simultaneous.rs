@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use stile_tests::cluster::{Api, Cluster, Installation, OWN_NAMESPACE, Replica};
+use stile_tests::cluster::{Api, Cluster, Installation, OWN_NAMESPACE, Replica, webhook_configurations};
 use stile_tests::objects::{
     bare, builtin, create, in_namespace, ingress, label_policy, labelled, merged, pod, update, with_request, with_spec,
 };
@@ -111,6 +111,8 @@ fn other_policies_and_dry_runs_write_nothing(cluster: &Cluster, stile: &Installa
     cluster.assert_allows(&ingress("tried-too", "tried.example.com"));
     assert!(cluster.create(INGRESSES, &rival).is_err());
     assert_mentions(&ledger(cluster).unwrap_err(), &["404"]);
+    let validating = cluster.read(&webhook_configurations()[1]).unwrap();
+    assert_eq!(validating["webhooks"][0]["sideEffects"], "NoneOnDryRun");
 }
 
 fn one_of_twenty_ingresses_gets_the_host(cluster: &Cluster, replicas: &[Replica; 2]) {
