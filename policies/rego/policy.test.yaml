@@ -15,7 +15,7 @@ cases:
     object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {team: a, tier: b}}}
     expect: {verdict: allowed, violations: []}
   - name: reports each msg
-    object: &plain {apiVersion: v1, kind: ConfigMap, metadata: {name: a, creationTimestamp: null}, data: {a: "1", b: "2"}}
+    object: &plain {apiVersion: v1, kind: ConfigMap, metadata: {name: a, newerField: null}, data: {a: "1", b: "2"}}
     expect: {verdict: denied, violations: [{rule: violation, message: 'add {"team", "tier"}'}]}
   - name: reads Rego v1 and libraries
     settings:
@@ -47,7 +47,7 @@ cases:
         second([_, y]) = y
         itself(x) = x
         violation[{"msg": "all seen"}] {
-          thing.metadata.creationTimestamp == null
+          thing.metadata.newerField == null
           review := object.get(input, "review", {})
           review.oldObject == null
           itself(review.kind).version == "v1"

@@ -34,7 +34,7 @@ pub(crate) async fn refusals(
     let submission =
         Submission { object: pod.root(), old_object: None, namespace: Some(workload.namespace()), requester };
     let request = Request::submit(&submission).map_err(|error| format!("the pod set {}: {error}", pod_set.name))?;
-    let decision = pipeline.review(&request, Phase::Both, Some(deadline)).await;
+    let decision = pipeline.review(&request.undecoded(), Phase::Both, Some(deadline)).await;
 
     // A rule that looks at other objects, such as a quota, may well pass later, and a rejection is for good.
     let may_pass = |found: &&Violation| {

@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use futures::future::BoxFuture;
 use serde_json::json;
 use stile_object::kinds;
-use stile_object::schema::Schemas;
+use stile_object::schema::{Schemas, decode};
 use stile_values::{Doc, Edit, Node, apply};
 
 use crate::objects::{Collection, Query};
@@ -73,6 +73,7 @@ pub struct FileContext {
     catalog: Arc<Catalog>,
     objects: Objects,
     generated_names: Arc<AtomicUsize>,
+    decodes: bool,
 }
 
 fn group_and_kind(object: Node<'_>) -> (&str, &str) {
@@ -106,6 +107,16 @@ impl FileContext {
         objects.for_each(|object| self.store(object, default_namespace));
     }
 
+    /// Has lookups find objects as an API server would have stored them: those so far, and those to come.
+    pub fn decode_objects(&mut self) {
+        self.decodes = true;
+        for objects in self.objects.0.read().unwrap_or_else(PoisonError::into_inner).values() {
+            for (key, object) in objects.entries() {
+                objects.insert(key, Arc::new(decode::stored(object.root(), &self.schemas)));
+            }
+        }
+    }
+
     /// Lets lookups find an object, with the name, namespace and label that the API server would give it.
     pub fn store(&self, object: Node<'_>, default_namespace: &str) {
         let name = object.str_at("/metadata/name").filter(|name| !name.is_empty()).map_or_else(
@@ -123,6 +134,7 @@ impl FileContext {
                 .then(|| Edit::set("/metadata/labels/kubernetes.io~1metadata.name", json!(name))),
         );
         let stored = apply(object, &edits).unwrap_or_else(|_| object.to_doc());
+        let stored = if self.decodes { decode::stored(stored.root(), &self.schemas) } else { stored };
         let mut kinds = self.objects.0.write().unwrap_or_else(PoisonError::into_inner);
         kinds
             .entry((kind.0.into(), kind.1.into()))

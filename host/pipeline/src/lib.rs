@@ -9,6 +9,7 @@ mod catalog;
 mod conditional;
 mod context;
 mod decision;
+mod decoding;
 mod exempt;
 mod grant;
 mod images;
@@ -78,7 +79,7 @@ pub struct Pipeline {
     context: Arc<dyn Context>,
     exempting: Exempting,
     is_trial: bool,
-    takes_pods_as_written: bool,
+    is_as_written: bool,
     reads_namespaces: bool,
     /// The Pod policies that go by labels.
     selecting_pods: Vec<Bound>,
@@ -93,7 +94,7 @@ impl Pipeline {
         Self {
             exempting: Exempting::default(),
             is_trial: false,
-            takes_pods_as_written: false,
+            is_as_written: false,
             guarded_keys: markers::guarded_keys(policies.all()),
             selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.all().iter().any(Bound::reads_namespaces),
@@ -114,10 +115,10 @@ impl Pipeline {
         Self { exempting, ..self }
     }
 
-    /// Gives Pods none of the API server's defaults, as other projects' test tools do not.
+    /// Judges objects without the API server's decoding and defaults, as other projects' test tools do.
     #[must_use]
-    pub fn taking_pods_as_written(self) -> Self {
-        Self { takes_pods_as_written: true, ..self }
+    pub fn as_written(self) -> Self {
+        Self { is_as_written: true, ..self }
     }
 
     pub fn exempting(&self) -> &Exempting {
@@ -183,9 +184,15 @@ impl Pipeline {
         }
         if phase == Phase::Stored {
             let yes = stile_values::Doc::from(serde_json::Value::Bool(true));
-            return review.decide(&request.clone().with_extras(&[("stored", yes.root())]), phase).await;
+            let mut stored = request.clone().with_extras(&[("stored", yes.root())]);
+            // Even if it comes from a file, it has been through an API server.
+            Arc::make_mut(&mut stored.head).is_undecoded = false;
+            return review.decide(&stored, phase).await;
         }
-        review.decide(request, phase).await
+        let Some(decoded) = self.decoded(request) else { return review.decide(request, phase).await };
+        let mut decision = review.decide(&decoded, phase).await;
+        decoding::restate(&mut decision, request, &decoded);
+        decision
     }
 
     pub fn bypasses(&self, namespace: &str) -> bool {

@@ -6,7 +6,8 @@ use stile_api::Hook;
 use stile_object::Request;
 use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
 
-use crate::review::{Applied, Review, Subject, with_pod_defaults};
+use crate::decoding::replay;
+use crate::review::{Applied, Review, Subject};
 use crate::{Effect, Failure, FailureKind, MUTATION_RULE, Mutation, Violation, grant_in, immutable};
 
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
@@ -23,7 +24,7 @@ impl Review<'_> {
         let Some(object) = submitted.object.as_ref().filter(|_| !selected.is_empty()) else { return submitted.clone() };
         // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each
         // change is made a second time, to the object as it came.
-        let mut seen = with_pod_defaults(submitted);
+        let mut seen = self.pipeline.with_pod_defaults(submitted);
         let mut undefaulted =
             seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
         let is_built = matches!(subject, Subject::BuiltPod { .. });
@@ -62,7 +63,7 @@ impl Review<'_> {
                 Ok(Some(Change { object, mut patch })) => {
                     seen = seen.with_object(Arc::new(object));
                     if let Some(before) = &mut undefaulted {
-                        let after = replay(before.root(), patch);
+                        let after = replay(before.root(), &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
                         patch = diff(before.root(), after.root());
                         *before = Arc::new(after);
                     }
@@ -149,12 +150,4 @@ impl Review<'_> {
             exemption: None,
         });
     }
-}
-
-/// Makes the changes of `patch` to an object that lacks some defaults. Removing one is no change.
-fn replay(object: Node<'_>, patch: Vec<PatchOp>) -> Doc {
-    let edits: Vec<Edit> = patch.into_iter().map(Edit::from).collect();
-    apply(object, &edits).unwrap_or_else(|_| {
-        edits.chunks(1).fold(object.to_doc(), |object, edit| apply(object.root(), edit).unwrap_or(object))
-    })
 }

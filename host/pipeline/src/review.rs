@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use stile_api::{Hook, Mode, OnError};
-use stile_object::{Request, pod};
-use stile_values::{Doc, Node, diff};
+use stile_object::Request;
+use stile_values::{Node, diff};
 
 use crate::assume::Validators;
 use crate::exempt::{Standing, Trust};
@@ -92,7 +92,10 @@ impl<'p> Review<'p> {
         if phase != Phase::Mutate {
             let first = self.decision.violations.len();
             let is_converted = phase == Phase::Validate && self.take_as_converted(&submitted.head);
-            let judged = self.with_pod_defaults(&mutated);
+            let judged = self.pipeline.for_validators(submitted, &mutated);
+            if let Some(own) = self.lineage.first_mut().filter(|_| submitted.name().is_none()) {
+                *own = WorkloadRef::of(&judged);
+            }
             // Only the validating webhook sees an object as it will be stored.
             let order = if phase == Phase::Validate { self.pipeline.order_of(&judged) } else { None };
             self.validators = Validators::outside(order.as_ref());
@@ -100,8 +103,8 @@ impl<'p> Review<'p> {
             self.validators = Validators::default();
             if !is_converted {
                 self.validate_converted(&judged, subject, phase == Phase::Validate).await;
-                self.guard_revision(&mutated);
-                self.judge_templates(&mutated).await;
+                self.guard_revision(&judged);
+                self.judge_templates(&judged).await;
             }
             if let Some(order) = &order {
                 self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
@@ -150,10 +153,6 @@ impl<'p> Review<'p> {
             None => return Some(applied),
         }
         None
-    }
-
-    pub fn with_pod_defaults(&self, request: &Request) -> Request {
-        if self.pipeline.takes_pods_as_written { request.clone() } else { with_pod_defaults(request) }
     }
 
     pub fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {
@@ -231,19 +230,6 @@ impl<'p> Review<'p> {
 
 fn cut_off() -> Outcome {
     Failure::new(FailureKind::Deadline, "it was cut off, to answer within the request's timeout").into()
-}
-
-/// A Pod from the API server has its defaults already; one from a file, a template or a mutator may not.
-pub(crate) fn with_pod_defaults(request: &Request) -> Request {
-    let defaulted = |object: &Option<Arc<Doc>>| {
-        let pod = object.as_ref().filter(|_| request.head.is("", "Pod"));
-        pod.and_then(|pod| pod::with_defaults(pod.root())).map(Arc::new).or_else(|| object.clone())
-    };
-    Request {
-        head: Arc::clone(&request.head),
-        object: defaulted(&request.object),
-        old_object: defaulted(&request.old_object),
-    }
 }
 
 fn drop_repeats<T: Eq + Hash>(entries: &mut Vec<T>) {

@@ -2,16 +2,31 @@
 
 use stile_api::{Existing, Mode, PodTemplates, PolicySpec};
 use stile_object::Request;
-use stile_values::Node;
+use stile_object::workload::Template;
+use stile_values::{Edit, Node, apply};
 
-use crate::Effect;
 use crate::paths::{Lookup, Origins};
 use crate::review::{Review, Subject};
+use crate::{Effect, Pipeline};
+
+impl Pipeline {
+    /// The request that mutators would get for a Pod of one of a workload's templates.
+    pub(crate) fn creation_of_pod(&self, workload: &Request, template: &Template<'_>) -> Request {
+        let (head, name) = (&workload.head, workload.display_name());
+        let mut pod = template.build_pod(workload.subject(), name, &head.namespace);
+        // Other controllers leave the name to the API server.
+        if head.is("apps", "StatefulSet") {
+            let first = Edit::set("/metadata/name", serde_json::Value::from(format!("{name}-0")));
+            pod = apply(pod.root(), &[first]).unwrap_or(pod);
+        }
+        let built = workload.creation_of_pod(pod);
+        self.decoded(&built).unwrap_or(built)
+    }
+}
 
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
     pub(crate) async fn judge_templates(&mut self, request: &Request) {
-        let (head, workload) = (&request.head, request.subject());
         let mut old = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
         for template in self.pipeline.templates_written_by(request) {
             let grant = self.admit_grant(request, &template);
@@ -19,13 +34,13 @@ impl Review<'_> {
             self.note_misplaced(request, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
-            let built = request.creation_of_pod(template.build_pod(workload, request.display_name(), &head.namespace));
+            let built = self.pipeline.creation_of_pod(request, &template);
             let built =
                 built.with_extras(&[("template", template.node), ("oldTemplate", old_template.unwrap_or(Node::NULL))]);
 
             let first = self.decision.violations.len();
             let mutated = self.mutate(&built, subject).await;
-            self.validate(&self.with_pod_defaults(&mutated), subject).await;
+            self.validate(&self.pipeline.for_validators(&built, &mutated), subject).await;
 
             let found = &mut self.decision.violations[first..];
             Origins::new(built.subject(), mutated.subject()).trace(found);

@@ -40,8 +40,7 @@ impl Pipeline {
             review.identify(&mutated).await;
             let grant = review.admit_grant(&mutated, &template);
             review.standing = review.standing(&mutated, grant.as_ref());
-            let pod = template.build_pod(mutated.subject(), mutated.display_name(), &mutated.head.namespace);
-            let built = mutated.creation_of_pod(pod);
+            let built = self.creation_of_pod(&mutated, &template);
             review.mutate(&built, Subject::Object(&Update::of(&built))).await;
             stages.push(self.stage(Some(template.path), built, &review.decision.mutations, decision));
         }

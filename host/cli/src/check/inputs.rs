@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use stile_object::manifest::{self, Manifest};
+use stile_object::schema::decode;
 use stile_object::workload::Workloads;
 use stile_object::{Head, Request, Requester, Submission, kinds};
 use stile_pipeline::{Context, FileContext};
@@ -53,8 +54,17 @@ impl Inputs {
 
 /// Where a document is, for a message about the document itself.
 pub fn place(manifest: &Manifest) -> String {
+    place_on(manifest, manifest.line)
+}
+
+/// Where a field is, or its nearest parent if it is missing.
+pub fn place_at(manifest: &Manifest, path: &str) -> String {
+    place_on(manifest, manifest.line_of(path))
+}
+
+fn place_on(manifest: &Manifest, line: usize) -> String {
     let origin = manifest.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
-    format!("{}:{}{origin}", manifest.source, manifest.line)
+    format!("{}:{line}{origin}", manifest.source)
 }
 
 /// Group, kind, namespace and name.
@@ -108,7 +118,8 @@ impl<'a> Submitter<'a> {
             old_object: self.identity(object).and_then(|identity| self.old.get(&identity).copied()),
             namespace: self.context.namespace_of(object, self.namespace),
             requester: &self.requester,
-        })?;
+        })?
+        .undecoded();
         self.refuse_misspelt_kind(&request.head)?;
         Ok(self.context.catalog().with_true_plural(request))
     }
@@ -120,22 +131,13 @@ impl<'a> Submitter<'a> {
             kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
             "{kind:?} is not the name of a kind"
         );
-        // A custom group has a dot, and may have kinds of these names of its own.
-        let workloads = self.workloads.kinds().iter().map(|known| (&*known.group, &*known.kind));
-        let lookalikes = [("", "Pod"), ("", "Secret")].into_iter().chain(workloads).filter(|(known_group, known)| {
-            known.eq_ignore_ascii_case(kind)
-                && (known_group == group || !(group.contains('.') || known_group.contains('.')))
-        });
-        let lookalikes: Vec<(&str, &str)> = lookalikes.collect();
-        match lookalikes.first().filter(|_| !lookalikes.contains(&(group, kind))) {
-            Some((known_group, known)) => {
-                let version = format!("{known_group}/v1");
-                anyhow::bail!(
-                    "there is no kind {kind} in {}; write {known} and {}",
-                    head.api_version(),
-                    version.trim_start_matches('/')
-                )
-            }
+        let api_version = head.api_version();
+        if let Some((known_version, known)) = decode::intended_kind(&api_version, kind, &self.context.schemas()) {
+            anyhow::bail!("there is no kind {kind} in {api_version}; write {known} and {known_version}");
+        }
+        let mut workloads = self.workloads.kinds().iter().filter(|_| self.workloads.get(group, kind).is_none());
+        match workloads.find(|known| known.group == *group && known.kind.eq_ignore_ascii_case(kind)) {
+            Some(known) => anyhow::bail!("there is no kind {kind} in {api_version}; write {}", known.kind),
             None => Ok(()),
         }
     }

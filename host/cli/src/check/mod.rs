@@ -2,6 +2,7 @@
 
 pub mod inputs;
 mod mismatches;
+mod mistakes;
 pub mod report;
 pub mod reserved;
 pub mod verdict;
@@ -22,6 +23,7 @@ use stile_pipeline::{Phase, Pipeline};
 use crate::load::{Resources, Sources};
 use crate::suggest::Suggestions;
 use inputs::{Inputs, Submitter};
+use mistakes::Mistakes;
 use report::{Format, Report};
 use verdict::Verdict;
 use workloads::Gates;
@@ -44,6 +46,10 @@ pub struct Args {
     /// A file or folder of the objects as they are now, which makes their check an UPDATE; may be repeated
     #[arg(long, value_name = "PATH")]
     old: Vec<PathBuf>,
+
+    /// Judge objects without the API server's decoding and defaults
+    #[arg(long)]
+    as_written: bool,
 
     /// Exit with 0, not 2, when the inputs hold no object
     #[arg(long)]
@@ -121,11 +127,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut context = args.sources.read_context(&args.namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &args.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
+    if !args.as_written {
+        context.decode_objects();
+    }
     let context = Arc::new(context);
     let (resources, now) = (Resources::read_or_default(&args.sources.config)?, args.report.now());
     let mut gates = Gates::load(&resources, &args.sources.registry, Arc::clone(&context), now)?;
     let declared = resources.policies.clone();
     let pipeline = args.sources.pipeline_of(resources, Arc::clone(&context), now).await?;
+    let pipeline = if args.as_written { pipeline.as_written() } else { pipeline };
 
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
@@ -138,6 +148,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
+                let mistakes =
+                    if args.as_written { Mistakes::default() } else { Mistakes::find(manifest, &request, &pipeline) };
+                if !mistakes.problems.is_empty() {
+                    report.problems.extend(mistakes.problems);
+                    continue;
+                }
                 let mut verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
                 if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
                     report.problems.push(format!("{}: {problem}", inputs::place(manifest)));
@@ -154,6 +170,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 {
                     context.store(object.root(), &verdict.request.head.namespace);
                 }
+                mistakes.add_to(&mut verdict.decision);
                 report.add(&verdict)?;
             }
             Err(error) => report.problems.push(format!("{}: {error}", inputs::place(manifest))),

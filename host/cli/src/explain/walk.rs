@@ -23,6 +23,7 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
     let mut context = args.sources.read_context(namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
+    context.decode_objects();
     let context = Arc::new(context);
     let pipeline = args.sources.pipeline(Arc::clone(&context), now).await?;
     let requester = args.requester.requester();

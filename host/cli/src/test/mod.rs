@@ -37,6 +37,10 @@ pub struct Args {
     #[command(flatten)]
     registry: RegistryArgs,
 
+    /// Judge objects without the API server's decoding and defaults, as gator's and Kyverno's suites always are
+    #[arg(long)]
+    as_written: bool,
+
     /// Run again whenever a suite, a file that it names or its module changes
     #[arg(long)]
     watch: bool,
@@ -103,7 +107,7 @@ async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> a
                             checks::run(&suite, &loader, &sources, &context, used).await
                         }
                         root if kyverno::is_suite(root) => kyverno::run(&suite, &loader, &context, used).await,
-                        _ => run::run(&suite, &loader, &context, used).await,
+                        _ => run::run(&suite, &loader, &context, args.as_written, used).await,
                     };
                     outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
                 }

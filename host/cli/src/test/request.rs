@@ -68,5 +68,5 @@ pub fn build(
         fields["subResource"] = json!(subresource);
         fields["requestSubResource"] = json!(subresource);
     }
-    Request::read(Doc::from(fields).root()).map_err(|error| refuse(&error.to_string()))
+    Request::read(Doc::from(fields).root()).map(Request::undecoded).map_err(|error| refuse(&error.to_string()))
 }

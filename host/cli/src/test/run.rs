@@ -19,6 +19,7 @@ pub async fn run(
     suite: &Manifest,
     loader: &Loader,
     context: &FileContext,
+    as_written: bool,
     used: &mut Vec<PathBuf>,
 ) -> Result<Vec<Outcome>, Invalid> {
     let folder = Path::new(&suite.source).with_file_name("");
@@ -42,6 +43,9 @@ pub async fn run(
         let mut context = context.clone();
         context.add_existing(existing.iter().map(Doc::root), "default");
         let request = request::build(case, &at, object, old, &mut context)?;
+        if !as_written {
+            context.decode_objects();
+        }
         let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
         let spec = Arc::new(PolicySpec { settings, ..spec.clone() });
         let configured = block_in_place(|| module.configure(name.into(), None, spec));
@@ -55,6 +59,7 @@ pub async fn run(
                     Exempting { exemptions: exemptions.clone(), keys: GrantKeys::for_preview(), now: case.now };
                 let pipeline =
                     Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context)).with_exempting(exempting);
+                let pipeline = if as_written { pipeline.as_written() } else { pipeline };
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);
                 judge::mismatches(&case.expect, wanted.as_ref(), &request, &decision)

@@ -5,7 +5,7 @@ use stile_object::Request;
 use stile_object::workload::Template;
 use stile_values::Node;
 
-use super::template::{GRANT_PATH, differ_only_in_grant, differ_only_in_placement, digest_of, grant_in};
+use super::template::{GRANT_PATH, differ_only_in_grant, differ_only_in_placement, grant_in, has_digest};
 use super::{GRANT_ANNOTATION, Grant};
 use crate::WorkloadRef;
 use crate::exempt::{Trust, is_kubernetes};
@@ -89,7 +89,7 @@ impl Review<'_> {
 
     /// Whether a controller has taken `template` from the workload that `grant` was issued for.
     fn is_copy(&self, grant: &Grant, request: &Request, template: &Template<'_>) -> bool {
-        let is_exact = grant.template == digest_of(request.subject(), template.node);
+        let is_exact = has_digest(request, template.node, &grant.template);
         let Some(owner) = self.lineage.get(1) else { return is_exact };
         if owner.is_of_kind(&grant.workload) {
             // Another webhook may change a copy, but a Deployment would disown a ReplicaSet that stayed changed.
@@ -122,7 +122,7 @@ impl Review<'_> {
         };
         has_name
             && request.head.is(&grant.workload.group, &grant.workload.kind)
-            && grant.template == digest_of(request.subject(), template.node)
+            && has_digest(request, template.node, &grant.template)
     }
 }
 

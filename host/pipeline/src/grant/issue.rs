@@ -105,7 +105,7 @@ impl Review<'_> {
             namespace: head.namespace.clone(),
             workload: WorkloadRef::of(request),
             is_generated: request.name().is_none(),
-            template: digest_of(request.subject(), template),
+            template: digest_of(request, template),
         };
         let text = grant.sign(&self.pipeline.exempting.keys);
         if text.is_none() {

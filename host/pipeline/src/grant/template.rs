@@ -2,7 +2,8 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{SHA256, digest};
-use stile_values::{Builder, Doc, Kind, Node, Quantity, diff, pointer};
+use stile_object::Request;
+use stile_values::{Builder, Doc, Edit, Kind, Node, Quantity, apply, diff, pointer};
 
 use super::GRANT_ANNOTATION;
 use super::defaults::is_implied;
@@ -25,7 +26,34 @@ pub fn grant_in(template: Node<'_>) -> Option<&str> {
     template.get("metadata")?.get("annotations")?.get(GRANT_ANNOTATION)?.as_str()
 }
 
-pub(super) fn digest_of(workload: Node<'_>, template: Node<'_>) -> String {
+/// What decoding gives every PodSpec. A cluster's grant binds these, and one that was issued for a file does not.
+const SPEC_DEFAULTS: [(&str, &str); 5] = [
+    ("/spec/dnsPolicy", r#""ClusterFirst""#),
+    ("/spec/restartPolicy", r#""Always""#),
+    ("/spec/schedulerName", r#""default-scheduler""#),
+    ("/spec/securityContext", "{}"),
+    ("/spec/terminationGracePeriodSeconds", "30"),
+];
+
+/// The digest that a new grant gets.
+pub(super) fn digest_of(request: &Request, template: Node<'_>) -> String {
+    if !request.head.is_undecoded {
+        return digest_as_given(request.subject(), template);
+    }
+    let defaults =
+        SPEC_DEFAULTS.iter().filter(|(path, json)| template.at(path).is_some_and(|at| at.to_json() == *json));
+    let removals: Vec<Edit> = defaults.map(|(path, _)| Edit::Remove { path: (*path).into() }).collect();
+    let written = apply(template, &removals).ok();
+    digest_as_given(request.subject(), written.as_ref().map_or(template, Doc::root))
+}
+
+/// A file may hold a cluster's grant, or one that was issued for the file.
+pub(super) fn has_digest(request: &Request, template: Node<'_>, digest: &str) -> bool {
+    digest == digest_as_given(request.subject(), template)
+        || (request.head.is_undecoded && digest == digest_of(request, template))
+}
+
+fn digest_as_given(workload: Node<'_>, template: Node<'_>) -> String {
     let mut json = canonical(template, &CONTROLLER_LABELS, &[GRANT_ANNOTATION, RESTARTED_AT]).to_string();
     // A StatefulSet's claims take the place of the template's volumes of the same names.
     let claims = workload.at("/spec/volumeClaimTemplates").unwrap_or(Node::NULL).items();

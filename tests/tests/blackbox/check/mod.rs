@@ -1,5 +1,6 @@
 //! `stile check`.
 
+mod decoding;
 mod examples;
 mod flags;
 mod inputs;

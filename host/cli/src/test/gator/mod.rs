@@ -107,8 +107,7 @@ impl Runner<'_> {
         let mut context = self.context.clone();
         context.add_existing(inventory.iter().map(|object| object.doc.root()), "");
         let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
-        let pipeline =
-            Pipeline::new(policies.for_request(&request), config, Arc::new(context)).taking_pods_as_written();
+        let pipeline = Pipeline::new(policies.for_request(&request), config, Arc::new(context)).as_written();
         let decision = pipeline.review(&request, Phase::Validate, None).await;
 
         // gator counts a policy's error as a violation, which would let a broken policy pass for a strict one.

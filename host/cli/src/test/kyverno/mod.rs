@@ -51,7 +51,7 @@ pub async fn run(
         let exempting = Exempting { exemptions: policies.exemptions(), keys: GrantKeys::for_preview(), now: None };
         let pipeline = Pipeline::new(policies.named_by(expected).map_err(refuse)?, config, context.clone())
             .with_exempting(exempting)
-            .taking_pods_as_written();
+            .as_written();
         for object in scene.objects_of(expected).map_err(refuse)? {
             let request = scene.request(object, expected, &context).map_err(refuse)?;
             let decision = pipeline.review(&request, Phase::Validate, None).await;

@@ -1,5 +1,7 @@
 //! `stile check` on a workload's file says what the webhook says of the Pod that a controller makes.
 
+mod decoding;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
