@@ -82,6 +82,11 @@ impl<'a> Changes<'a> {
         compared
     }
 
+    /// Whether the UPDATE leaves the object as it is.
+    pub fn are_none(&mut self) -> bool {
+        self.at("", true).is_ok_and(|changes| changes.is_empty()) && self.at(FINALIZERS, true).is_ok()
+    }
+
     /// None for a change that does not count.
     fn classify(&self, place: String, read: &str) -> Result<Option<Change>, String> {
         let is_in = |field: &str| pointer::below(&place, field).is_some();

@@ -152,7 +152,7 @@ impl Comparison<'_, '_> {
             .or_else(|| stored.alike(finding).next().filter(|_| is_scaled))
             .or_else(|| self.missing_parent(&stored, finding));
         let Some(before) = before else { return Age::New };
-        if rests_on.has_requester()
+        if (rests_on.has_requester() && !self.changes.are_none())
             || rests_on.reads_more_of_the_request_than(&stored.findings.reads.dependencies(before))
         {
             return Age::New;
