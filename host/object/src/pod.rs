@@ -1,5 +1,7 @@
 //! What the API server does to a Pod.
 
+use std::collections::HashSet;
+
 use stile_values::{Doc, Edit, Kind, Node, apply, pointer};
 
 /// The keys of a PodSpec that hold containers.
@@ -19,6 +21,8 @@ pub const SCHEDULING_FIELDS: [&str; 7] = [
     "tolerations",
 ];
 
+const MAX_UNINDEXED: usize = 32;
+
 /// `pod` with those of the API server's defaults that bear on a verdict; none if it has them all.
 pub fn with_defaults(pod: Node<'_>) -> Option<Doc> {
     let spec = pod.get("spec")?;
@@ -28,8 +32,11 @@ pub fn with_defaults(pod: Node<'_>) -> Option<Doc> {
         for (index, container) in items(spec, list) {
             let resources = container.get("resources").unwrap_or(Node::NULL);
             let requests = resources.get("requests").unwrap_or(Node::NULL);
+            // A few are quicker to walk than to hash.
+            let is_long = requests.entries().nth(MAX_UNINDEXED).is_some();
+            let names: Option<HashSet<&str>> = is_long.then(|| requests.entries().map(|(name, _)| name).collect());
             for (name, limit) in resources.get("limits").unwrap_or(Node::NULL).entries() {
-                if requests.get(name).is_none() {
+                if !names.as_ref().map_or_else(|| requests.get(name).is_some(), |names| names.contains(name)) {
                     let requests = format!("/spec/{list}/{index}/resources/requests");
                     edits.push(Edit::set(pointer::join(&requests, name), limit.to_doc()));
                 }

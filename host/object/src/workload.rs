@@ -152,12 +152,16 @@ impl Template<'_> {
     }
 
     /// Where a place in the built Pod is in the workload, if the workload has it.
-    pub fn path_in_workload(&self, pod_path: &str) -> Option<String> {
-        let volume = pointer::below(pod_path, "/spec/volumes").and_then(|rest| pointer::index(rest.split('/').nth(1)?));
-        let is_claim = volume.is_some_and(|index| self.node.at(&format!("/spec/volumes/{index}")).is_none());
-        let in_template =
-            pod_path.is_empty() || ["/spec", "/metadata"].iter().any(|top| pointer::below(pod_path, top).is_some());
-        (in_template && !is_claim).then(|| format!("{}{pod_path}", self.path))
+    pub fn paths_in_workload(&self) -> impl Fn(&str) -> Option<String> {
+        let own_volumes = self.node.at("/spec/volumes").unwrap_or(Node::NULL).items().count();
+        move |pod_path: &str| {
+            let volume =
+                pointer::below(pod_path, "/spec/volumes").and_then(|rest| pointer::index(rest.split('/').nth(1)?));
+            let is_claim = volume.is_some_and(|index| index >= own_volumes);
+            let in_template =
+                pod_path.is_empty() || ["/spec", "/metadata"].iter().any(|top| pointer::below(pod_path, top).is_some());
+            (in_template && !is_claim).then(|| format!("{}{pod_path}", self.path))
+        }
     }
 }
 
@@ -210,7 +214,7 @@ mod tests {
         let pod = template.build_pod(set.root(), "db", "default");
         assert_eq!(pod.root().at("/spec/volumes/0/hostPath"), None);
         assert_eq!(pod.root().str_at("/spec/volumes/1/persistentVolumeClaim/claimName"), Some("logs-db-0"));
-        assert_eq!(template.path_in_workload("/spec/volumes/1"), None);
-        assert_eq!(template.path_in_workload("/spec/volumes/0").unwrap(), "/spec/template/spec/volumes/0");
+        assert_eq!(template.paths_in_workload()("/spec/volumes/1"), None);
+        assert_eq!(template.paths_in_workload()("/spec/volumes/0").unwrap(), "/spec/template/spec/volumes/0");
     }
 }

@@ -7,6 +7,7 @@ use stile_values::Node;
 
 use crate::Bound;
 use crate::grant::{GRANT_ANNOTATION, grant_in};
+use crate::paths::Lookup;
 use crate::review::Review;
 use crate::select::label;
 
@@ -52,10 +53,12 @@ impl Review<'_> {
     }
 
     /// Points out what was put on a workload's own metadata, where its Pods never get it.
-    pub(crate) fn note_misplaced(&mut self, request: &Request, template: &Template<'_>) {
-        let (workload, kind) = (request.subject(), &request.head.kind);
+    pub(crate) fn note_misplaced(&mut self, request: &Request, workload: &mut Lookup<'_>, template: &Template<'_>) {
+        let kind = &request.head.kind;
         let place = stile_values::pointer::field_path(&template.path);
-        if grant_in(workload).is_some() && grant_in(template.node).is_none() {
+        if workload.metadata("annotations", GRANT_ANNOTATION).and_then(Node::as_str).is_some()
+            && grant_in(template.node).is_none()
+        {
             self.decision.notes.push(format!(
                 "the annotation {GRANT_ANNOTATION} on the {kind}'s own metadata does not reach its Pods; \
                  Stile writes grants into {place} itself"
@@ -63,12 +66,14 @@ impl Review<'_> {
         }
         for bound in &self.pipeline.selecting_pods {
             let selector = &bound.spec.matching.object_selector;
-            let is_misplaced = |key: &&String| label(template.node, key).is_none() && label(workload, key).is_some();
             let keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|entry| &entry.key));
-            let Some(key) = keys.into_iter().find(is_misplaced).filter(|_| bound.reaches(request.scope())) else {
-                continue;
-            };
-            let if_moved = selector.matches(|key| label(template.node, key).or_else(|| label(workload, key)));
+            let misplaced: Vec<(&str, &str)> = keys
+                .filter(|key| label(template.node, key).is_none())
+                .filter_map(|key| Some((&**key, workload.metadata("labels", key)?.as_str().unwrap_or_default())))
+                .collect();
+            let Some((key, _)) = misplaced.first().filter(|_| bound.reaches(request.scope())) else { continue };
+            let moved = |key: &str| misplaced.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+            let if_moved = selector.matches(|key| label(template.node, key).or_else(|| moved(key)));
             if if_moved != selector.matches(|key| label(template.node, key)) {
                 self.decision.notes.push(format!(
                     "the policy {} goes by the label {key}, which on the {kind}'s own metadata does not reach its Pods; \

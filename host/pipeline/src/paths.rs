@@ -29,6 +29,11 @@ impl<'a> Lookup<'a> {
         pointer::segments(path)?.try_fold(self.root, |node, segment| self.child(node, &segment))
     }
 
+    /// The value for `key` in the root's `labels` or `annotations`.
+    pub fn metadata(&mut self, part: &str, key: &str) -> Option<Node<'a>> {
+        ["metadata", part, key].into_iter().try_fold(self.root, |map, key| self.entry(map, key))
+    }
+
     fn child(&mut self, parent: Node<'a>, segment: &str) -> Option<Node<'a>> {
         if parent.kind() != Kind::List {
             return self.entry(parent, segment);

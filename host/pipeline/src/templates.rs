@@ -24,14 +24,21 @@ impl Pipeline {
     }
 }
 
+/// After this many, other reviews get the thread, and this one can be dropped if its time is up.
+const TEMPLATES_AT_ONCE: usize = 16;
+
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
     pub(crate) async fn judge_templates(&mut self, request: &Request) {
         let mut old = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
-        for template in self.pipeline.templates_written_by(request) {
+        let mut indexed = Lookup::new(request.subject());
+        for (template, count) in self.pipeline.templates_written_by(request).into_iter().zip(1_usize..) {
+            if count.is_multiple_of(TEMPLATES_AT_ONCE) {
+                tokio::task::yield_now().await;
+            }
             let grant = self.admit_grant(request, &template);
             self.standing = self.standing(request, grant.as_ref());
-            self.note_misplaced(request, &template);
+            self.note_misplaced(request, &mut indexed, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
             let built = self.pipeline.creation_of_pod(request, &template);
@@ -44,8 +51,9 @@ impl Review<'_> {
 
             let found = &mut self.decision.violations[first..];
             Origins::new(built.subject(), mutated.subject()).trace(found);
+            let in_workload = template.paths_in_workload();
             for violation in found {
-                violation.path = violation.path.as_deref().and_then(|path| template.path_in_workload(path));
+                violation.path = violation.path.as_deref().and_then(&in_workload);
             }
         }
     }

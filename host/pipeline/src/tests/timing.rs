@@ -31,3 +31,14 @@ async fn a_stuck_warn_mutator_leaves_time_for_those_that_enforce() {
     assert_eq!((decision.errors[0].kind, effects(&decision)), (FailureKind::Deadline, vec!["warned"]));
     assert_eq!(decision.patch.len(), 1);
 }
+
+#[test]
+fn a_workload_with_many_templates_can_be_dropped_half_way() {
+    let job = json!({"template": {"spec": {"template": {"spec": pod("a")["spec"]}}}});
+    let set = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": {"name": "train"},
+        "spec": {"replicatedJobs": vec![job; 100]}});
+    let (pipeline, request) = (pipeline(vec![refuse_all("all", json!({}))]), create(&set));
+    let review = || pipeline.review(&request, Phase::Validate, None);
+    assert!(futures::FutureExt::now_or_never(review()).is_none());
+    assert_eq!(futures::executor::block_on(review()).runs.len(), 100);
+}
