@@ -4,6 +4,7 @@ use http::Request;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use stile_api::{GROUP, LAST_APPLIED};
+use stile_object::stored::UNREADABLE;
 pub(crate) use stile_pipeline::key_of;
 use stile_values::{Builder, Doc, Node};
 
@@ -11,8 +12,6 @@ use crate::api::{Api, Error, escape};
 use crate::discovery::ApiResource;
 
 const PAGE_SIZE: usize = 250;
-/// In place of the rest of an object that is past Stile's limits, this field says why.
-pub(crate) const UNREADABLE: &str = "stile.dev/unreadable";
 
 /// Some objects of one kind.
 #[derive(Clone)]

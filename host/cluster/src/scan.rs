@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use stile_api::{Operation, PodTemplates};
+use stile_object::stored::UNREADABLE;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Bound, Catalog, Pipeline};
 use stile_values::{Doc, Node};
@@ -11,7 +12,7 @@ use stile_values::{Doc, Node};
 use crate::ClusterContext;
 use crate::api::{Api, Error};
 use crate::discovery::ApiResource;
-use crate::listing::{Selection, UNREADABLE, key_of, page};
+use crate::listing::{Selection, key_of, page};
 
 /// It holds one page at a time.
 pub struct Scan<'a> {

@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 use stile_api::{Expiry, ResourceKind, Status};
+use stile_object::stored::{Condition, EXPIRES_SOON, Outcome, Stored};
 use stile_object::text::one_line;
 use stile_pipeline::{Catalog, Cause, Mismatches};
 use tokio::sync::watch;
 
 use crate::api::{Api, Error};
-use crate::resources::{Stored, StoredResources, api_resource};
+use crate::resources::{StoredResources, api_resource};
 use crate::trouble::Trouble;
 use crate::{Replica, Serving};
 
@@ -21,35 +22,13 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
 /// Long enough for the watch to show this pass's writes to the next.
 const PAUSE: Duration = Duration::from_millis(100);
-pub const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(2);
 
-/// What became of one version of a resource.
-pub struct Outcome {
-    pub resource: Stored,
-    pub condition: Condition,
-}
-
-#[derive(Clone)]
-pub enum Condition {
-    Loading,
-    /// A policy has the digest of its module.
-    Loaded {
-        digest: Option<String>,
-    },
-    /// An Exemption that is applied, until it expires.
-    Until(Expiry),
-    Invalid(String),
-    LoadFailed(String),
-}
-
-impl Condition {
-    fn time_to_next_change(&self) -> Duration {
-        let Self::Until(Expiry::At(end)) = self else { return Duration::MAX };
-        let left = Timestamp::now().duration_until(*end);
-        [left - EXPIRES_SOON, left].into_iter().find_map(|wait| wait.try_into().ok()).unwrap_or(Duration::MAX)
-    }
+fn time_to_next_change(condition: &Condition) -> Duration {
+    let Condition::Until(Expiry::At(end)) = condition else { return Duration::MAX };
+    let left = Timestamp::now().duration_until(*end);
+    [left - EXPIRES_SOON, left].into_iter().find_map(|wait| wait.try_into().ok()).unwrap_or(Duration::MAX)
 }
 
 /// What serves, and why the webhook configurations do not cover it, if they do not.
@@ -70,7 +49,7 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
             let mismatches = &reviewed.insert(review).found;
             let shared = Shared { bypassed: bypassed.collect(), unregistered, mismatches };
             for outcome in &serving.outcomes {
-                wait = wait.min(outcome.condition.time_to_next_change());
+                wait = wait.min(time_to_next_change(&outcome.condition));
                 result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
             }
         }

@@ -6,6 +6,7 @@ pub mod pod;
 pub mod recovery;
 mod request;
 pub mod schema;
+pub mod stored;
 pub mod text;
 pub mod workload;
 

@@ -5,8 +5,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
-use stile_cluster::{EXPIRES_SOON, Stored};
 use stile_object::Request;
+use stile_object::stored::{EXPIRES_SOON, Stored};
 use stile_pipeline::{Exemption, GrantedExemption, WorkloadRef};
 
 #[derive(Default, Serialize)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stile_api::{ConfigSpec, KindPattern, ModuleRef};
-use stile_cluster::Condition;
+use stile_object::stored::Condition;
 use stile_pipeline::{Bound, Broken, Context, Exempting, Pipeline, Policy};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Expiry, Glob, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, team};
-use stile_cluster::{Condition, Outcome, Stored};
+use stile_object::stored::{Condition, Outcome, Stored};
 use stile_object::text::printable;
 use stile_pipeline::{Exemption, check_exemption};
 

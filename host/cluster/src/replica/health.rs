@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use stile_api::ResourceKind;
+use stile_object::stored::{Condition, Outcome};
 use stile_pipeline::Pipeline;
 
 use super::Replica;
-use crate::{Condition, Outcome};
 
 /// For metrics.
 pub struct Health {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::{Duration, Instant};
 
 use futures::future::OptionFuture;
+use stile_object::stored::Outcome;
 use stile_pipeline::{Decision, GrantKeys, Pipeline};
 use tokio::sync::watch;
 
@@ -21,7 +22,7 @@ use crate::listing::Selection;
 use crate::usage::Usage;
 use crate::watch::Watch;
 use crate::webhooks::{self, Configurations, WebhookUrl};
-use crate::{ClusterContext, Outcome, StoredResources, reports, status};
+use crate::{ClusterContext, StoredResources, reports, status};
 
 #[derive(Clone)]
 pub struct Options {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
-use stile_cluster::{Replica, Stored};
+use stile_cluster::Replica;
 use stile_object::Request;
+use stile_object::stored::Stored;
 use stile_pipeline::{Bound, Broken, check_exemption};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
