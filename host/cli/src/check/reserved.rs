@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stile_kueue::{GROUP, State};
+use stile_gate::{GROUP, State};
 use stile_object::kinds;
 use stile_pipeline::{Context, Query};
 use stile_values::{Doc, Edit, Node, Quantity, apply};

@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::Operation;
-use stile_kueue::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Wait, Workload, depend_on_each_other};
+use stile_gate::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Wait, Workload, depend_on_each_other};
 use stile_pipeline::{Context, Effect, FileContext, Pipeline, Query, redact};
 use stile_values::{Doc, Edit, apply};
 use tokio::task::block_in_place;
@@ -25,7 +25,7 @@ pub struct Gates {
 /// What one WorkloadCheck says to a Workload.
 pub struct Checked {
     name: String,
-    verdict: stile_kueue::Verdict,
+    verdict: stile_gate::CheckResult,
 }
 
 impl Gates {
@@ -105,7 +105,7 @@ impl Gates {
         workload: &Reserved,
         waits: &[Wait],
         pipeline: &Pipeline,
-    ) -> stile_kueue::Verdict {
+    ) -> stile_gate::CheckResult {
         let context: Arc<dyn Context> = Arc::<FileContext>::clone(&self.context);
         let situation = Situation {
             workload: Workload(workload.root()),
@@ -148,7 +148,7 @@ impl Checked {
 
     /// Such as `check gpu: `, `Pending` and ` (asked again in 30s): the message`.
     pub fn headline(&self) -> [String; 3] {
-        let stile_kueue::Verdict { state, message, after, .. } = &self.verdict;
+        let stile_gate::CheckResult { state, message, after, .. } = &self.verdict;
         let verb = if *state == State::Retry { "requeued" } else { "asked again" };
         let delay = after.map(|after| format!(" ({verb} in {})", humantime::format_duration(after)));
         let colon = if message.is_empty() { "" } else { ": " };
@@ -175,7 +175,7 @@ impl Checked {
     }
 
     pub fn to_json(&self) -> Value {
-        let stile_kueue::Verdict { state, message, after, pod_set_updates, has_failed, .. } = &self.verdict;
+        let stile_gate::CheckResult { state, message, after, pod_set_updates, has_failed, .. } = &self.verdict;
         json!({
             "name": self.name,
             "state": state.as_str(),

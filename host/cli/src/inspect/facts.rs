@@ -5,7 +5,7 @@ use std::cell::Cell;
 use serde::Serialize;
 use serde_json::Value;
 use stile_api::Hook;
-use stile_kueue::GROUP;
+use stile_gate::GROUP;
 
 use crate::load::Compiled;
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use stile_api::{CheckSpec, Hook, Invalid, WorkloadCheckSpec};
-use stile_kueue::{CheckLoader, Gate};
+use stile_gate::Gate;
+use stile_kueue::CheckLoader;
 use stile_pipeline::Bound;
 
 use super::Loader;

@@ -1,7 +1,8 @@
 //! The metrics of a replica in a cluster.
 
 use stile_cluster::Health;
-use stile_kueue::{Controller, State};
+use stile_gate::State;
+use stile_kueue::Controller;
 use stile_webhook::Gauge;
 
 pub fn gauges(health: Health, kueue: &Controller) -> Vec<Gauge> {

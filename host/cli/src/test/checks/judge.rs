@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use similar::TextDiff;
-use stile_kueue::{State, Verdict};
+use stile_gate::{CheckResult, State};
 use stile_object::manifest::to_yaml;
 use stile_values::Doc;
 
@@ -13,7 +13,7 @@ use crate::check::workloads::without_secrets;
 use crate::test::judge::sorted;
 
 /// The lines that explain a failure; none if the case passes. `existing` are the case's `objects`.
-pub fn mismatches(expect: &Expect, verdict: &Verdict, existing: &[Arc<Doc>]) -> Vec<String> {
+pub fn mismatches(expect: &Expect, verdict: &CheckResult, existing: &[Arc<Doc>]) -> Vec<String> {
     let ending = match verdict.state {
         _ if verdict.has_failed => Ending::Error,
         State::Ready => Ending::Ready,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::{CheckSpec, ConfigSpec, Invalid};
-use stile_kueue::{Gate, Situation, State, Workload};
+use stile_gate::{Gate, Situation, State, Workload};
 use stile_object::manifest::{self, Manifest};
 use stile_pipeline::{Context, FileContext, Pipeline};
 use stile_values::Doc;

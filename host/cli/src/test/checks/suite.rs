@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use stile_api::{CheckSpec, Invalid, RetrySpec, read_typed};
-use stile_kueue::PodSetUpdate;
+use stile_gate::PodSetUpdate;
 use stile_values::{Doc, Node};
 
 pub struct Suite {

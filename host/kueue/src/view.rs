@@ -8,22 +8,20 @@ use futures::future::BoxFuture;
 use serde_json::json;
 use stile_api::KindPattern;
 use stile_cluster::{Api, ApiResource, Changes, ClusterContext, Selection, Watch};
+use stile_gate::{GROUP, State, Workload, text};
 use stile_object::schema::Schemas;
 use stile_pipeline::{Collection, Context, Key, Query, WorkloadRef};
 use stile_values::{Doc, Edit, apply};
 
-use crate::workload::text;
-use crate::{GROUP, State, Workload};
-
 /// The controller watches these itself.
-pub(super) const KINDS: [&str; 4] = ["Workload", "ClusterQueue", "LocalQueue", "ResourceFlavor"];
+pub(crate) const KINDS: [&str; 4] = ["Workload", "ClusterQueue", "LocalQueue", "ResourceFlavor"];
 
-pub(super) fn has(pattern: &KindPattern) -> bool {
+pub(crate) fn has(pattern: &KindPattern) -> bool {
     KINDS.iter().any(|kind| pattern.matches(GROUP, kind))
 }
 
 /// The cluster, in which Workloads are as the controller last wrote them. That is what lets a budget be exact.
-pub(super) struct View {
+pub(crate) struct View {
     cluster: Arc<ClusterContext>,
     /// In the order of [`KINDS`].
     watches: Vec<Watch>,
@@ -33,7 +31,7 @@ pub(super) struct View {
 }
 
 /// A lookup, and a digest of what it found.
-pub(super) struct Dependency {
+pub(crate) struct Dependency {
     query: Query,
     found: u64,
 }

@@ -3,16 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_cluster::{Api, ApiResource, Trouble};
+use stile_gate::{CONTROLLER_NAME, CheckResult, State, Workload, text};
 use stile_object::text::one_line;
 use tokio::sync::mpsc;
-
-use crate::workload::text;
-use crate::{CONTROLLER_NAME, State, Verdict, Workload};
 
 const QUEUE: usize = 1024;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-pub(super) struct Events(mpsc::Sender<Value>);
+pub(crate) struct Events(mpsc::Sender<Value>);
 
 impl Events {
     /// The writer ends once this is dropped and the queue is empty.
@@ -28,7 +26,7 @@ impl Events {
         Self(sender)
     }
 
-    pub fn send(&self, workload: Workload<'_>, check: &str, verdict: &Verdict) {
+    pub fn send(&self, workload: Workload<'_>, check: &str, verdict: &CheckResult) {
         let state = verdict.state.as_str();
         let has_failed = verdict.has_failed && verdict.state == State::Pending;
         let message = format!("{check} is {state}: {}", verdict.message).trim_end_matches([':', ' ']).to_owned();

@@ -1,22 +1,19 @@
 //! The modules of one WorkloadCheck, and what they come to together.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use serde_json::Value;
 use stile_api::{Capability, Hook, RetrySpec, is_name, read_typed};
 use stile_object::kinds;
 use stile_object::text::one_line;
-use stile_pipeline::{Bound, Context, Evaluation, Pipeline};
-use stile_values::Doc;
+use stile_pipeline::{Bound, Evaluation};
 
 use crate::answer::Answer;
-use crate::input::Input;
+use crate::input::{Input, Situation};
 use crate::waits::{
     Asked, Cause, Wait, asks_for_nodes, give_way, is_budget, is_provisioning_request, may_provision, objects_to_have,
 };
-use crate::{PodSetUpdate, State, Workload, pods, updates};
+use crate::{PodSetUpdate, State, pods, updates};
 
 /// For all of a Workload's modules, waits for a registry included.
 const TIME_FOR_ALL: Duration = Duration::from_secs(30);
@@ -31,23 +28,8 @@ pub struct Gate {
     pub retry: RetrySpec,
 }
 
-/// One Workload before one AdmissionCheck.
-pub struct Situation<'a> {
-    pub workload: Workload<'a>,
-    pub check: &'a str,
-    /// All the AdmissionChecks with the same WorkloadCheck, this one among them.
-    pub siblings: &'a [String],
-    pub now: Timestamp,
-    /// For each module, those of its objects that exist. It may be shorter than the list of modules.
-    pub objects: &'a [Vec<Arc<Doc>>],
-    /// It has the queues and flavors, besides what modules look up.
-    pub context: &'a Arc<dyn Context>,
-    /// The ordinary policies.
-    pub pipeline: &'a Pipeline,
-}
-
 #[derive(Debug)]
-pub struct Verdict {
+pub struct CheckResult {
     pub state: State,
     pub message: String,
     /// For Retry, how long Kueue holds the Workload back; otherwise, when to ask again.
@@ -62,8 +44,8 @@ pub struct Verdict {
     pub wait: Option<Wait>,
 }
 
-impl Verdict {
-    pub(crate) fn failure(message: String) -> Self {
+impl CheckResult {
+    pub fn failure(message: String) -> Self {
         let (message, after) = (one_line(message, MAX_MESSAGE_BYTES), Some(ASK_AGAIN));
         Self {
             state: State::Pending,
@@ -88,17 +70,19 @@ impl Gate {
     }
 
     /// For a Workload that has no other check.
-    pub async fn decide(&self, situation: &Situation<'_>) -> Verdict {
+    pub async fn decide(&self, situation: &Situation<'_>) -> CheckResult {
         self.decide_beside(situation, &[]).await
     }
 
     /// Asks every module. The most decisive state wins: Rejected, then Retry, then Pending. `waits` are those of all
     /// the Workload's checks.
-    pub async fn decide_beside(&self, situation: &Situation<'_>, waits: &[Wait]) -> Verdict {
+    pub async fn decide_beside(&self, situation: &Situation<'_>, waits: &[Wait]) -> CheckResult {
         let wait_for = |cause| Wait { check: situation.check.to_owned(), cause };
         let input = match Input::gather(situation) {
             Ok(input) => input,
-            Err(problem) => return Verdict { wait: Some(wait_for(Cause::Unknown)), ..Verdict::failure(problem) },
+            Err(problem) => {
+                return CheckResult { wait: Some(wait_for(Cause::Unknown)), ..CheckResult::failure(problem) };
+            }
         };
         let (mut asked, joined) = self.ask_all(situation, &input).await;
         let has_failed = asked.iter().any(|module| module.has_failed);
@@ -133,7 +117,7 @@ impl Gate {
         };
         let pod_set_updates = if state == State::Ready { joined } else { Vec::new() };
         let message = one_line(message, MAX_MESSAGE_BYTES);
-        Verdict { state, message, after, pod_set_updates, objects, has_failed, wait }
+        CheckResult { state, message, after, pod_set_updates, objects, has_failed, wait }
     }
 
     /// It also joins the pod set updates of those that are ready.

@@ -3,14 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_cluster::{Api, Error, Watch};
+use stile_gate::{CheckResult, State, Workload, items, text};
 use stile_values::Node;
-
-use crate::workload::{items, text};
-use crate::{State, Verdict, Workload};
 
 /// Writes by server-side apply, which leaves all other fields alone, and only onto the very version that was read:
 /// a Ready must not land after an eviction. The watch's copy has the result at once.
-pub(super) async fn apply_status(
+pub(crate) async fn apply_status(
     api: &Api,
     watch: &Watch,
     object: Node<'_>,
@@ -31,7 +29,7 @@ pub(super) async fn apply_status(
 }
 
 /// The entry that says `verdict`; none if the Workload is to stay as it is.
-pub(super) fn entry(workload: Workload<'_>, check: &str, verdict: &Verdict) -> Option<Value> {
+pub(crate) fn entry(workload: Workload<'_>, check: &str, verdict: &CheckResult) -> Option<Value> {
     let (old, old_state) = (workload.check(check)?, workload.state(check));
     let has_updates = items(old, "/podSetUpdates").next().is_some();
     let is_settled = match (old_state, verdict.state) {

@@ -7,13 +7,10 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use stile_api::{KindPattern, ModuleRef};
 use stile_cluster::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
+use stile_gate::{Gate, State, Workload, is_provisioning_request, items, text};
 use stile_object::kinds;
 use stile_pipeline::Query;
 use stile_values::{Doc, Node};
-
-use crate::waits::is_provisioning_request;
-use crate::workload::{items, text};
-use crate::{Gate, State, Workload};
 
 /// Its value is the Workload's uid.
 const WORKLOAD_LABEL: &str = "stile.dev/workload-uid";
@@ -27,7 +24,7 @@ const RESERVATION: &str = "stile.dev/reservation";
 const DIGEST: &str = "stile.dev/digest";
 
 /// A watch on each kind that a module may want, or once could in this term.
-pub(super) struct Owned {
+pub(crate) struct Owned {
     api: Api,
     changes: Changes,
     watches: HashMap<(String, String), Watch>,
@@ -48,7 +45,7 @@ fn is_current(object: Node<'_>, workload: Workload<'_>) -> bool {
 }
 
 /// What each module's objects are filed under. It stays the same when the module is upgraded, or moves in the list.
-pub(super) fn module_names(gate: &Gate) -> Vec<String> {
+pub(crate) fn module_names(gate: &Gate) -> Vec<String> {
     let mut seen = HashMap::<String, usize>::new();
     let name = |module: &ModuleRef| {
         let source = match module {

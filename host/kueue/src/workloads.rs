@@ -8,18 +8,16 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 use stile_cluster::{ApiResource, Changes, Error};
+use stile_gate::{Cause, CheckResult, Gate, Situation, State, Wait, Workload, depend_on_each_other, text};
 use stile_pipeline::{Context, Key, Pipeline};
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 
-use super::checks::{Check, Checks, Health};
-use super::events::Events;
-use super::objects::{Owned, module_names};
-use super::view::{Dependency, View};
-use super::{Controller, write};
-use crate::waits::Cause;
-use crate::workload::text;
-use crate::{Gate, Situation, State, Verdict, Wait, Workload, depend_on_each_other};
+use crate::checks::{Check, Checks, Health};
+use crate::events::Events;
+use crate::objects::{Owned, module_names};
+use crate::view::{Dependency, View};
+use crate::{Controller, write};
 
 /// For delays, and for the lookups whose watches wake nobody.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -68,7 +66,7 @@ fn situation<'a>(
     Situation { workload, check: name, siblings, now: Timestamp::now(), objects, context, pipeline }
 }
 
-pub(super) async fn keep(controller: &Controller, kinds: &[ApiResource], mut checks: watch::Receiver<Checks>) {
+pub(crate) async fn keep(controller: &Controller, kinds: &[ApiResource], mut checks: watch::Receiver<Checks>) {
     // A cluster that uses Kueue and no check of Stile's pays nothing for its Workloads.
     _ = checks.wait_for(|checks| !checks.is_empty()).await.map(drop);
     let (replica, changes) = (&controller.replica, Changes::default());
@@ -239,22 +237,25 @@ impl Reconciler<'_> {
         check: &Check,
         waits: &[Wait],
         pipeline: &Pipeline,
-    ) -> Option<Verdict> {
+    ) -> Option<CheckResult> {
         let gate = match &check.health {
             Health::Active(gate) => Some(gate).filter(|gate| !is_loading(gate, workload, pipeline))?,
             Health::Loading => return None,
             Health::Inactive { message, .. } => {
-                return Some(Verdict {
+                return Some(CheckResult {
                     after: None,
                     has_failed: false,
-                    ..Verdict::failure(format!("the check is inactive: {message}"))
+                    ..CheckResult::failure(format!("the check is inactive: {message}"))
                 });
             }
         };
         self.ask(gate, workload, name, check, waits, pipeline).await.unwrap_or_else(|error| {
             // One that is still being deleted is soon gone.
             let after = Some(if error.is_conflict() { RETRY } else { RETRY_AFTER_REFUSAL });
-            Some(Verdict { after, ..Verdict::failure(format!("cannot make the objects that it wants: {error}")) })
+            Some(CheckResult {
+                after,
+                ..CheckResult::failure(format!("cannot make the objects that it wants: {error}"))
+            })
         })
     }
 
@@ -267,7 +268,7 @@ impl Reconciler<'_> {
         check: &Check,
         waits: &[Wait],
         pipeline: &Pipeline,
-    ) -> Result<Option<Verdict>, Error> {
+    ) -> Result<Option<CheckResult>, Error> {
         let (modules, context) = (module_names(gate), &(Arc::clone(&self.view) as Arc<dyn Context>));
         let objects = &self.owned.of_modules(workload, name, &modules).await?;
         let situation = situation(workload, name, check, objects, context, pipeline);
@@ -281,18 +282,23 @@ impl Reconciler<'_> {
     }
 
     /// Gives the time after which to ask again.
-    async fn record(&self, workload: Workload<'_>, check: &str, verdict: Verdict) -> Result<Option<Duration>, Error> {
+    async fn record(
+        &self,
+        workload: Workload<'_>,
+        check: &str,
+        verdict: CheckResult,
+    ) -> Result<Option<Duration>, Error> {
         match self.write(workload, check, &verdict).await {
             // Kueue checks a pod set update's syntax.
             Err(error) if !verdict.pod_set_updates.is_empty() && matches!(error.code, Some(400 | 403 | 422)) => {
-                let failure = Verdict::failure(format!("its pod set updates were refused: {error}"));
+                let failure = CheckResult::failure(format!("its pod set updates were refused: {error}"));
                 self.write(workload, check, &failure).await.map(|()| failure.after)
             }
             result => result.map(|()| verdict.after.filter(|_| verdict.state <= State::Pending)),
         }
     }
 
-    async fn write(&self, workload: Workload<'_>, check: &str, verdict: &Verdict) -> Result<(), Error> {
+    async fn write(&self, workload: Workload<'_>, check: &str, verdict: &CheckResult) -> Result<(), Error> {
         self.controller.count(|counts| {
             counts.get_mut(check).into_iter().for_each(|counts| counts.errors += u64::from(verdict.has_failed))
         });

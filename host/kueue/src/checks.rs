@@ -8,15 +8,14 @@ use jiff::Timestamp;
 use serde_json::json;
 use stile_api::{Invalid, KindPattern, ResourceKind, Spec};
 use stile_cluster::{Api, Changes, Error, Trouble, Watch};
+use stile_gate::{CONTROLLER_NAME, Gate, items, text};
 use stile_object::stored::Stored;
 use stile_object::text::one_line;
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::{Controller, view};
-use crate::workload::{items, text};
-use crate::{CONTROLLER_NAME, Gate};
+use crate::{Controller, view};
 
 /// While something loads, or a write has failed.
 const LOOK_SOON: Duration = Duration::from_millis(50);
@@ -25,16 +24,16 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// Stile's AdmissionChecks, by name.
-pub(super) type Checks = Arc<BTreeMap<String, Check>>;
+pub(crate) type Checks = Arc<BTreeMap<String, Check>>;
 
 #[derive(Clone)]
-pub(super) struct Check {
+pub(crate) struct Check {
     pub siblings: Vec<String>,
     pub health: Health,
 }
 
 #[derive(Clone)]
-pub(super) enum Health {
+pub(crate) enum Health {
     /// Nothing is written meanwhile: one inactive check stops its whole ClusterQueue.
     Loading,
     Active(Arc<Gate>),
@@ -136,7 +135,7 @@ fn parameters_of(check: Node<'_>) -> Option<&str> {
     parameters.str_at("/name").filter(|_| is_ours)
 }
 
-pub(super) async fn keep(controller: &Controller, watch: &Watch, changes: &Changes, publish: watch::Sender<Checks>) {
+pub(crate) async fn keep(controller: &Controller, watch: &Watch, changes: &Changes, publish: watch::Sender<Checks>) {
     let (replica, mut trouble) = (&controller.replica, Trouble::new("write an AdmissionCheck's status"));
     let (mut changes, mut resource_changes) = (changes.subscribe(), replica.resources.changes());
     let mut known: HashMap<String, Parameters> = HashMap::new();
@@ -223,7 +222,7 @@ async fn write_active(api: &Api, watch: &Watch, check: Node<'_>, health: &Health
     if old == Some(Doc::from(&condition).root()) {
         return Ok(());
     }
-    super::write::apply_status(api, watch, check, "stile", json!({"conditions": [condition]}))
+    crate::write::apply_status(api, watch, check, "stile", json!({"conditions": [condition]}))
         .await
         .or_else(|error| if error.is_conflict() || error.is_not_found() { Ok(()) } else { Err(error) })
 }

@@ -7,11 +7,13 @@ use crate::State;
 #[derive(Clone, Copy)]
 pub struct Workload<'a>(pub Node<'a>);
 
-pub(crate) fn items<'a>(node: Node<'a>, path: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+/// Empty unless there is a list at `path`.
+pub fn items<'a>(node: Node<'a>, path: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
     node.at(path).unwrap_or(Node::NULL).items()
 }
 
-pub(crate) fn text<'a>(node: Node<'a>, path: &str) -> &'a str {
+/// Empty unless there is a string at `path`.
+pub fn text<'a>(node: Node<'a>, path: &str) -> &'a str {
     node.str_at(path).unwrap_or_default()
 }
 
@@ -24,7 +26,7 @@ impl<'a> Workload<'a> {
         text(self.0, "/metadata/namespace")
     }
 
-    pub(crate) fn uid(self) -> &'a str {
+    pub fn uid(self) -> &'a str {
         text(self.0, "/metadata/uid")
     }
 
@@ -35,27 +37,27 @@ impl<'a> Workload<'a> {
 
     /// When it got its quota, while it holds that and is neither finished nor evicted. Kueue acts on no verdict
     /// at any other time, and one given early would strand it.
-    pub(crate) fn reserved_since(self) -> Option<&'a str> {
+    pub fn reserved_since(self) -> Option<&'a str> {
         let reserved = self
             .condition("QuotaReserved")
             .filter(|_| self.condition("Finished").or(self.condition("Evicted")).is_none());
         Some(text(reserved?, "/lastTransitionTime"))
     }
 
-    pub(crate) fn is_admitted(self) -> bool {
+    pub fn is_admitted(self) -> bool {
         self.condition("Admitted").is_some()
     }
 
     /// Its entries in `status.admissionChecks`.
-    pub(crate) fn checks(self) -> impl Iterator<Item = Node<'a>> {
+    pub fn checks(self) -> impl Iterator<Item = Node<'a>> {
         items(self.0, "/status/admissionChecks")
     }
 
-    pub(crate) fn check(self, name: &str) -> Option<Node<'a>> {
+    pub fn check(self, name: &str) -> Option<Node<'a>> {
         self.checks().find(|entry| text(*entry, "/name") == name)
     }
 
-    pub(crate) fn state(self, check: &str) -> State {
+    pub fn state(self, check: &str) -> State {
         let written = self.check(check).map(|entry| text(entry, "/state"));
         State::ALL.into_iter().find(|state| Some(state.as_str()) == written).unwrap_or(State::Pending)
     }

@@ -3,13 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::json;
 use stile_object::{Request, RequestError};
-use stile_pipeline::{Context, Query};
+use stile_pipeline::{Context, Pipeline, Query};
 use stile_values::{Doc, Edit, Node, apply, pointer};
 
-use crate::workload::{items, pod_set_name, text};
-use crate::{GROUP, Situation};
+use crate::GROUP;
+use crate::workload::{Workload, items, pod_set_name, text};
+
+/// One Workload before one AdmissionCheck.
+pub struct Situation<'a> {
+    pub workload: Workload<'a>,
+    pub check: &'a str,
+    /// All the AdmissionChecks with the same WorkloadCheck, this one among them.
+    pub siblings: &'a [String],
+    pub now: Timestamp,
+    /// For each module, those of its objects that exist. It may be shorter than the list of modules.
+    pub objects: &'a [Vec<Arc<Doc>>],
+    /// It has the queues and flavors, besides what modules look up.
+    pub context: &'a Arc<dyn Context>,
+    /// The ordinary policies.
+    pub pipeline: &'a Pipeline,
+}
 
 pub(crate) struct PodSet<'a> {
     pub name: &'a str,

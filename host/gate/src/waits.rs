@@ -15,13 +15,13 @@ const PROVISIONING_REQUEST: (&str, &str) = ("autoscaling.x-k8s.io", "Provisionin
 /// A check that holds a Workload back for something other than nodes.
 #[derive(Clone, Debug)]
 pub struct Wait {
-    pub(crate) check: String,
-    pub(crate) cause: Cause,
+    pub check: String,
+    pub cause: Cause,
 }
 
 // From the least telling to the most, which `Ord` relies on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cause {
+pub enum Cause {
     /// There was no answer, which is no reason to give anything up.
     Unknown,
     Other,
@@ -61,7 +61,7 @@ pub(crate) fn may_provision(module: &Bound) -> bool {
     module.spec.capabilities.create.iter().any(|pattern| pattern.matches(group, kind))
 }
 
-pub(crate) fn is_provisioning_request(api_version: Option<&str>, kind: Option<&str>) -> bool {
+pub fn is_provisioning_request(api_version: Option<&str>, kind: Option<&str>) -> bool {
     (kinds::split_api_version(api_version.unwrap_or_default()).0, kind.unwrap_or_default()) == PROVISIONING_REQUEST
 }
 
