@@ -21,6 +21,7 @@ lint: wasm-target
 	$(CARGO) fmt --all --check
 	scripts/lint-shell.sh
 	scripts/lint-dependencies.sh
+	scripts/lint-layout.py
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	scripts/lint-policies.sh
 	scripts/lint-sdks.sh
