@@ -53,19 +53,16 @@ MAY_USE = {
     "fuzz": "host/* lib/*",
 }
 
-# Imports that may close a circle. A Field reads through the Review that gives it out, and the SDK's `policy!` macro
-# names the guest module only where a policy expands it.
-EXCEPTIONS = {
-    "policy-sdk/rust/src/field.rs uses crate::Review",
-    "policy-sdk/rust/src/pod.rs uses crate::Review",
-    "policy-sdk/rust/src/policy.rs uses crate::guest::Declared",
-}
+# Imports that may close a circle. A Field reads through the Review that gives it out, and both are the SDK's interface.
+EXCEPTIONS = {"policy-sdk/rust/src/field.rs uses crate::Review"}
 
 COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*.*?\*/|\bb?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'""", re.DOTALL
 )
 TEST_MODULE = re.compile(r"#\[cfg\(test\)\]\s*(?:#\[[^\]]*\]\s*)*(?:pub\S*\s+)?mod\s+\w+\s*")
 USE = re.compile(r"\buse\s+([^;<]+);")
+# Not `$crate`, which is resolved where its macro is used.
+PATH = re.compile(r"(?<!\$)\b(?:crate|super)(?:::\w+)+")
 
 
 @dataclass(eq=False)
@@ -126,7 +123,7 @@ def read_module(file: Path, parent: Module | None = None) -> Module:
             if path not in (["crate", name], ["super", name]) or parent:
                 module.imports.setdefault(name, path)
             module.paths.append(path)
-    module.paths += [path.split("::") for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", USE.sub("", code))]
+    module.paths += [path.split("::") for path in PATH.findall(USE.sub("", code))]
     return module
 
 
