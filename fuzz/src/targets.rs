@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use stile_api::{ConfigSpec, Description, Resource, Verify, read_typed};
-use stile_object::{Request, manifest, pod, workload::Workloads};
+use stile_object::{Request, pod, workload::Workloads};
 use stile_pipeline::{Context, FileContext, Grant, GrantKeys, Query};
 use stile_signature::{Evidence, Verifier};
 use stile_values::{Doc, Edit, Image, ImagePrefix, Node, Projection, Quantity, apply, diff};
@@ -37,12 +37,12 @@ fn review(bytes: &[u8]) -> Option<()> {
 }
 
 fn manifest(bytes: &[u8]) -> Option<()> {
-    let manifests = manifest::parse("fuzz.yaml", bytes).ok()?;
+    let manifests = stile_manifest::parse("fuzz.yaml", bytes).ok()?;
     let documents: Vec<Node<'_>> = manifests.iter().map(|manifest| manifest.doc.root()).collect();
     for (manifest, document) in manifests.iter().zip(&documents) {
         manifest.line_of("/spec/containers/0");
-        let written = manifest::to_yaml(*document);
-        assert_eq!(manifest::parse("again.yaml", written.as_bytes()).expect(&written)[0].doc, manifest.doc);
+        let written = stile_manifest::to_yaml(*document);
+        assert_eq!(stile_manifest::parse("again.yaml", written.as_bytes()).expect(&written)[0].doc, manifest.doc);
         _ = Resource::read(*document);
     }
     FileContext::default().add_existing(documents.iter().copied(), "default");

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use stile_object::manifest::to_yaml;
+use stile_manifest::to_yaml;
 use stile_values::Doc;
 
 use crate::check::print;

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use stile_api::{Invalid, ModuleRef, Resource, Spec};
 use stile_import::{Conversion, Converted};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_object::text::printable;
 use stile_pipeline::{Catalog, Mismatches};
 use stile_values::Doc;
@@ -31,7 +31,7 @@ pub struct Args {
 const BYPASS: &str = "Stile judges nothing in a StileConfig's bypassNamespaces, which is kube-system by default.";
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let manifests = args.paths.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let manifests = args.paths.iter().map(|path| stile_manifest::read(path)).collect::<Result<Vec<_>, _>>()?.concat();
     let conversions = foreign::conversions(&manifests);
     if conversions.is_empty() {
         bail!("no policy of Gatekeeper, Kubernetes, Kyverno or Kubewarden found");
@@ -63,7 +63,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                     .flat_map(|note| note.lines().enumerate())
                     .for_each(|(at, line)| say(if at == 0 { "  note" } else { "" }, line));
                 yaml.extend(
-                    resources.into_iter().map(|made| format!("---\n{}", manifest::to_yaml(Doc::from(made).root()))),
+                    resources
+                        .into_iter()
+                        .map(|made| format!("---\n{}", stile_manifest::to_yaml(Doc::from(made).root()))),
                 );
             }
         }

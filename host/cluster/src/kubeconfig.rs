@@ -10,7 +10,6 @@ use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Map, Value};
-use stile_object::manifest;
 
 use crate::proxy;
 
@@ -41,7 +40,7 @@ pub(crate) fn load() -> Result<Config, String> {
 }
 
 fn read(path: &Path) -> Result<Kubeconfig, String> {
-    let written = Kubeconfig::from_yaml(&manifest::read_text(path)?).map_err(|error| error.to_string())?;
+    let written = Kubeconfig::from_yaml(&stile_manifest::read_text(path)?).map_err(|error| error.to_string())?;
     let mut json = serde_json::to_value(written).map_err(|error| error.to_string())?;
     let folder = std::path::absolute(path).map_err(|error| error.to_string())?.with_file_name("");
     json.as_object_mut().into_iter().for_each(drop_empty);
@@ -120,7 +119,7 @@ fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>, String> {
         (Some(data), _) => {
             BASE64_STANDARD.decode(data).map_err(|error| format!("certificate-authority-data: {error}"))?
         }
-        (None, Some(file)) => manifest::read_text(Path::new(file))
+        (None, Some(file)) => stile_manifest::read_text(Path::new(file))
             .map_err(|problem| format!("cannot read {file}: {problem}"))?
             .into_bytes(),
         (None, None) => return Ok(None),

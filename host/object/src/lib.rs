@@ -1,7 +1,7 @@
-//! Kubernetes objects as JSON: manifests, admission requests, schemas and pod templates.
+//! Kubernetes objects as JSON: admission requests, schemas, pod templates and an index for lookups.
 
+mod encoding;
 pub mod kinds;
-pub mod manifest;
 pub mod pod;
 pub mod recovery;
 mod request;
@@ -10,4 +10,5 @@ pub mod stored;
 pub mod text;
 pub mod workload;
 
+pub use encoding::{NotText, decode_text};
 pub use request::{Head, Request, RequestError, Requester, Submission};

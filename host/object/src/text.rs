@@ -123,16 +123,6 @@ mod tests {
     }
 
     #[test]
-    fn json_and_yaml_keep_their_values() {
-        for text in ["a\n::b\n", "a\n##[b\n", "a\n\u{202e}b", "\\##vso[\u{7f}\u{9b}\u{61c}", "::a"] {
-            let doc = stile_values::Doc::from(serde_json::json!({"a": [text], text: 1}));
-            for written in [doc.to_string(), crate::manifest::to_yaml(doc.root())] {
-                assert_eq!(crate::manifest::parse("-", inert(&written).as_bytes()).unwrap()[0].doc, doc, "{written}");
-            }
-        }
-    }
-
-    #[test]
     fn long_text_is_cut_between_characters() {
         assert_eq!(one_line("abcdefgh".into(), 8), "abcdefgh");
         assert_eq!(one_line("abcdefghi".into(), 8), "abcde...");

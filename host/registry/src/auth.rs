@@ -7,7 +7,6 @@ use docker_credential::{CredentialRetrievalError, DockerCredential};
 use reqwest::Url;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Map, Value};
-use stile_object::manifest;
 use stile_values::Image;
 
 use crate::Error;
@@ -44,7 +43,7 @@ pub(crate) fn credential(image: &Image) -> Result<Option<DockerCredential>, Erro
     };
     let refuse =
         |problem: &str| Error::Refused(format!("cannot get a login for {registry} from {}: {problem}", path.display()));
-    let config = manifest::read_text(&path).map_err(|problem| refuse(&problem))?;
+    let config = stile_manifest::read_text(&path).map_err(|problem| refuse(&problem))?;
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
     match docker_credential::get_credential_from_reader(narrowed(&config, server, image).as_bytes(), server) {
         Ok(credential) => Ok(Some(credential)),

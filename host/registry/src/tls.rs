@@ -9,7 +9,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use stile_object::manifest;
 
 use crate::Error;
 
@@ -18,7 +17,7 @@ pub(crate) fn config(ca_files: &[PathBuf]) -> Result<ClientConfig, Error> {
     let mut trusted = rustls_native_certs::load_native_certs().certs;
     for path in ca_files {
         let refuse = |problem: String| Error::Refused(format!("cannot read the CA file {}: {problem}", path.display()));
-        let text = manifest::read_text(path).map_err(refuse)?;
+        let text = stile_manifest::read_text(path).map_err(refuse)?;
         let found: Vec<_> = CertificateDer::pem_slice_iter(text.as_bytes()).flatten().collect();
         if found.is_empty() {
             return Err(refuse("it holds no PEM certificate".into()));

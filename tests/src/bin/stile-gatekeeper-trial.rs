@@ -7,7 +7,6 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::Value;
-use stile_object::manifest;
 use stile_tests::{Workspace, files_under};
 
 const CEL: &str = "K8sNativeValidation";
@@ -59,7 +58,7 @@ fn main() -> Result<ExitCode> {
 
 /// The template with its CEL taken out, so that its Rego runs. None if it has no CEL.
 fn without_cel(path: &Path) -> Result<Option<Value>> {
-    let found = manifest::read(path)?;
+    let found = stile_manifest::read(path)?;
     let mut template: Value = serde_json::from_str(&found.first().context("no template")?.doc.to_string())?;
     let Some(code) = template.pointer_mut("/spec/targets/0/code").and_then(Value::as_array_mut) else {
         return Ok(None);

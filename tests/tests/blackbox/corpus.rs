@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use stile_object::manifest;
 use stile_tests::objects::{builtin, documents};
 use stile_tests::{Workspace, assert_mentions, corpus, files_under, stile};
 
@@ -39,7 +38,7 @@ fn pod_security_gives_upstreams_verdict() {
 #[ignore = "needs the corpus"]
 fn each_review_gets_a_verdict_or_an_error_that_names_its_defect() {
     let folder = corpus().join("reviews");
-    let index = manifest::read(&folder.join("index.yaml")).unwrap().remove(0).doc;
+    let index = stile_manifest::read(&folder.join("index.yaml")).unwrap().remove(0).doc;
     assert_eq!((index.root().items().count(), files_under(&folder, &["json"]).len()), (60, 60));
     for entry in index.root().items() {
         let file = entry.str_at("/file").unwrap();
@@ -65,7 +64,8 @@ fn real_manifests_survive_being_printed_as_yaml() {
     let folder = corpus().join("manifests");
     let output = workspace.stile(&["check", "-c", "none.yaml", "-o", "yaml"]).arg(&folder).run().expect_code(0);
 
-    let (given, printed) = (manifest::read(&folder).unwrap(), manifest::parse("-", output.stdout.as_bytes()).unwrap());
+    let (given, printed) =
+        (stile_manifest::read(&folder).unwrap(), stile_manifest::parse("-", output.stdout.as_bytes()).unwrap());
     assert!(given.len() > 200 && given.len() == printed.len());
     for (given, printed) in given.iter().zip(&printed) {
         assert!(given.doc == printed.doc, "{}:{}", given.source, given.line);

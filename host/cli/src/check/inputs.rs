@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_object::schema::decode;
 use stile_object::workload::Workloads;
 use stile_object::{Head, Request, Requester, Submission, kinds};
@@ -23,9 +23,9 @@ impl Inputs {
     pub fn read(paths: &[PathBuf]) -> Self {
         let mut inputs = Self::default();
         for path in paths {
-            for file in manifest::files(path) {
+            for file in stile_manifest::files(path) {
                 let is_named = file.as_ref().is_ok_and(|file| file == path);
-                match file.and_then(|file| manifest::read(&file)) {
+                match file.and_then(|file| stile_manifest::read(&file)) {
                     Ok(manifests) => manifests.into_iter().for_each(|manifest| inputs.add(manifest, is_named)),
                     Err(error) => inputs.problems.push(error.to_string()),
                 }

@@ -1,7 +1,7 @@
 //! Slips in a manifest that would take it, or a part of it, past the policies.
 
+use stile_manifest::Manifest;
 use stile_object::Request;
-use stile_object::manifest::Manifest;
 use stile_object::schema::decode::{Unknown, UnknownField, unknown_fields};
 use stile_pipeline::{Decision, Effect, HOST_POLICY, Pipeline, Violation};
 use stile_values::pointer::field_path;

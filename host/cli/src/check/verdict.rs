@@ -1,6 +1,6 @@
 //! One object's verdict, in the terms that every report shares.
 
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::text::one_line;
 use stile_object::{Request, workload};
 use stile_pipeline::{Decision, Effect, Phase, Pipeline, Waiver, redact};

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use stile_cluster::ClusterContext;
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
 use stile_values::{Node, PatchOp};

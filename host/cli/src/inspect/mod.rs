@@ -8,7 +8,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result, ensure};
 use stile_api::{ModuleRef, Verify};
-use stile_object::manifest;
 use stile_signature::Verifier;
 use stile_values::Image;
 
@@ -61,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn from_registry(loader: &Loader, image: &Image, key: Option<&Path>) -> Result<(Facts, bool)> {
     let verifier = key.map(|path| {
         let refuse = |problem: String| Error::msg(format!("--key {}: {problem}", path.display()));
-        let verify = Verify { keys: Some(vec![manifest::read_text(path).map_err(refuse)?]), ..Verify::default() };
+        let verify = Verify { keys: Some(vec![stile_manifest::read_text(path).map_err(refuse)?]), ..Verify::default() };
         Verifier::new(&verify).map_err(|error| refuse(error.to_string()))
     });
     let verifier = verifier.transpose()?;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_pipeline::{Bound, Catalog, check_exemption};
 
 use crate::check::{FailOn, print};

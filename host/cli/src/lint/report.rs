@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 use stile_api::Invalid;
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::text::printable;
 
 use super::Warning;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_pipeline::Context;
 
 use super::Sources;
@@ -70,7 +70,7 @@ impl Files {
 }
 
 fn files_in(paths: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
-    paths.iter().flat_map(|path| manifest::files(path)).flatten()
+    paths.iter().flat_map(|path| stile_manifest::files(path)).flatten()
 }
 
 fn identity(manifest: &Manifest) -> [Option<&str>; 3] {

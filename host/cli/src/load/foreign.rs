@@ -2,7 +2,7 @@
 
 use stile_api::Invalid;
 use stile_import::Conversion;
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::text::printable;
 use stile_values::{Doc, Node};
 

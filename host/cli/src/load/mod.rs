@@ -28,7 +28,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_object::manifest;
 use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
 
 use self::entry::Failed;
@@ -78,7 +77,7 @@ impl RegistryArgs {
 impl Sources {
     /// The objects in `--context`. One that names no namespace is in `default_namespace`.
     pub fn read_context(&self, default_namespace: &str) -> Result<FileContext> {
-        let files = self.context.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>, _>>()?;
+        let files = self.context.iter().map(|path| stile_manifest::read(path)).collect::<Result<Vec<_>, _>>()?;
         let mut context = FileContext::default();
         context.add_existing(files.iter().flatten().map(|manifest| manifest.doc.root()), default_namespace);
         Ok(context)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, Verify, WorkloadCheckSpec, team};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_object::text::printable;
 use stile_pipeline::{Bound, Exemption, Policy, check_exemption};
 use stile_values::Node;
@@ -116,7 +116,7 @@ impl Resources {
     /// These were read from `paths`.
     pub(super) fn or_default(mut self, paths: &[PathBuf]) -> Result<Self> {
         if self.policies.is_empty() && (paths.is_empty() || !self.exemptions.is_empty() || !self.checks.is_empty()) {
-            let default = manifest::parse("the default policies", include_bytes!("default.yaml"))?;
+            let default = stile_manifest::parse("the default policies", include_bytes!("default.yaml"))?;
             self.policies = Self::from_manifests(default)?.policies;
         }
         Ok(self)
@@ -153,7 +153,7 @@ impl Resources {
     pub fn manifests_in(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
         let mut manifests = Vec::new();
         for path in paths {
-            let mut found = manifest::read(path)?;
+            let mut found = stile_manifest::read(path)?;
             // A folder that Kustomize applies to the cluster holds this file too.
             if path.is_dir() {
                 found.retain(|manifest| !is_kustomization(manifest));
@@ -240,7 +240,7 @@ pub fn resolve(module: &mut ModuleRef, verify: &mut Verify, folder: &Path) -> Re
     if let ModuleRef::File(path) = module {
         *path = folder.join(&*path).components().collect();
     }
-    verify.inline(folder, manifest::read_text)
+    verify.inline(folder, stile_manifest::read_text)
 }
 
 fn is_kustomization(manifest: &Manifest) -> bool {

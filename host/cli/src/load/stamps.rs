@@ -3,8 +3,6 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use stile_object::manifest;
-
 /// A file's state, which any write, replacement or change of permissions changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stamp {
@@ -21,7 +19,7 @@ impl Stamp {
 
     /// Of each manifest that these files and folders stand for.
     pub fn of_manifests<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<Self> {
-        paths.into_iter().flat_map(|path| manifest::files(path)).flatten().map(|path| Self::of(&path)).collect()
+        paths.into_iter().flat_map(|path| stile_manifest::files(path)).flatten().map(|path| Self::of(&path)).collect()
     }
 
     pub fn path(&self) -> &Path {

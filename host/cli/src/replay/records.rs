@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
-use stile_object::manifest;
 use stile_pipeline::Effect;
 use stile_values::{Doc, Edit, Kind, MAX_REVIEW_BYTES, Node, PatchOp, apply};
 use stile_webhook::RECORD_VERSION;
@@ -16,6 +15,8 @@ use crate::check::verdict;
 
 /// Room for a review, and for what the policies made of it.
 const MAX_LINE_BYTES: u64 = 4 * MAX_REVIEW_BYTES as u64;
+/// Such a file is decoded whole.
+const MAX_UTF16_BYTES: usize = 64 << 20;
 /// Those of a record around a patch's value.
 const WRAPPER_LEVELS: usize = 5;
 const START: &str = r#"{"record":"#;
@@ -209,11 +210,11 @@ fn open(path: &Path) -> Result<Box<dyn BufRead>> {
     match input.fill_buf()? {
         [0x1f, 0x8b, ..] => anyhow::bail!("it is compressed; pipe it through zcat"),
         // As PowerShell saves a command's output.
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=0xff, 0, ..] | [0, 1..=0xff, ..] => {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             let mut bytes = Vec::new();
-            input.take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
-            let text = manifest::decode_text(&bytes).context("it is neither UTF-8, nor UTF-16 of at most 64 MiB")?;
-            Ok(Box::new(Cursor::new(text)))
+            input.take(MAX_UTF16_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            anyhow::ensure!(bytes.len() <= MAX_UTF16_BYTES, "it is neither UTF-8, nor UTF-16 of at most 64 MiB");
+            Ok(Box::new(Cursor::new(stile_object::decode_text(&bytes)?.into_owned())))
         }
         _ => Ok(Box::new(input)),
     }

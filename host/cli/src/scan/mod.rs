@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use stile_api::ResourceKind;
 use stile_cluster::{Scan, Scanned};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_pipeline::Phase;
 
 use self::live::{Live, LiveArgs, UNVERIFIED};

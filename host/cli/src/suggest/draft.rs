@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::Timestamp;
 use serde::Serialize;
 use stile_api::{API_VERSION, Resource};
-use stile_object::manifest::to_yaml;
+use stile_manifest::to_yaml;
 use stile_pipeline::{Culprits, WorkloadRef};
 use stile_values::{Doc, Image};
 

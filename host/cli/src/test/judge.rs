@@ -1,8 +1,8 @@
 //! Comparing a decision with what a case expects.
 
 use similar::TextDiff;
+use stile_manifest::to_yaml;
 use stile_object::Request;
-use stile_object::manifest::to_yaml;
 use stile_pipeline::Decision;
 use stile_values::{Doc, Kind, Node};
 

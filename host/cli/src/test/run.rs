@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, PolicySpec};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_pipeline::{Exempting, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{API_VERSION, Invalid, ModuleRef, Operation, PolicySpec, Resource, Spec, read_typed};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_values::{Doc, Node};
 
 #[derive(Deserialize)]
@@ -65,7 +65,7 @@ pub struct Violation {
 
 /// Reads a file of exactly one document.
 pub fn read_one(path: &Path) -> Result<Manifest, String> {
-    let found = manifest::read(path).map_err(|error| error.to_string())?;
+    let found = stile_manifest::read(path).map_err(|error| error.to_string())?;
     let count = found.len();
     let [one] = found.try_into().map_err(|_| format!("{}: expected one document, found {count}", path.display()))?;
     Ok(one)

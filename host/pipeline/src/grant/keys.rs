@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use ring::hmac::{self, HMAC_SHA256};
 use ring::rand::{SecureRandom, SystemRandom};
-use stile_object::manifest;
 
 const MIN_KEY_BYTES: usize = 16;
 /// How long a new key only verifies, so that no replica signs with a key that another has yet to see.
@@ -66,12 +65,13 @@ impl GrantKeys {
 
     /// Reads a key from each line that is not blank or a `#` comment. What is not text is one key.
     pub fn load(&self, file: &[u8]) -> Result<(), KeyRingError> {
-        let is_text = |text: &String| !text.contains(|found: char| found.is_control() && !found.is_whitespace());
+        let is_text = |text: &str| !text.contains(|found: char| found.is_control() && !found.is_whitespace());
         // Random bytes can pass for UTF-16, but not for ASCII in it.
-        let text = manifest::decode_text(file)
+        let text = stile_object::decode_text(file)
+            .ok()
             .filter(|text| is_text(text) && (str::from_utf8(file).is_ok() || text.is_ascii()));
         let lines: Vec<&[u8]> = match &text {
-            Some(text) => text.lines().map(|line| line.trim().as_bytes()).collect(),
+            Some(text) => text.trim_start_matches('\u{feff}').lines().map(|line| line.trim().as_bytes()).collect(),
             None => vec![file],
         };
         let lines =

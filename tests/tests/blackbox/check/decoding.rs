@@ -24,7 +24,7 @@ fn mutated(object: &Value, keys: &[&str], value: Value) -> Output {
 }
 
 fn printed(output: &Output) -> Value {
-    let manifests = stile_object::manifest::parse("-", output.stdout.as_bytes()).unwrap();
+    let manifests = stile_manifest::parse("-", output.stdout.as_bytes()).unwrap();
     serde_json::from_str(&manifests[0].doc.to_string()).unwrap()
 }
 

@@ -1,5 +1,4 @@
 use serde_json::{Value, json};
-use stile_object::manifest;
 use stile_object::text::inert;
 use stile_tests::objects::{builtin, create, documents, merged, pod, privileged_pod, with_spec};
 use stile_tests::{Workspace, assert_mentions, stile};
@@ -155,7 +154,7 @@ fn no_command_or_format_passes_on_a_ci_command_or_a_direction_character() {
         let metadata = match command.get(2) {
             Some(&"json") => output.results()[0]["object"]["metadata"].clone(),
             Some(&"yaml") => {
-                let object = manifest::parse("-", output.stdout.as_bytes()).unwrap().remove(0).doc;
+                let object = stile_manifest::parse("-", output.stdout.as_bytes()).unwrap().remove(0).doc;
                 serde_json::from_str(&object.root().at("/metadata").unwrap().to_json()).unwrap()
             }
             _ => continue,

@@ -7,7 +7,6 @@ mod monitoring;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use stile_object::manifest;
 use stile_tests::cluster::program;
 use stile_tests::objects::merged;
 use stile_tests::{Output, Run};
@@ -38,7 +37,7 @@ fn render(values: &Value) -> Vec<Value> {
 }
 
 fn objects(yaml: &str) -> Vec<Value> {
-    let manifests = manifest::parse("-", yaml.as_bytes()).unwrap();
+    let manifests = stile_manifest::parse("-", yaml.as_bytes()).unwrap();
     manifests.iter().map(|manifest| serde_json::from_str(&manifest.doc.to_string()).unwrap()).collect()
 }
 

@@ -100,7 +100,7 @@ fn a_rules_own_action_comes_first_and_an_override_needs_all_that_it_lists() {
         let policy =
             json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "a"}, "spec": spec});
         let yaml = stile(&["import", "-"]).stdin(policy.to_string()).run().expect_code(0).stdout;
-        let converted = stile_object::manifest::parse("-", yaml.as_bytes()).unwrap();
+        let converted = stile_manifest::parse("-", yaml.as_bytes()).unwrap();
         serde_json::from_str::<Value>(&converted[0].doc.to_string()).unwrap()["spec"].take()
     };
     let selector = json!({"matchLabels": {"env": "dev"}});

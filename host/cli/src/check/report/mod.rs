@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use stile_object::manifest::to_yaml;
+use stile_manifest::to_yaml;
 use stile_object::text::printable;
 use stile_pipeline::{Bound, redact};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use similar::TextDiff;
 use stile_gate::{CheckResult, State};
-use stile_object::manifest::to_yaml;
+use stile_manifest::to_yaml;
 use stile_values::Doc;
 
 use super::suite::{Ending, Expect};

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::{CheckSpec, ConfigSpec, Invalid};
 use stile_gate::{Gate, Situation, State, Workload};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_pipeline::{Context, FileContext, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;
@@ -123,7 +123,7 @@ impl Runner<'_> {
         for entry in entries {
             if let Value::String(name) = entry {
                 self.used.push(self.folder.join(name));
-                manifests.extend(manifest::read(&self.folder.join(name)).map_err(|error| refuse(error.into()))?);
+                manifests.extend(stile_manifest::read(&self.folder.join(name)).map_err(|error| refuse(error.into()))?);
             } else {
                 manifests.push(Manifest::unfiled(self.file.source.clone(), entry.into()));
             }

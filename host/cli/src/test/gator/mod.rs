@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, read_typed};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_object::text::printable;
 use stile_pipeline::{FileContext, Phase, Pipeline};
 use tokio::task::block_in_place;
@@ -63,9 +63,10 @@ impl Runner<'_> {
         for (index, case) in test.cases.iter().enumerate() {
             let mut objects = Vec::new();
             for name in case.inventory.iter().filter(|_| !case.skip) {
-                let refuse =
-                    |error: manifest::Error| Invalid::new(format!("{at}/cases/{index}/inventory"), error.to_string());
-                objects.extend(manifest::read(&self.path(name)).map_err(refuse)?);
+                let refuse = |error: stile_manifest::Error| {
+                    Invalid::new(format!("{at}/cases/{index}/inventory"), error.to_string())
+                };
+                objects.extend(stile_manifest::read(&self.path(name)).map_err(refuse)?);
             }
             inventories.push(objects);
         }

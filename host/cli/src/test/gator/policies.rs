@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use stile_api::{Invalid, Operation, Resource, Spec};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::{Request, kinds};
 use stile_pipeline::Bound;
 use stile_values::{Doc, Edit, Node, apply};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_pipeline::{Decision, Effect, Exempting, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Node;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_pipeline::{Bound, Exemption};
 use tokio::task::block_in_place;
 

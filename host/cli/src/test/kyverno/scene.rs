@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{Invalid, Operation, read_typed};
-use stile_object::manifest::Manifest;
+use stile_manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Context, FileContext};
 use stile_values::{Doc, Node};

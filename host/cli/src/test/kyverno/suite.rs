@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use stile_api::{Invalid, Operation, read_typed};
-use stile_object::manifest::{self, Manifest};
+use stile_manifest::Manifest;
 use stile_values::{Doc, Node};
 
 #[derive(Default, Deserialize)]
@@ -77,7 +77,7 @@ impl Files<'_> {
         let mut documents = Vec::new();
         for path in names.iter().map(|name| self.folder.join(name)) {
             self.used.push(path.clone());
-            documents.extend(manifest::read(&path).map_err(|error| Invalid::new(at, error.to_string()))?);
+            documents.extend(stile_manifest::read(&path).map_err(|error| Invalid::new(at, error.to_string()))?);
         }
         Ok(documents)
     }

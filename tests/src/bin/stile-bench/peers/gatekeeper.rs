@@ -5,7 +5,6 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stile_object::manifest;
 use stile_tests::cluster::{Cluster, free_port};
 use stile_tests::{Workspace, wait_for};
 
@@ -17,7 +16,7 @@ pub fn resources(library: &Path, only_rego: bool) -> Result<Vec<Value>> {
     let (mut templates, mut constraints, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
     for rule in rules::all() {
         let (folder, parameters) = rule.gatekeeper;
-        let manifests = manifest::read(&library.join(folder).join("template.yaml"))?;
+        let manifests = stile_manifest::read(&library.join(folder).join("template.yaml"))?;
         let mut template = Value::deserialize(manifests.first().context("a template is empty")?.doc.root())?;
         if let Some(code) = template.pointer_mut("/spec/targets/0/code").and_then(Value::as_array_mut) {
             code.retain(|code| !only_rego || code["engine"] == "Rego");

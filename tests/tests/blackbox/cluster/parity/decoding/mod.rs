@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use stile_object::schema::{Schemas, decode};
-use stile_object::{Request, Requester, Submission, kinds, manifest};
+use stile_object::{Request, Requester, Submission, kinds};
 use stile_tests::cluster::{Cluster, Recorder};
 use stile_tests::objects::{bare, documents, label_policy, namespace, policy, stile_config};
 use stile_tests::{Server, Workspace, corpus, files_under, hostile};
@@ -69,7 +69,7 @@ fn check_gives_policies_the_same_object_as_the_webhook_gets() {
 }
 
 fn read(yaml: &[u8]) -> Vec<Value> {
-    let manifests = manifest::parse("-", yaml).unwrap();
+    let manifests = stile_manifest::parse("-", yaml).unwrap();
     manifests.iter().map(|manifest| serde_json::from_str(&manifest.doc.to_string()).unwrap()).collect()
 }
 

@@ -1,5 +1,7 @@
 //! The expected values are those of kubectl 1.34, which only differs by rounding large integers.
 
+use stile_object::text::inert;
+
 use super::{error, json};
 
 fn assert_reads(cases: &[(&str, &str)]) {
@@ -125,5 +127,15 @@ fn errors_do_not_quote_the_text() {
             message.starts_with("test.yaml:3: ") && !message.contains("hunter2") && !message.contains('@'),
             "{message}"
         );
+    }
+}
+
+#[test]
+fn json_and_yaml_keep_their_values_when_made_inert() {
+    for text in ["a\n::b\n", "a\n##[b\n", "a\n\u{202e}b", "\\##vso[\u{7f}\u{9b}\u{61c}", "::a"] {
+        let doc = stile_values::Doc::from(serde_json::json!({"a": [text], text: 1}));
+        for written in [doc.to_string(), crate::to_yaml(doc.root())] {
+            assert_eq!(crate::parse("-", inert(&written).as_bytes()).unwrap()[0].doc, doc, "{written}");
+        }
     }
 }

@@ -61,11 +61,6 @@ impl Manifest {
     }
 }
 
-/// The text of a file in any encoding that a manifest may have, without a byte order mark.
-pub fn decode_text(bytes: &[u8]) -> Option<String> {
-    Some(encoding::decode(bytes).ok()?.trim_start_matches('\u{feff}').to_owned())
-}
-
 /// Every document in `bytes` that is not empty, with the items of each List in its place.
 pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
     let mut found = Found { source, manifests: Vec::new() };

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use stile_values::{Builder, Doc};
 
-use crate::manifest::{parse, to_yaml};
+use crate::{parse, to_yaml};
 
 const PIECES: [&str; 40] = [
     "a",

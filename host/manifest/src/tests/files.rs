@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::manifest::read;
+use crate::read;
 
 #[test]
 fn a_folder_is_walked_in_order_without_hidden_entries_or_loops() {

@@ -61,7 +61,7 @@ fn the_items_of_a_list_repeat_nothing_long() {
     let list =
         |source: &str, kind: &str| format!("# Source: {source}\napiVersion: v1\nkind: {kind}List\nitems: [{{}}, {{}}]");
     let origins = |source: &str| {
-        let items = crate::manifest::parse("test.yaml", list(source, "Pod").as_bytes()).unwrap();
+        let items = crate::parse("test.yaml", list(source, "Pod").as_bytes()).unwrap();
         [0, 1].map(|item| items[item].origin.clone())
     };
     let [first, second] = origins("shop/templates/pods.yaml").map(Option::unwrap);
@@ -75,7 +75,7 @@ fn lines_are_found_in_long_lists_and_maps() {
     let items: String = (0..100).map(|number| format!("- name: n{number}\n  image: a\n")).collect();
     let entries: String = (0..100).map(|number| format!("  a/{number}: b\n")).collect();
     let text = format!("list:\n{items}map:\n{entries}");
-    let found = crate::manifest::parse("test.yaml", text.as_bytes()).unwrap();
+    let found = crate::parse("test.yaml", text.as_bytes()).unwrap();
     let paths = ["/list/0", "/list/99/image", "/list/99/absent", "/list/100", "/map/a~199", "/map/absent"];
     assert_eq!(paths.map(|path| found[0].line_of(path)), [2, 201, 200, 1, 302, 202]);
 }

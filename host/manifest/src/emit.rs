@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use stile_object::text::inert;
 use stile_values::{Kind, Node};
 
 use super::scalar::Scalar;
 use super::yaml::is_forbidden;
-use crate::text::inert;
 
 /// Readers look no more than 1024 characters ahead for the `:` after a key.
 const MAX_IMPLICIT_KEY_BYTES: usize = 1000;

@@ -15,14 +15,14 @@ pub struct Error {
 }
 
 impl Error {
-    pub(super) fn new(file: &str, fault: impl Into<Fault>) -> Self {
+    pub(crate) fn new(file: &str, fault: impl Into<Fault>) -> Self {
         Self { file: file.to_owned(), fault: fault.into() }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::text::printable(&self.file))?;
+        f.write_str(&stile_object::text::printable(&self.file))?;
         if let Some(line) = self.fault.line {
             write!(f, ":{line}")?;
         }
@@ -33,7 +33,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub line: Option<usize>,
     pub cause: Cause,
 }
@@ -45,7 +45,7 @@ impl From<Cause> for Fault {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     #[error("cannot be read: {0}")]
     Io(std::io::Error),
     #[error("the text is not valid {0}; save the file as UTF-8")]

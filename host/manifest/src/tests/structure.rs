@@ -41,10 +41,8 @@ fn encodings_and_line_endings_make_no_difference() {
         let marked = format!("\u{feff}{clean}");
         let mut variants =
             vec![marked.clone().into_bytes(), clean.replace('\n', "\r\n").into(), clean.replace('\n', "\r").into()];
-        for text in [clean, &marked] {
-            variants.push(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
-            variants.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
-        }
+        variants.push(marked.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        variants.push(marked.encode_utf16().flat_map(u16::to_be_bytes).collect());
         variants.iter().for_each(|variant| assert_eq!(json(variant), json(clean), "{variant:?}"));
     }
     assert_eq!(json("a: 1\n\u{feff}---\n\u{feff}b: 2"), r#"{"a":1} {"b":2}"#);
