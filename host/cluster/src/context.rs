@@ -7,8 +7,9 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
+use stile_object::Query;
 use stile_object::schema::Schemas;
-use stile_pipeline::{Bound, Catalog, Context, Query, WorkloadRef};
+use stile_pipeline::{Bound, Catalog, Context, WorkloadRef};
 use stile_values::Doc;
 
 use crate::api::{Api, Error};

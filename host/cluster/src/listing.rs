@@ -4,8 +4,8 @@ use http::Request;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use stile_api::{GROUP, LAST_APPLIED};
+pub(crate) use stile_object::key_of;
 use stile_object::stored::UNREADABLE;
-pub(crate) use stile_pipeline::key_of;
 use stile_values::{Builder, Doc, Node};
 
 use crate::api::{Api, Error, escape};

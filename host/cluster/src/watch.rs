@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use http::Request;
 use http_body_util::BodyExt;
-use stile_pipeline::{Collection, Key};
+use stile_object::{Collection, Key};
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;

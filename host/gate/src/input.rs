@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::json;
-use stile_object::{Request, RequestError};
-use stile_pipeline::{Context, Pipeline, Query};
+use stile_object::{Query, Request, RequestError};
+use stile_pipeline::{Context, Pipeline};
 use stile_values::{Doc, Edit, Node, apply, pointer};
 
 use crate::GROUP;

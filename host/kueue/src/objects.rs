@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use stile_api::{KindPattern, ModuleRef};
 use stile_cluster::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
 use stile_gate::{Gate, State, Workload, is_provisioning_request, items, text};
-use stile_object::kinds;
-use stile_pipeline::Query;
+use stile_object::{Query, kinds};
 use stile_values::{Doc, Node};
 
 /// Its value is the Workload's uid.

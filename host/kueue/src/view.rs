@@ -10,7 +10,8 @@ use stile_api::KindPattern;
 use stile_cluster::{Api, ApiResource, Changes, ClusterContext, Selection, Watch};
 use stile_gate::{GROUP, State, Workload, text};
 use stile_object::schema::Schemas;
-use stile_pipeline::{Collection, Context, Key, Query, WorkloadRef};
+use stile_object::{Collection, Key, Query};
+use stile_pipeline::{Context, WorkloadRef};
 use stile_values::{Doc, Edit, apply};
 
 /// The controller watches these itself.

@@ -1,7 +1,9 @@
 //! Kubernetes objects as JSON: admission requests, schemas, pod templates and an index for lookups.
 
 mod encoding;
+mod index;
 pub mod kinds;
+mod labels;
 pub mod pod;
 pub mod recovery;
 mod request;
@@ -11,4 +13,6 @@ pub mod text;
 pub mod workload;
 
 pub use encoding::{NotText, decode_text};
+pub use index::{Collection, Key, Query, key_of};
+pub use labels::label;
 pub use request::{Head, Request, RequestError, Requester, Submission};

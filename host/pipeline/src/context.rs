@@ -6,11 +6,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use futures::future::BoxFuture;
 use serde_json::json;
-use stile_object::kinds;
 use stile_object::schema::{Schemas, decode};
+use stile_object::{Collection, Query, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::objects::{Collection, Query};
 use crate::{Bound, Catalog, WorkloadRef};
 
 /// Answers a policy from memory, never by a call to the cluster.

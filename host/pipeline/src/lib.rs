@@ -18,7 +18,6 @@ mod index;
 mod markers;
 mod mismatch;
 mod mutate;
-mod objects;
 mod paths;
 mod policy;
 mod reads;
@@ -51,7 +50,6 @@ pub use grant::{
 };
 pub use images::{ImageVerdict, ImageVerifier};
 pub use mismatch::{Cause, Mismatch, Mismatches};
-pub use objects::{Collection, Key, Query, key_of};
 pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
 pub use reads::{Basis, Reads};
 pub use select::{Bound, has_labels};

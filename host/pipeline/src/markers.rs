@@ -1,15 +1,14 @@
 //! Markers: the labels and annotations by which a workload opts out of a policy, or into one.
 
 use stile_api::Glob;
-use stile_object::Request;
 use stile_object::workload::Template;
+use stile_object::{Request, label};
 use stile_values::Node;
 
 use crate::Bound;
 use crate::grant::{GRANT_ANNOTATION, grant_in};
 use crate::paths::Lookup;
 use crate::review::Review;
-use crate::select::label;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
 pub(crate) fn guarded_keys(policies: &[Bound]) -> Vec<(&'static str, Glob)> {

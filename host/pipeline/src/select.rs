@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec, team};
-use stile_object::{Head, Request, kinds, pod};
+use stile_object::{Head, Request, kinds, label, pod};
 use stile_values::{Doc, Node};
 
 use crate::catalog::{operation_on, subresource_of};
@@ -193,11 +193,6 @@ pub(crate) struct Applies {
     pub mode: Mode,
     /// Set if it could not be told whether, or in which mode, the policy applies.
     pub unsure: Option<Failure>,
-}
-
-pub(crate) fn label<'a>(object: Node<'a>, key: &str) -> Option<&'a str> {
-    // The API server reads a null label as an empty one.
-    Some(object.get("metadata")?.get("labels")?.get(key)?.as_str().unwrap_or_default())
 }
 
 /// Whether a Namespace matches.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_gate::{GROUP, State};
-use stile_object::kinds;
-use stile_pipeline::{Context, Query};
+use stile_object::{Query, kinds};
+use stile_pipeline::Context;
 use stile_values::{Doc, Edit, Node, Quantity, apply};
 
 type Amounts = BTreeMap<String, Quantity>;

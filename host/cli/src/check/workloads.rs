@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::Operation;
 use stile_gate::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Wait, Workload, depend_on_each_other};
-use stile_pipeline::{Context, Effect, FileContext, Pipeline, Query, redact};
+use stile_object::Query;
+use stile_pipeline::{Context, Effect, FileContext, Pipeline, redact};
 use stile_values::{Doc, Edit, apply};
 use tokio::task::block_in_place;
 

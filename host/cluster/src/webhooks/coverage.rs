@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
-use stile_object::{kinds, pod};
-use stile_pipeline::{
-    Bound, Collection, Exemption, HISTORY_ANNOTATION, Pipeline, VersionedResource, has_history, has_labels,
-};
+use stile_object::{Collection, kinds, pod};
+use stile_pipeline::{Bound, Exemption, HISTORY_ANNOTATION, Pipeline, VersionedResource, has_history, has_labels};
 
 use super::cel::{self, FALSE, TRUE};
 use crate::discovery::Discovery;

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use stile_api::{Hook, Mode, Operation};
-use stile_object::Request;
+use stile_object::{Key, Request};
 
 use super::ledger::Ledger;
 use super::view::{Seen, View};
-use crate::objects::Key;
 use crate::{Bound, Context, Pipeline};
 
 /// Policies choose the pointers, so past this many bytes of them for one kind its objects are shared whole.

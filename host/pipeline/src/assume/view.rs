@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use stile_object::schema::Schemas;
+use stile_object::{Key, Query, key_of};
 use stile_values::{Doc, Projection};
 
 use super::ledger::Assumed;
-use crate::objects::{Key, Query, key_of};
 use crate::{Context, WorkloadRef};
 
 /// Past this many different lookups, a policy is asked again without checking whether it need be.

@@ -6,10 +6,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use stile_api::{LAST_APPLIED, Operation};
-use stile_object::Request;
+use stile_object::{Key, Request};
 use stile_values::{Doc, Edit, Node, Projection, apply, diff, pointer};
-
-use crate::objects::Key;
 
 /// Of an object whose wanted parts are larger, only the labels are shared.
 const MAX_SHARED_BYTES: usize = 64 << 10;

@@ -2,11 +2,10 @@
 
 use stile_api::{ConfigSpec, Glob, WorkloadKind};
 use stile_object::workload::Workloads;
-use stile_object::{Request, kinds};
+use stile_object::{Request, kinds, label};
 
 use super::WorkloadRef;
 use crate::Pipeline;
-use crate::select::label;
 
 /// Each has an account of its own, unless the controller manager lends them all the last.
 const KUBERNETES: [&str; 8] = [

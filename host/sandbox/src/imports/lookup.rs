@@ -1,7 +1,8 @@
 //! The capability to read objects of the cluster.
 
 use stile_api::{Capability, read_typed};
-use stile_pipeline::{FailureKind, Query};
+use stile_object::Query;
+use stile_pipeline::FailureKind;
 use stile_values::{Builder, Doc, MAX_REVIEW_BYTES, Projection};
 
 use super::Exchange;

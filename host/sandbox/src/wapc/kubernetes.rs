@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use stile_api::KindPattern;
-use stile_object::kinds;
-use stile_pipeline::{Context, FailureKind, Query};
+use stile_object::{Query, kinds};
+use stile_pipeline::{Context, FailureKind};
 use stile_values::{Builder, Doc, Kind, MAX_REVIEW_BYTES, Node};
 
 use super::selectors::{self, Fields};

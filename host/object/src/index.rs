@@ -8,7 +8,7 @@ use serde::Deserialize;
 use stile_api::LabelSelector;
 use stile_values::{Doc, Node, pointer};
 
-use crate::select::label;
+use crate::labels::label;
 
 /// Policies choose the paths, so past this many for one kind a query scans.
 const MAX_INDICES: usize = 8;
@@ -51,23 +51,23 @@ impl Query {
     }
 
     /// Pointers to the parts of an object that decide whether it matches, beside its namespace and name.
-    pub(crate) fn filters(&self) -> impl Iterator<Item = &str> {
+    pub fn filters(&self) -> impl Iterator<Item = &str> {
         let is_pointer = |path: &&str| pointer::segments(path).is_some();
         let labels = (!self.labels.is_empty()).then_some("/metadata/labels");
         labels.into_iter().chain(self.having.iter().map(|having| &*having.path).filter(is_pointer))
     }
 
     /// Pointers to all the parts of an object that the answer depends on.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &str> {
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
         self.filters().chain(self.fields.iter().map(String::as_str)).chain(self.fields.is_empty().then_some(""))
     }
 
-    pub(crate) fn may_name(&self, (namespace, name): &Key) -> bool {
+    pub fn may_name(&self, (namespace, name): &Key) -> bool {
         self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
             && self.name.as_ref().is_none_or(|wanted| wanted == name)
     }
 
-    pub(crate) fn matches(&self, key: &Key, object: Node<'_>) -> bool {
+    pub fn matches(&self, key: &Key, object: Node<'_>) -> bool {
         self.may_name(key)
             && self.labels.matches(|key| label(object, key))
             && self
