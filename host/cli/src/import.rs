@@ -99,7 +99,7 @@ fn prove(mut converted: Converted, loader: &Loader, names: &mut HashSet<String>)
             return Err(Invalid::new("/metadata/name", format!("an earlier one also becomes {name}; rename one")));
         }
         let Spec::Policy { team, spec } = spec else { continue };
-        let loaded = match spec.module {
+        let module = match spec.module {
             ModuleRef::Builtin(_) => loader.module(&spec.module, &spec.verify, false),
             ModuleRef::Oci(_) => continue,
             ModuleRef::File(_) => {
@@ -109,9 +109,9 @@ fn prove(mut converted: Converted, loader: &Loader, names: &mut HashSet<String>)
                 ));
             }
         };
-        let bound = loaded.and_then(|module| module.configure(name.into(), team.map(Into::into), spec.into()));
-        let bound = bound.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
-        let mismatches = Mismatches::of(&bound, &Catalog::default(), &[]).warnings();
+        let loaded = module.and_then(|module| module.configure(name.into(), team.map(Into::into), spec.into()));
+        let loaded = loaded.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
+        let mismatches = Mismatches::of(&loaded, &Catalog::default(), &[]).warnings();
         converted.notes.extend(mismatches.map(|mismatch| mismatch.invalid.problem));
     }
     Ok(converted)

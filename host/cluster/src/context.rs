@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
 use stile_object::Query;
 use stile_object::schema::Schemas;
-use stile_pipeline::{Bound, Catalog, Context, WorkloadRef};
+use stile_pipeline::{Catalog, Context, LoadedPolicy, WorkloadRef};
 use stile_values::Doc;
 
 use crate::api::{Api, Error};
@@ -246,7 +246,7 @@ impl Context for ClusterContext {
         Some(Arc::new(KindLedger::new(self.ledger.get()?, watch?)))
     }
 
-    fn prepare<'a>(&'a self, policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {
+    fn prepare<'a>(&'a self, policy: &'a LoadedPolicy) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async move {
             if policy.reads_namespaces() {
                 self.namespaces().first_try().await.map_err(|error| format!("cannot list Namespaces: {error}"))?;

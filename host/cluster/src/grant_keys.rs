@@ -50,7 +50,7 @@ impl KeySecret {
         loop {
             let known = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).clone();
             let is_needed =
-                known.is_some() || replica.pipeline().is_some_and(|pipeline| pipeline.exempting().issues_grants());
+                known.is_some() || replica.pipeline().is_some_and(|pipeline| pipeline.exemption_set().issues_grants());
             if is_needed && self.watch.only().is_none() {
                 trouble.note(&self.create(&replica.context.api, known).await);
                 tokio::time::sleep(PAUSE_AFTER_WRITE).await;

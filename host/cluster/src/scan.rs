@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stile_api::{Operation, PodTemplates};
 use stile_object::stored::UNREADABLE;
 use stile_object::{Request, Requester, Submission};
-use stile_pipeline::{Bound, Catalog, Pipeline};
+use stile_pipeline::{Catalog, LoadedPolicy, Pipeline};
 use stile_values::{Doc, Node};
 
 use crate::ClusterContext;
@@ -100,12 +100,13 @@ impl<'a> Scan<'a> {
 
 fn is_covered(resource: &ApiResource, pipeline: &Pipeline) -> bool {
     let is_workload = pipeline.workloads().get(&resource.group, &resource.kind).is_some();
-    let covers = |bound: &Bound| {
-        let by_template = is_workload && bound.covers("", "Pod") && bound.spec.pod_templates != PodTemplates::Ignore;
-        let by_kind = bound.covers(&resource.group, &resource.kind) && (resource.is_namespaced || bound.team.is_none());
-        bound.operations().contains(&Operation::Create) && (by_template || by_kind)
+    let covers = |loaded: &LoadedPolicy| {
+        let by_template = is_workload && loaded.covers("", "Pod") && loaded.spec.pod_templates != PodTemplates::Ignore;
+        let by_kind =
+            loaded.covers(&resource.group, &resource.kind) && (resource.is_namespaced || loaded.team.is_none());
+        loaded.operations().contains(&Operation::Create) && (by_template || by_kind)
     };
-    (is_workload && pipeline.exempting().issues_grants()) || pipeline.policies().iter().any(covers)
+    (is_workload && pipeline.exemption_set().issues_grants()) || pipeline.policies().iter().any(covers)
 }
 
 /// A Deployment keeps ten of these, and none of them runs anything.

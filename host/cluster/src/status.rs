@@ -82,7 +82,7 @@ impl MatchReview {
         let (pipeline, kinds) = (Arc::clone(&serving.pipeline), Arc::clone(&catalog));
         let found = tokio::task::spawn_blocking(move || {
             let (policies, bypassed) = (pipeline.policies().iter(), &pipeline.config().bypass_namespaces);
-            policies.map(|bound| (Arc::clone(&bound.name), Mismatches::of(bound, &kinds, bypassed))).collect()
+            policies.map(|loaded| (Arc::clone(&loaded.name), Mismatches::of(loaded, &kinds, bypassed))).collect()
         });
         Self { serving: Arc::clone(serving), catalog, found: found.await.unwrap_or_default() }
     }

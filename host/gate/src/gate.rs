@@ -6,7 +6,7 @@ use serde_json::Value;
 use stile_api::{Capability, Hook, RetrySpec, is_name, read_typed};
 use stile_object::kinds;
 use stile_object::text::one_line;
-use stile_pipeline::{Bound, Evaluation};
+use stile_pipeline::{Evaluation, LoadedPolicy};
 
 use crate::answer::Answer;
 use crate::input::{Input, Situation};
@@ -24,7 +24,7 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_OBJECTS: usize = 64;
 
 pub struct Gate {
-    pub modules: Vec<Bound>,
+    pub modules: Vec<LoadedPolicy>,
     pub retry: RetrySpec,
 }
 
@@ -162,12 +162,12 @@ pub fn depend_on_each_other<'a>(gates: impl Iterator<Item = &'a Gate> + Clone) -
     gates.count() > 1 && (modules.clone().any(may_provision) || modules.filter(|module| is_budget(module)).count() > 1)
 }
 
-fn judges_pods(module: &Bound) -> bool {
+fn judges_pods(module: &LoadedPolicy) -> bool {
     module.spec.capabilities.pod_policies && module.policy.description().capabilities.contains(&Capability::PodPolicies)
 }
 
 async fn ask(
-    module: &Bound,
+    module: &LoadedPolicy,
     place: usize,
     situation: &Situation<'_>,
     input: &Input<'_>,
@@ -198,7 +198,7 @@ async fn ask(
     Ok(answer)
 }
 
-fn check_wanted(module: &Bound, object: &Value, namespace: &str) -> Result<(), String> {
+fn check_wanted(module: &LoadedPolicy, object: &Value, namespace: &str) -> Result<(), String> {
     let text = |path: &str| object.pointer(path).and_then(Value::as_str).unwrap_or_default();
     let (group, kind) = (kinds::split_api_version(text("/apiVersion")).0, text("/kind"));
     let asks = |asked: &Capability| matches!(asked, Capability::Create(pattern) if pattern.matches(group, kind));

@@ -38,7 +38,10 @@ pub(crate) async fn refusals(
 
     // A rule that looks at other objects, such as a quota, may well pass later, and a rejection is for good.
     let may_pass = |found: &&Violation| {
-        pipeline.policies().iter().any(|bound| bound.name == found.policy && !bound.spec.capabilities.lookup.is_empty())
+        pipeline
+            .policies()
+            .iter()
+            .any(|loaded| loaded.name == found.policy && !loaded.spec.capabilities.lookup.is_empty())
     };
     let denied = decision.violations.iter().filter(|violation| violation.effect == Effect::Denied);
     let (passing, lasting): (Vec<&Violation>, Vec<&Violation>) = denied.partition(may_pass);

@@ -5,7 +5,7 @@
 use serde_json::Value;
 use stile_api::Capability;
 use stile_object::kinds;
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 
 use crate::answer::Answer;
 use crate::{GROUP, State};
@@ -50,13 +50,13 @@ impl Asked {
 }
 
 /// A module that looks up Workloads is taken to share something out among them.
-pub(crate) fn is_budget(module: &Bound) -> bool {
+pub(crate) fn is_budget(module: &LoadedPolicy) -> bool {
     let asks = |asked: &Capability| matches!(asked, Capability::Lookup(pattern) if pattern.matches(GROUP, "Workload"));
     module.spec.capabilities.lookup.iter().any(|pattern| pattern.matches(GROUP, "Workload"))
         && module.policy.description().capabilities.iter().any(asks)
 }
 
-pub(crate) fn may_provision(module: &Bound) -> bool {
+pub(crate) fn may_provision(module: &LoadedPolicy) -> bool {
     let (group, kind) = PROVISIONING_REQUEST;
     module.spec.capabilities.create.iter().any(|pattern| pattern.matches(group, kind))
 }

@@ -10,7 +10,7 @@ use stile_object::schema::{Schemas, decode};
 use stile_object::{Collection, Query, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::{Bound, Catalog, WorkloadRef};
+use crate::{Catalog, LoadedPolicy, WorkloadRef};
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
@@ -34,7 +34,7 @@ pub trait Context: Send + Sync {
     }
 
     /// Gathers what a policy will need, before it serves. An error says why its lookups would fail.
-    fn prepare<'a>(&'a self, _policy: &'a Bound) -> BoxFuture<'a, Result<(), String>> {
+    fn prepare<'a>(&'a self, _policy: &'a LoadedPolicy) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
 

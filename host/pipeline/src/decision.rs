@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use stile_api::{Hook, Mode};
 use stile_values::{Doc, PatchOp};
 
-use crate::{Culprits, FailureKind, Waiver};
+use crate::{FailureKind, ViolatingContainers, Waiver};
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -27,7 +27,7 @@ pub struct Decision {
     /// What may explain a refusal: an Exemption that has lapsed, or a label in the wrong place.
     pub notes: Vec<String>,
     /// In a [trial](crate::Pipeline::trial), for each violation by which a validator denied or warned.
-    pub culprits: Vec<Culprits>,
+    pub violating_containers: Vec<ViolatingContainers>,
 }
 
 impl Decision {

@@ -7,7 +7,7 @@ use stile_api::Hook;
 use stile_object::Request;
 use stile_values::Node;
 
-use crate::{Bound, Context};
+use crate::{Context, LoadedPolicy};
 
 /// Requests choose the keys, so the cache starts again at this size.
 const MAX_CACHED_SELECTIONS: usize = 4096;
@@ -15,25 +15,25 @@ const MAX_CACHED_KEY_BYTES: usize = 512;
 
 /// The policies in order, with a cache that makes those that do not match cost nothing.
 pub(crate) struct Index {
-    policies: Vec<Bound>,
+    policies: Vec<LoadedPolicy>,
     selections: RwLock<HashMap<String, Arc<[usize]>>>,
     /// The validators that want a label, by its key and then its value. They are in no cached selection.
     by_label: HashMap<String, HashMap<String, Vec<usize>>>,
     with_resource_rules: Vec<usize>,
 }
 
-fn wanted_label(bound: &Bound) -> Option<(&String, &String)> {
-    bound.spec.matching.object_selector.match_labels.first_key_value()
+fn wanted_label(loaded: &LoadedPolicy) -> Option<(&String, &String)> {
+    loaded.spec.matching.object_selector.match_labels.first_key_value()
 }
 
 impl Index {
-    pub fn new(mut policies: Vec<Bound>) -> Self {
+    pub fn new(mut policies: Vec<LoadedPolicy>) -> Self {
         // Teams' mutators come first, so that none can undo what the cluster's do.
-        let rank = |bound: &Bound| (bound.team.is_none(), bound.spec.order);
+        let rank = |loaded: &LoadedPolicy| (loaded.team.is_none(), loaded.spec.order);
         policies.sort_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
         let mut by_label = HashMap::<_, HashMap<_, Vec<usize>>>::new();
         for (index, (key, value)) in
-            policies.iter().enumerate().filter_map(|(index, bound)| Some((index, wanted_label(bound)?)))
+            policies.iter().enumerate().filter_map(|(index, loaded)| Some((index, wanted_label(loaded)?)))
         {
             by_label.entry(key.clone()).or_default().entry(value.clone()).or_default().push(index);
         }
@@ -42,11 +42,11 @@ impl Index {
         Self { policies, selections: RwLock::default(), by_label, with_resource_rules }
     }
 
-    pub fn with_resource_rules(&self) -> impl Iterator<Item = &Bound> {
+    pub fn with_resource_rules(&self) -> impl Iterator<Item = &LoadedPolicy> {
         self.with_resource_rules.iter().map(|&index| &self.policies[index])
     }
 
-    pub fn all(&self) -> &[Bound] {
+    pub fn all(&self) -> &[LoadedPolicy] {
         &self.policies
     }
 
@@ -91,8 +91,8 @@ impl Index {
         if let Some(known) = self.selections.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Arc::clone(known);
         }
-        let is_usual = |bound: &Bound| {
-            (hook != Hook::Validate || wanted_label(bound).is_none()) && bound.wants(hook, request, parent_kind)
+        let is_usual = |loaded: &LoadedPolicy| {
+            (hook != Hook::Validate || wanted_label(loaded).is_none()) && loaded.wants(hook, request, parent_kind)
         };
         let selected: Arc<[usize]> =
             (0..self.policies.len()).filter(|&index| is_usual(&self.policies[index])).collect();

@@ -43,16 +43,18 @@ pub use catalog::{Catalog, KnownKind};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
-pub use exempt::{Culprits, Exempting, Exemption, MUTATION_RULE, Waiver, WorkloadRef, check_exemption, container_at};
+pub use exempt::{
+    Exemption, ExemptionSet, MUTATION_RULE, ViolatingContainers, Waiver, WorkloadRef, check_exemption, container_at,
+};
 pub use grant::{
     GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, KeyRingError,
     grant_in, has_history,
 };
 pub use images::{ImageVerdict, ImageVerifier};
 pub use mismatch::{Cause, Mismatch, Mismatches};
-pub use policy::{Broken, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy};
+pub use policy::{Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, UnloadedPolicy};
 pub use reads::{Basis, Reads};
-pub use select::{Bound, has_labels};
+pub use select::{LoadedPolicy, has_labels};
 pub use versions::VersionedResource;
 pub use walk::{Stage, Step};
 
@@ -75,27 +77,27 @@ pub struct Pipeline {
     config: ConfigSpec,
     workloads: Workloads,
     context: Arc<dyn Context>,
-    exempting: Exempting,
+    exemption_set: ExemptionSet,
     is_trial: bool,
     is_as_written: bool,
     reads_namespaces: bool,
     /// The Pod policies that go by labels.
-    selecting_pods: Vec<Bound>,
+    selecting_pods: Vec<LoadedPolicy>,
     guarded_keys: Vec<(&'static str, Glob)>,
 }
 
 impl Pipeline {
-    pub fn new(policies: Vec<Bound>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
+    pub fn new(policies: Vec<LoadedPolicy>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
         let goes_by_labels =
-            |bound: &&Bound| bound.covers("", "Pod") && !bound.spec.matching.object_selector.is_empty();
+            |loaded: &&LoadedPolicy| loaded.covers("", "Pod") && !loaded.spec.matching.object_selector.is_empty();
         let policies = index::Index::new(policies);
         Self {
-            exempting: Exempting::default(),
+            exemption_set: ExemptionSet::default(),
             is_trial: false,
             is_as_written: false,
             guarded_keys: markers::guarded_keys(policies.all()),
             selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
-            reads_namespaces: policies.all().iter().any(Bound::reads_namespaces),
+            reads_namespaces: policies.all().iter().any(LoadedPolicy::reads_namespaces),
             ordered: assume::OrderedPolicies::among(policies.all()),
             policies,
             workloads: Workloads::new(&config.workload_kinds),
@@ -105,12 +107,12 @@ impl Pipeline {
     }
 
     #[must_use]
-    pub fn with_exempting(mut self, mut exempting: Exempting) -> Self {
+    pub fn with_exemptions(mut self, mut exemption_set: ExemptionSet) -> Self {
         // By name, so that a grant's text does not depend on the order in which they were read.
-        exempting.exemptions.sort_by(|a, b| a.name.cmp(&b.name));
+        exemption_set.exemptions.sort_by(|a, b| a.name.cmp(&b.name));
         self.reads_namespaces |=
-            exempting.exemptions.iter().any(|exemption| exemption.spec.namespace_selector.is_some());
-        Self { exempting, ..self }
+            exemption_set.exemptions.iter().any(|exemption| exemption.spec.namespace_selector.is_some());
+        Self { exemption_set, ..self }
     }
 
     /// Judges objects without the API server's decoding and defaults, as other projects' test tools do.
@@ -119,13 +121,13 @@ impl Pipeline {
         Self { is_as_written: true, ..self }
     }
 
-    pub fn exempting(&self) -> &Exempting {
-        &self.exempting
+    pub fn exemption_set(&self) -> &ExemptionSet {
+        &self.exemption_set
     }
 
     /// Whether an Exemption with requesters, expired or not, may cover a namespace.
     fn may_hold_grants(&self, namespace: &str) -> bool {
-        self.exempting
+        self.exemption_set
             .exemptions
             .iter()
             .any(|Exemption { spec, .. }| spec.requesters.is_some() && spec.reaches(namespace))
@@ -141,18 +143,18 @@ impl Pipeline {
     }
 
     /// In the order in which mutators run.
-    pub fn policies(&self) -> &[Bound] {
+    pub fn policies(&self) -> &[LoadedPolicy] {
         self.policies.all()
     }
 
     /// Whether any policy has yet to load or to fail.
     pub fn is_loading(&self) -> bool {
-        self.policies().iter().any(Bound::is_loading)
+        self.policies().iter().any(LoadedPolicy::is_loading)
     }
 
     /// Whether any policy that may concern a namespace has yet to load or to fail.
     pub fn is_loading_for(&self, namespace: &str) -> bool {
-        self.policies().iter().any(|bound| bound.is_loading() && bound.reaches(Some(namespace)))
+        self.policies().iter().any(|loaded| loaded.is_loading() && loaded.reaches(Some(namespace)))
     }
 
     pub fn config(&self) -> &ConfigSpec {

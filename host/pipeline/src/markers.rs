@@ -5,17 +5,17 @@ use stile_object::workload::Template;
 use stile_object::{Request, label};
 use stile_values::Node;
 
-use crate::Bound;
+use crate::LoadedPolicy;
 use crate::grant::{GRANT_ANNOTATION, grant_in};
 use crate::paths::Lookup;
 use crate::review::Review;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
-pub(crate) fn guarded_keys(policies: &[Bound]) -> Vec<(&'static str, Glob)> {
-    policies.iter().flat_map(Bound::guarded_keys).collect()
+pub(crate) fn guarded_keys(policies: &[LoadedPolicy]) -> Vec<(&'static str, Glob)> {
+    policies.iter().flat_map(LoadedPolicy::guarded_keys).collect()
 }
 
-impl Bound {
+impl LoadedPolicy {
     fn is_guard(&self) -> bool {
         self.team.is_none() && self.spec.module.is_builtin("guarded-metadata")
     }
@@ -63,21 +63,21 @@ impl Review<'_> {
                  Stile writes grants into {place} itself"
             ));
         }
-        for bound in &self.pipeline.selecting_pods {
-            let selector = &bound.spec.matching.object_selector;
+        for loaded in &self.pipeline.selecting_pods {
+            let selector = &loaded.spec.matching.object_selector;
             let keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|entry| &entry.key));
             let misplaced: Vec<(&str, &str)> = keys
                 .filter(|key| label(template.node, key).is_none())
                 .filter_map(|key| Some((&**key, workload.metadata("labels", key)?.as_str().unwrap_or_default())))
                 .collect();
-            let Some((key, _)) = misplaced.first().filter(|_| bound.reaches(request.scope())) else { continue };
+            let Some((key, _)) = misplaced.first().filter(|_| loaded.reaches(request.scope())) else { continue };
             let moved = |key: &str| misplaced.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
             let if_moved = selector.matches(|key| label(template.node, key).or_else(|| moved(key)));
             if if_moved != selector.matches(|key| label(template.node, key)) {
                 self.decision.notes.push(format!(
                     "the policy {} goes by the label {key}, which on the {kind}'s own metadata does not reach its Pods; \
                      put it in {place}.metadata.labels",
-                    bound.name
+                    loaded.name
                 ));
             }
         }

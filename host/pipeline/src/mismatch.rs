@@ -2,7 +2,7 @@
 
 use stile_api::{GROUP, Glob, Invalid, KindPattern, Operation, ResourceKind, ResourceRule};
 
-use crate::Bound;
+use crate::LoadedPolicy;
 use crate::catalog::{Catalog, KnownKind, operation_on, subresource_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +32,13 @@ type Problem = (Cause, String);
 
 impl Mismatches {
     /// Only a cluster's catalog can show that something is not installed.
-    pub fn of(bound: &Bound, catalog: &Catalog, bypassed: &[Glob]) -> Self {
-        let (mut all, matching) = (Self::default(), &bound.spec.matching);
-        let kinds = bound.kinds().iter().enumerate();
-        let kinds = kinds.filter(|(_, pattern)| !is_spare(pattern, bound, catalog)).map(|(at, pattern)| {
+    pub fn of(loaded: &LoadedPolicy, catalog: &Catalog, bypassed: &[Glob]) -> Self {
+        let (mut all, matching) = (Self::default(), &loaded.spec.matching);
+        let kinds = loaded.kinds().iter().enumerate();
+        let kinds = kinds.filter(|(_, pattern)| !is_spare(pattern, loaded, catalog)).map(|(at, pattern)| {
             let path =
                 if matching.kinds.is_empty() { "/spec/module".into() } else { format!("/spec/match/kinds/{at}") };
-            (path, of_kind(bound, pattern, catalog))
+            (path, of_kind(loaded, pattern, catalog))
         });
         all.add_alternatives(kinds);
         // The user can do nothing about a module's own kinds.
@@ -49,9 +49,9 @@ impl Mismatches {
             let path = format!("/spec/match/resourceRules/{at}");
             rule.resources.iter().map(move |name| (path.clone(), of_resource(rule, name, catalog)))
         }));
-        all.add_alternatives(of_namespaces(bound, bypassed).map(|(path, problem)| (path.into(), Some(problem))));
+        all.add_alternatives(of_namespaces(loaded, bypassed).map(|(path, problem)| (path.into(), Some(problem))));
         for (at, name) in matching.subresources.iter().enumerate() {
-            all.add(format!("/spec/match/subresources/{at}"), of_subresource(bound, name, catalog));
+            all.add(format!("/spec/match/subresources/{at}"), of_subresource(loaded, name, catalog));
         }
         all.found.retain(|mismatch| catalog.is_live() || mismatch.cause != Cause::NotInstalled);
         all
@@ -90,12 +90,12 @@ fn named_by<'a>(pattern: &KindPattern, catalog: &'a Catalog) -> Vec<&'a KnownKin
 }
 
 /// Other engines list groups and kinds together, which gives `apps/Pod` beside `core/Pod`.
-fn is_spare(pattern: &KindPattern, bound: &Bound, catalog: &Catalog) -> bool {
+fn is_spare(pattern: &KindPattern, loaded: &LoadedPolicy, catalog: &Catalog) -> bool {
     let exists = |pattern: &KindPattern| !named_by(pattern, catalog).is_empty();
     pattern.kind.is_some()
         && pattern.group.as_deref().is_some_and(is_closed)
         && !exists(pattern)
-        && bound.kinds().iter().any(|other| other.kind == pattern.kind && exists(other))
+        && loaded.kinds().iter().any(|other| other.kind == pattern.kind && exists(other))
 }
 
 /// Whether no CRD can add to a group. One that can has a dot.
@@ -103,12 +103,12 @@ fn is_closed(group: &str) -> bool {
     group != "*" && (!group.contains('.') || Catalog::built_in().iter().any(|known| known.group == group))
 }
 
-fn of_kind(bound: &Bound, pattern: &KindPattern, catalog: &Catalog) -> Option<Problem> {
+fn of_kind(loaded: &LoadedPolicy, pattern: &KindPattern, catalog: &Catalog) -> Option<Problem> {
     let named = named_by(pattern, catalog);
     if named.is_empty() {
         return Some(missing_kind(pattern, catalog));
     }
-    let mut obstacles = named.iter().map(|known| obstacle(bound, known)).collect::<Option<Vec<String>>>()?;
+    let mut obstacles = named.iter().map(|known| obstacle(loaded, known)).collect::<Option<Vec<String>>>()?;
     Some((Cause::NeverSent, obstacles.swap_remove(0)))
 }
 
@@ -165,32 +165,32 @@ fn slips(written: &str, name: &str, most: usize) -> Option<usize> {
 }
 
 /// Why no request for a kind reaches the policy.
-fn obstacle(bound: &Bound, known: &KnownKind) -> Option<String> {
-    let (KnownKind { group, kind, .. }, matching) = (known, &bound.spec.matching);
+fn obstacle(loaded: &LoadedPolicy, known: &KnownKind) -> Option<String> {
+    let (KnownKind { group, kind, .. }, matching) = (known, &loaded.spec.matching);
     let carrier = subresource_of(kind).unwrap_or_default();
-    let listed = known.subresources.iter().filter(|name| bound.lists_subresource(name));
+    let listed = known.subresources.iter().filter(|name| loaded.lists_subresource(name));
     let requests = listed.filter_map(|name| Some((operation_on(name)?, name.as_str())));
     let mut requests = requests.chain(known.operations.iter().map(|operation| (*operation, carrier)));
     // The operations of a module that has not loaded are not known.
-    let knows_operations = bound.policy.load_error().is_none() || !matching.operations.is_empty();
+    let knows_operations = loaded.policy.load_error().is_none() || !matching.operations.is_empty();
     let has_no_labels = kind == "Scale" || known.operations == [Operation::Connect];
 
     Some(if group == "admissionregistration.k8s.io" {
         format!("the API server sends no webhook a {kind}, so only check and scan can judge one")
     } else if group == GROUP && ResourceKind::named(kind).is_some_and(ResourceKind::is_above_policies) {
         format!("no policy judges a {kind}")
-    } else if !known.is_namespaced && bound.team.is_some() {
+    } else if !known.is_namespaced && loaded.team.is_some() {
         format!("{kind} has no namespace, and a WasmPolicy sees only its own")
     } else if !known.is_namespaced && !matching.namespaces.is_empty() && !known.is("", "Namespace") {
         format!("{kind} has no namespace, so it never meets match.namespaces")
     } else if has_no_labels && !matching.object_selector.matches(|_| None) {
         format!("{kind} has no labels, so it never meets match.objectSelector")
-    } else if !knows_operations || requests.any(|(operation, subresource)| bound.sees(operation, subresource)) {
+    } else if !knows_operations || requests.any(|(operation, subresource)| loaded.sees(operation, subresource)) {
         return None;
     } else if known.operations.is_empty() {
         format!("{kind} is only ever read, and admission sees no reads")
     } else {
-        let [own, wanted] = [&known.operations[..], bound.operations()]
+        let [own, wanted] = [&known.operations[..], loaded.operations()]
             .map(|operations| operations.iter().map(|operation| operation.as_str()).collect::<Vec<_>>().join(", "));
         format!("{kind} comes only with {own}, and the policy is for {wanted}")
     })
@@ -225,7 +225,7 @@ fn of_resource(rule: &ResourceRule, name: &str, catalog: &Catalog) -> Option<Pro
     })
 }
 
-fn of_subresource(bound: &Bound, name: &str, catalog: &Catalog) -> Option<Problem> {
+fn of_subresource(loaded: &LoadedPolicy, name: &str, catalog: &Catalog) -> Option<Problem> {
     if name == "*" {
         return None;
     }
@@ -240,15 +240,15 @@ fn of_subresource(bound: &Bound, name: &str, catalog: &Catalog) -> Option<Proble
         pattern.kind.is_none() || named.is_empty() || named.iter().any(has)
     };
     let problem = format!("none of the policy's kinds has a subresource {name:?}");
-    (!bound.kinds().iter().any(may_have)).then_some((Cause::UnknownKind, problem))
+    (!loaded.kinds().iter().any(may_have)).then_some((Cause::UnknownKind, problem))
 }
 
-fn of_namespaces(bound: &Bound, bypassed: &[Glob]) -> Option<(&'static str, Problem)> {
-    let matching = &bound.spec.matching;
+fn of_namespaces(loaded: &LoadedPolicy, bypassed: &[Glob]) -> Option<(&'static str, Problem)> {
+    let matching = &loaded.spec.matching;
     // A pattern that matches the text of another matches all that the other does.
     let is_left_out =
         |name: &str| Glob::any_matches(bypassed, name) || Glob::any_matches(&matching.exclude_namespaces, name);
-    let (path, problem) = match &bound.team {
+    let (path, problem) = match &loaded.team {
         Some(team) if is_left_out(team) => ("/metadata/namespace", "its namespace is in bypassNamespaces"),
         None if !matching.namespaces.is_empty() && matching.namespaces.iter().all(|glob| is_left_out(&glob.0)) => {
             ("/spec/match/namespaces", "each of these is in excludeNamespaces or bypassNamespaces")

@@ -31,7 +31,9 @@ impl Review<'_> {
         // A team could otherwise put what it likes into someone else's exempt Pod.
         let has_teams = selected.first().is_some_and(|&index| self.pipeline.policies()[index].team.is_some());
         let spares_teams = has_teams
-            && (self.standing.is_privileged() || self.had_grant(submitted) || self.is_marked(submitted, object.root()));
+            && (self.active_exemptions.is_privileged()
+                || self.had_grant(submitted)
+                || self.is_marked(submitted, object.root()));
 
         for &index in selected.iter() {
             if spares_teams && self.pipeline.policies()[index].team.is_some() {
@@ -52,7 +54,9 @@ impl Review<'_> {
             match edits.and_then(|edits| self.change(submitted, seen.subject(), &edits)) {
                 Err(failure) => self.fail(applied, failure, subject, seen.subject()),
                 Ok(None) => {}
-                Ok(Some(change)) if applied.bound.team.is_some() && self.is_marked(submitted, change.object.root()) => {
+                Ok(Some(change))
+                    if applied.loaded.team.is_some() && self.is_marked(submitted, change.object.root()) =>
+                {
                     let failure =
                         Failure::new(FailureKind::Patch, "a WasmPolicy cannot add a guarded label or annotation");
                     self.fail(applied, failure, subject, seen.subject());
@@ -68,7 +72,7 @@ impl Review<'_> {
                         *before = Arc::new(after);
                     }
                     if !is_built && !patch.is_empty() {
-                        self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.bound.name), patch });
+                        self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.loaded.name), patch });
                     }
                 }
             }
@@ -90,8 +94,8 @@ impl Review<'_> {
         object: Node<'_>,
         is_built: bool,
     ) -> Vec<Edit> {
-        let policy = &applied.bound.name;
-        let first = self.standing.over(object).take_waived(policy, &mut edits);
+        let policy = &applied.loaded.name;
+        let first = self.active_exemptions.over(object).take_waived(policy, &mut edits);
         if let Some((waiver, path)) =
             first.filter(|_| !is_built || applied.effect.is_some_and(|effect| effect != Effect::Tolerated))
         {
@@ -142,7 +146,7 @@ impl Review<'_> {
         let others = if patch.len() > NAMED { format!(" and {} more", patch.len() - NAMED) } else { String::new() };
         let parent = first.path().rsplit_once('/').map_or("", |(parent, _)| parent);
         self.decision.violations.push(Violation {
-            policy: Arc::clone(&applied.bound.name),
+            policy: Arc::clone(&applied.loaded.name),
             rule: MUTATION_RULE.into(),
             path: submitted.at(parent).map(|_| first.path().to_owned()),
             message: format!("if enforced, it would change {}{others}", fields.join(", ")),

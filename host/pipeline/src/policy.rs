@@ -130,12 +130,12 @@ impl FailureKind {
 }
 
 /// Stands in for a policy that is not loaded, so that its mode and `onError` decide what it matches.
-pub struct Broken {
+pub struct UnloadedPolicy {
     description: Description,
     failure: Failure,
 }
 
-impl Broken {
+impl UnloadedPolicy {
     /// `description` is none if the module could not be read.
     pub fn failed(description: Option<Description>, reason: String) -> Self {
         let failure = Failure::new(FailureKind::Load, format!("it is not loaded: {reason}"));
@@ -148,7 +148,7 @@ impl Broken {
     }
 }
 
-impl Policy for Broken {
+impl Policy for UnloadedPolicy {
     fn description(&self) -> &Description {
         &self.description
     }

@@ -10,13 +10,13 @@ use stile_object::Request;
 use stile_values::{Node, diff};
 
 use crate::assume::Validators;
-use crate::exempt::{Standing, Trust};
+use crate::exempt::{ActiveExemptions, Trust};
 use crate::paths::Origins;
 use crate::update::Update;
 use crate::versions::Form;
 use crate::{
-    Bound, Decision, Effect, Evaluation, Failure, FailureKind, Findings, Outcome, Phase, Pipeline, PolicyError, Run,
-    Violation, WorkloadRef,
+    Decision, Effect, Evaluation, Failure, FailureKind, Findings, LoadedPolicy, Outcome, Phase, Pipeline, PolicyError,
+    Run, Violation, WorkloadRef,
 };
 
 pub(crate) struct Review<'p> {
@@ -32,7 +32,7 @@ pub(crate) struct Review<'p> {
     /// The object and then its owners, as far as they are believed.
     pub lineage: Vec<WorkloadRef>,
     /// Of the subject that is being judged.
-    pub standing: Standing<'p>,
+    pub active_exemptions: ActiveExemptions<'p>,
     pub validators: Validators,
     pub decision: Decision,
 }
@@ -50,7 +50,7 @@ pub(crate) enum Subject<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Applied<'p> {
     pub index: usize,
-    pub bound: &'p Bound,
+    pub loaded: &'p LoadedPolicy,
     /// What its violations lead to; none if they are not reported.
     pub effect: Option<Effect>,
     /// Whether it is in `enforce` mode, whatever softens that for this subject.
@@ -71,7 +71,7 @@ impl<'p> Review<'p> {
             form: Form::AsSent,
             trust: Trust::None,
             lineage: Vec::new(),
-            standing: Standing::default(),
+            active_exemptions: ActiveExemptions::default(),
             validators: Validators::default(),
             decision: Decision::default(),
         }
@@ -81,7 +81,7 @@ impl<'p> Review<'p> {
         let update = Update::of(submitted);
         let subject = Subject::Object(&update);
         self.identify(submitted).await;
-        self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
+        self.active_exemptions = self.active_exemptions(submitted, self.inherited_grant(submitted).as_ref());
         let mutated = match phase {
             Phase::Validate => submitted.clone(),
             Phase::Mutate | Phase::Both | Phase::Stored => {
@@ -103,11 +103,11 @@ impl<'p> Review<'p> {
             self.validators = Validators::default();
             if !is_converted {
                 self.validate_converted(&judged, subject, phase == Phase::Validate).await;
-                self.guard_revision(&judged);
+                self.guard_grants(&judged);
                 self.judge_templates(&judged).await;
             }
             if let Some(order) = &order {
-                self.standing = self.standing(submitted, self.inherited_grant(submitted).as_ref());
+                self.active_exemptions = self.active_exemptions(submitted, self.inherited_grant(submitted).as_ref());
                 Box::pin(self.validate_in_order(order, &judged, subject)).await;
             }
             if !self.decision.mutations.is_empty() {
@@ -135,19 +135,19 @@ impl<'p> Review<'p> {
         if !self.validators.include(index) {
             return None;
         }
-        let bound = &self.pipeline.policies()[index];
-        let shown = self.is_shown(bound, &request.head);
+        let loaded = &self.pipeline.policies()[index];
+        let shown = self.is_shown(loaded, &request.head);
         if shown == Ok(false) {
             return None;
         }
-        let applies = bound.mode_for(request, &*self.pipeline.context)?;
+        let applies = loaded.mode_for(request, &*self.pipeline.context)?;
         let effect = match subject {
             Subject::Object(_) => Some(applies.mode.into()),
             Subject::BuiltPod { template_changed } => {
-                crate::templates::effect(&bound.spec, applies.mode, template_changed)
+                crate::templates::effect(&loaded.spec, applies.mode, template_changed)
             }
         };
-        let applied = Applied { index, bound, effect, enforcing: applies.mode == Mode::Enforce };
+        let applied = Applied { index, loaded, effect, enforcing: applies.mode == Mode::Enforce };
         match applies.unsure.or(shown.err()) {
             Some(failure) => self.fail(applied, failure, subject, request.subject()),
             None => return Some(applied),
@@ -156,7 +156,7 @@ impl<'p> Review<'p> {
     }
 
     pub fn deadline_of(&self, applied: Applied<'_>) -> Option<Instant> {
-        match (&applied.bound.team, applied.enforcing) {
+        match (&applied.loaded.team, applied.enforcing) {
             (Some(_), _) => self.team_deadline,
             (None, true) => self.deadline,
             (None, false) => self.advisory_deadline,
@@ -168,15 +168,16 @@ impl<'p> Review<'p> {
         if self.deadline_of(applied).is_some_and(|deadline| now >= deadline) {
             return (now, Evaluation::Done(cut_off()));
         }
-        let timed = (!applied.bound.spec.capabilities.lookup.is_empty()).then(|| self.with_time(request));
+        let timed = (!applied.loaded.spec.capabilities.lookup.is_empty()).then(|| self.with_time(request));
         let view = self.validators.context_of(applied.index);
         let context = view.as_ref().unwrap_or(&self.pipeline.context);
-        (now, applied.bound.policy.evaluate(hook, timed.as_ref().unwrap_or(request), context))
+        (now, applied.loaded.policy.evaluate(hook, timed.as_ref().unwrap_or(request), context))
     }
 
     /// What a lookup finds may have lapsed, so a policy that looks objects up is told the time.
     fn with_time(&self, request: &Request) -> Request {
-        let now = stile_values::Doc::from(serde_json::Value::String(format!("{:.0}", self.pipeline.exempting.now())));
+        let now =
+            stile_values::Doc::from(serde_json::Value::String(format!("{:.0}", self.pipeline.exemption_set.now())));
         request.clone().with_extras(&[("now", now.root())])
     }
 
@@ -193,11 +194,11 @@ impl<'p> Review<'p> {
                 tokio::time::timeout_at(deadline.into(), running).await.unwrap_or_else(|_| cut_off())
             }
         };
-        let policy = Arc::clone(&applied.bound.name);
+        let policy = Arc::clone(&applied.loaded.name);
         self.decision.runs.push(Run { policy, index: applied.index, hook, started, elapsed: outcome.elapsed });
         if let (Ok(findings), Some(effect)) = (&outcome.result, applied.effect) {
             self.decision.violations.extend(findings.warnings.iter().map(|warning| Violation {
-                policy: Arc::clone(&applied.bound.name),
+                policy: Arc::clone(&applied.loaded.name),
                 rule: warning.rule.clone(),
                 path: None,
                 message: warning.message.clone(),
@@ -209,17 +210,17 @@ impl<'p> Review<'p> {
     }
 
     pub fn fail(&mut self, applied: Applied<'_>, failure: Failure, subject: Subject<'_>, object: Node<'_>) {
-        let exemption = self.standing.waiver(&applied.bound.name, None, "", object);
+        let exemption = self.active_exemptions.waiver(&applied.loaded.name, None, "", object);
         let effect = match (applied.effect, subject) {
             (None, _) => return,
             _ if exemption.is_some() => Effect::Waived,
             (Some(Effect::Denied), Subject::Object(Update::FinalizerRemoval)) => Effect::Tolerated,
-            (Some(Effect::Denied), _) if applied.bound.spec.on_error == OnError::Allow => Effect::Warned,
+            (Some(Effect::Denied), _) if applied.loaded.spec.on_error == OnError::Allow => Effect::Warned,
             (Some(effect), _) => effect,
         };
         let Failure { kind, message } = failure;
         self.decision.errors.push(PolicyError {
-            policy: Arc::clone(&applied.bound.name),
+            policy: Arc::clone(&applied.loaded.name),
             kind,
             message,
             effect,

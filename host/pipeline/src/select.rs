@@ -13,7 +13,7 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
-pub struct Bound {
+pub struct LoadedPolicy {
     /// For a WasmPolicy, `namespace/name`.
     pub name: Arc<str>,
     /// The namespace of a WasmPolicy.
@@ -28,7 +28,7 @@ fn or_default<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {
     if given.is_empty() { default } else { given }
 }
 
-impl Bound {
+impl LoadedPolicy {
     pub fn has(&self, hook: Hook) -> bool {
         self.policy.description().hooks.contains(&hook)
     }

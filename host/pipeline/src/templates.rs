@@ -37,7 +37,7 @@ impl Review<'_> {
                 tokio::task::yield_now().await;
             }
             let grant = self.admit_grant(request, &template);
-            self.standing = self.standing(request, grant.as_ref());
+            self.active_exemptions = self.active_exemptions(request, grant.as_ref());
             self.note_misplaced(request, &mut indexed, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };

@@ -49,10 +49,10 @@ impl<'p> Review<'p> {
         request: &Request,
         is_tolerated: impl Fn(usize) -> bool,
     ) {
-        let mut waivers = self.standing.over(request.subject());
+        let mut waivers = self.active_exemptions.over(request.subject());
         for (number, Finding { rule, path, message }) in findings.into_iter().enumerate() {
             let effect = applied.effect.filter(|_| !is_tolerated(number));
-            let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.bound.name));
+            let (mut effect, policy) = (effect.unwrap_or(Effect::Tolerated), Arc::clone(&applied.loaded.name));
             // What is tolerated anyway is no use of an Exemption.
             let exemption = waivers.waiver(&policy, &rule, &path).filter(|_| effect != Effect::Tolerated);
             if exemption.is_some() {
@@ -61,7 +61,7 @@ impl<'p> Review<'p> {
                 self.decision.notes.extend(waivers.lapses(&policy, &rule, &path));
             }
             if self.pipeline.is_trial && matches!(effect, Effect::Denied | Effect::Warned) {
-                self.decision.culprits.extend(waivers.culprits(&policy, &rule, &path));
+                self.decision.violating_containers.extend(waivers.violating_containers(&policy, &rule, &path));
             }
             self.decision.violations.push(Violation { policy, rule, path: Some(path), message, effect, exemption });
         }

@@ -8,7 +8,7 @@ use stile_values::{Edit, PatchOp, apply};
 
 use crate::review::{Review, Subject};
 use crate::update::Update;
-use crate::{Bound, Decision, Mutation, Phase, Pipeline};
+use crate::{Decision, LoadedPolicy, Mutation, Phase, Pipeline};
 
 /// The way of a request's own object, or of the Pod that one of its templates would give.
 pub struct Stage<'p> {
@@ -19,7 +19,7 @@ pub struct Stage<'p> {
 }
 
 pub struct Step<'p> {
-    pub policy: &'p Bound,
+    pub policy: &'p LoadedPolicy,
     pub hook: Hook,
     /// Its mode, or why it was not run.
     pub mode: Result<Mode, &'static str>,
@@ -39,7 +39,7 @@ impl Pipeline {
             let mut review = Review::new(self, Phase::Both, None);
             review.identify(&mutated).await;
             let grant = review.admit_grant(&mutated, &template);
-            review.standing = review.standing(&mutated, grant.as_ref());
+            review.active_exemptions = review.active_exemptions(&mutated, grant.as_ref());
             let built = self.creation_of_pod(&mutated, &template);
             review.mutate(&built, Subject::Object(&Update::of(&built))).await;
             stages.push(self.stage(Some(template.path), built, &review.decision.mutations, decision));

@@ -147,20 +147,20 @@ fn register_gauges(registry: &mut Registry, gauges: Vec<crate::Gauge>) {
 }
 
 fn register_policies(registry: &mut Registry, policies: &Policies) {
-    let loaded = Family::<Labels, Gauge>::default();
+    let is_loaded = Family::<Labels, Gauge>::default();
     let waived = Family::<Labels, Gauge<f64, AtomicU64>>::default();
     let seconds = Family::<Labels, Counter<f64, AtomicU64>>::default();
     let [evaluations, violations, errors] = [(); 3].map(|()| Family::<Labels, Counter>::default());
-    for (bound, counts) in policies.all() {
-        let policy = ("policy", &*bound.name);
-        loaded.get_or_create(&labels(&[policy])).set(bound.policy.load_error().is_none().into());
-        for &hook in bound.policy.description().hooks.iter().filter(|hook| **hook != Hook::Check) {
+    for (loaded, counts) in policies.all() {
+        let policy = ("policy", &*loaded.name);
+        is_loaded.get_or_create(&labels(&[policy])).set(loaded.policy.load_error().is_none().into());
+        for &hook in loaded.policy.description().hooks.iter().filter(|hook| **hook != Hook::Check) {
             let (labels, counts) = (labels(&[policy, ("hook", hook.as_str())]), counts.evaluations(hook));
             evaluations.get_or_create(&labels).inc_by(counts.count.load(Relaxed));
             seconds.get_or_create(&labels).inc_by(counts.nanoseconds.load(Relaxed) as f64 / 1e9);
         }
         let findings = counts.findings();
-        let mut modes = bound.spec.mode_overrides.iter().map(|entry| entry.mode).chain([bound.spec.mode]);
+        let mut modes = loaded.spec.mode_overrides.iter().map(|entry| entry.mode).chain([loaded.spec.mode]);
         if let Some(ratio) = findings.waived_ratio().filter(|_| modes.any(|mode| mode == Mode::Enforce)) {
             waived.get_or_create(&labels(&[policy])).set(ratio);
         }
@@ -173,7 +173,7 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
             errors.get_or_create(&labels(&[policy, ("kind", kind.as_str())])).inc_by(count);
         }
     }
-    registry.register("policy_loaded", "Whether a policy is loaded", loaded);
+    registry.register("policy_loaded", "Whether a policy is loaded", is_loaded);
     registry.register("policy_evaluations", "Calls into a policy", evaluations);
     registry.register("policy_evaluation_seconds", "A policy's own running time", seconds);
     registry.register("policy_violations", "Violations, by what they led to", violations);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stile_api::Hook;
 use stile_object::text::one_line;
-use stile_pipeline::{Bound, Decision, Effect, Exemption, FailureKind, MUTATION_RULE, Pipeline};
+use stile_pipeline::{Decision, Effect, Exemption, FailureKind, LoadedPolicy, MUTATION_RULE, Pipeline};
 
 use crate::records::Digests;
 
@@ -49,13 +49,14 @@ pub(crate) struct Findings {
 impl Policies {
     /// A policy that `previous` had too keeps its counts, and one that is gone loses them.
     pub fn new(pipeline: Arc<Pipeline>, previous: Option<&Self>) -> Self {
-        let names = pipeline.policies().iter().map(|bound| &bound.name);
+        let names = pipeline.policies().iter().map(|loaded| &loaded.name);
         let counts = names.clone().map(|name| previous.and_then(|previous| previous.counts_of(name)));
         let counts = counts.map(|kept| kept.cloned().unwrap_or_default()).collect();
         let places = names.cloned().zip(0..).collect();
-        let digests = pipeline.policies().iter().filter_map(|bound| Some((bound.name.clone(), bound.digest.clone()?)));
+        let digests =
+            pipeline.policies().iter().filter_map(|loaded| Some((loaded.name.clone(), loaded.digest.clone()?)));
         let digests = Arc::new(digests.collect());
-        let uses = pipeline.exempting().exemptions.iter().map(|Exemption { name, .. }| {
+        let uses = pipeline.exemption_set().exemptions.iter().map(|Exemption { name, .. }| {
             (Arc::clone(name), previous.and_then(|previous| previous.uses.get(name)).cloned().unwrap_or_default())
         });
         let uses = uses.collect();
@@ -64,11 +65,11 @@ impl Policies {
 
     /// Each with how often it was used.
     pub fn exemptions(&self) -> impl Iterator<Item = (&Exemption, u64)> {
-        let exemptions = self.pipeline.exempting().exemptions.iter();
+        let exemptions = self.pipeline.exemption_set().exemptions.iter();
         exemptions.map(|exemption| (exemption, self.uses[&exemption.name].load(Relaxed)))
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&Bound, &Counts)> {
+    pub fn all(&self) -> impl Iterator<Item = (&LoadedPolicy, &Counts)> {
         self.pipeline.policies().iter().zip(self.counts.iter().map(Arc::as_ref))
     }
 
@@ -76,7 +77,7 @@ impl Policies {
         self.pipeline
             .policies()
             .iter()
-            .any(|bound| bound.is_loading() && (is_young || (bound.team.is_none() && bound.spec.fails_closed())))
+            .any(|loaded| loaded.is_loading() && (is_young || (loaded.team.is_none() && loaded.spec.fails_closed())))
     }
 
     pub fn count(&self, decision: &Decision) {
@@ -142,7 +143,7 @@ impl Findings {
 
 #[cfg(test)]
 mod tests {
-    use stile_pipeline::{Broken, FileContext};
+    use stile_pipeline::{FileContext, UnloadedPolicy};
 
     use super::*;
 
@@ -150,9 +151,14 @@ mod tests {
     fn only_a_teams_policy_can_be_left_to_load() {
         for (team, expected) in [(None, [true, true]), (Some("shop".into()), [true, false])] {
             let spec = Arc::new(serde_json::from_str(r#"{"module": "builtin:pod-security"}"#).unwrap());
-            let bound =
-                Bound { name: "slow".into(), team, spec, policy: Arc::new(Broken::still_loading()), digest: None };
-            let pipeline = Pipeline::new(vec![bound], Default::default(), Arc::new(FileContext::default()));
+            let loaded = LoadedPolicy {
+                name: "slow".into(),
+                team,
+                spec,
+                policy: Arc::new(UnloadedPolicy::still_loading()),
+                digest: None,
+            };
+            let pipeline = Pipeline::new(vec![loaded], Default::default(), Arc::new(FileContext::default()));
             let policies = Policies::new(Arc::new(pipeline), None);
             assert_eq!([true, false].map(|is_young| policies.are_loading(is_young)), expected);
         }

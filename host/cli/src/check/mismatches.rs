@@ -10,9 +10,9 @@ use crate::load::Declared;
 pub fn warnings(declared: &[Arc<Declared>], pipeline: &Pipeline) -> Vec<String> {
     let (catalog, bypassed) = (pipeline.context().catalog(), &pipeline.config().bypass_namespaces);
     let mut warnings = Vec::new();
-    for bound in pipeline.policies() {
-        for mismatch in Mismatches::of(bound, &catalog, bypassed).warnings() {
-            let written = declared.iter().find(|declared| declared.name == bound.name);
+    for loaded in pipeline.policies() {
+        for mismatch in Mismatches::of(loaded, &catalog, bypassed).warnings() {
+            let written = declared.iter().find(|declared| declared.name == loaded.name);
             warnings.extend(written.map(|declared| declared.explain(&mismatch.invalid)));
         }
     }

@@ -140,7 +140,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
     let has_lookups =
-        !gates.is_empty() || pipeline.policies().iter().any(|bound| !bound.spec.capabilities.lookup.is_empty());
+        !gates.is_empty() || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
     let mut report = Report::new(&args.report, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));

@@ -25,9 +25,9 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(pipeline: &'a Pipeline, stored: &[Stored]) -> Self {
-        let (now, mut entries) = (pipeline.exempting().now(), BTreeMap::new());
+        let (now, mut entries) = (pipeline.exemption_set().now(), BTreeMap::new());
         let (mut as_if_granted, mut as_if_renewed) = (Vec::new(), Vec::new());
-        for exemption @ Exemption { name, spec } in &pipeline.exempting().exemptions {
+        for exemption @ Exemption { name, spec } in &pipeline.exemption_set().exemptions {
             entries.insert(name.to_string(), Entry::applied(exemption, now));
             let trial = |spec: ExemptionSpec| pipeline.trial(vec![Exemption { name: name.clone(), spec: spec.into() }]);
             if let Some(end) = spec.expires.time().filter(|_| spec.expires.has_passed(now)) {
@@ -71,7 +71,7 @@ impl<'a> Survey<'a> {
             }
         }
         let grant = self.grant_of(pod.subject(), pod).filter(|_| !decision.allowed());
-        let is_unverified = self.pipeline.exempting().keys.is_unchecked();
+        let is_unverified = self.pipeline.exemption_set().keys.is_unchecked();
         for named in grant.into_iter().flat_map(|grant| grant.exemptions) {
             let entry = self.entries.entry(named.name.clone()).or_insert_with(|| Entry::deleted(named, is_unverified));
             if matches!(entry.status, Status::Deleted | Status::Invalid) {
@@ -97,7 +97,7 @@ impl<'a> Survey<'a> {
     }
 
     fn grant_of(&self, holder: Node<'_>, request: &Request) -> Option<Grant> {
-        Grant::verify(grant_in(holder)?, &self.pipeline.exempting().keys, &request.head.namespace)
+        Grant::verify(grant_in(holder)?, &self.pipeline.exemption_set().keys, &request.head.namespace)
     }
 
     /// Only a write that changes a template gets a grant.
@@ -119,7 +119,7 @@ impl<'a> Survey<'a> {
         match (&*group, &*kind) {
             ("apps", "Deployment" | "DaemonSet" | "StatefulSet") => format!("kubectl rollout restart {target}"),
             ("batch", "CronJob") => {
-                let now = format!("{:.0}", self.pipeline.exempting().now());
+                let now = format!("{:.0}", self.pipeline.exemption_set().now());
                 let restart = json!({"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": now}}});
                 let keys: Vec<_> = pointer::segments(&template.path).into_iter().flatten().collect();
                 let patch = keys.iter().rev().fold(restart, |inner, key| json!({&**key: inner}));
@@ -137,7 +137,7 @@ impl<'a> Survey<'a> {
 
 /// The waiver of the trial's one Exemption, if that would waive something that `decision` does not.
 async fn would_help(trial: &Pipeline, request: &Request, decision: &Decision) -> Option<Arc<Waiver>> {
-    let spec = &trial.exempting().exemptions.first()?.spec;
+    let spec = &trial.exemption_set().exemptions.first()?.spec;
     let open = decision.violations.iter().filter(|violation| violation.exemption.is_none());
     let open = open.filter(|violation| spec.names(&violation.policy, Some(&violation.rule)));
     let open: HashSet<_> = open.map(|violation| (&violation.policy, &violation.rule, &violation.path)).collect();

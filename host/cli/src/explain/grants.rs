@@ -14,7 +14,7 @@ pub fn describe(pipeline: &Pipeline, verdict: &Verdict<'_>, object: Node<'_>, ha
         given.flat_map(|given| held(pipeline, verdict, given.root())).map(|(_, text)| text).collect();
     let describe = |(path, text): (String, &str)| {
         let Some(Grant { user, workload, exemptions, .. }) =
-            Grant::verify(text, &pipeline.exempting().keys, &head.namespace)
+            Grant::verify(text, &pipeline.exemption_set().keys, &head.namespace)
         else {
             return "one that these keys did not sign for this namespace; see --grant-key".into();
         };

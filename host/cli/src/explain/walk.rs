@@ -146,7 +146,7 @@ impl Walk<'_> {
         let is_workload = self.stages.len() > 1;
         if lines.is_empty() && had_grant {
             lines.push("removed, since no Exemption covers this requester".into());
-        } else if lines.is_empty() && is_workload && self.pipeline.exempting().issues_grants() {
+        } else if lines.is_empty() && is_workload && self.pipeline.exemption_set().issues_grants() {
             lines.push("none is issued".into());
         }
         let refusals: Vec<_> = self.verdict.findings().filter(|finding| finding.policy == HOST_POLICY).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stile_api::{ExemptionSpec, Glob, KindPattern, LabelSelector, Mode, Operation, PodTemplates};
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 
 use super::Warning;
 
@@ -28,10 +28,10 @@ fn namespace_kind() -> Vec<KindPattern> {
 }
 
 impl<'a> Labels<'a> {
-    pub fn of_objects(bound: &'a Bound) -> Self {
-        let (matching, team) = (&bound.spec.matching, bound.team.as_deref());
+    pub fn of_objects(loaded: &'a LoadedPolicy) -> Self {
+        let (matching, team) = (&loaded.spec.matching, loaded.team.as_deref());
         Self {
-            kinds: bound.kinds().to_vec(),
+            kinds: loaded.kinds().to_vec(),
             namespaces: team.map_or_else(|| matching.namespaces.clone(), |team| vec![Glob(team.into())]),
             excluded: &matching.exclude_namespaces,
             namespace_selector: Some(&matching.namespace_selector),
@@ -40,8 +40,8 @@ impl<'a> Labels<'a> {
         }
     }
 
-    pub fn of_namespaces(bound: &'a Bound) -> Self {
-        Self { kinds: namespace_kind(), ..Self::of_objects(bound) }
+    pub fn of_namespaces(loaded: &'a LoadedPolicy) -> Self {
+        Self { kinds: namespace_kind(), ..Self::of_objects(loaded) }
     }
 
     pub fn of_exemption(spec: &'a ExemptionSpec) -> Self {
@@ -60,11 +60,11 @@ impl<'a> Labels<'a> {
     }
 
     /// A warning for each key of `selector`, which is at `path`, that none of `policies` guards.
-    pub fn unguarded(&self, selector: &LabelSelector, path: &str, policies: &[Bound]) -> Vec<Warning> {
+    pub fn unguarded(&self, selector: &LabelSelector, path: &str, policies: &[LoadedPolicy]) -> Vec<Warning> {
         let are_namespaces = self.kinds.iter().all(|pattern| pattern.kind.as_deref() == Some("Namespace"));
         let warn = |key: &str| {
-            let naming = policies.iter().filter(|bound| {
-                bound.spec.module.is_builtin("guarded-metadata") && Glob::any_matches(&globs(bound, "labels"), key)
+            let naming = policies.iter().filter(|loaded| {
+                loaded.spec.module.is_builtin("guarded-metadata") && Glob::any_matches(&globs(loaded, "labels"), key)
             });
             let gaps: Vec<String> = naming
                 .map(|guard| Some(format!("the policy {} names it, but {}", guard.name, self.gap(guard)?)))
@@ -78,7 +78,7 @@ impl<'a> Labels<'a> {
     }
 
     /// Why `guard` does not guard all of these objects.
-    fn gap(&self, guard: &Bound) -> Option<&'static str> {
+    fn gap(&self, guard: &LoadedPolicy) -> Option<&'static str> {
         let spec = &guard.spec;
         let sees = |wanted: &KindPattern| {
             guard.kinds().iter().any(|own| {
@@ -105,7 +105,7 @@ impl<'a> Labels<'a> {
         .find_map(|(applies, gap)| applies.then_some(gap))
     }
 
-    fn is_enforced_by(&self, guard: &Bound) -> bool {
+    fn is_enforced_by(&self, guard: &LoadedPolicy) -> bool {
         let (spec, matching) = (&guard.spec, &guard.spec.matching);
         // A pattern that matches the text of another matches all that the other does.
         let takes_in = |outer: &[Glob], inner: &Glob| Glob::any_matches(outer, &inner.0);
@@ -137,7 +137,7 @@ fn keys(selector: &LabelSelector) -> BTreeSet<&str> {
     selector.match_labels.keys().chain(in_expressions).map(String::as_str).collect()
 }
 
-fn globs(guard: &Bound, setting: &str) -> Vec<Glob> {
+fn globs(guard: &LoadedPolicy, setting: &str) -> Vec<Glob> {
     let listed = guard.spec.settings.get(setting).and_then(|list| list.as_array()).into_iter().flatten();
     listed.filter_map(|pattern| Some(Glob(pattern.as_str()?.into()))).collect()
 }

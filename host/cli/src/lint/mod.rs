@@ -15,7 +15,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
 use stile_manifest::Manifest;
-use stile_pipeline::{Bound, Catalog, check_exemption};
+use stile_pipeline::{Catalog, LoadedPolicy, check_exemption};
 
 use crate::check::{FailOn, print};
 use crate::load::{Declared, Loader, Origin, RegistryArgs, Resources, policy_name};
@@ -71,17 +71,17 @@ fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Rep
     let config = resources.config.unwrap_or_default();
     malformed.iter().for_each(|(manifest, invalid)| report.refuse(manifest, invalid));
 
-    let mut loaded = Vec::new();
+    let mut with_manifests = Vec::new();
     for policy in &resources.policies {
         let Origin::File(manifest) = &policy.origin else { continue };
         match load(policy, &config, loader) {
-            Ok(bound) => loaded.push((manifest, bound)),
+            Ok(loaded) => with_manifests.push((manifest, loaded)),
             Err(invalid) => report.refuse(manifest, &invalid),
         }
     }
-    let mut policies: Vec<Bound> = loaded.iter().map(|(_, bound)| bound.clone()).collect();
-    for (manifest, bound) in &loaded {
-        report.warn(manifest, &of_policy(bound, &policies, &Catalog::default(), &config));
+    let mut policies: Vec<LoadedPolicy> = with_manifests.iter().map(|(_, loaded)| loaded.clone()).collect();
+    for (manifest, loaded) in &with_manifests {
+        report.warn(manifest, &of_policy(loaded, &policies, &Catalog::default(), &config));
     }
 
     for check in &resources.checks {
@@ -117,12 +117,12 @@ fn name_as_policy(manifest: &Manifest) -> Option<String> {
     Some(policy_name(text("/metadata/name")?, team))
 }
 
-fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<Bound, Invalid> {
+fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<LoadedPolicy, Invalid> {
     let Declared { name, team, spec, .. } = policy;
     if team.is_some() {
         team::check_registry(spec, config)?;
     }
     let module = loader.module(&spec.module, &spec.verify, team.is_some());
-    let bound = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));
-    bound.map_err(|fault| fault.invalid)
+    let loaded = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));
+    loaded.map_err(|fault| fault.invalid)
 }

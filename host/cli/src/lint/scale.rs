@@ -2,24 +2,24 @@
 
 use serde_json::Value;
 use stile_api::{Hook, KindPattern, Mode, Operation};
-use stile_pipeline::{Bound, Catalog, KnownKind};
+use stile_pipeline::{Catalog, KnownKind, LoadedPolicy};
 
 use super::Warning;
 
 /// `policies` are all that are in force.
-pub fn unguarded(bound: &Bound, policies: &[Bound], catalog: &Catalog) -> Option<Warning> {
-    if !judges_replicas(bound) {
+pub fn unguarded(loaded: &LoadedPolicy, policies: &[LoadedPolicy], catalog: &Catalog) -> Option<Warning> {
+    if !judges_replicas(loaded) {
         return None;
     }
-    let others: Vec<&Bound> =
+    let others: Vec<&LoadedPolicy> =
         policies.iter().filter(|other| other.spec.mode == Mode::Enforce && judges_replicas(other)).collect();
     let is_open = |known: &&KnownKind| {
         known.subresources.iter().any(|name| name == "scale")
-            && sees_kind(bound, known)
-            && !others.iter().chain([&bound]).any(|policy| sees_scale(policy, known))
+            && sees_kind(loaded, known)
+            && !others.iter().chain([&loaded]).any(|policy| sees_scale(policy, known))
     };
     let open: Vec<&str> = catalog.all().filter(is_open).map(|known| known.kind.as_str()).collect();
-    let advice = if needs_label(bound) {
+    let advice = if needs_label(loaded) {
         "a Scale has no labels, so add a policy without objectSelector for the subresource scale"
     } else {
         "add scale to match.subresources, and let the rule read a Scale, which has spec.replicas too"
@@ -28,26 +28,26 @@ pub fn unguarded(bound: &Bound, policies: &[Bound], catalog: &Catalog) -> Option
     (!open.is_empty()).then(|| Warning::new("unguarded-scale", "/spec/match", problem))
 }
 
-fn sees_kind(bound: &Bound, known: &KnownKind) -> bool {
-    let rules = &bound.spec.matching.resource_rules;
-    bound.covers(&known.group, &known.kind)
+fn sees_kind(loaded: &LoadedPolicy, known: &KnownKind) -> bool {
+    let rules = &loaded.spec.matching.resource_rules;
+    loaded.covers(&known.group, &known.kind)
         && (rules.is_empty() || rules.iter().any(|rule| rule.names(&known.group, &known.plural)))
 }
 
-fn sees_scale(bound: &Bound, known: &KnownKind) -> bool {
+fn sees_scale(loaded: &LoadedPolicy, known: &KnownKind) -> bool {
     let names_scale = |pattern: &KindPattern| pattern.kind.is_some() && pattern.matches("autoscaling", "Scale");
-    !needs_label(bound)
-        && (bound.kinds().iter().any(names_scale) || (bound.lists_subresource("scale") && sees_kind(bound, known)))
+    !needs_label(loaded)
+        && (loaded.kinds().iter().any(names_scale) || (loaded.lists_subresource("scale") && sees_kind(loaded, known)))
 }
 
-fn needs_label(bound: &Bound) -> bool {
-    !bound.spec.matching.object_selector.matches(|_| None)
+fn needs_label(loaded: &LoadedPolicy) -> bool {
+    !loaded.spec.matching.object_selector.matches(|_| None)
 }
 
-fn judges_replicas(bound: &Bound) -> bool {
-    bound.has(Hook::Validate)
-        && bound.operations().contains(&Operation::Update)
-        && bound.spec.settings.iter().any(|(key, value)| mentions_replicas(key, value))
+fn judges_replicas(loaded: &LoadedPolicy) -> bool {
+    loaded.has(Hook::Validate)
+        && loaded.operations().contains(&Operation::Update)
+        && loaded.spec.settings.iter().any(|(key, value)| mentions_replicas(key, value))
 }
 
 /// Whether a setting names the field: as a key of a pattern, or in a path or an expression.

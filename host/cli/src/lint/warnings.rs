@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, ExemptionSpec, Hook, Invalid, KindPattern, Mode, ModuleRef, PolicySpec};
 use stile_object::workload::Workloads;
-use stile_pipeline::{Bound, Catalog, Cause, MUTATION_RULE, Mismatch, Mismatches};
+use stile_pipeline::{Catalog, Cause, LoadedPolicy, MUTATION_RULE, Mismatch, Mismatches};
 
 use super::guards::Labels;
 use super::{pod_security, scale};
@@ -21,18 +21,23 @@ impl Warning {
 }
 
 /// `policies` are all that are in force.
-pub fn of_policy(bound: &Bound, policies: &[Bound], catalog: &Catalog, config: &ConfigSpec) -> Vec<Warning> {
-    let spec = &*bound.spec;
+pub fn of_policy(
+    loaded: &LoadedPolicy,
+    policies: &[LoadedPolicy],
+    catalog: &Catalog,
+    config: &ConfigSpec,
+) -> Vec<Warning> {
+    let spec = &*loaded.spec;
     let as_warning = |Mismatch { cause, invalid }| Warning {
         check: if cause == Cause::NeverSent { "never-sent" } else { "unknown-kind" },
         invalid,
     };
     let mut warnings: Vec<Warning> =
-        Mismatches::of(bound, catalog, &config.bypass_namespaces).warnings().map(as_warning).collect();
+        Mismatches::of(loaded, catalog, &config.bypass_namespaces).warnings().map(as_warning).collect();
     if !modes_from(spec, 0).any(|mode| mode == Mode::Enforce) {
         return warnings;
     }
-    warnings.extend(scale::unguarded(bound, policies, catalog));
+    warnings.extend(scale::unguarded(loaded, policies, catalog));
     if matches!(spec.module, ModuleRef::Oci(_)) && spec.fails_closed() && spec.matching.kinds.is_empty() {
         let problem = "set match.kinds: without it, a module that cannot be pulled refuses writes of every kind";
         warnings.push(Warning::new("unset-kinds", "/spec/match", problem));
@@ -43,7 +48,7 @@ pub fn of_policy(bound: &Bound, policies: &[Bound], catalog: &Catalog, config: &
         warnings.push(Warning::new("latest-version", "/spec/settings/version", problem));
     }
 
-    let (of_objects, of_namespaces) = (Labels::of_objects(bound), Labels::of_namespaces(bound));
+    let (of_objects, of_namespaces) = (Labels::of_objects(loaded), Labels::of_namespaces(loaded));
     warnings.extend(of_objects.unguarded(&spec.matching.object_selector, "/spec/match/objectSelector", policies));
     let selector = &spec.matching.namespace_selector;
     warnings.extend(of_namespaces.unguarded(selector, "/spec/match/namespaceSelector", policies));
@@ -65,7 +70,7 @@ fn modes_from(spec: &PolicySpec, index: usize) -> impl Iterator<Item = Mode> {
 /// `declared` names policies that exist, though they may not have loaded.
 pub fn of_exemption(
     spec: &ExemptionSpec,
-    policies: &[Bound],
+    policies: &[LoadedPolicy],
     declared: &[String],
     config: &ConfigSpec,
     now: Timestamp,
@@ -77,17 +82,17 @@ pub fn of_exemption(
     }
     for (index, named) in spec.policies.iter().enumerate() {
         let at = format!("/spec/policies/{index}");
-        match policies.iter().find(|bound| *bound.name == named.name) {
+        match policies.iter().find(|loaded| *loaded.name == named.name) {
             None if declared.contains(&named.name) => {}
             None => {
                 let problem = format!("no policy named {:?} is known", named.name);
                 warnings.push(Warning::new("unknown-policy", at + "/name", problem));
             }
-            Some(bound) if bound.policy.load_error().is_some() => {}
-            Some(bound) => {
+            Some(loaded) if loaded.policy.load_error().is_some() => {}
+            Some(loaded) => {
                 let rules = named.rules.iter().enumerate();
                 warnings
-                    .extend(rules.filter_map(|(number, rule)| of_rule(bound, rule, format!("{at}/rules/{number}"))));
+                    .extend(rules.filter_map(|(number, rule)| of_rule(loaded, rule, format!("{at}/rules/{number}"))));
             }
         }
     }
@@ -102,7 +107,7 @@ pub fn of_exemption(
         }
     }
     let is_for_pods = |name: &str| {
-        let kinds = policies.iter().find(|bound| &*bound.name == name).map(Bound::kinds).unwrap_or_default();
+        let kinds = policies.iter().find(|loaded| &*loaded.name == name).map(LoadedPolicy::kinds).unwrap_or_default();
         !kinds.is_empty() && kinds.iter().all(|pattern| pattern.kind.as_deref() == Some("Pod"))
     };
     let has_namespaces = !spec.namespaces.is_empty() || spec.namespace_selector.is_some();
@@ -130,14 +135,14 @@ fn near_miss<'a>(pattern: &KindPattern, workloads: &'a Workloads) -> Option<&'a 
     (nearest != written && slips(nearest) <= most).then_some(nearest)
 }
 
-fn of_rule(bound: &Bound, rule: &str, path: String) -> Option<Warning> {
-    let own = bound.policy.description().rules.iter().map(|rule| rule.id.as_str());
-    let known: Vec<&str> = own.chain(bound.has(Hook::Mutate).then_some(MUTATION_RULE)).collect();
+fn of_rule(loaded: &LoadedPolicy, rule: &str, path: String) -> Option<Warning> {
+    let own = loaded.policy.description().rules.iter().map(|rule| rule.id.as_str());
+    let known: Vec<&str> = own.chain(loaded.has(Hook::Mutate).then_some(MUTATION_RULE)).collect();
     if !known.contains(&rule) {
-        let problem = format!("the policy {} has no rule {rule:?}; it has {}", bound.name, known.join(", "));
+        let problem = format!("the policy {} has no rule {rule:?}; it has {}", loaded.name, known.join(", "));
         return Some(Warning::new("unknown-rule", path, problem));
     }
-    let stricter = pod_security::replacement(&bound.spec, rule)?;
-    let problem = format!("at the level of the policy {}, {stricter} overrides {rule}; name that rule", bound.name);
+    let stricter = pod_security::replacement(&loaded.spec, rule)?;
+    let problem = format!("at the level of the policy {}, {stricter} overrides {rule}; name that rule", loaded.name);
     Some(Warning::new("overridden-rule", path, problem))
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use stile_api::{Description, Invalid, ModuleRef, PolicySpec};
-use stile_pipeline::{Broken, Context};
+use stile_pipeline::{Context, UnloadedPolicy};
 use tokio::sync::Semaphore;
 
 use super::modules::{Fault, Fetched, Loader};
@@ -67,18 +67,18 @@ impl Workshop {
         for (job, result) in &mut attempts {
             match result {
                 Ok(version) => {
-                    if let Err(problem) = self.context.prepare(&version.bound).await {
+                    if let Err(problem) = self.context.prepare(&version.loaded).await {
                         let fault = Fault { invalid: Invalid::new(LOOKUP_PATH, problem), in_resource: false };
                         let (declared, description) =
-                            (Arc::clone(&job.declared), version.bound.policy.description().clone());
-                        let broken = Broken::failed(Some(description), fault.invalid.to_string());
-                        let stand_in = self.in_background(move |workshop| workshop.stand_in(broken, &declared)).await;
+                            (Arc::clone(&job.declared), version.loaded.policy.description().clone());
+                        let unloaded = UnloadedPolicy::failed(Some(description), fault.invalid.to_string());
+                        let stand_in = self.in_background(move |workshop| workshop.stand_in(unloaded, &declared)).await;
                         *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
                     }
                 }
                 // If its lookups cannot be answered either, each fails under onError.
                 Err(Failure { fallback: Some(version), .. }) if version.is_good() => {
-                    _ = self.context.prepare(&version.bound).await;
+                    _ = self.context.prepare(&version.loaded).await;
                 }
                 Err(_) => {}
             }
@@ -92,7 +92,7 @@ impl Workshop {
         let declared = job.is_current().then(|| Arc::clone(&job.declared))?;
         let version = self.in_background(move |workshop| version.reconfigured(&declared, &workshop.loader)).await?;
         if version.is_good() {
-            _ = self.context.prepare(&version.bound).await;
+            _ = self.context.prepare(&version.loaded).await;
         }
         Some(version)
     }
@@ -117,13 +117,14 @@ impl Workshop {
 
     /// There is a `description` if the module itself loaded.
     fn failure(&self, job: &Job, fault: Fault, description: Option<&Description>) -> Failure {
-        let stand_in = || self.stand_in(Broken::failed(description.cloned(), fault.invalid.to_string()), &job.declared);
+        let stand_in =
+            || self.stand_in(UnloadedPolicy::failed(description.cloned(), fault.invalid.to_string()), &job.declared);
         let fallback = job.needs_fallback.then(|| Box::new(self.last_good(&job.declared).unwrap_or_else(stand_in)));
         Failure { fault, fallback }
     }
 
-    fn stand_in(&self, broken: Broken, declared: &Declared) -> Version {
-        Version::of_stand_in(StandIn::new(broken, &self.owner), declared, Some(&self.loader))
+    fn stand_in(&self, unloaded: UnloadedPolicy, declared: &Declared) -> Version {
+        Version::of_stand_in(StandIn::new(unloaded, &self.owner), declared, Some(&self.loader))
     }
 
     fn last_good(&self, declared: &Declared) -> Option<Version> {
@@ -152,6 +153,6 @@ fn fetch(loader: &Loader, declared: &Declared, spec: &PolicySpec, pin: Option<&s
 }
 
 fn configure(fetched: &Fetched, declared: &Declared, spec: &Arc<PolicySpec>) -> Result<Version, Fault> {
-    let bound = fetched.configure(Arc::clone(&declared.name), declared.team.clone(), Arc::clone(spec))?;
-    Ok(Version::of_module(bound, fetched.clone()))
+    let loaded = fetched.configure(Arc::clone(&declared.name), declared.team.clone(), Arc::clone(spec))?;
+    Ok(Version::of_module(loaded, fetched.clone()))
 }

@@ -4,13 +4,13 @@
 use serde_json::{Map, Value};
 use stile_api::{Invalid, KindPattern, ModuleRef, Verify};
 use stile_object::kinds;
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 use stile_signature::Verifier;
 
-pub fn check(bound: &Bound) -> Result<(), Invalid> {
-    match &bound.spec.module {
-        ModuleRef::Builtin(name) if name == "verify-images" => check_signers(&bound.spec.settings),
-        ModuleRef::Builtin(name) if name == "namespace-quota" => check_quota(bound),
+pub fn check(loaded: &LoadedPolicy) -> Result<(), Invalid> {
+    match &loaded.spec.module {
+        ModuleRef::Builtin(name) if name == "verify-images" => check_signers(&loaded.spec.settings),
+        ModuleRef::Builtin(name) if name == "namespace-quota" => check_quota(loaded),
         _ => Ok(()),
     }
 }
@@ -23,8 +23,8 @@ fn check_signers(settings: &Map<String, Value>) -> Result<(), Invalid> {
     Verifier::new(&verify).map(drop).map_err(|error| super::modules::invalid_signer("/spec/settings", error))
 }
 
-fn check_quota(bound: &Bound) -> Result<(), Invalid> {
-    let (settings, allowed) = (&bound.spec.settings, &bound.spec.capabilities.lookup);
+fn check_quota(loaded: &LoadedPolicy) -> Result<(), Invalid> {
+    let (settings, allowed) = (&loaded.spec.settings, &loaded.spec.capabilities.lookup);
     let needs = |kind: &str| Invalid::new("/spec/capabilities", format!("namespace-quota needs `lookup: [{kind}]`"));
     let may_look_up = |kind: &str| allowed.iter().any(|pattern| pattern.kind.as_deref() == Some(kind));
     if settings.get("namespaceSelector").is_some_and(|selector| !selector.is_null()) && !may_look_up("Namespace") {
@@ -36,7 +36,7 @@ fn check_quota(bound: &Bound) -> Result<(), Invalid> {
             None if matches!(&**cap, "services" | "configmaps" | "secrets" | "persistentvolumeclaims") => cap,
             None => "pods",
         };
-        let Some(pattern) = bound.kinds().iter().find(|pattern| may_be(pattern, resource)) else {
+        let Some(pattern) = loaded.kinds().iter().find(|pattern| may_be(pattern, resource)) else {
             let problem = format!(
                 "no kind in match.kinds is the resource {resource}; outside the core group, write it as jobs.batch"
             );

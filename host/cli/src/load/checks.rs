@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use stile_api::{CheckSpec, Hook, Invalid, WorkloadCheckSpec};
 use stile_gate::Gate;
 use stile_kueue::CheckLoader;
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 
 use super::Loader;
 
@@ -18,7 +18,7 @@ impl Loader {
     }
 
     /// The path of an error is as in a policy's spec.
-    pub fn check_module(&self, name: &str, spec: &CheckSpec) -> Result<Bound, Invalid> {
+    pub fn check_module(&self, name: &str, spec: &CheckSpec) -> Result<LoadedPolicy, Invalid> {
         let fetched = self.module(&spec.module, &spec.verify, false).map_err(|fault| fault.invalid)?;
         let description = fetched.module.description();
         if !description.hooks.contains(&Hook::Check) {

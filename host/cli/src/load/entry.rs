@@ -112,7 +112,7 @@ impl Entry {
         // A mistake that would have been refused at start, or at `kubectl apply`, blocks no request.
         let is_refused = fault.in_resource && declared.spec.fails_closed() && (declared.is_from_file() || !is_pulled);
         if !self.has_good_version() {
-            let was_in_force = self.serving.as_ref().is_some_and(|version| !version.bound.is_loading());
+            let was_in_force = self.serving.as_ref().is_some_and(|version| !version.loaded.is_loading());
             self.serving =
                 fallback.map(|boxed| *boxed).filter(|version| version.is_good() || was_in_force || !is_refused);
         }

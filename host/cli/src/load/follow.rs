@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_cluster::{Replica, Serving};
 use stile_object::text::printable;
-use stile_pipeline::{Context, Exempting, GrantKeys, Pipeline};
+use stile_pipeline::{Context, ExemptionSet, GrantKeys, Pipeline};
 use tokio::task::spawn_blocking;
 
 use super::entry::Failed;
@@ -51,9 +51,9 @@ impl Sources {
         let started = Instant::now();
         let mut inputs = Inputs::start(Arc::new(self), replica).await?;
         let mut stored_changes = replica.map(|replica| replica.resources.changes());
-        let exempting = Exempting { keys, ..Exempting::default() };
+        let exemption_set = ExemptionSet { keys, ..ExemptionSet::default() };
         let mut set =
-            PolicySet::start(loader, inputs.merge(), inputs.context(), exempting, replica.and_then(Replica::owner));
+            PolicySet::start(loader, inputs.merge(), inputs.context(), exemption_set, replica.and_then(Replica::owner));
         inputs.watch.set_modules(set.module_stamps());
 
         let mut ticks = tokio::time::interval(LOOK_EVERY);
@@ -66,7 +66,7 @@ impl Sources {
                 .is_some()
             {
                 let pipeline = Arc::new(set.pipeline());
-                let names: BTreeSet<_> = pipeline.policies().iter().map(|bound| Arc::clone(&bound.name)).collect();
+                let names: BTreeSet<_> = pipeline.policies().iter().map(|loaded| Arc::clone(&loaded.name)).collect();
                 publish(Arc::clone(&pipeline));
                 inputs.report(pipeline, &set);
                 published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_pipeline::{Context, Exempting, FileContext, GrantKeys, Pipeline};
+use stile_pipeline::{Context, ExemptionSet, FileContext, GrantKeys, Pipeline};
 
 use self::entry::Failed;
 pub use self::keys::KeyArgs;
@@ -95,8 +95,8 @@ impl Sources {
         now: Timestamp,
     ) -> Result<Pipeline> {
         let keys = self.keys.read()?.unwrap_or_else(GrantKeys::for_preview);
-        let exempting = Exempting { keys, now: Some(now), exemptions: Vec::new() };
-        load_all(resources.checked(now)?, context, exempting, &self.registry).await
+        let exemption_set = ExemptionSet { keys, now: Some(now), exemptions: Vec::new() };
+        load_all(resources.checked(now)?, context, exemption_set, &self.registry).await
     }
 }
 
@@ -104,10 +104,10 @@ impl Sources {
 pub async fn load_all(
     resources: Resources,
     context: Arc<dyn Context>,
-    exempting: Exempting,
+    exemption_set: ExemptionSet,
     registry: &RegistryArgs,
 ) -> Result<Pipeline> {
-    let (pipeline, errors) = load_each(resources, context, exempting, registry).await?;
+    let (pipeline, errors) = load_each(resources, context, exemption_set, registry).await?;
     if errors.is_empty() { Ok(pipeline) } else { bail!("{}", errors.join("\nerror: ")) }
 }
 
@@ -115,10 +115,10 @@ pub async fn load_all(
 pub async fn load_each(
     resources: Resources,
     context: Arc<dyn Context>,
-    exempting: Exempting,
+    exemption_set: ExemptionSet,
     registry: &RegistryArgs,
 ) -> Result<(Pipeline, Vec<String>)> {
-    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exempting, None);
+    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exemption_set, None);
     let mut errors = Vec::new();
     while let Some(failures) = set.advance().await {
         errors.extend(failures.iter().map(Failed::message));

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
-use stile_pipeline::{Bound, Policy};
+use stile_pipeline::{LoadedPolicy, Policy};
 use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Origin, Sandbox, Usage};
 use stile_signature::Verifier;
@@ -61,7 +61,12 @@ pub struct Fetched {
 
 impl Fetched {
     /// As an admission policy.
-    pub fn configure(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
+    pub fn configure(
+        &self,
+        name: Arc<str>,
+        team: Option<Arc<str>>,
+        spec: Arc<PolicySpec>,
+    ) -> Result<LoadedPolicy, Fault> {
         if self.module.description().hooks == [Hook::Check] {
             return Err(Fault::in_resource(
                 "/spec/module",
@@ -71,12 +76,17 @@ impl Fetched {
         self.bind(name, team, spec)
     }
 
-    pub(super) fn bind(&self, name: Arc<str>, team: Option<Arc<str>>, spec: Arc<PolicySpec>) -> Result<Bound, Fault> {
+    pub(super) fn bind(
+        &self,
+        name: Arc<str>,
+        team: Option<Arc<str>>,
+        spec: Arc<PolicySpec>,
+    ) -> Result<LoadedPolicy, Fault> {
         let policy = self.module.policy(&name, team.as_deref(), &spec)?;
         let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec)?;
-        let bound = Bound { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
-        builtin_checks::check(&bound).map_err(|invalid| Fault { invalid, in_resource: true })?;
-        Ok(bound)
+        let loaded = LoadedPolicy { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
+        builtin_checks::check(&loaded).map_err(|invalid| Fault { invalid, in_resource: true })?;
+        Ok(loaded)
     }
 }
 
@@ -111,8 +121,14 @@ impl Loader {
     }
 
     /// The policy, behind the `match.conditions` of its spec.
-    pub(super) fn with_conditions(&self, bound: &Bound) -> Result<Arc<dyn Policy>, Fault> {
-        conditions::around(Arc::clone(&bound.policy), &self.builtins, &bound.name, bound.team.as_deref(), &bound.spec)
+    pub(super) fn with_conditions(&self, loaded: &LoadedPolicy) -> Result<Arc<dyn Policy>, Fault> {
+        conditions::around(
+            Arc::clone(&loaded.policy),
+            &self.builtins,
+            &loaded.name,
+            loaded.team.as_deref(),
+            &loaded.spec,
+        )
     }
 
     fn fetched(&self, module: Compiled, digest: String) -> Fetched {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use stile_api::{ConfigSpec, KindPattern, ModuleRef};
 use stile_object::stored::Condition;
-use stile_pipeline::{Bound, Broken, Context, Exempting, Pipeline, Policy};
+use stile_pipeline::{Context, ExemptionSet, LoadedPolicy, Pipeline, Policy, UnloadedPolicy};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -32,7 +32,7 @@ pub struct PolicySet {
     entries: HashMap<Arc<str>, Entry>,
     retiring: Vec<Retiring>,
     config: ConfigSpec,
-    exempting: Exempting,
+    exemption_set: ExemptionSet,
     loading: JoinSet<Done>,
 }
 
@@ -47,13 +47,13 @@ enum Done {
 }
 
 impl PolicySet {
-    /// `exempting` gives the keys and the time; the Exemptions are those in `resources`. `owner` is Stile's own
+    /// `exemption_set` gives the keys and the time; the Exemptions are those in `resources`. `owner` is Stile's own
     /// ClusterRole.
     pub fn start(
         loader: Arc<Loader>,
         resources: Resources,
         context: Arc<dyn Context>,
-        exempting: Exempting,
+        exemption_set: ExemptionSet,
         owner: Option<&str>,
     ) -> Self {
         let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
@@ -66,7 +66,7 @@ impl PolicySet {
             entries: HashMap::new(),
             retiring: Vec::new(),
             config: ConfigSpec::default(),
-            exempting,
+            exemption_set,
             loading: JoinSet::new(),
         };
         set.replace(resources, context);
@@ -76,7 +76,7 @@ impl PolicySet {
 
     /// Until each new policy has been tried, a stand-in holds back the requests that it may concern.
     pub fn stand_in_for_untried(&mut self) {
-        let stand_in = StandIn::new(Broken::still_loading(), &self.workshop.owner);
+        let stand_in = StandIn::new(UnloadedPolicy::still_loading(), &self.workshop.owner);
         for entry in self.entries.values_mut().filter(|entry| entry.is_untried() && entry.serving.is_none()) {
             entry.serving = Some(Version::of_stand_in(stand_in.clone(), &entry.declared, None));
         }
@@ -85,7 +85,8 @@ impl PolicySet {
     /// Starts loading the policies that have changed. Until then each keeps its last good version, in its new scope.
     pub fn replace(&mut self, resources: Resources, context: Arc<dyn Context>) {
         (self.config, self.workshop.context) = (resources.config.unwrap_or_default(), context);
-        self.exempting.exemptions = resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect();
+        self.exemption_set.exemptions =
+            resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect();
         let (mut previous, mut jobs, now) = (std::mem::take(&mut self.entries), Vec::new(), Instant::now());
         for declared in resources.policies {
             let module_stamp =
@@ -112,7 +113,7 @@ impl PolicySet {
 
     /// A rename that is undone leaves no gap.
     fn take_back(&mut self, entry: &mut Entry) {
-        if let Some(place) = self.retiring.iter().position(|old| old.version.bound.name == entry.declared.name) {
+        if let Some(place) = self.retiring.iter().position(|old| old.version.loaded.name == entry.declared.name) {
             let mut version = self.retiring.swap_remove(place).version;
             version.take_scope_of(&entry.declared.spec);
             entry.serving = Some(version);
@@ -123,7 +124,7 @@ impl PolicySet {
     fn reconfigure(&mut self, entry: &Entry) {
         let is_behind = |version: &Version| !version.is_configured_for(&entry.declared.spec.matching);
         let Some(version) = entry.serving.clone().filter(is_behind) else { return };
-        let (workshop, job, from) = (self.workshop.clone(), entry.job(), Arc::clone(&version.bound.policy));
+        let (workshop, job, from) = (self.workshop.clone(), entry.job(), Arc::clone(&version.loaded.policy));
         self.loading.spawn(async move {
             let version = workshop.reconfigure(&job, version).await.map(Box::new);
             Done::Reconfigured { job, from, version }
@@ -142,8 +143,8 @@ impl PolicySet {
     }
 
     /// A team's last good version stops when its registry is taken off the list.
-    fn may_go_on(&self, bound: &Bound) -> bool {
-        bound.team.is_none() || stile_api::team::check_registry(&bound.spec, &self.config).is_ok()
+    fn may_go_on(&self, loaded: &LoadedPolicy) -> bool {
+        loaded.team.is_none() || stile_api::team::check_registry(&loaded.spec, &self.config).is_ok()
     }
 
     /// Each module is fetched and compiled once, however many policies use it.
@@ -187,7 +188,7 @@ impl PolicySet {
             Done::Reconfigured { job, from, version } => {
                 let serving = self.entry_for(&job).and_then(|entry| entry.serving.as_mut());
                 if let Some((serving, version)) = serving.zip(version)
-                    && Arc::ptr_eq(&serving.bound.policy, &from)
+                    && Arc::ptr_eq(&serving.loaded.policy, &from)
                 {
                     *serving = *version;
                 }
@@ -223,7 +224,7 @@ impl PolicySet {
 
     /// The removed policies that serve on, for want of this one.
     pub fn kept_for<'a>(&'a self, name: &'a Arc<str>) -> impl Iterator<Item = &'a str> {
-        self.retiring.iter().filter(|old| old.successors().contains(name)).map(|old| &*old.version.bound.name)
+        self.retiring.iter().filter(|old| old.successors().contains(name)).map(|old| &*old.version.loaded.name)
     }
 
     pub fn module_stamps(&self) -> Vec<Stamp> {
@@ -234,13 +235,13 @@ impl PolicySet {
     pub fn lookups(&self) -> Vec<KindPattern> {
         let declared = self.entries.values().map(|entry| &entry.declared.spec);
         let serving = self.entries.values().filter_map(|entry| entry.serving.as_ref());
-        let serving = serving.chain(self.retiring.iter().map(|old| &old.version)).map(|version| &version.bound.spec);
+        let serving = serving.chain(self.retiring.iter().map(|old| &old.version)).map(|version| &version.loaded.spec);
         declared.chain(serving).flat_map(|spec| spec.capabilities.lookup.iter().cloned()).collect()
     }
 
     pub fn condition(&self, name: &str) -> Condition {
         let entry = self.entries.get(name);
-        let digest = entry.and_then(|entry| entry.serving.as_ref()?.bound.digest.as_deref());
+        let digest = entry.and_then(|entry| entry.serving.as_ref()?.loaded.digest.as_deref());
         match entry.map(|entry| &entry.state) {
             None | Some(State::Loading | State::Staged(_)) => Condition::Loading,
             Some(State::Loaded) => Condition::Loaded { digest: digest.map(str::to_owned) },
@@ -252,10 +253,10 @@ impl PolicySet {
     }
 
     pub fn pipeline(&self) -> Pipeline {
-        let policies = self.entries.values().filter_map(|entry| Some(entry.serving.as_ref()?.bound.clone()));
+        let policies = self.entries.values().filter_map(|entry| Some(entry.serving.as_ref()?.loaded.clone()));
         let policies = policies.chain(self.retiring.iter().map(|old| old.serving(&self.entries)));
-        let policies = policies.filter(|bound| self.may_go_on(bound)).collect();
+        let policies = policies.filter(|loaded| self.may_go_on(loaded)).collect();
         Pipeline::new(policies, self.config.clone(), Arc::clone(&self.workshop.context))
-            .with_exempting(self.exempting.clone())
+            .with_exemptions(self.exemption_set.clone())
     }
 }

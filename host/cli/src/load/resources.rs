@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, Verify, WorkloadCheckSpec, team};
 use stile_manifest::Manifest;
 use stile_object::text::printable;
-use stile_pipeline::{Bound, Exemption, Policy, check_exemption};
+use stile_pipeline::{Exemption, LoadedPolicy, Policy, check_exemption};
 use stile_values::Node;
 
 use super::checks::in_module;
@@ -86,8 +86,8 @@ impl Declared {
         matches!(self.origin, Origin::File(_))
     }
 
-    pub fn bind(&self, policy: Arc<dyn Policy>) -> Bound {
-        Bound {
+    pub fn bind(&self, policy: Arc<dyn Policy>) -> LoadedPolicy {
+        LoadedPolicy {
             name: Arc::clone(&self.name),
             team: self.team.clone(),
             spec: Arc::clone(&self.spec),

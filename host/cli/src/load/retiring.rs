@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stile_api::{Mode, PolicySpec};
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 
 use super::entry::{Entry, State};
 use super::version::Version;
@@ -37,9 +37,9 @@ impl Retiring {
         let may_succeed = |entry: &&Entry| {
             // In files, a copy under the new name may have been refused before the original was removed.
             let is_refused_copy =
-                entry.serving.is_none() && entry.declared.spec.module == self.version.bound.spec.module;
+                entry.serving.is_none() && entry.declared.spec.module == self.version.loaded.spec.module;
             (is_refused_copy || (entry.is_untried() && entry.has_new_rules))
-                && entry.declared.team == self.version.bound.team
+                && entry.declared.team == self.version.loaded.team
                 && entry.declared.is_from_file() == self.is_from_file
         };
         let names: Vec<_> = entries.values().filter(may_succeed).map(|entry| entry.declared.name.clone()).collect();
@@ -68,12 +68,13 @@ impl Retiring {
     }
 
     /// It is no stricter than its strictest successor, whose `mode` is the only one that can still be edited.
-    pub fn serving(&self, entries: &Entries) -> Bound {
+    pub fn serving(&self, entries: &Entries) -> LoadedPolicy {
         let specs = self.successors.iter().filter_map(|name| entries.get(name)).map(|entry| &entry.declared.spec);
         let modes = specs.flat_map(|spec| spec.mode_overrides.iter().map(|entry| entry.mode).chain([spec.mode]));
-        let (strictest, mut spec) = (modes.max().unwrap_or(Mode::Enforce), PolicySpec::clone(&self.version.bound.spec));
+        let (strictest, mut spec) =
+            (modes.max().unwrap_or(Mode::Enforce), PolicySpec::clone(&self.version.loaded.spec));
         spec.mode = spec.mode.min(strictest);
         spec.mode_overrides.iter_mut().for_each(|entry| entry.mode = entry.mode.min(strictest));
-        Bound { spec: Arc::new(spec), ..self.version.bound.clone() }
+        LoadedPolicy { spec: Arc::new(spec), ..self.version.loaded.clone() }
     }
 }

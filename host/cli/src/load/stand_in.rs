@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stile_api::{Description, Hook, KindPattern};
 use stile_object::{Request, recovery};
-use stile_pipeline::{Bound, Broken, Context, Evaluation, Failure, Finding, Findings, Outcome, Policy};
+use stile_pipeline::{Context, Evaluation, Failure, Finding, Findings, LoadedPolicy, Outcome, Policy, UnloadedPolicy};
 
 use super::modules::Loader;
 use super::resources::Declared;
@@ -16,8 +16,8 @@ pub const DEFAULT_OWNER: &str = "stile";
 /// It fails each request that the policy matches, except those that nodes and Stile's own repair depend on.
 #[derive(Clone)]
 pub struct StandIn {
-    broken: Arc<Broken>,
-    /// `broken`, behind the policy's `match.conditions` once those have loaded.
+    unloaded: Arc<UnloadedPolicy>,
+    /// `unloaded`, behind the policy's `match.conditions` once those have loaded.
     judge: Arc<dyn Policy>,
     kinds: Vec<KindPattern>,
     /// Stile's own ClusterRole.
@@ -25,20 +25,20 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    pub fn new(broken: Broken, owner: &Arc<str>) -> Self {
-        let broken = Arc::new(broken);
-        Self { judge: Arc::clone(&broken) as _, broken, kinds: Vec::new(), owner: Arc::clone(owner) }
+    pub fn new(unloaded: UnloadedPolicy, owner: &Arc<str>) -> Self {
+        let unloaded = Arc::new(unloaded);
+        Self { judge: Arc::clone(&unloaded) as _, unloaded, kinds: Vec::new(), owner: Arc::clone(owner) }
     }
 
     /// It takes no account of `match.conditions`.
-    pub fn bind(&self, declared: &Declared) -> Bound {
+    pub fn bind(&self, declared: &Declared) -> LoadedPolicy {
         let kinds = declared.bind(Arc::clone(&self.judge)).kinds().to_vec();
         declared.bind(Arc::new(Self { kinds, ..self.clone() }))
     }
 
     /// This blocks. Conditions that do not load leave nothing out.
-    pub fn bind_with_conditions(&self, declared: &Declared, loader: &Loader) -> Bound {
-        match loader.with_conditions(&declared.bind(Arc::clone(&self.broken) as _)) {
+    pub fn bind_with_conditions(&self, declared: &Declared, loader: &Loader) -> LoadedPolicy {
+        match loader.with_conditions(&declared.bind(Arc::clone(&self.unloaded) as _)) {
             Ok(judge) => Self { judge, ..self.clone() }.bind(declared),
             Err(_) => self.bind(declared),
         }
@@ -47,7 +47,7 @@ impl StandIn {
 
 impl Policy for StandIn {
     fn description(&self) -> &Description {
-        self.broken.description()
+        self.unloaded.description()
     }
 
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
@@ -61,6 +61,6 @@ impl Policy for StandIn {
     }
 
     fn load_error(&self) -> Option<&Failure> {
-        self.broken.load_error()
+        self.unloaded.load_error()
     }
 }

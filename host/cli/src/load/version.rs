@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use stile_api::{Match, PolicySpec};
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 
 use super::modules::{Fetched, Loader};
 use super::resources::Declared;
@@ -21,9 +21,9 @@ pub fn with_scope_of(spec: &PolicySpec, other: &PolicySpec) -> PolicySpec {
 
 #[derive(Clone)]
 pub struct Version {
-    pub bound: Bound,
+    pub loaded: LoadedPolicy,
     source: Source,
-    /// The spec that `bound.policy` was made with.
+    /// The spec that `loaded.policy` was made with.
     configured: Arc<PolicySpec>,
 }
 
@@ -34,15 +34,15 @@ enum Source {
 }
 
 impl Version {
-    pub fn of_module(bound: Bound, module: Fetched) -> Self {
-        Self { configured: Arc::clone(&bound.spec), bound, source: Source::Module(module) }
+    pub fn of_module(loaded: LoadedPolicy, module: Fetched) -> Self {
+        Self { configured: Arc::clone(&loaded.spec), loaded, source: Source::Module(module) }
     }
 
     /// With no `loader` it does not block, and leaves out `match.conditions`.
     pub fn of_stand_in(stand_in: StandIn, declared: &Declared, loader: Option<&Loader>) -> Self {
-        let bound =
+        let loaded =
             loader.map_or_else(|| stand_in.bind(declared), |loader| stand_in.bind_with_conditions(declared, loader));
-        Self { configured: Arc::clone(&bound.spec), bound, source: Source::StandIn(stand_in) }
+        Self { configured: Arc::clone(&loaded.spec), loaded, source: Source::StandIn(stand_in) }
     }
 
     pub fn is_good(&self) -> bool {
@@ -51,7 +51,7 @@ impl Version {
 
     /// Its conditions stay as they were until it is [reconfigured](Self::reconfigured).
     pub fn take_scope_of(&mut self, spec: &PolicySpec) {
-        self.bound.spec = Arc::new(with_scope_of(&self.bound.spec, spec));
+        self.loaded.spec = Arc::new(with_scope_of(&self.loaded.spec, spec));
     }
 
     pub fn is_configured_for(&self, matching: &Match) -> bool {
@@ -63,9 +63,9 @@ impl Version {
         match &self.source {
             Source::StandIn(stand_in) => Some(Self::of_stand_in(stand_in.clone(), declared, Some(loader))),
             Source::Module(module) => {
-                let spec = Arc::new(with_scope_of(&self.bound.spec, &declared.spec));
-                let bound = module.configure(Arc::clone(&declared.name), declared.team.clone(), spec).ok()?;
-                Some(Self::of_module(bound, module.clone()))
+                let spec = Arc::new(with_scope_of(&self.loaded.spec, &declared.spec));
+                let loaded = module.configure(Arc::clone(&declared.name), declared.team.clone(), spec).ok()?;
+                Some(Self::of_module(loaded, module.clone()))
             }
         }
     }

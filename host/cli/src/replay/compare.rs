@@ -83,15 +83,15 @@ async fn denial_without(pipeline: &Pipeline, request: &Request, old: Doc, given:
 
 fn lacking_context(pipeline: &Pipeline, request: &Request, decision: &Decision, given: Given) -> Option<String> {
     let mut ran = decision.runs.iter().map(|run| &pipeline.policies()[run.index]);
-    if let Some(bound) = ran.find(|bound| !given.context && !bound.spec.capabilities.lookup.is_empty()) {
-        return Some(format!("the policy {} looks up objects; give them with --context", bound.name));
+    if let Some(loaded) = ran.find(|loaded| !given.context && !loaded.spec.capabilities.lookup.is_empty()) {
+        return Some(format!("the policy {} looks up objects; give them with --context", loaded.name));
     }
-    if let Some(crd) = pipeline.missing_crd(request).filter(|_| !pipeline.exempting().exemptions.is_empty()) {
+    if let Some(crd) = pipeline.missing_crd(request).filter(|_| !pipeline.exemption_set().exemptions.is_empty()) {
         return Some(format!("its requester is trusted only where the CRD {crd} is; give that with --context"));
     }
     let is_unknown = |name: &&str| !request.head.is("", "Namespace") && pipeline.context().namespace(name).is_none();
     let namespace = request.scope().filter(is_unknown)?;
-    let mut exemptions = pipeline.exempting().exemptions.iter().map(|exemption| &exemption.spec);
+    let mut exemptions = pipeline.exemption_set().exemptions.iter().map(|exemption| &exemption.spec);
     let needs_labels = exemptions.any(|spec| spec.namespace_selector.is_some() && spec.reaches(namespace))
         || decision.errors.iter().any(|error| error.kind == FailureKind::Context && error.message.contains(namespace));
     needs_labels.then(|| format!("a selector needs the labels of the Namespace {namespace}; give it with --context"))

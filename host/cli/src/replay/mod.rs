@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use stile_pipeline::{Exempting, GrantKeys};
+use stile_pipeline::{ExemptionSet, GrantKeys};
 
 use self::compare::{Given, compare};
 use self::report::{Format, Report};
@@ -42,10 +42,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
     let keys = sources.keys.read()?;
     let given = Given { context: !sources.context.is_empty(), keys: keys.is_some() };
-    let exempting = Exempting { keys: keys.unwrap_or_else(GrantKeys::unchecked), ..Exempting::default() };
+    let exemption_set = ExemptionSet { keys: keys.unwrap_or_else(GrantKeys::unchecked), ..ExemptionSet::default() };
     let resources = Resources::read_or_default(&sources.config)?.checked(now.unwrap_or_else(Timestamp::now))?;
     let context = Arc::new(sources.read_context("default")?);
-    let mut pipeline = load::load_all(resources, context, exempting, &sources.registry).await?;
+    let mut pipeline = load::load_all(resources, context, exemption_set, &sources.registry).await?;
 
     if sources.config.is_empty() {
         print(stderr(), |_| "note: without -c, the records are judged by the default policies\n".into())?;
@@ -61,8 +61,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 continue;
             }
         };
-        let exempting = Exempting { now: now.or(Some(record.time)), ..pipeline.exempting().clone() };
-        pipeline = pipeline.with_exempting(exempting);
+        let exemption_set = ExemptionSet { now: now.or(Some(record.time)), ..pipeline.exemption_set().clone() };
+        pipeline = pipeline.with_exemptions(exemption_set);
         match compare(&pipeline, record, given).await {
             Ok(change) => report.add(&line, record, change)?,
             Err(reason) => report.leave_out(&line, reason),

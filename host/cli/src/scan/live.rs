@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use stile_cluster::{Api, ClusterContext, StoredResources};
 use stile_object::stored::Stored;
-use stile_pipeline::{Exempting, FileContext, GrantKeys, Pipeline};
+use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Pipeline};
 
 use crate::load::stored::Merged;
 use crate::load::{self, KeyArgs, RegistryArgs, Resources};
@@ -49,17 +49,17 @@ impl LiveArgs {
     /// The pipeline of `-c` alone, for objects that were saved from a cluster.
     pub async fn without_cluster(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {
         let resources = Resources::read_or_default(&self.config)?.checked(now)?;
-        load::load_all(resources, context, self.exempting(now)?, &self.registry).await
+        load::load_all(resources, context, self.exemption_set(now)?, &self.registry).await
     }
 
-    fn exempting(&self, now: Timestamp) -> Result<Exempting> {
+    fn exemption_set(&self, now: Timestamp) -> Result<ExemptionSet> {
         let keys = self.keys.read()?.unwrap_or_else(GrantKeys::unchecked);
-        Ok(Exempting { keys, now: Some(now), exemptions: Vec::new() })
+        Ok(ExemptionSet { keys, now: Some(now), exemptions: Vec::new() })
     }
 
     pub async fn connect(&self, now: Timestamp) -> Result<Live> {
         let files = Resources::read(&self.config)?;
-        let exempting = self.exempting(now)?;
+        let exemption_set = self.exemption_set(now)?;
         let api = Api::connect().await?;
         let context = ClusterContext::new(api.clone());
         context.discover().await?;
@@ -76,7 +76,7 @@ impl LiveArgs {
         };
         let mut merged = Merged::as_served(files, stored.clone(), is_preview, now)?;
         let resources = std::mem::take(&mut merged.resources);
-        let (pipeline, errors) = load::load_each(resources, context.clone(), exempting, &self.registry).await?;
+        let (pipeline, errors) = load::load_each(resources, context.clone(), exemption_set, &self.registry).await?;
         ensure!(!is_preview || errors.is_empty(), "{}", errors.join("\nerror: "));
         Ok(Live { api, context, pipeline, stored, problems: merged.refusals().chain(errors).collect() })
     }

@@ -111,7 +111,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let replica = cluster.as_ref().map(|cluster| &*cluster.replica);
     let follow = args.sources.follow(loader, keys, replica, |pipeline| {
-        if pipeline.exempting().issues_grants() && std::mem::take(&mut has_passing_key) {
+        if pipeline.exemption_set().issues_grants() && std::mem::take(&mut has_passing_key) {
             tracing::warn!("grants will not outlast this process, nor count with another; pass --grant-key");
         }
         match running.get() {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use stile_api::{API_VERSION, Resource};
 use stile_manifest::to_yaml;
-use stile_pipeline::{Culprits, WorkloadRef};
+use stile_pipeline::{ViolatingContainers, WorkloadRef};
 use stile_values::{Doc, Image};
 
 /// Leaves room for a number.
@@ -29,17 +29,18 @@ type Containers = Option<BTreeSet<(String, Option<String>)>>;
 pub struct Needs(BTreeMap<(String, String), Containers>);
 
 impl Needs {
-    pub fn add(&mut self, policy: &str, rule: &str, culprits: &[&Culprits]) {
+    pub fn add(&mut self, policy: &str, rule: &str, violating_containers: &[&ViolatingContainers]) {
         let known = self.0.entry((policy.to_owned(), rule.to_owned())).or_insert_with(|| Some(BTreeSet::new()));
-        let can_be_named = |culprits: &&Culprits| {
+        let can_be_named = |violating_containers: &&ViolatingContainers| {
             let is_name = |name: &str| !name.is_empty() && !name.contains('*');
-            !culprits.containers.is_empty() && culprits.containers.iter().all(|(name, _)| is_name(name))
+            !violating_containers.containers.is_empty()
+                && violating_containers.containers.iter().all(|(name, _)| is_name(name))
         };
-        if culprits.is_empty() || !culprits.iter().all(can_be_named) {
+        if violating_containers.is_empty() || !violating_containers.iter().all(can_be_named) {
             *known = None;
         }
         let repository = |image: Image| format!("{}/{}", image.registry(), image.path());
-        let found = culprits.iter().flat_map(|culprits| &culprits.containers);
+        let found = violating_containers.iter().flat_map(|violating_containers| &violating_containers.containers);
         if let Some(known) = known {
             known.extend(found.map(|(name, image)| (name.clone(), image.parse().ok().map(repository))));
         }

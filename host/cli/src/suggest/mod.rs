@@ -33,7 +33,7 @@ pub struct Suggestions {
 
 impl Suggestions {
     pub fn new(pipeline: &Pipeline, phase: Phase, fail_on: FailOn) -> Self {
-        let mut exemptions = pipeline.exempting().exemptions.clone();
+        let mut exemptions = pipeline.exemption_set().exemptions.clone();
         let taken = exemptions.iter().map(|exemption| exemption.name.to_string()).collect();
         exemptions.push(stand_in());
         let (needs, leftovers) = Default::default();
@@ -91,8 +91,9 @@ impl Suggestions {
         };
         let needs = self.needs.entry(target).or_default();
         for (policy, rule) in broken {
-            let culprits = tried.culprits.iter().filter(|found| found.policy == *policy && found.rule == *rule);
-            needs.add(policy, rule, &culprits.collect::<Vec<_>>());
+            let violating_containers =
+                tried.violating_containers.iter().filter(|found| found.policy == *policy && found.rule == *rule);
+            needs.add(policy, rule, &violating_containers.collect::<Vec<_>>());
         }
     }
 
@@ -119,13 +120,16 @@ impl Suggestions {
     /// Well within the longest term, in case the cluster's clock is behind.
     fn expiry(&self) -> Result<Timestamp> {
         let term = self.trial.config().max_exemption_duration.map_or(TERM, |longest| TERM.min(longest / 2));
-        let end = self.trial.exempting().now().checked_add(term).context("--now is too late")?;
+        let end = self.trial.exemption_set().now().checked_add(term).context("--now is too late")?;
         Ok(Timestamp::from_second(end.as_second())?)
     }
 }
 
 fn is_guard(pipeline: &Pipeline, policy: &str) -> bool {
-    pipeline.policies().iter().any(|bound| &*bound.name == policy && bound.spec.module.is_builtin("guarded-metadata"))
+    pipeline
+        .policies()
+        .iter()
+        .any(|loaded| &*loaded.name == policy && loaded.spec.module.is_builtin("guarded-metadata"))
 }
 
 /// It waives nothing, but keeps teams' mutators away, as every suggestion will. What they mend must be exempted too.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, PolicySpec};
 use stile_manifest::Manifest;
-use stile_pipeline::{Exempting, FileContext, GrantKeys, Phase, Pipeline};
+use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Doc;
 use tokio::task::block_in_place;
 
@@ -54,11 +54,11 @@ pub async fn run(
                 judge::of_error(&case.expect, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid),
-            Ok(bound) => {
-                let exempting =
-                    Exempting { exemptions: exemptions.clone(), keys: GrantKeys::for_preview(), now: case.now };
-                let pipeline =
-                    Pipeline::new(vec![bound], ConfigSpec::default(), Arc::new(context)).with_exempting(exempting);
+            Ok(loaded) => {
+                let exemption_set =
+                    ExemptionSet { exemptions: exemptions.clone(), keys: GrantKeys::for_preview(), now: case.now };
+                let pipeline = Pipeline::new(vec![loaded], ConfigSpec::default(), Arc::new(context))
+                    .with_exemptions(exemption_set);
                 let pipeline = if as_written { pipeline.as_written() } else { pipeline };
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);

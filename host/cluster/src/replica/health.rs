@@ -34,7 +34,7 @@ impl Replica {
         if !self.lease.is_held() && serving.outcomes.iter().any(|outcome| lacks_proven(outcome, &serving.pipeline)) {
             return Some("a policy that has worked before does not load on this replica");
         }
-        let is_settled = !serving.pipeline.policies().iter().any(|bound| bound.is_loading() && bound.team.is_none());
+        let is_settled = !serving.pipeline.policies().iter().any(|loaded| loaded.is_loading() && loaded.team.is_none());
         self.has_been_ready.store(is_settled, Ordering::Relaxed);
         None
     }
@@ -80,7 +80,10 @@ impl Replica {
 
 fn lacks_proven(Outcome { resource, condition }: &Outcome, pipeline: &Pipeline) -> bool {
     let is_broken = || {
-        pipeline.policies().iter().any(|bound| *bound.name == *resource.name() && bound.policy.load_error().is_some())
+        pipeline
+            .policies()
+            .iter()
+            .any(|loaded| *loaded.name == *resource.name() && loaded.policy.load_error().is_some())
     };
     resource.kind == ResourceKind::ClusterWasmPolicy
         && matches!(condition, Condition::LoadFailed(_))

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
 use stile_object::{Collection, kinds, pod};
-use stile_pipeline::{Bound, Exemption, HISTORY_ANNOTATION, Pipeline, VersionedResource, has_history, has_labels};
+use stile_pipeline::{
+    Exemption, HISTORY_ANNOTATION, LoadedPolicy, Pipeline, VersionedResource, has_history, has_labels,
+};
 
 use super::cel::{self, FALSE, TRUE};
 use crate::discovery::Discovery;
@@ -37,54 +39,54 @@ pub(super) struct Coverage<'a> {
 }
 
 impl Coverage<'_> {
-    pub fn of(&self, bound: &Bound, hook: Hook) -> Vec<Reach> {
-        if !bound.has(hook) {
+    pub fn of(&self, loaded: &LoadedPolicy, hook: Hook) -> Vec<Reach> {
+        if !loaded.has(hook) {
             return Vec::new();
         }
-        let (scope, enforced) = (scope(bound), self.enforced(bound));
+        let (scope, enforced) = (scope(loaded), self.enforced(loaded));
         let reach = |target: Target, operations: &[Operation], narrowed: &str, may_close: bool| {
-            let covers = cel::all([scope.clone(), narrowed.to_owned(), hidden_from(bound, &target)]);
+            let covers = cel::all([scope.clone(), narrowed.to_owned(), hidden_from(loaded, &target)]);
             let closes = if may_close { cel::all([covers.clone(), enforced.clone()]) } else { FALSE.into() };
             Reach {
                 target,
                 operations: operations.to_vec(),
-                team: bound.team.as_deref().map(Into::into),
+                team: loaded.team.as_deref().map(Into::into),
                 covers,
                 closes,
             }
         };
         // Nothing that a team wrote goes into a condition.
-        let by_labels = self.namespaces.is_some() && bound.team.is_none();
-        let labelled = if by_labels { cel::has_labels(&bound.spec.matching.object_selector) } else { TRUE.into() };
-        let named = if by_labels { is_named_resource(bound) } else { TRUE.into() };
+        let by_labels = self.namespaces.is_some() && loaded.team.is_none();
+        let labelled = if by_labels { cel::has_labels(&loaded.spec.matching.object_selector) } else { TRUE.into() };
+        let named = if by_labels { is_named_resource(loaded) } else { TRUE.into() };
 
         let mut reaches = Vec::new();
         let mut seen = BTreeSet::new();
-        for pattern in bound.kinds() {
-            for target in self.targets(bound, pattern).into_iter().filter(|target| seen.insert(target.clone())) {
+        for pattern in loaded.kinds() {
+            for target in self.targets(loaded, pattern).into_iter().filter(|target| seen.insert(target.clone())) {
                 // `*/*` takes in the resources themselves.
                 let is_any = *pattern == KindPattern::ANY && matches!(&*target.subresource, "" | "*");
                 let not_heartbeat = if is_any { cel::not(&is_heartbeat()) } else { TRUE.into() };
-                let narrowed = [labelled.clone(), not_heartbeat, concerns_guard(bound, &target), named.clone()];
+                let narrowed = [labelled.clone(), not_heartbeat, concerns_guard(loaded, &target), named.clone()];
                 let operations =
-                    Operation::ALL.into_iter().filter(|operation| bound.sees(*operation, &target.subresource));
+                    Operation::ALL.into_iter().filter(|operation| loaded.sees(*operation, &target.subresource));
                 let operations: Vec<Operation> = operations.collect();
                 reaches.push(reach(target, &operations, &cel::all(narrowed), true));
             }
         }
-        if bound.guards_pods() {
+        if loaded.guards_pods() {
             // Only a Binding with a guarded key is sent, so that an outage does not stop the scheduler.
             let targets =
                 [("pods", "binding"), ("bindings", "")].map(|(resource, sub)| Target::new("", resource, sub, true));
-            reaches.extend(targets.map(|target| reach(target, &[Operation::Create], &binds_guarded_key(bound), true)));
+            reaches.extend(targets.map(|target| reach(target, &[Operation::Create], &binds_guarded_key(loaded), true)));
         }
-        if hook == Hook::Validate && bound.covers("", "Pod") {
-            if bound.operations().contains(&Operation::Update) {
+        if hook == Hook::Validate && loaded.covers("", "Pod") {
+            if loaded.operations().contains(&Operation::Update) {
                 let targets = pod::SPEC_SUBRESOURCES.map(|name| Target::new("", "pods", name, true));
                 reaches.extend(targets.map(|target| reach(target, &[Operation::Update], &labelled, true)));
             }
-            let templates = bound.spec.pod_templates;
-            if bound.operations().contains(&Operation::Create) && templates != PodTemplates::Ignore {
+            let templates = loaded.spec.pod_templates;
+            if loaded.operations().contains(&Operation::Create) && templates != PodTemplates::Ignore {
                 let may_close = templates == PodTemplates::Enforce;
                 reaches.extend(self.workloads().map(|target| reach(target, &WRITES, TRUE, may_close)));
             }
@@ -104,11 +106,12 @@ impl Coverage<'_> {
             })
             .collect();
         let mut all: BTreeMap<_, Vec<Reach>> = BTreeMap::new();
-        let converting = |bound: &&Bound| !bound.spec.matching.resource_rules.is_empty() && !bound.has(Hook::Mutate);
-        for bound in self.pipeline.policies().iter().filter(converting) {
-            let usual = self.of(bound, Hook::Validate);
+        let converting =
+            |loaded: &&LoadedPolicy| !loaded.spec.matching.resource_rules.is_empty() && !loaded.has(Hook::Mutate);
+        for loaded in self.pipeline.policies().iter().filter(converting) {
+            let usual = self.of(loaded, Hook::Validate);
             for (sent, is_namespaced) in &served {
-                let Some(wanted) = bound.conversion_of(sent, catalog) else { continue };
+                let Some(wanted) = loaded.conversion_of(sent, catalog) else { continue };
                 let is_sent_so = cel::all([
                     cel::is_in("request.requestResource.group", [&sent.group]),
                     cel::is_in("request.requestResource.version", [&sent.version]),
@@ -132,10 +135,10 @@ impl Coverage<'_> {
     /// A Pod's grant can be believed only if every write of a template was seen. That fails closed where an
     /// Exemption has requesters. Once there are keys it goes on elsewhere too, for the grants that are left.
     pub fn of_grants(&self, hook: Hook) -> Vec<Reach> {
-        let exempting = self.pipeline.exempting();
-        let granting = exempting.exemptions.iter().filter(|exemption| exemption.spec.requesters.is_some());
+        let exemption_set = self.pipeline.exemption_set();
+        let granting = exemption_set.exemptions.iter().filter(|exemption| exemption.spec.requesters.is_some());
         let closes = cel::any(granting.map(|exemption| self.scope_of(exemption)).collect::<BTreeSet<_>>());
-        let covers = if exempting.keys.is_empty() { closes.clone() } else { TRUE.into() };
+        let covers = if exemption_set.keys.is_empty() { closes.clone() } else { TRUE.into() };
         let revisions = (hook == Hook::Validate).then(|| Target::new("apps", "controllerrevisions", "", true));
         let reach = |target| Reach {
             target,
@@ -178,8 +181,8 @@ impl Coverage<'_> {
 
     /// A kind that the cluster lacks is registered under its usual name, so that it is covered from its first
     /// object on. A team's is not, which keeps the configuration as small as the cluster's own list of kinds.
-    fn targets(&self, bound: &Bound, pattern: &KindPattern) -> Vec<Target> {
-        let may_guess = bound.team.is_none();
+    fn targets(&self, loaded: &LoadedPolicy, pattern: &KindPattern) -> Vec<Target> {
+        let may_guess = loaded.team.is_none();
         let group = pattern.group.as_deref().unwrap_or("*");
         // Events are one resource in two groups, and a condition sees the one that the client used.
         let is_event = ["", "events.k8s.io"].contains(&group) && pattern.kind.as_deref() == Some("Event");
@@ -208,7 +211,7 @@ impl Coverage<'_> {
             let is_served = || found.iter().any(|found| found.subresources.contains(name));
             *name == "*" || (!name.is_empty() && name.bytes().all(cel::is_name_byte) && (may_guess || is_served()))
         };
-        for name in bound.subresources().iter().filter(can_exist) {
+        for name in loaded.subresources().iter().filter(can_exist) {
             targets.extend(parents.iter().map(|parent| Target { subresource: name.clone(), ..parent.clone() }));
         }
         targets.extend(parents);
@@ -216,8 +219,8 @@ impl Coverage<'_> {
     }
 
     /// Where, within its scope, the policy's own failure would refuse a request.
-    fn enforced(&self, bound: &Bound) -> String {
-        let spec = &bound.spec;
+    fn enforced(&self, loaded: &LoadedPolicy) -> String {
+        let spec = &loaded.spec;
         if spec.on_error == OnError::Allow {
             return FALSE.into();
         }
@@ -233,11 +236,11 @@ impl Coverage<'_> {
             }
         }
         // ...and the Namespaces for which it is known not to are named. A write to one of them may be a new label.
-        let known = self.namespaces.filter(|_| bound.reads_namespaces()).map(Collection::entries).unwrap_or_default();
+        let known = self.namespaces.filter(|_| loaded.reads_namespaces()).map(Collection::entries).unwrap_or_default();
         let spared = known.iter().filter(|((_, name), namespace)| {
-            bound.reaches(Some(name))
+            loaded.reaches(Some(name))
                 && !self.pipeline.bypasses(name)
-                && bound.mode_in(name, namespace.root()) != Some(Mode::Enforce)
+                && loaded.mode_in(name, namespace.root()) != Some(Mode::Enforce)
         });
         let spared = cel::is_in("ns", spared.map(|((_, name), _)| name));
         cel::all([may_enforce, cel::not(&cel::all([spared, "res != '/namespaces/'".into()]))])
@@ -263,20 +266,20 @@ impl Target {
 }
 
 /// The namespaces that a cluster's policy names. A team's own is in [`Reach::team`].
-fn scope(bound: &Bound) -> String {
-    let matching = &bound.spec.matching;
+fn scope(loaded: &LoadedPolicy) -> String {
+    let matching = &loaded.spec.matching;
     let included = if matching.namespaces.is_empty() { TRUE.into() } else { cel::in_namespaces(&matching.namespaces) };
     cel::all([included, cel::not(&cel::in_namespaces(&matching.exclude_namespaces))])
 }
 
-fn is_named_resource(bound: &Bound) -> String {
-    let rules = &bound.spec.matching.resource_rules;
+fn is_named_resource(loaded: &LoadedPolicy) -> String {
+    let rules = &loaded.spec.matching.resource_rules;
     let names: BTreeSet<&str> = rules.iter().flat_map(|rule| &rule.resources).map(String::as_str).collect();
     if names.is_empty() || names.contains("*") { TRUE.into() } else { cel::is_in("request.resource.resource", names) }
 }
 
-fn hidden_from(bound: &Bound, target: &Target) -> String {
-    if bound.team.is_none() || (target.resource != "*" && target.subresource.is_empty()) {
+fn hidden_from(loaded: &LoadedPolicy, target: &Target) -> String {
+    if loaded.team.is_none() || (target.resource != "*" && target.subresource.is_empty()) {
         return TRUE.into();
     }
     let hidden = team::HIDDEN_KINDS.map(|(group, kind)| format!("{group}/{}", kinds::plural(kind)));
@@ -285,16 +288,16 @@ fn hidden_from(bound: &Bound, target: &Target) -> String {
 }
 
 /// `guarded-metadata` sees every status, and an outage must not stop those that leave the metadata alone.
-fn concerns_guard(bound: &Bound, target: &Target) -> String {
-    if !bound.spec.module.is_builtin("guarded-metadata") || !matches!(&*target.subresource, "status" | "finalize") {
+fn concerns_guard(loaded: &LoadedPolicy, target: &Target) -> String {
+    if !loaded.spec.module.is_builtin("guarded-metadata") || !matches!(&*target.subresource, "status" | "finalize") {
         return TRUE.into();
     }
     let differs = |part| format!("object.?metadata.?{part}.orValue({{}}) != oldObject.?metadata.?{part}.orValue({{}})");
     cel::any(["object == null".into(), "oldObject == null".into(), differs("labels"), differs("annotations")])
 }
 
-fn binds_guarded_key(bound: &Bound) -> String {
-    cel::any(bound.guarded_keys().iter().map(|(part, key)| {
+fn binds_guarded_key(loaded: &LoadedPolicy) -> String {
+    cel::any(loaded.guarded_keys().iter().map(|(part, key)| {
         // The API server itself gives a Binding these labels of the Node.
         let topology = ["topology.kubernetes.io/region", "topology.kubernetes.io/zone"];
         let is_own = if *part == "labels" { cel::not(&cel::is_in("key", topology)) } else { TRUE.into() };

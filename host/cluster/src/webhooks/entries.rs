@@ -147,7 +147,7 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
     let discovery = context.discovery();
     let namespaces = (detail == Detail::Labels).then(|| context.namespaces().objects());
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
-    let mut reaches: Vec<Reach> = pipeline.policies().iter().flat_map(|bound| coverage.of(bound, hook)).collect();
+    let mut reaches: Vec<Reach> = pipeline.policies().iter().flat_map(|loaded| coverage.of(loaded, hook)).collect();
     reaches.extend(coverage.of_grants(hook));
     if hook == Hook::Validate {
         reaches.extend(ResourceKind::ALL.map(|kind| Reach {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stile_api::Hook;
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 
@@ -86,9 +86,9 @@ pub(crate) async fn keep(replica: &Replica, registered: watch::Sender<Registered
         // What a policy covers is not known until it has loaded, so what was registered stays a while. It stays
         // for good rather than make every kind fail closed.
         let is_patient = replica.started.elapsed() < LOADING_GRACE;
-        let holds_up = |bound: &Bound| {
-            let is_unbounded = bound.spec.fails_closed() && bound.spec.matching.kinds.is_empty();
-            bound.is_loading() && bound.team.is_none() && (is_patient || is_unbounded)
+        let holds_up = |loaded: &LoadedPolicy| {
+            let is_unbounded = loaded.spec.fails_closed() && loaded.spec.matching.kinds.is_empty();
+            loaded.is_loading() && loaded.team.is_none() && (is_patient || is_unbounded)
         };
         let serving = serving.filter(|serving| !serving.pipeline.policies().iter().any(holds_up));
         let mut wait = if serving.is_some() { LOOK_AT_LEAST_EVERY } else { RETRY };

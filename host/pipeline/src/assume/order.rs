@@ -8,7 +8,7 @@ use stile_object::{Key, Request};
 
 use super::ledger::Ledger;
 use super::view::{Seen, View};
-use crate::{Bound, Context, Pipeline};
+use crate::{Context, LoadedPolicy, Pipeline};
 
 /// Policies choose the pointers, so past this many bytes of them for one kind its objects are shared whole.
 const MAX_PARTS_BYTES: usize = 4096;
@@ -21,11 +21,11 @@ pub(crate) struct OrderedPolicies {
 }
 
 impl OrderedPolicies {
-    pub fn among(policies: &[Bound]) -> Self {
-        let looks_up = |bound: &Bound| {
-            bound.has(Hook::Validate)
-                && !bound.spec.capabilities.lookup.is_empty()
-                && bound.policy.load_error().is_none()
+    pub fn among(policies: &[LoadedPolicy]) -> Self {
+        let looks_up = |loaded: &LoadedPolicy| {
+            loaded.has(Hook::Validate)
+                && !loaded.spec.capabilities.lookup.is_empty()
+                && loaded.policy.load_error().is_none()
         };
         let places = (0..policies.len()).filter(|&place| looks_up(&policies[place])).collect();
         Self { places, parts: Mutex::default() }

@@ -1,10 +1,10 @@
 //! Exemptions: who and what is let off a rule.
 
+mod active;
 mod containers;
 mod controllers;
 mod lineage;
 mod refusals;
-mod standing;
 mod trial;
 mod waivers;
 
@@ -13,12 +13,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use stile_api::{ExemptionSpec, Expiry};
 
+pub(crate) use active::ActiveExemptions;
 pub use containers::container_at;
 pub(crate) use controllers::{Trust, is_kubernetes};
 pub use lineage::WorkloadRef;
 pub use refusals::check_exemption;
-pub(crate) use standing::Standing;
-pub use waivers::Culprits;
+pub use waivers::ViolatingContainers;
 
 use crate::GrantKeys;
 
@@ -33,14 +33,14 @@ pub struct Exemption {
 
 /// All that a pipeline needs in order to waive.
 #[derive(Clone, Default)]
-pub struct Exempting {
+pub struct ExemptionSet {
     pub exemptions: Vec<Exemption>,
     pub keys: GrantKeys,
     /// None for the present.
     pub now: Option<Timestamp>,
 }
 
-impl Exempting {
+impl ExemptionSet {
     /// Whether any Exemption has requesters.
     pub fn issues_grants(&self) -> bool {
         self.exemptions.iter().any(|exemption| exemption.spec.requesters.is_some())

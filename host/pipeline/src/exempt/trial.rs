@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use stile_object::Request;
 
-use super::{Exempting, Exemption, Trust, WorkloadRef};
+use super::{Exemption, ExemptionSet, Trust, WorkloadRef};
 use crate::review::Review;
 use crate::{Phase, Pipeline};
 
 impl Pipeline {
-    /// The same policies under other Exemptions. Its decisions have their `culprits`.
+    /// The same policies under other Exemptions. Its decisions have their `violating_containers`.
     #[must_use]
     pub fn trial(&self, exemptions: Vec<Exemption>) -> Self {
         let copy = Self::new(self.policies().to_vec(), self.config.clone(), Arc::clone(&self.context));
-        Self { is_trial: true, ..copy.with_exempting(Exempting { exemptions, ..self.exempting.clone() }) }
+        Self { is_trial: true, ..copy.with_exemptions(ExemptionSet { exemptions, ..self.exemption_set.clone() }) }
     }
 
     /// What `workloads` should name: for a Pod, a ReplicaSet or a Job the workload that made it, and else the object.

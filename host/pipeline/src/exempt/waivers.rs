@@ -6,31 +6,31 @@ use std::sync::Arc;
 use stile_api::ExemptionSpec;
 use stile_values::{Edit, Node, apply, diff, pointer};
 
+use super::active::ActiveExemptions;
 use super::containers::{Containers, address, concerned};
-use super::standing::Standing;
 use super::{Exemption, MUTATION_RULE, Waiver};
 
-/// A [`Standing`], applied to one object. Make one for all of a policy's findings, and not for each.
+/// The [`ActiveExemptions`], applied to one object. Make one for all of a policy's findings, and not for each.
 pub(crate) struct Waivers<'a> {
-    standing: &'a Standing<'a>,
+    active_exemptions: &'a ActiveExemptions<'a>,
     object: Node<'a>,
     containers: Containers<'a>,
-    /// The rules and containers that have been given as [`Culprits`].
+    /// The rules and containers that have been given as [`ViolatingContainers`].
     blamed: HashMap<String, HashSet<Option<usize>>>,
 }
 
 /// What an Exemption's `containers` would have to match in order to waive one violation.
 #[derive(Debug)]
-pub struct Culprits {
+pub struct ViolatingContainers {
     pub policy: Arc<str>,
     pub rule: String,
     /// Names and images, as the mutators left them. Empty if the violation concerns no container.
     pub containers: Vec<(String, String)>,
 }
 
-impl Standing<'_> {
+impl ActiveExemptions<'_> {
     pub fn over<'a>(&'a self, object: Node<'a>) -> Waivers<'a> {
-        Waivers { standing: self, object, containers: Containers::of(object), blamed: HashMap::new() }
+        Waivers { active_exemptions: self, object, containers: Containers::of(object), blamed: HashMap::new() }
     }
 
     /// What lets off a single finding. With no rule, that is the policy's own failure.
@@ -46,7 +46,7 @@ impl<'a> Waivers<'a> {
     }
 
     fn find(&mut self, policy: &str, rule: Option<&str>, path: &str) -> Option<Arc<Waiver>> {
-        let mut held = self.standing.held.iter();
+        let mut held = self.active_exemptions.held.iter();
         held.find(|(spec, _)| self.waives(spec, policy, rule, path)).map(|(_, waiver)| Arc::clone(waiver))
     }
 
@@ -57,7 +57,7 @@ impl<'a> Waivers<'a> {
 
     /// Why a violation that was once let off is not.
     pub fn lapses(&mut self, policy: &str, rule: &str, path: &str) -> Vec<String> {
-        let Standing { expired, lost, .. } = self.standing;
+        let ActiveExemptions { expired, lost, .. } = self.active_exemptions;
         let expired = expired.iter().filter(|exemption| self.waives(&exemption.spec, policy, Some(rule), path));
         let expired = expired.map(|Exemption { name, spec }| {
             format!("the Exemption {name} expired at {}; its owner is {}", spec.expires, spec.owner)
@@ -68,7 +68,7 @@ impl<'a> Waivers<'a> {
     /// Takes the edits that are let off out of `edits`. If they would have changed anything, it gives the waiver and the
     /// path of one that would.
     pub fn take_waived(&mut self, policy: &str, edits: &mut Vec<Edit>) -> Option<(Arc<Waiver>, String)> {
-        if self.standing.held.is_empty() {
+        if self.active_exemptions.held.is_empty() {
             return None;
         }
         let is_waived = |edit: &mut Edit| self.waiver(policy, MUTATION_RULE, edit.path()).is_some();
@@ -85,11 +85,11 @@ impl<'a> Waivers<'a> {
     }
 
     /// None if another violation of the rule has had the same.
-    pub fn culprits(&mut self, policy: &Arc<str>, rule: &str, path: &str) -> Option<Culprits> {
+    pub fn violating_containers(&mut self, policy: &Arc<str>, rule: &str, path: &str) -> Option<ViolatingContainers> {
         let one = self.containers.at(path);
         self.blamed.entry(rule.to_owned()).or_default().insert(one.map(address)).then(|| {
             let containers = concerned(one, self.object).map(|(name, image)| (name.to_owned(), image.to_owned()));
-            Culprits { policy: Arc::clone(policy), rule: rule.to_owned(), containers: containers.collect() }
+            ViolatingContainers { policy: Arc::clone(policy), rule: rule.to_owned(), containers: containers.collect() }
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::review::Review;
 
 impl Review<'_> {
     pub(super) fn verify(&self, text: &str, request: &Request) -> Option<Grant> {
-        Grant::verify(text, &self.pipeline.exempting.keys, &request.head.namespace)
+        Grant::verify(text, &self.pipeline.exemption_set.keys, &request.head.namespace)
     }
 
     /// The grant that a controller has copied into the object that it creates.

@@ -129,7 +129,7 @@ impl Review<'_> {
         let head = &request.head;
         // An operator would go on putting back the annotations that it copies from the owner.
         let is_copy = self.trust != Trust::None && !is_kubernetes(head.username()) && self.lineage.len() > 1;
-        has_history(&head.group, &head.kind) && !is_copy && !self.pipeline.exempting.keys.is_empty()
+        has_history(&head.group, &head.kind) && !is_copy && !self.pipeline.exemption_set.keys.is_empty()
     }
 
     fn fingerprints(&self, request: &Request, workload: Node<'_>) -> Vec<String> {

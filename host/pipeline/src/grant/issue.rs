@@ -107,7 +107,7 @@ impl Review<'_> {
             is_generated: request.name().is_none(),
             template: digest_of(request, template),
         };
-        let text = grant.sign(&self.pipeline.exempting.keys);
+        let text = grant.sign(&self.pipeline.exemption_set.keys);
         if text.is_none() {
             self.decision.errors.push(PolicyError {
                 policy: HOST_POLICY.into(),

@@ -26,7 +26,7 @@ pub const HOST_POLICY: &str = "stile";
 
 impl crate::review::Review<'_> {
     /// Closes the ways to a grant that the check of each template does not see.
-    pub(crate) fn guard_revision(&mut self, request: &stile_object::Request) {
+    pub(crate) fn guard_grants(&mut self, request: &stile_object::Request) {
         self.guard_controller_revision(request);
         self.guard_history(request);
     }

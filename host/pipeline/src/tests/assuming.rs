@@ -106,12 +106,15 @@ impl Policy for LookingUp {
     }
 }
 
-fn cluster(stored: &[Value], fields: &[&str], rule: Rule, mut others: Vec<Bound>) -> (Pipeline, Arc<Memory>) {
+fn cluster(stored: &[Value], fields: &[&str], rule: Rule, mut others: Vec<LoadedPolicy>) -> (Pipeline, Arc<Memory>) {
     let kinds = ["ConfigMap", "Secret"];
     let matching = json!({"kinds": kinds, "operations": ["CREATE", "UPDATE", "DELETE"]});
-    let bound = refuse_all("lookup", json!({"match": matching, "capabilities": {"lookup": kinds}}));
+    let loaded = refuse_all("lookup", json!({"match": matching, "capabilities": {"lookup": kinds}}));
     let fields = fields.iter().map(|field| field.to_string()).collect();
-    others.push(Bound { policy: Arc::new(LookingUp(bound.policy.description().clone(), fields, rule)), ..bound });
+    others.push(LoadedPolicy {
+        policy: Arc::new(LookingUp(loaded.policy.description().clone(), fields, rule)),
+        ..loaded
+    });
     let (context, ledger) = (FileContext::default(), Arc::<Memory>::default());
     stored.iter().for_each(|object| context.store(Doc::from(object).root(), "team"));
     (Pipeline::new(others, ConfigSpec::default(), Arc::new(Cluster(context, Arc::clone(&ledger)))), ledger)

@@ -38,11 +38,11 @@ fn policy(
     hook: &str,
     mut spec: Value,
     evaluate: impl Fn(&Request) -> Evaluation + Send + Sync + 'static,
-) -> Bound {
+) -> LoadedPolicy {
     spec["module"] = "builtin:fake".into();
     let description =
         serde_json::from_value(json!({"name": name, "version": "1", "hooks": [hook], "kinds": ["Pod"]})).unwrap();
-    Bound {
+    LoadedPolicy {
         name: name.into(),
         team: None,
         digest: None,
@@ -55,14 +55,18 @@ fn found(findings: Findings) -> Outcome {
     Outcome { result: Ok(findings), elapsed: Duration::ZERO }
 }
 
-fn mutator(name: &str, spec: Value, edits: impl Fn(Node<'_>) -> Vec<Edit> + Send + Sync + 'static) -> Bound {
+fn mutator(name: &str, spec: Value, edits: impl Fn(Node<'_>) -> Vec<Edit> + Send + Sync + 'static) -> LoadedPolicy {
     policy(name, "mutate", spec, move |request| {
         Evaluation::Done(found(Findings { edits: edits(request.subject()), ..Findings::default() }))
     })
 }
 
 /// Reports the paths that `faults` returns.
-fn validator(name: &str, spec: Value, faults: impl Fn(Node<'_>) -> Vec<String> + Send + Sync + 'static) -> Bound {
+fn validator(
+    name: &str,
+    spec: Value,
+    faults: impl Fn(Node<'_>) -> Vec<String> + Send + Sync + 'static,
+) -> LoadedPolicy {
     policy(name, "validate", spec, move |request| {
         let finding = |path| Finding { rule: "rule".into(), path, message: "fault".into() };
         let violations = faults(request.subject()).into_iter().map(finding).collect();
@@ -70,12 +74,12 @@ fn validator(name: &str, spec: Value, faults: impl Fn(Node<'_>) -> Vec<String> +
     })
 }
 
-fn refuse_all(name: &str, spec: Value) -> Bound {
+fn refuse_all(name: &str, spec: Value) -> LoadedPolicy {
     validator(name, spec, |_| vec!["/kind".into()])
 }
 
 /// Reports each container whose image is `bad`.
-fn no_bad_images(spec: Value) -> Bound {
+fn no_bad_images(spec: Value) -> LoadedPolicy {
     validator("images", spec, |pod| {
         let containers = pod.at("/spec/containers").unwrap().items().enumerate();
         let bad = containers.filter(|(_, container)| container.str_at("/image") == Some("bad"));
@@ -83,11 +87,11 @@ fn no_bad_images(spec: Value) -> Bound {
     })
 }
 
-fn failing(name: &str, hook: &str, spec: Value) -> Bound {
+fn failing(name: &str, hook: &str, spec: Value) -> LoadedPolicy {
     policy(name, hook, spec, |_| Evaluation::Done(Failure::new(FailureKind::Trap, "it trapped").into()))
 }
 
-fn sidecar_in_front(image: &'static str) -> Bound {
+fn sidecar_in_front(image: &'static str) -> LoadedPolicy {
     let value = Doc::from(json!({"name": "sidecar", "image": image}));
     mutator("sidecar", json!({}), move |_| {
         vec![Edit::Insert { path: "/spec/containers/0".into(), value: value.clone() }]
@@ -126,7 +130,7 @@ fn update(old: &Value, object: &Value) -> Request {
     submit(Some(old), object, Some("team"))
 }
 
-fn pipeline(policies: Vec<Bound>) -> Pipeline {
+fn pipeline(policies: Vec<LoadedPolicy>) -> Pipeline {
     let mut context = FileContext::default();
     let team =
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "labels": {"tier": "prod"}}});
@@ -134,7 +138,7 @@ fn pipeline(policies: Vec<Bound>) -> Pipeline {
     Pipeline::new(policies, ConfigSpec::default(), Arc::new(context))
 }
 
-fn decide(policies: Vec<Bound>, request: &Request) -> Decision {
+fn decide(policies: Vec<LoadedPolicy>, request: &Request) -> Decision {
     futures::executor::block_on(pipeline(policies).review(request, Phase::Both, None))
 }
 

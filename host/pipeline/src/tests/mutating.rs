@@ -3,7 +3,7 @@ use stile_values::PatchOp;
 
 use super::*;
 
-fn sets(name: &str, spec: Value, path: &'static str, value: Value) -> Bound {
+fn sets(name: &str, spec: Value, path: &'static str, value: Value) -> LoadedPolicy {
     mutator(name, spec, move |_| vec![Edit::set(path, &value)])
 }
 

@@ -47,7 +47,7 @@ impl<'p> Review<'p> {
     ) -> Vec<Age> {
         let mut ages = vec![Age::New; found.violations.len()];
         let [old, new] = both_at(request, "");
-        if applied.bound.spec.existing == Existing::Deny
+        if applied.loaded.spec.existing == Existing::Deny
             || matches!(update, Update::None)
             || (request.head.is("", "Pod") && pod::runs_differently(old, new))
         {
@@ -118,9 +118,9 @@ struct Comparison<'c, 'p> {
 
 impl Comparison<'_, '_> {
     fn would_have_judged_the_creation(&self) -> bool {
-        let (bound, context) = (self.applied.bound, self.review.pipeline.context());
-        let mode = self.request.creation_of_old().and_then(|creation| bound.mode_for(&creation, context));
-        bound.operations().contains(&Operation::Create) && mode.is_some()
+        let (loaded, context) = (self.applied.loaded, self.review.pipeline.context());
+        let mode = self.request.creation_of_old().and_then(|creation| loaded.mode_for(&creation, context));
+        loaded.operations().contains(&Operation::Create) && mode.is_some()
     }
 
     async fn verdict(&mut self, variant: Variant) -> Option<Arc<Verdict>> {
@@ -231,7 +231,7 @@ impl Comparison<'_, '_> {
         }
         // A key that the rule asks for may come with a value that breaks it anew, under the same message.
         let mut settings = HashSet::new();
-        self.applied.bound.spec.settings.values().for_each(|value| add_strings(value, &mut settings));
+        self.applied.loaded.spec.settings.values().for_each(|value| add_strings(value, &mut settings));
         if keys.iter().any(|(key, _)| settings.contains(key.as_str())) {
             return false;
         }
@@ -257,7 +257,7 @@ impl Comparison<'_, '_> {
         if new >= old {
             return false;
         }
-        let text = format!("{} {}", finding.message, Value::Object(self.applied.bound.spec.settings.clone()));
+        let text = format!("{} {}", finding.message, Value::Object(self.applied.loaded.spec.settings.clone()));
         let figures =
             text.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse::<u16>().ok());
         let around = figures.take(MAX_FIGURES).map(i64::from).flat_map(|figure| (figure - 1).max(0)..=figure + 1);

@@ -11,7 +11,7 @@ use stile_api::Hook;
 use stile_object::{Head, Request, kinds};
 
 use crate::review::{Review, Subject};
-use crate::{Bound, Catalog, Failure, FailureKind};
+use crate::{Catalog, Failure, FailureKind, LoadedPolicy};
 
 /// Events are one resource, in two groups.
 const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
@@ -55,7 +55,7 @@ impl VersionedResource {
     }
 }
 
-impl Bound {
+impl LoadedPolicy {
     fn reads_as_sent(&self, sent: &VersionedResource) -> bool {
         let rules = &self.spec.matching.resource_rules;
         rules.is_empty()
@@ -99,24 +99,24 @@ pub(crate) enum Form {
 
 impl Review<'_> {
     /// Whether a policy is to judge this form of the request; an error if it should, and cannot.
-    pub(crate) fn is_shown(&self, bound: &Bound, head: &Head) -> Result<bool, Failure> {
-        if bound.spec.matching.resource_rules.is_empty() {
+    pub(crate) fn is_shown(&self, loaded: &LoadedPolicy, head: &Head) -> Result<bool, Failure> {
+        if loaded.spec.matching.resource_rules.is_empty() {
             return Ok(matches!(self.form, Form::AsSent));
         }
         let present = VersionedResource::of(head);
-        let wanted = |sent| bound.conversion_of(sent, &self.pipeline.context().catalog());
+        let wanted = |sent| loaded.conversion_of(sent, &self.pipeline.context().catalog());
         let failure = |sent: &VersionedResource, wanted: &VersionedResource, reason: &str| {
             let (sent, wanted) = (sent.api_version(), wanted.api_version());
             Err(Failure::new(FailureKind::Context, format!("it reads {wanted}, and this is {sent}: {reason}")))
         };
         match &self.form {
-            Form::AsSent if bound.has(Hook::Mutate) => match wanted(&present) {
+            Form::AsSent if loaded.has(Hook::Mutate) => match wanted(&present) {
                 Some(wanted) => failure(&present, &wanted, "no object is converted for a mutator"),
-                None => Ok(bound.reads_as_sent(&present)),
+                None => Ok(loaded.reads_as_sent(&present)),
             },
-            Form::AsSent => Ok(bound.reads_as_sent(&present)),
+            Form::AsSent => Ok(loaded.reads_as_sent(&present)),
             Form::Converted(sent) | Form::Unconverted(sent, _)
-                if bound.has(Hook::Mutate) || wanted(sent).as_ref() != Some(&present) =>
+                if loaded.has(Hook::Mutate) || wanted(sent).as_ref() != Some(&present) =>
             {
                 Ok(false)
             }
@@ -128,7 +128,7 @@ impl Review<'_> {
     /// The versions that validators want, in place of `sent`.
     fn conversions(&self, sent: &VersionedResource) -> BTreeSet<VersionedResource> {
         let catalog = self.pipeline.context().catalog();
-        self.pipeline.policies.with_resource_rules().filter_map(|bound| bound.conversion_of(sent, &catalog)).collect()
+        self.pipeline.policies.with_resource_rules().filter_map(|loaded| loaded.conversion_of(sent, &catalog)).collect()
     }
 
     /// Whether this is a cluster's second review of a request. If so, only the policies that asked for it see it.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use stile_manifest::to_yaml;
 use stile_object::text::printable;
-use stile_pipeline::{Bound, redact};
+use stile_pipeline::{LoadedPolicy, redact};
 
 use super::verdict::Verdict;
 use super::{FailOn, ReportArgs, has_colour, print};
@@ -43,7 +43,7 @@ pub struct Report<'a> {
     /// Whether the text leaves out the objects with nothing to say.
     pub is_terse: bool,
     format: Format,
-    policies: &'a [Bound],
+    policies: &'a [LoadedPolicy],
     fail_on: FailOn,
     now: Timestamp,
     tally: Tally,
@@ -63,7 +63,7 @@ struct Tally {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(args: &ReportArgs, policies: &'a [Bound]) -> Self {
+    pub fn new(args: &ReportArgs, policies: &'a [LoadedPolicy]) -> Self {
         Self {
             problems: Vec::new(),
             notes: Vec::new(),

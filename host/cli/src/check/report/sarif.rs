@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde_json::{Value, json};
-use stile_pipeline::{Bound, Effect};
+use stile_pipeline::{Effect, LoadedPolicy};
 
 use super::{Report, Verdict, printable};
 use crate::check::verdict::Finding;
@@ -23,7 +23,7 @@ fn push(list: &mut String, item: &Value) {
 }
 
 impl Log {
-    pub fn add(&mut self, verdict: &Verdict<'_>, policies: &[Bound]) {
+    pub fn add(&mut self, verdict: &Verdict<'_>, policies: &[LoadedPolicy]) {
         for finding in verdict.all_findings() {
             self.rules.entry(finding.id()).or_insert_with(|| rule(policies, &finding));
             push(&mut self.results, &result(verdict, &finding));
@@ -60,10 +60,10 @@ impl Log {
     }
 }
 
-fn rule(policies: &[Bound], finding: &Finding<'_>) -> Value {
-    let policy = policies.iter().find(|bound| *bound.name == *finding.policy);
+fn rule(policies: &[LoadedPolicy], finding: &Finding<'_>) -> Value {
+    let policy = policies.iter().find(|loaded| *loaded.name == *finding.policy);
     let declared =
-        policy.and_then(|bound| bound.policy.description().rules.iter().find(|rule| Some(&*rule.id) == finding.rule));
+        policy.and_then(|loaded| loaded.policy.description().rules.iter().find(|rule| Some(&*rule.id) == finding.rule));
     let description = declared.map(|rule| rule.description.clone()).filter(|text| !text.is_empty());
     json!({"id": finding.id(), "shortDescription": {"text": description.unwrap_or_else(|| finding.id())}})
 }

@@ -32,7 +32,7 @@ pub fn check(
         return Err(Invalid::new("/spec/bypassNamespaces", problem));
     }
     let Some(pipeline) = pipeline else { return Ok(Vec::new()) };
-    let in_force = || pipeline.exempting().exemptions.iter().filter(|one| !one.spec.expires.has_passed(now));
+    let in_force = || pipeline.exemption_set().exemptions.iter().filter(|one| !one.spec.expires.has_passed(now));
 
     let ends = |exemption: &&Exemption| check_exemption(&exemption.spec, new, now).is_err();
     if let Some(why) = in_force().find_map(|exemption| check_exemption(&exemption.spec, new, now).err()) {

@@ -10,7 +10,7 @@ use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, wit
 use stile_cluster::Replica;
 use stile_object::Request;
 use stile_object::stored::Stored;
-use stile_pipeline::{Bound, Broken, check_exemption};
+use stile_pipeline::{LoadedPolicy, UnloadedPolicy, check_exemption};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
@@ -100,19 +100,19 @@ async fn check(
     let team = (kind == ResourceKind::WasmPolicy).then_some(&*request.head.namespace);
     let (name, team) = (policy_name(&resource.name, team).into(), team.map(Into::into));
     let spec = admit_policy(resource, &config)?;
-    let bound = if let ModuleRef::Oci(_) = spec.module {
+    let loaded = if let ModuleRef::Oci(_) = spec.module {
         verifier(&spec.module, &spec.verify).map_err(|fault| fault.invalid)?;
-        Bound { name, team, spec, policy: Arc::new(Broken::still_loading()), digest: None }
+        LoadedPolicy { name, team, spec, policy: Arc::new(UnloadedPolicy::still_loading()), digest: None }
     } else {
         let loader = Arc::clone(loader);
         let load = move || loader.module(&spec.module, &spec.verify, false)?.configure(name, team, spec);
-        let Some(loaded) = in_turn(load).await else { return Ok(Vec::new()) };
-        loaded.map_err(|fault| fault.invalid)?
+        let Some(result) = in_turn(load).await else { return Ok(Vec::new()) };
+        result.map_err(|fault| fault.invalid)?
     };
-    let of_lookups = lookups::check(&bound.spec.capabilities, bound.spec.fails_closed(), replica).await?;
-    policies.retain(|other| other.name != bound.name);
-    policies.push(bound.clone());
-    let warnings = lint::of_policy(&bound, &policies, replica.context.discovery().catalog(), &config);
+    let of_lookups = lookups::check(&loaded.spec.capabilities, loaded.spec.fails_closed(), replica).await?;
+    policies.retain(|other| other.name != loaded.name);
+    policies.push(loaded.clone());
+    let warnings = lint::of_policy(&loaded, &policies, replica.context.discovery().catalog(), &config);
     Ok(of_lookups.into_iter().chain(warnings).collect())
 }
 

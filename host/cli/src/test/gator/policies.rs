@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stile_api::{Invalid, Operation, Resource, Spec};
 use stile_manifest::Manifest;
 use stile_object::{Request, kinds};
-use stile_pipeline::Bound;
+use stile_pipeline::LoadedPolicy;
 use stile_values::{Doc, Edit, Node, apply};
 
 use crate::load::Loader;
@@ -19,19 +19,19 @@ pub struct Refusal {
 
 pub struct Policies {
     /// None if the Constraint is scoped to other enforcement points.
-    bound: Option<Bound>,
+    loaded: Option<LoadedPolicy>,
     needs_namespace: bool,
 }
 
 impl Policies {
     /// gator takes any object that names no namespace for cluster-scoped, which a list of namespaces lets through.
-    pub fn for_request(&self, request: &Request) -> Vec<Bound> {
-        let mut bound = self.bound.clone();
+    pub fn for_request(&self, request: &Request) -> Vec<LoadedPolicy> {
+        let mut loaded = self.loaded.clone();
         if request.scope().is_none() {
-            bound = bound.filter(|_| !self.needs_namespace);
-            bound.iter_mut().for_each(|bound| Arc::make_mut(&mut bound.spec).matching.namespaces.clear());
+            loaded = loaded.filter(|_| !self.needs_namespace);
+            loaded.iter_mut().for_each(|loaded| Arc::make_mut(&mut loaded.spec).matching.namespaces.clear());
         }
-        bound.into_iter().collect()
+        loaded.into_iter().collect()
     }
 }
 
@@ -70,12 +70,12 @@ pub fn load<'a>(
     if !names_operations {
         resource["spec"]["match"]["operations"] = json!(Operation::ALL);
     }
-    let bound = bind(&resource, loader).map_err(|invalid| refusal(constraint, invalid))?;
+    let loaded = bind(&resource, loader).map_err(|invalid| refusal(constraint, invalid))?;
     let needs_namespace = root.str_at("/spec/match/scope") == Some("Namespaced");
-    Ok(Policies { bound: is_for_gator(root).then_some(bound), needs_namespace })
+    Ok(Policies { loaded: is_for_gator(root).then_some(loaded), needs_namespace })
 }
 
-fn bind(resource: &Value, loader: &Loader) -> Result<Bound, Invalid> {
+fn bind(resource: &Value, loader: &Loader) -> Result<LoadedPolicy, Invalid> {
     let Resource { name, spec: Spec::Policy { spec, .. } } = Resource::read(Doc::from(resource).root())? else {
         return Err(Invalid::new("", "expected a Constraint"));
     };

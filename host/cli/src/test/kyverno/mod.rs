@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid};
 use stile_manifest::Manifest;
-use stile_pipeline::{Decision, Effect, Exempting, FileContext, GrantKeys, Phase, Pipeline};
+use stile_pipeline::{Decision, Effect, ExemptionSet, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Node;
 
 use self::policies::Policies;
@@ -48,9 +48,10 @@ pub async fn run(
         let at = format!("/results/{index}");
         let refuse = |problem: String| Invalid::new(&at, problem);
         let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
-        let exempting = Exempting { exemptions: policies.exemptions(), keys: GrantKeys::for_preview(), now: None };
+        let exemption_set =
+            ExemptionSet { exemptions: policies.exemptions(), keys: GrantKeys::for_preview(), now: None };
         let pipeline = Pipeline::new(policies.named_by(expected).map_err(refuse)?, config, context.clone())
-            .with_exempting(exempting)
+            .with_exemptions(exemption_set)
             .as_written();
         for object in scene.objects_of(expected).map_err(refuse)? {
             let request = scene.request(object, expected, &context).map_err(refuse)?;

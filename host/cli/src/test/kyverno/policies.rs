@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stile_manifest::Manifest;
-use stile_pipeline::{Bound, Exemption};
+use stile_pipeline::{Exemption, LoadedPolicy};
 use tokio::task::block_in_place;
 
 use super::suite::Expected;
@@ -11,7 +11,7 @@ use crate::load::{Loader, Resources, foreign};
 
 pub struct Policies {
     resources: Resources,
-    loaded: Vec<Bound>,
+    loaded: Vec<LoadedPolicy>,
     rules: Vec<Rule>,
 }
 
@@ -49,7 +49,7 @@ impl Policies {
         self.resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect()
     }
 
-    pub fn named_by(&self, Expected { policy, rule, .. }: &Expected) -> Result<Vec<Bound>, String> {
+    pub fn named_by(&self, Expected { policy, rule, .. }: &Expected) -> Result<Vec<LoadedPolicy>, String> {
         let is_named = |own: &str| {
             let is_it =
                 |rule: &String| ["", "autogen-", "autogen-cronjob-"].iter().any(|by| *rule == format!("{by}{own}"));
@@ -60,7 +60,7 @@ impl Policies {
         let names: Vec<&str> = rules.flat_map(|rule| &rule.made).map(String::as_str).collect();
         match rule {
             _ if !names.is_empty() => {
-                Ok(self.loaded.iter().filter(|bound| names.contains(&&*bound.name)).cloned().collect())
+                Ok(self.loaded.iter().filter(|loaded| names.contains(&&*loaded.name)).cloned().collect())
             }
             Some(rule) => Err(format!("the suite has no policy {policy} with a rule {rule}")),
             None => Err(format!("the suite has no policy {policy}")),

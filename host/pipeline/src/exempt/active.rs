@@ -14,7 +14,7 @@ const UNKNOWN_SIGNATURE: &str = "its grant was signed with a key that Stile does
                                  or have a requester whom the Exemption names restart the workload";
 
 #[derive(Default)]
-pub(crate) struct Standing<'p> {
+pub(crate) struct ActiveExemptions<'p> {
     pub(super) held: Vec<(&'p ExemptionSpec, Arc<Waiver>)>,
     /// Those that would hold, but have expired.
     pub(super) expired: Vec<&'p Exemption>,
@@ -22,7 +22,7 @@ pub(crate) struct Standing<'p> {
     pub(super) lost: Vec<String>,
 }
 
-impl Standing<'_> {
+impl ActiveExemptions<'_> {
     /// Whether something holds here, or would once it is renewed, that would not for anyone else in the namespace.
     pub fn is_privileged(&self) -> bool {
         let expired = self.expired.iter().map(|exemption| &*exemption.spec);
@@ -47,7 +47,7 @@ impl<'p> Review<'p> {
         } else {
             Trust::None
         };
-        if self.trust == Trust::None && pipeline.exempting.exemptions.is_empty() {
+        if self.trust == Trust::None && pipeline.exemption_set.exemptions.is_empty() {
             return;
         }
         if let Some(crd) = pipeline.missing_crd(request).filter(|_| !self.is_stored) {
@@ -58,7 +58,7 @@ impl<'p> Review<'p> {
         }
         self.lineage = vec![WorkloadRef::of(request)];
         let Some(owner) = owner().filter(|_| self.trust != Trust::None) else { return };
-        let mut exemptions = pipeline.exempting.exemptions.iter();
+        let mut exemptions = pipeline.exemption_set.exemptions.iter();
         let is_asked =
             exemptions.any(|exemption| exemption.spec.workloads.is_some() && self.is_in_scope(exemption, request));
         let parent = if is_asked && self.trust == Trust::AnyKind {
@@ -69,20 +69,20 @@ impl<'p> Review<'p> {
         self.lineage.extend([owner].into_iter().chain(parent));
     }
 
-    pub(crate) fn standing(&self, request: &Request, grant: Option<&Grant>) -> Standing<'p> {
-        let mut standing = Standing::default();
-        let exempting = &self.pipeline.exempting;
-        let is_unverified = exempting.keys.is_unchecked();
+    pub(crate) fn active_exemptions(&self, request: &Request, grant: Option<&Grant>) -> ActiveExemptions<'p> {
+        let mut active_exemptions = ActiveExemptions::default();
+        let exemption_set = &self.pipeline.exemption_set;
+        let is_unverified = exemption_set.keys.is_unchecked();
         let mut named: Vec<_> = grant.iter().flat_map(|grant| &grant.exemptions).collect();
-        for exemption in exempting.exemptions.iter().filter(|exemption| self.is_in_scope(exemption, request)) {
+        for exemption in exemption_set.exemptions.iter().filter(|exemption| self.is_in_scope(exemption, request)) {
             let by_grant = grant.filter(|grant| is_granted(exemption, grant));
             if by_grant.is_none() && !self.holds_directly(exemption, request) {
                 continue;
             }
             named.retain(|named| *named.name != *exemption.name);
             let spec = &*exemption.spec;
-            if spec.expires.has_passed(exempting.now()) {
-                standing.expired.push(exemption);
+            if spec.expires.has_passed(exemption_set.now()) {
+                active_exemptions.expired.push(exemption);
                 continue;
             }
             let is_person = self.trust == Trust::None && !self.is_stored && by_grant.is_none();
@@ -101,19 +101,19 @@ impl<'p> Review<'p> {
                 workload: self.topmost(request, grant),
                 is_unverified: is_unverified && by_grant.is_some(),
             };
-            standing.held.push((spec, Arc::new(waiver)));
+            active_exemptions.held.push((spec, Arc::new(waiver)));
         }
-        standing.lost.extend(named.into_iter().map(|named| {
-            let exists = exempting.exemptions.iter().any(|exemption| *exemption.name == *named.name);
+        active_exemptions.lost.extend(named.into_iter().map(|named| {
+            let exists = exemption_set.exemptions.iter().any(|exemption| *exemption.name == *named.name);
             let fate =
                 if exists { "no longer covers this workload and its requester" } else { "is no longer in force" };
             let source = if is_unverified { ", according to an unverified grant" } else { "" };
             format!("the Exemption {} {fate}; its owner was {}{source}", named.name, named.owner)
         }));
         if grant.is_none() && self.has_unknown_signature(request) {
-            standing.lost.push(UNKNOWN_SIGNATURE.into());
+            active_exemptions.lost.push(UNKNOWN_SIGNATURE.into());
         }
-        standing
+        active_exemptions
     }
 
     fn topmost(&self, request: &Request, grant: Option<&Grant>) -> WorkloadRef {
@@ -124,18 +124,18 @@ impl<'p> Review<'p> {
 
     /// The live Exemptions under which this requester gets a grant.
     pub(crate) fn covering_requester(&self, request: &Request) -> Vec<&'p Exemption> {
-        let all = self.pipeline.exempting.exemptions.iter().filter(|exemption| exemption.spec.requesters.is_some());
+        let all = self.pipeline.exemption_set.exemptions.iter().filter(|exemption| exemption.spec.requesters.is_some());
         all.filter(|exemption| self.is_live(exemption, request) && self.holds_directly(exemption, request)).collect()
     }
 
     /// Whether a grant still gives anything.
     pub(crate) fn is_alive(&self, grant: &Grant, request: &Request) -> bool {
-        let mut all = self.pipeline.exempting.exemptions.iter();
+        let mut all = self.pipeline.exemption_set.exemptions.iter();
         all.any(|exemption| is_granted(exemption, grant) && self.is_live(exemption, request))
     }
 
     fn is_live(&self, exemption: &Exemption, request: &Request) -> bool {
-        self.is_in_scope(exemption, request) && !exemption.spec.expires.has_passed(self.pipeline.exempting.now())
+        self.is_in_scope(exemption, request) && !exemption.spec.expires.has_passed(self.pipeline.exemption_set.now())
     }
 
     fn is_in_scope(&self, Exemption { spec, .. }: &Exemption, request: &Request) -> bool {
