@@ -9,7 +9,8 @@ use wasmtime::{Store, Trap};
 
 use crate::engine::Ticker;
 use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
-use crate::meter::{Lane, Meter, Metered, Stop, metered_store};
+use crate::meter::{Meter, Metered, Stop, metered_store};
+use crate::schedule::ExecutionMode;
 use crate::unwrapped::Heap;
 use crate::{Sandbox, bounded};
 
@@ -38,8 +39,8 @@ impl Metered for State {
 }
 
 impl Sandbox {
-    pub(crate) fn store(&self, limits: Limits, lane: Lane, settings: Arc<str>) -> Store<State> {
-        let meter = Meter::start(limits, lane);
+    pub(crate) fn store(&self, limits: Limits, mode: ExecutionMode, settings: Arc<str>) -> Store<State> {
+        let meter = Meter::start(limits, mode);
         let state = State {
             sandbox: self.clone(),
             meter,
@@ -56,7 +57,7 @@ impl Sandbox {
 
     /// A store for calls made at load, on a thread that may block.
     pub(crate) fn load_store(&self, limits: Limits, settings: Arc<str>) -> Store<State> {
-        self.store(limits, Lane::at_load(), settings)
+        self.store(limits, ExecutionMode::at_load(), settings)
     }
 }
 

@@ -41,7 +41,7 @@ impl Compilation {
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS))
             .thread_name(|_| "compile".into())
-            .start_handler(move |_| _ = self.in_background.then(crate::threads::step_back))
+            .start_handler(move |_| _ = self.in_background.then(crate::schedule::lower_priority))
             .build()?;
         let compiled = threads.install(|| match self.target {
             Target::Component => engine.precompile_component(&self.checked(wasm)?),

@@ -9,13 +9,11 @@ mod engine;
 mod imports;
 mod meter;
 mod module;
-mod pace;
 mod policy;
 mod returns;
-mod seat;
+mod schedule;
 mod settings;
 mod split;
-mod threads;
 mod unwrapped;
 mod wapc;
 mod worker;
@@ -52,7 +50,7 @@ struct Shared {
     core_linker: wasmtime::Linker<call::State>,
     ticker: engine::Ticker,
     cache: cache::Cache,
-    threads: threads::Threads,
+    threads: schedule::Threads,
     images: Box<dyn ImageVerifier>,
 }
 
@@ -67,7 +65,7 @@ impl Sandbox {
             core_linker: unwrapped::linker(&engine).map_err(host)?,
             ticker: engine::Ticker::start(&engine).map_err(host)?,
             cache: cache::Cache::new(cache_dir, &engine),
-            threads: threads::Threads::default(),
+            threads: schedule::Threads::default(),
             images,
             engine,
             allocation,

@@ -1,7 +1,6 @@
 //! The time and the memory of one guest call.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
@@ -11,10 +10,7 @@ use stile_values::Quantity;
 use wasmtime::{CallHook, Engine, ResourceLimiter, Store, UpdateDeadline};
 
 use crate::engine::{MAX_TABLE_ELEMENTS, Ticker};
-use crate::seat::Seat;
-
-/// How long a guest may hold a thread that serves requests. It is checked once a tick.
-pub(crate) const SLICE: Duration = Duration::from_micros(500);
+use crate::schedule::{ExecutionMode, SLICE};
 
 const LONG: Duration = Duration::from_millis(2);
 
@@ -36,26 +32,10 @@ impl Stop {
     }
 }
 
-/// Where a call runs.
-#[derive(Clone)]
-pub(crate) enum Lane {
-    /// On the thread that serves the request, for one slice.
-    Inline,
-    /// On a thread of its own, until it ends or nobody waits for it.
-    Thread { abandoned: Arc<AtomicBool>, seat: Option<Arc<Seat>> },
-}
-
-impl Lane {
-    /// For calls made at load, on a thread that may block.
-    pub fn at_load() -> Self {
-        Self::Thread { abandoned: Arc::default(), seat: None }
-    }
-}
-
 /// Processor time and sleep count; waiting for a processor does not.
 pub(crate) struct Meter {
     limits: Limits,
-    lane: Lane,
+    mode: ExecutionMode,
     started: Instant,
     cpu_at_start: Duration,
     slept: Duration,
@@ -101,9 +81,9 @@ fn thread_cpu_time() -> Duration {
 }
 
 impl Meter {
-    pub fn start(limits: Limits, lane: Lane) -> Self {
+    pub fn start(limits: Limits, mode: ExecutionMode) -> Self {
         let (cpu_at_start, started) = (thread_cpu_time(), Instant::now());
-        Self { limits, lane, started, cpu_at_start, slept: Duration::ZERO, memory: 0, last_tick: 0 }
+        Self { limits, mode, started, cpu_at_start, slept: Duration::ZERO, memory: 0, last_tick: 0 }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -121,12 +101,12 @@ impl Meter {
     /// How much longer the guest may run; an error if it must stop.
     pub fn time_left(&self) -> wasmtime::Result<Duration> {
         let left = |limit: Duration| limit.checked_sub(self.elapsed());
-        match &self.lane {
-            Lane::Inline => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
-            Lane::Thread { abandoned, .. } if abandoned.load(Ordering::Relaxed) => {
+        match &self.mode {
+            ExecutionMode::Inline => left(SLICE).ok_or_else(|| wasmtime::Error::new(Stop::NeedsThread)),
+            ExecutionMode::Thread { abandoned, .. } if abandoned.load(Ordering::Relaxed) => {
                 Err(Stop::error(FailureKind::Deadline, "its request was given up"))
             }
-            Lane::Thread { .. } => left(self.limits.time).ok_or_else(|| {
+            ExecutionMode::Thread { .. } => left(self.limits.time).ok_or_else(|| {
                 Stop::error(
                     FailureKind::Time,
                     format!("timeout: it ran past its time limit of {:?} (limits.time)", self.limits.time),
@@ -138,9 +118,9 @@ impl Meter {
     /// At each tick: an error if the guest must stop. One that runs long lets others' requests go first.
     fn tick(&self) -> wasmtime::Result<()> {
         let left = self.time_left()?;
-        if let Lane::Thread { seat, .. } = &self.lane {
+        if let ExecutionMode::Thread { permit, .. } = &self.mode {
             let elapsed = self.limits.time.saturating_sub(left);
-            if seat.as_ref().is_some_and(|seat| !seat.can_stay(elapsed)) {
+            if permit.as_ref().is_some_and(|permit| !permit.can_stay(elapsed)) {
                 return Err(wasmtime::Error::new(Stop::NeedsThread));
             }
             if elapsed > LONG {
@@ -152,9 +132,9 @@ impl Meter {
 
     /// An error unless the call may block its thread.
     pub fn may_wait(&self) -> wasmtime::Result<()> {
-        match self.lane {
-            Lane::Inline => Err(wasmtime::Error::new(Stop::NeedsThread)),
-            Lane::Thread { .. } => self.time_left().map(drop),
+        match self.mode {
+            ExecutionMode::Inline => Err(wasmtime::Error::new(Stop::NeedsThread)),
+            ExecutionMode::Thread { .. } => self.time_left().map(drop),
         }
     }
 

@@ -9,8 +9,8 @@ use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy}
 use crate::call::failure;
 use crate::code::Start;
 use crate::imports::Exchange;
-use crate::meter::{Lane, Stop};
-use crate::pace::Pace;
+use crate::meter::Stop;
+use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Module, Sandbox};
 
 pub struct WasmPolicy(Arc<Configured>);
@@ -23,7 +23,7 @@ struct Configured {
     settings: Arc<str>,
     limits: Limits,
     allowed: Arc<Capabilities>,
-    pace: Pace,
+    scheduler: Scheduler,
 }
 
 impl WasmPolicy {
@@ -54,7 +54,7 @@ impl WasmPolicy {
             settings,
             limits,
             allowed: Arc::new(spec.capabilities.clone()),
-            pace: Pace::new(&module.sandbox, team),
+            scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }
 }
@@ -66,15 +66,15 @@ impl Policy for WasmPolicy {
 
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
-        let run = move |lane| policy.run(hook, moved.clone(), Arc::clone(&context), lane);
-        self.0.pace.evaluate(request, self.0.start.may_block(), run)
+        let run = move |mode| policy.run(hook, moved.clone(), Arc::clone(&context), mode);
+        self.0.scheduler.evaluate(request, self.0.start.may_block(), run)
     }
 }
 
 impl Configured {
     /// None if the evaluation needs a thread of its own.
-    fn run(&self, hook: Hook, request: Request, context: Arc<dyn Context>, lane: Lane) -> Option<Outcome> {
-        let mut store = self.sandbox.store(self.limits, lane, Arc::clone(&self.settings));
+    fn run(&self, hook: Hook, request: Request, context: Arc<dyn Context>, mode: ExecutionMode) -> Option<Outcome> {
+        let mut store = self.sandbox.store(self.limits, mode, Arc::clone(&self.settings));
         store.data_mut().log.muted = request.head.is("", "Secret");
         let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
         let called = self.start.call(&mut store, hook, Exchange::new(hook, request, description, allowed, context));
@@ -95,7 +95,7 @@ impl Configured {
             tracing::info!(policy = &*self.name, output = ?text, "a policy logged");
         }
         let outcome = Outcome { result, elapsed: state.meter.elapsed() };
-        self.pace.note(&outcome);
+        self.scheduler.note(&outcome);
         Some(outcome)
     }
 }

@@ -10,7 +10,8 @@ use super::protocol::{self, Mailbox};
 use crate::call::MAX_MESSAGE_BYTES;
 use crate::engine::Ticker;
 use crate::imports::Log;
-use crate::meter::{Lane, Meter, Metered, Stop, metered_store};
+use crate::meter::{Meter, Metered, Stop, metered_store};
+use crate::schedule::ExecutionMode;
 use crate::{Sandbox, bounded};
 
 /// What sets a guest up, in order. A compiler gives it one of the first two.
@@ -38,8 +39,8 @@ pub(super) fn link(module: &Module) -> wasmtime::Result<InstancePre<State>> {
     linker.instantiate_pre(module)
 }
 
-pub(super) fn store(sandbox: &Sandbox, limits: Limits, lane: Lane) -> Store<State> {
-    let (meter, mailbox) = (Meter::start(limits, lane), Mailbox::default());
+pub(super) fn store(sandbox: &Sandbox, limits: Limits, mode: ExecutionMode) -> Store<State> {
+    let (meter, mailbox) = (Meter::start(limits, mode), Mailbox::default());
     let state = State { sandbox: sandbox.clone(), meter, log: Log::default(), mailbox, cluster: None };
     metered_store(&sandbox.0.engine, state)
 }

@@ -13,8 +13,8 @@ use super::kubernetes::Cluster;
 use super::metadata::{REJECTION_RULE, WARNING_RULE};
 use super::{WapcModule, guest};
 use crate::call::{MAX_MESSAGE_BYTES, failure_after};
-use crate::meter::{Lane, Stop};
-use crate::pace::Pace;
+use crate::meter::Stop;
+use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Sandbox, bounded};
 
 const MAX_WARNINGS: usize = 32;
@@ -31,7 +31,7 @@ struct Configured {
     settings: String,
     limits: Limits,
     allowed: Arc<[KindPattern]>,
-    pace: Pace,
+    scheduler: Scheduler,
 }
 
 fn has_object_to_change(operation: Operation) -> bool {
@@ -58,7 +58,7 @@ impl WapcPolicy {
             settings: spec.settings_json(),
             limits: spec.limits,
             allowed: spec.capabilities.lookup.as_slice().into(),
-            pace: Pace::new(&module.sandbox, team),
+            scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }
 }
@@ -71,7 +71,7 @@ fn hook_for(is_mutating: bool, operation: Operation) -> Hook {
 fn validate_settings(module: &WapcModule, spec: &PolicySpec) -> Result<(), LoadError> {
     let failed = |problem: String| LoadError::Module(format!("validate_settings failed: {problem}"));
     let refused = |problem: String| LoadError::Settings { path: String::new(), problem };
-    let mut store = guest::store(&module.sandbox, spec.limits, Lane::at_load());
+    let mut store = guest::store(&module.sandbox, spec.limits, ExecutionMode::at_load());
     let reply = guest::call(&module.linked, &mut store, "validate_settings", spec.settings_json());
     let reply = reply.map_err(|error| match failure_after(&error, &store.data().log) {
         // The SDKs answer so when the settings do not have the policy's types.
@@ -96,14 +96,14 @@ impl Policy for WapcPolicy {
             return Evaluation::Done(Outcome { result: Ok(Findings::default()), elapsed: Duration::ZERO });
         }
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
-        self.0.pace.evaluate(request, false, move |lane| policy.run(&moved, Arc::clone(&context), lane))
+        self.0.scheduler.evaluate(request, false, move |mode| policy.run(&moved, Arc::clone(&context), mode))
     }
 }
 
 impl Configured {
     /// None if the evaluation needs a thread of its own.
-    fn run(&self, request: &Request, context: Arc<dyn Context>, lane: Lane) -> Option<Outcome> {
-        let mut store = guest::store(&self.sandbox, self.limits, lane);
+    fn run(&self, request: &Request, context: Arc<dyn Context>, mode: ExecutionMode) -> Option<Outcome> {
+        let mut store = guest::store(&self.sandbox, self.limits, mode);
         store.data_mut().log.muted = request.head.is("", "Secret");
         store.data_mut().cluster = Some(Cluster { context, allowed: Arc::clone(&self.allowed) });
         let called = guest::call(&self.linked, &mut store, "validate", self.payload(request));
@@ -126,7 +126,7 @@ impl Configured {
             tracing::debug!(policy = &*self.name, output = ?text, "a policy logged");
         }
         let outcome = Outcome { result, elapsed: state.meter.elapsed() };
-        self.pace.note(&outcome);
+        self.scheduler.note(&outcome);
         Some(outcome)
     }
 

@@ -10,8 +10,8 @@ use stile_pipeline::{Failure, FailureKind, Outcome};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::meter::Lane;
-use crate::seat::{Overtime, Seat};
+use super::mode::ExecutionMode;
+use super::permit::{SlowQuota, ThreadPermit};
 
 /// Threads for all of the cluster's policies together. With `limits.memory`, this bounds what guests can hold.
 const ALL_POLICIES: usize = 64;
@@ -25,19 +25,19 @@ pub(crate) struct Threads {
     teams: Arc<Semaphore>,
     /// Started for the first team policy. A thread's priority cannot be raised again, so these are apart.
     team_pool: OnceLock<Option<Arc<rayon::ThreadPool>>>,
-    team_shares: Mutex<HashMap<String, Weak<Share>>>,
+    team_quotas: Mutex<HashMap<String, Weak<ThreadQuota>>>,
 }
 
 /// The threads that one policy, or all of one team's, may take, so that a loop leaves room for the rest.
-pub(crate) struct Share {
+pub(crate) struct ThreadQuota {
     threads: Arc<Semaphore>,
-    /// Not a team's, whose loops hold up only itself.
-    overtime: Option<Arc<Semaphore>>,
+    /// For slow evaluations. Not a team's, whose loops hold up only itself.
+    slow_threads: Option<Arc<Semaphore>>,
     /// Only a team's.
     queue: Option<Arc<Semaphore>>,
 }
 
-impl Share {
+impl ThreadQuota {
     pub fn is_of_team(&self) -> bool {
         self.queue.is_some()
     }
@@ -50,53 +50,61 @@ fn permits(count: usize) -> Arc<Semaphore> {
 impl Default for Threads {
     fn default() -> Self {
         let (cluster, teams) = (permits(ALL_POLICIES), permits(ALL_TEAMS));
-        Self { cluster, teams, team_pool: OnceLock::new(), team_shares: Mutex::default() }
+        Self { cluster, teams, team_pool: OnceLock::new(), team_quotas: Mutex::default() }
     }
 }
 
 impl Threads {
-    pub fn share(&self, team: Option<&str>) -> Arc<Share> {
+    pub fn quota(&self, team: Option<&str>) -> Arc<ThreadQuota> {
         let Some(team) = team else {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let count = (cores * 2).clamp(4, ALL_POLICIES / 4);
-            return Arc::new(Share { threads: permits(count), overtime: Some(permits(count / 2)), queue: None });
+            return Arc::new(ThreadQuota {
+                threads: permits(count),
+                slow_threads: Some(permits(count / 2)),
+                queue: None,
+            });
         };
-        let mut shares = self.team_shares.lock().unwrap_or_else(PoisonError::into_inner);
-        shares.get(team).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let share =
-                Arc::new(Share { threads: permits(ONE_TEAM), overtime: None, queue: Some(permits(TEAM_QUEUE)) });
-            shares.retain(|_, share| share.strong_count() > 0);
-            shares.insert(team.to_owned(), Arc::downgrade(&share));
-            share
+        let mut quotas = self.team_quotas.lock().unwrap_or_else(PoisonError::into_inner);
+        quotas.get(team).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let quota = Arc::new(ThreadQuota {
+                threads: permits(ONE_TEAM),
+                slow_threads: None,
+                queue: Some(permits(TEAM_QUEUE)),
+            });
+            quotas.retain(|_, quota| quota.strong_count() > 0);
+            quotas.insert(team.to_owned(), Arc::downgrade(&quota));
+            quota
         })
     }
 
-    /// Runs `evaluate` when a thread is free, and again in overtime if it outlasts `usual` and gives up with None.
+    /// Runs `evaluate` when a thread is free, and again within the quota for slow evaluations if it outlasts `usual` and gives up with None.
     /// Dropping the future stops it, queued or running.
     pub fn run(
         &self,
-        share: &Share,
+        quota: &ThreadQuota,
         usual: Duration,
-        evaluate: impl Fn(Lane) -> Option<Outcome> + Send + Sync + 'static,
+        evaluate: impl Fn(ExecutionMode) -> Option<Outcome> + Send + Sync + 'static,
     ) -> BoxFuture<'static, Outcome> {
-        let Ok(place) = share.queue.clone().map(Semaphore::try_acquire_owned).transpose() else {
+        let Ok(place) = quota.queue.clone().map(Semaphore::try_acquire_owned).transpose() else {
             let failure =
                 Failure::new(FailureKind::Host, "too many requests are waiting for this namespace's policies");
             return Box::pin(std::future::ready(failure.into()));
         };
-        let (all, pool) = if share.is_of_team() { (&self.teams, self.team_pool()) } else { (&self.cluster, None) };
-        let (own, all) = (Arc::clone(&share.threads), Arc::clone(all));
-        let overtime = share.overtime.clone().map(|places| Overtime { after: usual, places });
-        let turns = [Some((own, overtime)), share.overtime.clone().map(|places| (places, None))];
+        let (all, pool) = if quota.is_of_team() { (&self.teams, self.team_pool()) } else { (&self.cluster, None) };
+        let (own, all) = (Arc::clone(&quota.threads), Arc::clone(all));
+        let slow_quota = quota.slow_threads.clone().map(|threads| SlowQuota { after: usual, threads });
+        let turns = [Some((own, slow_quota)), quota.slow_threads.clone().map(|threads| (threads, None))];
         let (abandoned, evaluate) = (Arc::new(AtomicBool::new(false)), Arc::new(evaluate));
         let flag = Arc::clone(&abandoned);
         let task = tokio::spawn(async move {
             let place = Arc::new(place);
-            for (own, overtime) in turns.into_iter().flatten() {
-                let seat = Some(Arc::new(Seat::new(own.acquire_owned().await.ok()?, overtime)));
+            for (own, slow_quota) in turns.into_iter().flatten() {
+                let permit = Some(Arc::new(ThreadPermit::new(own.acquire_owned().await.ok()?, slow_quota)));
                 let permits = (Arc::clone(&place), Arc::clone(&all).acquire_owned().await.ok()?);
-                let (lane, evaluate) = (Lane::Thread { abandoned: Arc::clone(&flag), seat }, Arc::clone(&evaluate));
-                if let Some(outcome) = on_thread(pool.as_deref(), move || (evaluate(lane), permits).0).await? {
+                let (mode, evaluate) =
+                    (ExecutionMode::Thread { abandoned: Arc::clone(&flag), permit }, Arc::clone(&evaluate));
+                if let Some(outcome) = on_thread(pool.as_deref(), move || (evaluate(mode), permits).0).await? {
                     return Some(outcome);
                 }
             }
@@ -112,7 +120,7 @@ impl Threads {
     fn team_pool(&self) -> Option<Arc<rayon::ThreadPool>> {
         let start = || {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(ALL_TEAMS).thread_name(|_| "team".into());
-            pool.start_handler(|_| step_back()).panic_handler(drop).build().ok().map(Arc::new)
+            pool.start_handler(|_| lower_priority()).panic_handler(drop).build().ok().map(Arc::new)
         };
         self.team_pool.get_or_init(start).clone()
     }
@@ -134,7 +142,7 @@ async fn on_thread<T: Send + 'static>(
 }
 
 /// Puts this thread below the priority of requests.
-pub(crate) fn step_back() {
+pub(crate) fn lower_priority() {
     // On Linux, priority belongs to the thread; elsewhere it would lower the whole process.
     _ = cfg!(target_os = "linux").then(|| rustix::process::nice(5));
 }

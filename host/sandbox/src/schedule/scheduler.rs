@@ -7,8 +7,9 @@ use std::time::Duration;
 use stile_object::Request;
 use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome};
 
-use crate::meter::{Lane, SLICE};
-use crate::{Sandbox, threads};
+use super::mode::{ExecutionMode, SLICE};
+use super::threads::ThreadQuota;
+use crate::Sandbox;
 
 /// Copying more than this into a guest uses up most of a slice.
 const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
@@ -17,19 +18,19 @@ const SLOW_STREAK: u8 = 3;
 /// An evaluation is usual until it has taken this much more than twice the last slow one that ended.
 const LEEWAY: Duration = Duration::from_millis(5);
 
-/// One policy's threads, and how it has fared.
-pub(crate) struct Pace {
+/// Picks the mode of one policy's evaluations, by how long its last ones took.
+pub(crate) struct Scheduler {
     sandbox: Sandbox,
-    threads: Arc<threads::Share>,
+    quota: Arc<ThreadQuota>,
     slow_streak: AtomicU8,
     last_slow_micros: AtomicU64,
 }
 
-impl Pace {
+impl Scheduler {
     pub fn new(sandbox: &Sandbox, team: Option<&str>) -> Self {
         Self {
             sandbox: sandbox.clone(),
-            threads: sandbox.0.threads.share(team),
+            quota: sandbox.0.threads.quota(team),
             slow_streak: AtomicU8::new(0),
             last_slow_micros: AtomicU64::new(0),
         }
@@ -41,17 +42,17 @@ impl Pace {
         &self,
         request: &Request,
         may_block: bool,
-        run: impl Fn(Lane) -> Option<Outcome> + Send + Sync + 'static,
+        run: impl Fn(ExecutionMode) -> Option<Outcome> + Send + Sync + 'static,
     ) -> Evaluation {
         let likely_slow = may_block
-            || self.threads.is_of_team()
+            || self.quota.is_of_team()
             || self.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
             || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
-        if !likely_slow && let Some(outcome) = run(Lane::Inline) {
+        if !likely_slow && let Some(outcome) = run(ExecutionMode::Inline) {
             return Evaluation::Done(outcome);
         }
         let usual = LEEWAY + 2 * Duration::from_micros(self.last_slow_micros.load(Ordering::Relaxed));
-        Evaluation::Running(self.sandbox.0.threads.run(&self.threads, usual, run))
+        Evaluation::Running(self.sandbox.0.threads.run(&self.quota, usual, run))
     }
 
     /// Takes note of an evaluation that has ended.
