@@ -2,9 +2,6 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
-// `split` uses nothing of Wasmtime but its errors, which are like these.
-extern crate anyhow as wasmtime;
-
 mod targets;
 
 // These are private to their crates, so they are compiled again here.
@@ -16,14 +13,6 @@ mod cel {
     pub mod operators;
     pub mod syntax;
     pub mod value;
-}
-#[allow(dead_code, reason = "the rest serves snapshots")]
-#[path = "../../host/sandbox/src/split"]
-mod split {
-    mod glue;
-    mod plain;
-    mod wiring;
-    pub use self::plain::Plain;
 }
 
 use std::sync::LazyLock;

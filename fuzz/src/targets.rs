@@ -120,8 +120,8 @@ fn look_up(output: &Doc, context: &FileContext) -> Option<()> {
 }
 
 fn module(bytes: &[u8]) -> Option<()> {
-    let plain = crate::split::Plain::of(bytes).ok()?;
-    plain.code().and_then(|_| plain.image()).ok().map(drop)
+    let component = stile_sandbox::split::SingleModuleComponent::of(bytes).ok()?;
+    component.code().and_then(|_| component.image()).ok().map(drop)
 }
 
 fn cel(bytes: &[u8]) -> Option<()> {

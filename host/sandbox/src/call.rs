@@ -7,11 +7,11 @@ use stile_pipeline::{Failure, FailureKind};
 use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
 
+use crate::core_module::Heap;
 use crate::engine::Ticker;
-use crate::imports::{self, Exchange, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
+use crate::imports::{self, HookCall, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
 use crate::meter::{Meter, Metered, Stop, metered_store};
 use crate::schedule::ExecutionMode;
-use crate::unwrapped::Heap;
 use crate::{Sandbox, bounded};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
@@ -24,11 +24,11 @@ pub(crate) struct State {
     pub meter: Meter,
     pub settings: Arc<str>,
     /// None while the module describes or configures itself.
-    pub exchange: Option<Exchange>,
+    pub hook_call: Option<HookCall>,
     pub log: Log,
     /// Made on first use, since most policies import none of it.
     pub wasi: Option<Box<Wasi>>,
-    /// Of a module that runs unwrapped.
+    /// Only while a core module runs without its component.
     pub heap: Option<Heap>,
 }
 
@@ -45,7 +45,7 @@ impl Sandbox {
             sandbox: self.clone(),
             meter,
             settings,
-            exchange: None,
+            hook_call: None,
             log: Log::default(),
             wasi: None,
             heap: None,

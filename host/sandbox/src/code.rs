@@ -6,34 +6,34 @@ use stile_api::Hook;
 use wasmtime::Store;
 
 use crate::call::{Linked, State};
-use crate::imports::{Exchange, Review};
-use crate::unwrapped::{Snapshot, Unwrapped};
+use crate::core_module::{CoreModule, Snapshot};
+use crate::imports::{HookCall, Review};
 
 #[derive(Clone)]
 pub(crate) enum Code {
     Component(Arc<Linked>),
-    Unwrapped(Arc<Unwrapped>),
+    CoreModule(Arc<CoreModule>),
 }
 
 /// What each evaluation starts from.
 pub(crate) enum Start {
     /// `configure` runs again.
     Afresh(Arc<Linked>),
-    Snapshot(Arc<Unwrapped>, Snapshot),
+    Snapshot(Arc<CoreModule>, Snapshot),
 }
 
 impl Code {
     pub fn has(&self, export: &str) -> bool {
         match self {
             Self::Component(linked) => linked.export(export).is_some(),
-            Self::Unwrapped(module) => module.has(export),
+            Self::CoreModule(module) => module.has(export),
         }
     }
 
     pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
         match self {
             Self::Component(linked) => linked.describe(store),
-            Self::Unwrapped(module) => module.describe(store),
+            Self::CoreModule(module) => module.describe(store),
         }
     }
 
@@ -43,7 +43,7 @@ impl Code {
                 let instance = linked.instantiate(store)?;
                 linked.configure(store, instance).map(|()| Start::Afresh(Arc::clone(linked)))
             }
-            Self::Unwrapped(module) => Ok(Start::Snapshot(Arc::clone(module), Snapshot::take(module, store)?)),
+            Self::CoreModule(module) => Ok(Start::Snapshot(Arc::clone(module), Snapshot::take(module, store)?)),
         }
     }
 }
@@ -54,17 +54,17 @@ impl Start {
     }
 
     /// In a fresh instance.
-    pub fn call(&self, store: &mut Store<State>, hook: Hook, exchange: Exchange) -> wasmtime::Result<()> {
+    pub fn call(&self, store: &mut Store<State>, hook: Hook, hook_call: HookCall) -> wasmtime::Result<()> {
         match self {
             Self::Afresh(linked) => {
                 let instance = linked.instantiate(store)?;
                 linked.configure(store, instance)?;
-                store.data_mut().exchange = Some(exchange);
+                store.data_mut().hook_call = Some(hook_call);
                 linked.call::<Review>(store, instance, hook.as_str())
             }
             Self::Snapshot(module, snapshot) => {
                 let running = module.instantiate(store, snapshot)?;
-                store.data_mut().exchange = Some(exchange);
+                store.data_mut().hook_call = Some(hook_call);
                 module.call(store, &running, hook.as_str())
             }
         }

@@ -7,7 +7,7 @@ use wasmtime::Engine;
 
 use crate::engine::Allocation;
 use crate::returns;
-use crate::split::{Plain, ensure_fits_wit};
+use crate::split::{SingleModuleComponent, ensure_fits_wit};
 
 /// Each holds a function while it compiles it, so memory would grow with the cores of the host.
 const MAX_THREADS: usize = 4;
@@ -17,9 +17,9 @@ const MAX_THREADS: usize = 4;
 pub(crate) enum Target {
     Component,
     CoreModule,
-    /// [`Plain::code`] of a component.
+    /// [`SingleModuleComponent::code`] of a component.
     Code,
-    /// [`Plain::image`] of a component.
+    /// [`SingleModuleComponent::image`] of a component.
     Image,
 }
 
@@ -47,11 +47,11 @@ impl Compilation {
             Target::Component => engine.precompile_component(&self.checked(wasm)?),
             Target::CoreModule => engine.precompile_module(&self.checked(wasm)?),
             Target::Code => {
-                let plain = Plain::of(wasm)?;
-                ensure_fits_wit(wasm, &plain.wiring.exports)?;
-                engine.precompile_module(&self.checked(&plain.code()?)?)
+                let component = SingleModuleComponent::of(wasm)?;
+                ensure_fits_wit(wasm, &component.wiring.exports)?;
+                engine.precompile_module(&self.checked(&component.code()?)?)
             }
-            Target::Image => engine.precompile_module(&Plain::of(wasm)?.image()?),
+            Target::Image => engine.precompile_module(&SingleModuleComponent::of(wasm)?.image()?),
         });
         drop(engine);
         return_free_memory();

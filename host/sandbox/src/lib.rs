@@ -5,6 +5,7 @@ mod cache;
 mod call;
 mod code;
 mod compiler;
+mod core_module;
 mod engine;
 mod imports;
 mod meter;
@@ -13,8 +14,7 @@ mod policy;
 mod returns;
 mod schedule;
 mod settings;
-mod split;
-mod unwrapped;
+pub mod split;
 mod wapc;
 mod worker;
 
@@ -62,7 +62,7 @@ impl Sandbox {
         let (engine, allocation) = engine::new().map_err(host)?;
         Ok(Self(Arc::new(Shared {
             linker: imports::linker(&engine).map_err(host)?,
-            core_linker: unwrapped::linker(&engine).map_err(host)?,
+            core_linker: core_module::linker(&engine).map_err(host)?,
             ticker: engine::Ticker::start(&engine).map_err(host)?,
             cache: cache::Cache::new(cache_dir, &engine),
             threads: schedule::Threads::default(),

@@ -12,9 +12,9 @@ use wasmtime::component::Component;
 use crate::call::{Linked, failure};
 use crate::code::Code;
 use crate::compiler::Target;
+use crate::core_module::CoreModule;
 use crate::settings::Refusal;
-use crate::split::Plain;
-use crate::unwrapped::Unwrapped;
+use crate::split::SingleModuleComponent;
 use crate::worker::{Job, Unfinished};
 use crate::{LoadError, Origin, Sandbox, bounded, digest};
 
@@ -55,7 +55,7 @@ impl Module {
         }
         let (digest, size) = (digest(wasm), wasm.len());
         let wasm = as_component(wasm, origin)?;
-        let (code, imports, exports) = unwrap(sandbox, origin, &wasm, &digest).or_else(|reason| {
+        let (code, imports, exports) = load_core_module(sandbox, origin, &wasm, &digest).or_else(|reason| {
             if reason.is::<Unfinished>() {
                 return Err(refused(reason));
             }
@@ -120,13 +120,13 @@ fn as_component(wasm: &[u8], origin: Origin) -> Result<Cow<'_, [u8]>, LoadError>
 type Loaded = (Code, Vec<String>, Vec<String>);
 
 /// An error says why it must run as a component.
-fn unwrap(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> wasmtime::Result<Loaded> {
-    let plain = Plain::of(wasm)?;
+fn load_core_module(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> wasmtime::Result<Loaded> {
+    let component = SingleModuleComponent::of(wasm)?;
     let code = sandbox.compile(origin, Target::Code, digest, wasm)?;
     let image = sandbox.compile(origin, Target::Image, digest, wasm)?;
-    let module = Unwrapped::new(&mut sandbox.load_store(DESCRIBE_LIMITS, "{}".into()), &plain, code, image)?;
+    let module = CoreModule::new(&mut sandbox.load_store(DESCRIBE_LIMITS, "{}".into()), &component, code, image)?;
     let owned = |names: &[&str]| names.iter().map(ToString::to_string).collect();
-    Ok((Code::Unwrapped(Arc::new(module)), owned(&plain.wiring.imports), owned(&plain.wiring.exports)))
+    Ok((Code::CoreModule(Arc::new(module)), owned(&component.wiring.imports), owned(&component.wiring.exports)))
 }
 
 fn link(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> Result<Loaded, LoadError> {

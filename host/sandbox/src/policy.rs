@@ -8,7 +8,7 @@ use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy}
 
 use crate::call::failure;
 use crate::code::Start;
-use crate::imports::Exchange;
+use crate::imports::HookCall;
 use crate::meter::Stop;
 use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Module, Sandbox};
@@ -77,14 +77,14 @@ impl Configured {
         let mut store = self.sandbox.store(self.limits, mode, Arc::clone(&self.settings));
         store.data_mut().log.muted = request.head.is("", "Secret");
         let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
-        let called = self.start.call(&mut store, hook, Exchange::new(hook, request, description, allowed, context));
+        let called = self.start.call(&mut store, hook, HookCall::new(hook, request, description, allowed, context));
         let state = store.data_mut();
         let result = match called {
-            Ok(()) => Ok(state.exchange.take().map(|exchange| exchange.findings).unwrap_or_default()),
+            Ok(()) => Ok(state.hook_call.take().map(|hook_call| hook_call.findings).unwrap_or_default()),
             Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
             Err(error) => Err(match failure(&error, state) {
                 Failure { kind: kind @ (FailureKind::Reported | FailureKind::Patch), .. }
-                    if state.exchange.as_ref().is_some_and(|exchange| exchange.has_found_secret) =>
+                    if state.hook_call.as_ref().is_some_and(|hook_call| hook_call.has_found_secret) =>
                 {
                     Failure::new(kind, "its error is withheld, since it has read a Secret")
                 }

@@ -24,7 +24,7 @@ pub(crate) fn too_much_output() -> Failure {
     Failure::new(FailureKind::Output, "its output is larger than the limit of 4 MiB")
 }
 
-pub(crate) struct Exchange {
+pub(crate) struct HookCall {
     hook: Hook,
     request: Request,
     pub(super) description: Arc<Description>,
@@ -35,7 +35,7 @@ pub(crate) struct Exchange {
     output_bytes: usize,
 }
 
-impl Exchange {
+impl HookCall {
     pub fn new(
         hook: Hook,
         request: Request,
@@ -97,14 +97,14 @@ fn no_review() -> wasmtime::Error {
 }
 
 impl State {
-    fn exchange(&mut self) -> wasmtime::Result<&mut Exchange> {
-        self.exchange.as_mut().ok_or_else(no_review)
+    fn hook_call(&mut self) -> wasmtime::Result<&mut HookCall> {
+        self.hook_call.as_mut().ok_or_else(no_review)
     }
 
     fn lookup(&mut self, query: &str) -> wasmtime::Result<Doc> {
         // What it finds may be a Secret, and what it logs is then not safe to keep.
-        self.log.muted |= self.exchange()?.allowed.lookup.iter().any(|pattern| pattern.matches("", "Secret"));
-        lookup::find(self.exchange()?, query)
+        self.log.muted |= self.hook_call()?.allowed.lookup.iter().any(|pattern| pattern.matches("", "Secret"));
+        lookup::find(self.hook_call()?, query)
     }
 }
 
@@ -112,49 +112,49 @@ impl admission::Host for State {}
 
 impl admission::HostReview for State {
     fn json(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<String>> {
-        Ok(self.exchange()?.read(pointer, |node| node.to_json()))
+        Ok(self.hook_call()?.read(pointer, |node| node.to_json()))
     }
 
     fn flat(&mut self, _: Resource<Review>, pointer: String) -> wasmtime::Result<Option<Vec<u8>>> {
-        Ok(self.exchange()?.read(pointer, |node| node.flat().to_vec()))
+        Ok(self.hook_call()?.read(pointer, |node| node.flat().to_vec()))
     }
 
     fn violation(&mut self, _: Resource<Review>, rule: String, path: String, message: String) -> wasmtime::Result<()> {
-        let exchange = self.exchange()?;
-        exchange.admit(Hook::Validate, &path, message.len())?;
+        let hook_call = self.hook_call()?;
+        hook_call.admit(Hook::Validate, &path, message.len())?;
         // Rule ids become metric labels, so they must come from a fixed set.
-        if !exchange.description.rules.iter().any(|known| known.id == rule) {
+        if !hook_call.description.rules.iter().any(|known| known.id == rule) {
             let rule = bounded(rule, 64);
             return Err(Stop::error(
                 FailureKind::Output,
                 format!("it reported the rule {rule:?}, which is not among its rules"),
             ));
         }
-        exchange.findings.violations.push(Finding { rule, path, message: bounded(message, MAX_MESSAGE_BYTES) });
+        hook_call.findings.violations.push(Finding { rule, path, message: bounded(message, MAX_MESSAGE_BYTES) });
         Ok(())
     }
 
     fn rests_on(&mut self, _: Resource<Review>, json: String) -> wasmtime::Result<()> {
-        let exchange = self.exchange()?;
-        exchange.admit(Hook::Validate, "", json.len())?;
+        let hook_call = self.hook_call()?;
+        hook_call.admit(Hook::Validate, "", json.len())?;
         let basis = Basis::parse(&json)
             .map_err(|error| Stop::error(FailureKind::Output, format!("what it rests on is malformed: {error}")))?;
-        exchange.findings.reads.declare(exchange.findings.violations.len(), basis);
+        hook_call.findings.reads.declare(hook_call.findings.violations.len(), basis);
         Ok(())
     }
 
     fn set(&mut self, _: Resource<Review>, path: String, json: String) -> wasmtime::Result<()> {
-        self.exchange()?.write(path, &json, |path, value| Edit::Set { path, value })
+        self.hook_call()?.write(path, &json, |path, value| Edit::Set { path, value })
     }
 
     fn insert(&mut self, _: Resource<Review>, path: String, json: String) -> wasmtime::Result<()> {
-        self.exchange()?.write(path, &json, |path, value| Edit::Insert { path, value })
+        self.hook_call()?.write(path, &json, |path, value| Edit::Insert { path, value })
     }
 
     fn remove(&mut self, _: Resource<Review>, path: String) -> wasmtime::Result<()> {
-        let exchange = self.exchange()?;
-        exchange.admit(Hook::Mutate, &path, 0)?;
-        exchange.findings.edits.push(Edit::Remove { path });
+        let hook_call = self.hook_call()?;
+        hook_call.admit(Hook::Mutate, &path, 0)?;
+        hook_call.findings.edits.push(Edit::Remove { path });
         Ok(())
     }
 
@@ -172,16 +172,16 @@ impl admission::HostReview for State {
         image: String,
         signers: String,
     ) -> wasmtime::Result<Result<String, String>> {
-        let exchange = self.exchange.as_ref().ok_or_else(no_review)?;
-        images::verify(&*self.sandbox.0.images, exchange, &self.meter, &image, &signers)
+        let hook_call = self.hook_call.as_ref().ok_or_else(no_review)?;
+        images::verify(&*self.sandbox.0.images, hook_call, &self.meter, &image, &signers)
     }
 
     fn answer(&mut self, _: Resource<Review>, json: String) -> wasmtime::Result<()> {
-        let exchange = self.exchange()?;
-        exchange.admit(Hook::Check, "", json.len())?;
+        let hook_call = self.hook_call()?;
+        hook_call.admit(Hook::Check, "", json.len())?;
         let answer = Doc::parse(json)
             .map_err(|error| Stop::error(FailureKind::Output, format!("its answer is malformed: {error}")))?;
-        exchange.findings.answer = Some(answer);
+        hook_call.findings.answer = Some(answer);
         Ok(())
     }
 

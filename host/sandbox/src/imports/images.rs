@@ -4,7 +4,7 @@ use stile_api::{Capability, Verify, read_typed};
 use stile_pipeline::{FailureKind, ImageVerdict, ImageVerifier};
 use stile_values::{Doc, Image};
 
-use super::Exchange;
+use super::HookCall;
 use crate::meter::{Meter, Stop, WAKE_EVERY};
 
 const MAX_SIGNERS_BYTES: usize = 256 << 10;
@@ -13,12 +13,13 @@ const MAX_SIGNERS_BYTES: usize = 256 << 10;
 /// policy's own time, and only the request's deadline ends it.
 pub(super) fn verify(
     verifier: &dyn ImageVerifier,
-    exchange: &Exchange,
+    hook_call: &HookCall,
     meter: &Meter,
     image: &str,
     signers: &str,
 ) -> wasmtime::Result<Result<String, String>> {
-    if !exchange.allowed.image_signatures || !exchange.description.capabilities.contains(&Capability::ImageSignatures) {
+    if !hook_call.allowed.image_signatures || !hook_call.description.capabilities.contains(&Capability::ImageSignatures)
+    {
         return Err(Stop::error(FailureKind::Context, "it checked a signature without the capability imageSignatures"));
     }
     let image: Image = match image.parse() {

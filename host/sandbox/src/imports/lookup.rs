@@ -5,14 +5,14 @@ use stile_object::Query;
 use stile_pipeline::FailureKind;
 use stile_values::{Builder, Doc, MAX_REVIEW_BYTES, Projection};
 
-use super::Exchange;
+use super::HookCall;
 use crate::meter::Stop;
 
 /// Bounds the host's work for one call, which nothing can interrupt.
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
 /// The list of the objects that match.
-pub(super) fn find(exchange: &mut Exchange, query: &str) -> wasmtime::Result<Doc> {
+pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Doc> {
     let malformed = |problem: String| Stop::error(FailureKind::Output, format!("its lookup is malformed: {problem}"));
     if query.len() > MAX_QUERY_BYTES {
         return Err(malformed("it is longer than the limit of 16 KiB".into()));
@@ -23,21 +23,21 @@ pub(super) fn find(exchange: &mut Exchange, query: &str) -> wasmtime::Result<Doc
 
     let (group, kind) = query.group_and_kind();
     let asks = |asked: &Capability| matches!(asked, Capability::Lookup(pattern) if pattern.matches(group, kind));
-    if !exchange.description.capabilities.iter().any(asks) {
+    if !hook_call.description.capabilities.iter().any(asks) {
         return Err(Stop::error(
             FailureKind::Context,
             format!("it looked up {}, a capability that its module does not ask for", query.kind),
         ));
     }
-    if !exchange.allowed.lookup.iter().any(|pattern| pattern.matches(group, kind)) {
+    if !hook_call.allowed.lookup.iter().any(|pattern| pattern.matches(group, kind)) {
         return Err(Stop::error(
             FailureKind::Context,
             format!("it looked up {}, which capabilities.lookup does not allow", query.kind),
         ));
     }
 
-    let found = exchange.context.lookup(&query).map_err(|problem| Stop::error(FailureKind::Context, problem))?;
-    exchange.has_found_secret |= (group, kind) == ("", "Secret") && !found.is_empty();
+    let found = hook_call.context.lookup(&query).map_err(|problem| Stop::error(FailureKind::Context, problem))?;
+    hook_call.has_found_secret |= (group, kind) == ("", "Secret") && !found.is_empty();
     let mut out = Builder::default();
     let fits = out.list(|out| {
         found.iter().all(|object| {

@@ -10,7 +10,7 @@ use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstance, Resource, ResourceType};
 
-pub(crate) use self::admission::{Exchange, MAX_OUTPUT_BYTES, too_much_output};
+pub(crate) use self::admission::{HookCall, MAX_OUTPUT_BYTES, too_much_output};
 use self::bindings::stile::policy::loading;
 pub(crate) use self::bindings::stile::policy::{admission::HostReview, loading::HostSetup};
 pub(crate) use self::log::Log;

@@ -1,10 +1,11 @@
-//! Taking apart a component of one core module, so that it can run without its wrapping.
+//! Taking apart a component of one core module, so that the module can run alone.
 
 mod glue;
-mod plain;
+mod single_module;
 mod wiring;
 
-pub(crate) use self::plain::{GLOBAL, MEMORY, Plain, memory_export, memory_of};
+pub use self::single_module::SingleModuleComponent;
+pub(crate) use self::single_module::{GLOBAL, MEMORY, memory_export, memory_of};
 
 const WIT: &str = include_str!("../../../../wit/policy.wit");
 

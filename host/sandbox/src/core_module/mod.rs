@@ -1,4 +1,4 @@
-//! Runs a component of one core module, as the Rust SDK gives, without its wrapping.
+//! Runs the core module of a component that has only one, as the Rust SDK gives, without the component around it.
 //!
 //! Code and memory are compiled apart. All the policies of a module then share its code, whatever `configure` left
 //! in their memory, and an instance costs a fraction of a component's.
@@ -14,9 +14,9 @@ use self::abi::Lent;
 pub(crate) use self::abi::{Heap, linker};
 pub(crate) use self::snapshot::Snapshot;
 use crate::call::{State, reported};
-use crate::split::{MEMORY, Plain};
+use crate::split::{MEMORY, SingleModuleComponent};
 
-pub(crate) struct Unwrapped {
+pub(crate) struct CoreModule {
     code: Module,
     /// The host's function for each of its imports.
     imports: Vec<String>,
@@ -67,18 +67,28 @@ impl Running {
     }
 }
 
-impl Unwrapped {
-    /// `code` and `image` are those of `plain`, compiled. An error says why it must run as a component.
-    pub fn new(store: &mut Store<State>, plain: &Plain<'_>, code: Module, image: Module) -> wasmtime::Result<Self> {
+impl CoreModule {
+    /// `code` and `image` are those of `component`, compiled. An error says why it must run as a component.
+    pub fn new(
+        store: &mut Store<State>,
+        component: &SingleModuleComponent<'_>,
+        code: Module,
+        image: Module,
+    ) -> wasmtime::Result<Self> {
         let export = |name: &str| code.get_export_index(name).ok_or_else(|| format_err!("it does not export {name}"));
         let mut entries = Vec::new();
-        for entry in &plain.wiring.entries {
+        for entry in &component.wiring.entries {
             let (function, post_return) = (export(entry.function)?, entry.post_return.map(export).transpose()?);
             entries.push(Entry { name: entry.name.to_owned(), function, post_return });
         }
-        let realloc = plain.wiring.realloc.map(export).transpose()?;
-        let module =
-            Self { code, imports: plain.wiring.host_functions.clone(), entries, realloc, initial: Snapshot::of(image) };
+        let realloc = component.wiring.realloc.map(export).transpose()?;
+        let module = Self {
+            code,
+            imports: component.wiring.host_functions.clone(),
+            entries,
+            realloc,
+            initial: Snapshot::of(image),
+        };
         module.instantiate(store, &module.initial)?;
         Ok(module)
     }

@@ -3,7 +3,7 @@
 use wasm_encoder::{ConstExpr, DataSection, MemorySection};
 use wasmtime::{Module, ModuleExport, Store, Val};
 
-use super::{Running, Unwrapped};
+use super::{CoreModule, Running};
 use crate::call::State;
 use crate::split::{GLOBAL, memory_export, memory_of};
 
@@ -26,7 +26,7 @@ impl Snapshot {
     }
 
     /// Runs `configure`.
-    pub fn take(module: &Unwrapped, store: &mut Store<State>) -> wasmtime::Result<Self> {
+    pub fn take(module: &CoreModule, store: &mut Store<State>) -> wasmtime::Result<Self> {
         let running = module.instantiate(store, &module.initial)?;
         let (memory_before, globals_before) = (running.memory.data(&*store).to_vec(), globals(module, store, &running));
         module.call(store, &running, "configure")?;
@@ -56,7 +56,7 @@ impl Snapshot {
     }
 }
 
-fn globals(module: &Unwrapped, store: &mut Store<State>, running: &Running) -> Vec<(ModuleExport, Val)> {
+fn globals(module: &CoreModule, store: &mut Store<State>, running: &Running) -> Vec<(ModuleExport, Val)> {
     let names = module.code.exports().map(|export| export.name()).filter(|name| name.starts_with(GLOBAL));
     let read = |name: &str| {
         Some((module.code.get_export_index(name)?, running.instance.get_global(&mut *store, name)?.get(&mut *store)))

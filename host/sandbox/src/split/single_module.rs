@@ -10,14 +10,14 @@ use super::wiring::Wiring;
 pub const MEMORY: &str = "memory";
 
 /// A component whose only state is one memory and some globals.
-pub struct Plain<'w> {
-    pub wiring: Wiring<'w>,
+pub struct SingleModuleComponent<'w> {
+    pub(crate) wiring: Wiring<'w>,
 }
 
 /// The export of a mutable global is named by this and its index.
 pub const GLOBAL: &str = "stile:global:";
 
-impl<'w> Plain<'w> {
+impl<'w> SingleModuleComponent<'w> {
     /// An error says why the component is not one.
     pub fn of(component: &'w [u8]) -> wasmtime::Result<Self> {
         Wiring::of(component).map(|wiring| Self { wiring })
