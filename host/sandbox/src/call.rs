@@ -7,36 +7,13 @@ use stile_pipeline::{Failure, FailureKind};
 use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Resource};
 use wasmtime::{Store, Trap};
 
-use crate::core_module::Heap;
-use crate::engine::Ticker;
-use crate::imports::{self, HookCall, Log, MAX_OUTPUT_BYTES, Setup, Wasi};
-use crate::meter::{Meter, Metered, Stop, metered_store};
+use crate::imports::{self, Log, MAX_MESSAGE_BYTES, MAX_OUTPUT_BYTES, Setup, State};
+use crate::meter::{Meter, Stop, metered_store};
 use crate::schedule::ExecutionMode;
 use crate::{Sandbox, bounded};
 
-pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
 /// The interfaces that a policy may export, each with one function of the same name.
 const EXPORTS: [&str; 5] = ["validate", "mutate", "check", "configure", "describe"];
-
-/// What a guest's imports work on.
-pub(crate) struct State {
-    pub sandbox: Sandbox,
-    pub meter: Meter,
-    pub settings: Arc<str>,
-    /// None while the module describes or configures itself.
-    pub hook_call: Option<HookCall>,
-    pub log: Log,
-    /// Made on first use, since most policies import none of it.
-    pub wasi: Option<Box<Wasi>>,
-    /// Only while a core module runs without its component.
-    pub heap: Option<Heap>,
-}
-
-impl Metered for State {
-    fn meter(&mut self) -> (&mut Meter, &Ticker) {
-        (&mut self.meter, &self.sandbox.0.ticker)
-    }
-}
 
 impl Sandbox {
     pub(crate) fn store(&self, limits: Limits, mode: ExecutionMode, settings: Arc<str>) -> Store<State> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use stile_api::Hook;
 use wasmtime::Store;
 
-use crate::call::{Linked, State};
+use crate::call::Linked;
 use crate::core_module::{CoreModule, Snapshot};
-use crate::imports::{HookCall, Review};
+use crate::imports::{HookCall, Review, State};
 
 #[derive(Clone)]
 pub(crate) enum Code {

@@ -2,30 +2,15 @@
 //! and trap where those do.
 
 use wasmtime::component::Resource;
-use wasmtime::{AsContextMut, Caller, Engine, Linker, Memory, Trap, TypedFunc, ensure};
+use wasmtime::{AsContextMut, Caller, Engine, Linker, Trap, ensure};
 
-use crate::call::State;
-use crate::imports::{HostReview, HostSetup, MAX_OUTPUT_BYTES, too_much_output};
+use crate::imports::{Heap, HostReview, HostSetup, Lent, MAX_OUTPUT_BYTES, State, too_much_output};
 use crate::meter::Stop;
 
 /// The names of the host's functions differ without those of their interfaces, and are quicker to find.
 pub const HOST: &str = "";
 /// A call is lent one resource, so this is the only handle that there is.
 pub const HANDLE: u32 = 1;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Lent {
-    Setup,
-    Review,
-}
-
-/// What the host's functions need of a guest. It is absent while the guest may not call them.
-pub struct Heap {
-    pub memory: Memory,
-    pub realloc: Option<TypedFunc<(u32, u32, u32, u32), u32>>,
-    /// What [`HANDLE`] stands for, until the guest drops it.
-    pub lent: Option<Lent>,
-}
 
 type Guest<'c> = Caller<'c, State>;
 

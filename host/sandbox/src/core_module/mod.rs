@@ -10,10 +10,10 @@ use wasmtime::{
     Extern, Instance, Memory, Module, ModuleExport, Store, TypedFunc, WasmParams, WasmResults, ensure, format_err,
 };
 
-use self::abi::Lent;
-pub(crate) use self::abi::{Heap, linker};
+pub(crate) use self::abi::linker;
 pub(crate) use self::snapshot::Snapshot;
-use crate::call::{State, reported};
+use crate::call::reported;
+use crate::imports::{Heap, Lent, State};
 use crate::split::{MEMORY, SingleModuleComponent};
 
 pub(crate) struct CoreModule {

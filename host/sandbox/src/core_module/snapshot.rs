@@ -4,7 +4,7 @@ use wasm_encoder::{ConstExpr, DataSection, MemorySection};
 use wasmtime::{Module, ModuleExport, Store, Val};
 
 use super::{CoreModule, Running};
-use crate::call::State;
+use crate::imports::State;
 use crate::split::{GLOBAL, memory_export, memory_of};
 
 /// Up to this much is copied for each evaluation, and the policy shares its module's memory slots, which are warm.

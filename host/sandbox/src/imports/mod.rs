@@ -1,21 +1,48 @@
 //! All that a guest can import.
 
 mod admission;
+mod heap;
+mod hook_call;
 mod images;
 mod log;
 mod lookup;
 mod wasi;
 
+use std::sync::Arc;
+
 use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstance, Resource, ResourceType};
 
-pub(crate) use self::admission::{HookCall, MAX_OUTPUT_BYTES, too_much_output};
 use self::bindings::stile::policy::loading;
 pub(crate) use self::bindings::stile::policy::{admission::HostReview, loading::HostSetup};
+pub(crate) use self::heap::{Heap, Lent};
+pub(crate) use self::hook_call::{HookCall, MAX_MESSAGE_BYTES, MAX_OUTPUT_BYTES, too_much_output};
 pub(crate) use self::log::Log;
-pub(crate) use self::wasi::Wasi;
-use crate::call::State;
+use self::wasi::Wasi;
+use crate::Sandbox;
+use crate::engine::Ticker;
+use crate::meter::{Meter, Metered};
+
+/// What a guest's imports work on.
+pub(crate) struct State {
+    pub sandbox: Sandbox,
+    pub meter: Meter,
+    pub settings: Arc<str>,
+    /// None while the module describes or configures itself.
+    pub hook_call: Option<HookCall>,
+    pub log: Log,
+    /// Made on first use, since most policies import none of it.
+    pub wasi: Option<Box<Wasi>>,
+    /// Only while a core module runs without its component.
+    pub heap: Option<Heap>,
+}
+
+impl Metered for State {
+    fn meter(&mut self) -> (&mut Meter, &Ticker) {
+        (&mut self.meter, &self.sandbox.0.ticker)
+    }
+}
 
 // A store serves one call, so its resources need no table: they stand for parts of its state.
 pub enum Review {}

@@ -9,7 +9,7 @@ use wasmtime_wasi::p2::bindings::sync::io::poll;
 use wasmtime_wasi::runtime::in_tokio;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::call::State;
+use super::State;
 use crate::meter::WAKE_EVERY;
 
 const PACKAGES: [&str; 6] =

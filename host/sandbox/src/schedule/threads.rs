@@ -78,8 +78,8 @@ impl Threads {
         })
     }
 
-    /// Runs `evaluate` when a thread is free, and again within the quota for slow evaluations if it outlasts `usual` and gives up with None.
-    /// Dropping the future stops it, queued or running.
+    /// Runs `evaluate` when a thread is free, and again within the quota for slow evaluations if it outlasts
+    /// `usual` and gives up with None. Dropping the future stops it, queued or running.
     pub fn run(
         &self,
         quota: &ThreadQuota,

@@ -1,36 +1,19 @@
-//! One fresh instance, its memory, and a call into it.
+//! One fresh instance, and a call into it.
 
 use stile_api::Limits;
 use stile_pipeline::FailureKind;
-use wasmtime::{Caller, Extern, Instance, InstancePre, Linker, Module, Store, format_err};
+use wasmtime::{Instance, InstancePre, Linker, Module, Store};
 
-use super::kubernetes::Cluster;
 use super::preview1::{self, Exit};
-use super::protocol::{self, Mailbox};
-use crate::call::MAX_MESSAGE_BYTES;
-use crate::engine::Ticker;
-use crate::imports::Log;
-use crate::meter::{Meter, Metered, Stop, metered_store};
+use super::protocol;
+use super::state::{Mailbox, State};
+use crate::imports::{Log, MAX_MESSAGE_BYTES};
+use crate::meter::{Meter, Stop, metered_store};
 use crate::schedule::ExecutionMode;
 use crate::{Sandbox, bounded};
 
 /// What sets a guest up, in order. A compiler gives it one of the first two.
 const INITIALIZERS: [&str; 3] = ["_initialize", "_start", "wapc_init"];
-
-pub(super) struct State {
-    sandbox: Sandbox,
-    pub meter: Meter,
-    pub log: Log,
-    pub mailbox: Mailbox,
-    /// None while the settings are validated.
-    pub cluster: Option<Cluster>,
-}
-
-impl Metered for State {
-    fn meter(&mut self) -> (&mut Meter, &Ticker) {
-        (&mut self.meter, &self.sandbox.0.ticker)
-    }
-}
 
 pub(super) fn link(module: &Module) -> wasmtime::Result<InstancePre<State>> {
     let mut linker = Linker::new(module.engine());
@@ -74,31 +57,4 @@ fn initialize(instance: Instance, store: &mut Store<State>) -> wasmtime::Result<
         }
     }
     Ok(())
-}
-
-/// The memory of a guest that has called the host.
-pub(super) struct Memory<'a>(&'a mut [u8]);
-
-pub(super) fn parts<'a>(caller: &'a mut Caller<'_, State>) -> wasmtime::Result<(Memory<'a>, &'a mut State)> {
-    let memory = caller.get_export("memory").and_then(Extern::into_memory);
-    let (bytes, state) = memory.ok_or_else(|| format_err!("it exports no memory"))?.data_and_store_mut(caller);
-    Ok((Memory(bytes), state))
-}
-
-fn out_of_bounds() -> wasmtime::Error {
-    format_err!("it gave the host a pointer outside its memory")
-}
-
-impl Memory<'_> {
-    pub fn read(&self, at: u32, length: u32) -> wasmtime::Result<&[u8]> {
-        self.0.get(at as usize..).and_then(|rest| rest.get(..length as usize)).ok_or_else(out_of_bounds)
-    }
-
-    pub fn write(&mut self, at: u32, bytes: &[u8]) -> wasmtime::Result<()> {
-        self.place(at, bytes.len()).map(|place| place.copy_from_slice(bytes))
-    }
-
-    pub fn place(&mut self, at: u32, length: usize) -> wasmtime::Result<&mut [u8]> {
-        self.0.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length)).ok_or_else(out_of_bounds)
-    }
 }

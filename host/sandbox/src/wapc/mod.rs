@@ -9,6 +9,7 @@ mod preview1;
 mod protocol;
 mod sections;
 mod selectors;
+mod state;
 
 use stile_api::{Description, MAX_MODULE_BYTES};
 use wasmtime::InstancePre;
@@ -20,7 +21,7 @@ use crate::{LoadError, Origin, Sandbox, bounded, digest};
 /// A Kubewarden module, shared by all the policies that use it.
 pub struct WapcModule {
     sandbox: Sandbox,
-    linked: InstancePre<guest::State>,
+    linked: InstancePre<state::State>,
     description: Description,
     digest: String,
     size: usize,

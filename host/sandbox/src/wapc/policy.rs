@@ -11,8 +11,10 @@ use wasmtime::InstancePre;
 
 use super::kubernetes::Cluster;
 use super::metadata::{REJECTION_RULE, WARNING_RULE};
+use super::state::State;
 use super::{WapcModule, guest};
-use crate::call::{MAX_MESSAGE_BYTES, failure_after};
+use crate::call::failure_after;
+use crate::imports::MAX_MESSAGE_BYTES;
 use crate::meter::Stop;
 use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Sandbox, bounded};
@@ -24,7 +26,7 @@ pub struct WapcPolicy(Arc<Configured>);
 struct Configured {
     name: Arc<str>,
     sandbox: Sandbox,
-    linked: InstancePre<guest::State>,
+    linked: InstancePre<State>,
     description: Description,
     is_mutating: bool,
     message: Option<String>,

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 use ring::rand::{SecureRandom, SystemRandom};
 use wasmtime::{Caller, ExternType, Linker, Module, Val, ValType, ensure, format_err};
 
-use super::guest::{State, parts};
 use super::protocol::text;
+use super::state::{State, parts};
 use crate::meter::{Meter, WAKE_EVERY};
 
 const MODULE: &str = "wasi_snapshot_preview1";

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use stile_pipeline::FailureKind;
 use wasmtime::{Caller, Linker};
 
-use super::guest::{State, parts};
 use super::kubernetes;
+use super::state::{Mailbox, State, parts};
 use crate::imports::{MAX_OUTPUT_BYTES, too_much_output};
 use crate::meter::Stop;
 
@@ -15,22 +15,6 @@ const MODULE: &str = "wapc";
 /// Enough to fill the log, and for any message.
 const MAX_TEXT_BYTES: usize = 4096;
 const MAX_NAME_BYTES: usize = 64;
-
-#[derive(Default)]
-pub(super) struct Mailbox {
-    operation: &'static str,
-    payload: String,
-    pub reply: Option<Result<Vec<u8>, String>>,
-    /// Of the last host call.
-    answer: String,
-    error: String,
-}
-
-impl Mailbox {
-    pub fn holding(operation: &'static str, payload: String) -> Self {
-        Self { operation, payload, ..Self::default() }
-    }
-}
 
 type Guest<'a> = Caller<'a, State>;
 

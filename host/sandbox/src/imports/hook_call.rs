@@ -1,0 +1,89 @@
+//! One call of a hook: its request, what it may do, and what it has found.
+
+use std::sync::Arc;
+
+use stile_api::{Capabilities, Description, Hook, Operation};
+use stile_object::Request;
+use stile_pipeline::{Context, Failure, FailureKind, Findings};
+use stile_values::{Doc, Edit, Node, pointer};
+
+use crate::meter::Stop;
+
+/// More than the 3 MiB that the API server takes in one object.
+pub(crate) const MAX_OUTPUT_BYTES: usize = 4 << 20;
+/// What the host spends on a finding besides its text.
+const BYTES_PER_FINDING: usize = 96;
+const MAX_PATH_BYTES: usize = 4096;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 2048;
+
+pub(crate) fn too_much_output() -> Failure {
+    Failure::new(FailureKind::Output, "its output is larger than the limit of 4 MiB")
+}
+
+pub(crate) struct HookCall {
+    hook: Hook,
+    request: Request,
+    pub(super) description: Arc<Description>,
+    pub(super) allowed: Arc<Capabilities>,
+    pub(super) context: Arc<dyn Context>,
+    pub findings: Findings,
+    pub has_found_secret: bool,
+    output_bytes: usize,
+}
+
+impl HookCall {
+    pub fn new(
+        hook: Hook,
+        request: Request,
+        description: Arc<Description>,
+        allowed: Arc<Capabilities>,
+        context: Arc<dyn Context>,
+    ) -> Self {
+        Self {
+            hook,
+            request,
+            description,
+            allowed,
+            context,
+            findings: Findings::default(),
+            has_found_secret: false,
+            output_bytes: 0,
+        }
+    }
+
+    pub(super) fn read<T>(&mut self, pointer: String, form: impl FnOnce(Node<'_>) -> T) -> Option<T> {
+        let value = self.request.read_at(&pointer, form);
+        // Only an update is compared with what was there before.
+        if self.hook == Hook::Validate && self.request.head.operation == Operation::Update {
+            self.findings.reads.fetch(pointer);
+        }
+        value
+    }
+
+    /// Admits one finding of `bytes`, of a sort that only `hook` may make.
+    pub(super) fn admit(&mut self, hook: Hook, path: &str, bytes: usize) -> wasmtime::Result<()> {
+        self.output_bytes += BYTES_PER_FINDING + path.len() + bytes;
+        if self.output_bytes > MAX_OUTPUT_BYTES {
+            return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
+        }
+        let problem = match hook {
+            Hook::Mutate if self.hook != hook => &format!("{} cannot change the object", self.hook.as_str()),
+            Hook::Validate if self.hook != hook => &format!("{} cannot report a violation", self.hook.as_str()),
+            Hook::Check if self.hook != hook => &format!("{} cannot answer for a Workload", self.hook.as_str()),
+            _ if path.len() > MAX_PATH_BYTES => "its output has a path longer than the limit of 4096 bytes",
+            _ if pointer::segments(path).is_none() => {
+                "its output has a path that is no JSON Pointer, such as /spec/replicas"
+            }
+            _ => return Ok(()),
+        };
+        Err(Stop::error(FailureKind::Output, problem))
+    }
+
+    pub(super) fn write(&mut self, path: String, json: &str, edit: fn(String, Doc) -> Edit) -> wasmtime::Result<()> {
+        self.admit(Hook::Mutate, &path, json.len())?;
+        let value = Doc::parse(json)
+            .map_err(|error| Stop::error(FailureKind::Patch, format!("its change is invalid: {path}: {error}")))?;
+        self.findings.edits.push(edit(path, value));
+        Ok(())
+    }
+}
