@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::encoding::{bytes, items, unbase64, unpem};
 use crate::key::PublicKey;
-use crate::rekor::Entry;
+use crate::log_entry::Entry;
 use crate::{Error, Evidence, excerpt};
 
 const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";

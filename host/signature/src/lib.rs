@@ -6,6 +6,7 @@ mod encoding;
 mod inclusion;
 mod key;
 mod keyless;
+mod log_entry;
 mod rekor;
 mod sct;
 #[cfg(test)]

@@ -3,22 +3,9 @@
 use serde_json::Value;
 
 use crate::claim::{Claim, Format};
-use crate::encoding::{bytes, number, sha256, unbase64, unpem};
+use crate::encoding::{bytes, sha256, unbase64, unpem};
 use crate::inclusion;
-use crate::key::PublicKey;
 use crate::trust_root::Log;
-
-/// An unverified entry of a Rekor v1 log.
-pub struct Entry {
-    /// JSON, in base64.
-    body: String,
-    time: u64,
-    index: u64,
-    log_id: Vec<u8>,
-    /// The log's signature of the fields above.
-    signed_entry_timestamp: Vec<u8>,
-    inclusion_proof: Option<Value>,
-}
 
 /// The time, in Unix seconds, at which one of `logs` recorded this very signature.
 pub fn signing_time(claim: &Claim, logs: &[Log]) -> Result<u64, &'static str> {
@@ -35,42 +22,6 @@ pub fn signing_time(claim: &Claim, logs: &[Log]) -> Result<u64, &'static str> {
         Some(true) => Ok(entry.time),
         Some(false) => Err("its Rekor entry records another signature"),
         None => Err("its Rekor entry is not a hashedrekord or dsse entry of version 0.0.1"),
-    }
-}
-
-impl Entry {
-    pub fn from_annotation(text: &str) -> Option<Self> {
-        let annotation: Value = serde_json::from_str(text).ok()?;
-        let entry = &annotation["Payload"];
-        Some(Self {
-            body: entry["body"].as_str()?.to_owned(),
-            time: entry["integratedTime"].as_u64()?,
-            index: entry["logIndex"].as_u64()?,
-            log_id: hex::decode(entry["logID"].as_str()?).ok()?,
-            signed_entry_timestamp: bytes(&annotation["SignedEntryTimestamp"])?,
-            inclusion_proof: None,
-        })
-    }
-
-    pub fn from_bundle(entry: &Value) -> Option<Self> {
-        Some(Self {
-            body: entry["canonicalizedBody"].as_str()?.to_owned(),
-            time: number(&entry["integratedTime"])?,
-            index: number(&entry["logIndex"])?,
-            log_id: bytes(&entry["logId"]["keyId"])?,
-            signed_entry_timestamp: bytes(&entry["inclusionPromise"]["signedEntryTimestamp"])?,
-            inclusion_proof: entry.get("inclusionProof").filter(|proof| !proof.is_null()).cloned(),
-        })
-    }
-
-    /// The key of the log that signed this entry.
-    fn signer(&self, logs: &[Log]) -> Option<PublicKey> {
-        let (body, id) = (Value::from(self.body.as_str()), hex::encode(&self.log_id));
-        let (time, index) = (self.time, self.index);
-        // Rekor signs canonical JSON: sorted keys, no spaces.
-        let signed = format!(r#"{{"body":{body},"integratedTime":{time},"logID":"{id}","logIndex":{index}}}"#);
-        let mut keys = logs.iter().filter_map(|log| log.key(&self.log_id, time));
-        keys.find(|key| key.verifies(signed.as_bytes(), &self.signed_entry_timestamp))
     }
 }
 

@@ -10,10 +10,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use crate::budget::{Budget, Charge, Limit};
+use crate::limits::{MAX_BUFFERED_BYTES, MAX_REVIEWS};
 use crate::refusal::Refusal;
-
-pub(crate) const MAX_REVIEWS: usize = 512;
-pub(crate) const MAX_BUFFERED_BYTES: usize = 128 << 20;
 
 /// A review above this size leaves a quarter of the bytes to smaller ones.
 const LARGE_REVIEW_BYTES: usize = 256 << 10;

@@ -10,8 +10,8 @@ mod budget;
 mod capacity;
 mod certificate;
 mod clients;
-mod connection;
 mod environment;
+mod limits;
 mod listener;
 mod metrics;
 mod policies;
@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use futures::future::OptionFuture;
-use stile_pipeline::Pipeline;
+use stile_pipeline::{Phase, Pipeline};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
@@ -45,6 +45,9 @@ use capacity::Capacity;
 use listener::{Listener, Stage};
 use metrics::RequestMetrics;
 use policies::Policies;
+
+const REVIEW_ROUTES: [(&str, Phase); 3] =
+    [("/mutate", Phase::Mutate), ("/validate", Phase::Validate), ("/admit", Phase::Both)];
 
 /// How long teams' policies, and those that fail open, may keep a new server from being ready.
 const LOADING_GRACE: Duration = Duration::from_secs(30);

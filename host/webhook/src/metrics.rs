@@ -13,9 +13,8 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use stile_api::{Hook, Mode};
 
-use crate::Server;
 use crate::policies::Policies;
-use crate::routes::REVIEW_ROUTES;
+use crate::{REVIEW_ROUTES, Server};
 
 const BUCKET_SECONDS: [f64; 16] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];

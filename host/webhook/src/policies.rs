@@ -9,7 +9,8 @@ use stile_api::Hook;
 use stile_object::text::one_line;
 use stile_pipeline::{Decision, Effect, Exemption, FailureKind, LoadedPolicy, MUTATION_RULE, Pipeline};
 
-use crate::records::Digests;
+/// Of each policy's module, by the policy's name.
+pub(crate) type Digests = Arc<HashMap<Arc<str>, Arc<str>>>;
 
 /// A module chooses its rule ids, so past these limits they stay out of the metrics.
 const MAX_RULES: usize = 100;

@@ -7,8 +7,8 @@ use stile_object::RequestError;
 use stile_values::{MAX_REVIEW_BYTES, write_json_string};
 
 use crate::answer::json_response;
-use crate::capacity::{MAX_BUFFERED_BYTES, MAX_REVIEWS};
 use crate::clients::Unauthorized;
+use crate::limits::{MAX_BUFFERED_BYTES, MAX_REVIEWS};
 use crate::metrics::Outcome;
 use stile_object::text;
 

@@ -20,10 +20,7 @@ use crate::policies::Policies;
 use crate::refusal::Refusal;
 use crate::report::{self, Verdict};
 use crate::traces::ReviewSpan;
-use crate::{Server, answer, body, environment, metrics, timeout};
-
-pub(crate) const REVIEW_ROUTES: [(&str, Phase); 3] =
-    [("/mutate", Phase::Mutate), ("/validate", Phase::Validate), ("/admit", Phase::Both)];
+use crate::{REVIEW_ROUTES, Server, answer, body, environment, metrics, timeout};
 
 pub(crate) fn router(server: Arc<Server>) -> Router {
     let mut router = Router::new();

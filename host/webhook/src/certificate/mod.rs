@@ -2,6 +2,7 @@
 
 mod fields;
 mod files;
+mod key_holders;
 mod self_signed;
 
 use std::path::PathBuf;
@@ -20,8 +21,7 @@ use rustls::sign::CertifiedKey;
 pub(crate) use fields::names;
 pub use files::CertificateFiles;
 pub(crate) use files::{poll, read};
-
-use crate::clients::KeyHolders;
+use key_holders::KeyHolders;
 
 pub(crate) const ALPN_HTTP2: &[u8] = b"h2";
 pub(crate) const NOT_X509: &str = "is not a valid X.509 v3 certificate";

@@ -3,7 +3,6 @@
 mod format;
 mod sink;
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +18,7 @@ use stile_values::Node;
 pub use self::format::{RECORD_VERSION, RESOURCE_RULE};
 pub use self::sink::Destination;
 use self::sink::Sink;
+use crate::policies::Digests;
 use crate::report::Verdict;
 
 const MAX_QUEUED: usize = 8192;
@@ -30,9 +30,6 @@ const PAUSE: Duration = Duration::from_millis(5);
 /// A destination that takes nothing for this long will not take the rest.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
 const WARN_EVERY: Duration = Duration::from_secs(60);
-
-/// Of each policy's module, by the policy's name.
-pub(crate) type Digests = Arc<HashMap<Arc<str>, Arc<str>>>;
 
 #[derive(Clone, Copy)]
 pub struct RecordOptions {

@@ -17,10 +17,10 @@ use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tower::ServiceExt;
 
+use super::{Listener, Stage};
 use crate::activity::{Activity, Quiet, Watched};
 use crate::certificate::ALPN_HTTP2;
 use crate::clients::Caller;
-use crate::listener::{Listener, Stage};
 use crate::unread::CHUNK_BYTES;
 
 /// For the TLS handshake, and for the headers of a request from their first byte.
@@ -38,7 +38,7 @@ const DRAINING_TICK: Duration = Duration::from_millis(100);
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 const MAX_STREAMS: u32 = 250;
 
-pub(crate) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Arc<Listener>) {
+pub(super) async fn serve(stream: TcpStream, peer: SocketAddr, listener: &Arc<Listener>) {
     let close = Arc::new(Notify::new());
     tokio::select! {
         biased;

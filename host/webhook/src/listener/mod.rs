@@ -1,5 +1,7 @@
 //! Accepts connections, until it is time to stop.
 
+mod connection;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +11,6 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsAcceptor;
 
-use crate::connection;
 use crate::unread::UnreadResponses;
 
 const MAX_CONNECTIONS: u32 = 4096;
