@@ -10,8 +10,9 @@ use anyhow::{Result, bail};
 use stile_api::{Invalid, ModuleRef, Resource, Spec};
 use stile_import::{Conversion, Converted};
 use stile_manifest::Manifest;
+use stile_object::catalog::Catalog;
 use stile_object::text::printable;
-use stile_pipeline::{Catalog, Mismatches};
+use stile_pipeline::Mismatches;
 use stile_values::Doc;
 
 use crate::check::print;

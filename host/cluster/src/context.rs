@@ -8,8 +8,9 @@ use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
 use stile_object::Query;
+use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
-use stile_pipeline::{Catalog, Context, LoadedPolicy, WorkloadRef};
+use stile_pipeline::{Context, LoadedPolicy, WorkloadRef};
 use stile_values::Doc;
 
 use crate::api::{Api, Error};

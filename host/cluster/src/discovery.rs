@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::HeaderValue;
 use stile_api::{KindPattern, Operation};
+use stile_object::catalog::{Catalog, KnownKind};
 use stile_object::kinds;
-use stile_pipeline::{Catalog, KnownKind};
 use stile_values::Node;
 
 use crate::api::{Api, Error, escape};

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use stile_api::{Operation, PodTemplates};
+use stile_object::catalog::Catalog;
 use stile_object::stored::UNREADABLE;
 use stile_object::{Request, Requester, Submission};
-use stile_pipeline::{Catalog, LoadedPolicy, Pipeline};
+use stile_pipeline::{LoadedPolicy, Pipeline};
 use stile_values::{Doc, Node};
 
 use crate::ClusterContext;

@@ -7,9 +7,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 use stile_api::{Expiry, ResourceKind, Status};
+use stile_object::catalog::Catalog;
 use stile_object::stored::{Condition, EXPIRES_SOON, Outcome, Stored};
 use stile_object::text::one_line;
-use stile_pipeline::{Catalog, Cause, Mismatches};
+use stile_pipeline::{Cause, Mismatches};
 use tokio::sync::watch;
 
 use crate::api::{Api, Error};

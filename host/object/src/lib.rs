@@ -1,5 +1,6 @@
 //! Kubernetes objects as JSON: admission requests, schemas, pod templates and an index for lookups.
 
+pub mod catalog;
 mod encoding;
 mod index;
 pub mod kinds;

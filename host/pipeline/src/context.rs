@@ -6,11 +6,12 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use futures::future::BoxFuture;
 use serde_json::json;
+use stile_object::catalog::Catalog;
 use stile_object::schema::{Schemas, decode};
 use stile_object::{Collection, Query, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::{Catalog, LoadedPolicy, WorkloadRef};
+use crate::{LoadedPolicy, WorkloadRef};
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {

@@ -5,7 +5,6 @@
 //! ```
 
 mod assume;
-mod catalog;
 mod conditional;
 mod context;
 mod decision;
@@ -39,7 +38,6 @@ use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
 pub use assume::{Assumed, HELD_FOR, Ledger, Write};
-pub use catalog::{Catalog, KnownKind};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};

@@ -1,9 +1,9 @@
 //! The parts of a policy's `match` that no request can meet.
 
 use stile_api::{GROUP, Glob, Invalid, KindPattern, Operation, ResourceKind, ResourceRule};
+use stile_object::catalog::{Catalog, KnownKind, operation_on, subresource_of};
 
 use crate::LoadedPolicy;
-use crate::catalog::{Catalog, KnownKind, operation_on, subresource_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

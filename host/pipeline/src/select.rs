@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec, team};
+use stile_object::catalog::{operation_on, subresource_of};
 use stile_object::{Head, Request, kinds, label, pod};
 use stile_values::{Doc, Node};
 
-use crate::catalog::{operation_on, subresource_of};
 use crate::{Context, Failure, FailureKind, Policy};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";

@@ -15,7 +15,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
 use stile_manifest::Manifest;
-use stile_pipeline::{Catalog, LoadedPolicy, check_exemption};
+use stile_object::catalog::Catalog;
+use stile_pipeline::{LoadedPolicy, check_exemption};
 
 use crate::check::{FailOn, print};
 use crate::load::{Declared, Loader, Origin, RegistryArgs, Resources, policy_name};

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 use stile_api::{Hook, KindPattern, Mode, Operation};
-use stile_pipeline::{Catalog, KnownKind, LoadedPolicy};
+use stile_object::catalog::{Catalog, KnownKind};
+use stile_pipeline::LoadedPolicy;
 
 use super::Warning;
 

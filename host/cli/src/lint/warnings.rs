@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, ExemptionSpec, Hook, Invalid, KindPattern, Mode, ModuleRef, PolicySpec};
+use stile_object::catalog::Catalog;
 use stile_object::workload::Workloads;
-use stile_pipeline::{Catalog, Cause, LoadedPolicy, MUTATION_RULE, Mismatch, Mismatches};
+use stile_pipeline::{Cause, LoadedPolicy, MUTATION_RULE, Mismatch, Mismatches};
 
 use super::guards::Labels;
 use super::{pod_security, scale};

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stile_object::Request;
+use stile_object::catalog::KnownKind;
 use stile_values::Doc;
 
 use super::VersionedResource;
-use crate::KnownKind;
 
 /// The percentage of CPU that a HorizontalPodAutoscaler with no metric aims for.
 const DEFAULT_UTILIZATION: u8 = 80;

@@ -8,10 +8,11 @@ mod convert;
 use std::collections::BTreeSet;
 
 use stile_api::Hook;
+use stile_object::catalog::Catalog;
 use stile_object::{Head, Request, kinds};
 
 use crate::review::{Review, Subject};
-use crate::{Catalog, Failure, FailureKind, LoadedPolicy};
+use crate::{Failure, FailureKind, LoadedPolicy};
 
 /// Events are one resource, in two groups.
 const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];

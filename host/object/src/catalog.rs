@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 use stile_api::{API_VERSION, Operation, ResourceKind};
-use stile_object::{Request, kinds, schema};
 use stile_values::{Doc, Node};
+
+use crate::{Request, kinds, schema};
 
 const WRITES: [Operation; 3] = [Operation::Create, Operation::Update, Operation::Delete];
 
@@ -91,13 +92,13 @@ fn built_in(group: &str, kind: &str) -> KnownKind {
 }
 
 /// The subresource that alone carries a kind, such as `exec` for PodExecOptions.
-pub(crate) fn subresource_of(kind: &str) -> Option<&'static str> {
+pub fn subresource_of(kind: &str) -> Option<&'static str> {
     let (.., path) = kinds::SUBRESOURCE_KINDS.iter().find(|(known, ..)| *known == kind)?;
     Some(path.split_once('/')?.1)
 }
 
 /// The one operation with which a subresource comes to admission, if it does.
-pub(crate) fn operation_on(subresource: &str) -> Option<Operation> {
+pub fn operation_on(subresource: &str) -> Option<Operation> {
     match subresource {
         "log" => None,
         "attach" | "exec" | "portforward" | "proxy" => Some(Operation::Connect),
@@ -116,7 +117,7 @@ impl KnownKind {
         format!("{}/{}", if self.group.is_empty() { "core" } else { &self.group }, self.kind)
     }
 
-    pub(crate) fn has_version(&self, version: &str) -> bool {
+    pub fn has_version(&self, version: &str) -> bool {
         self.versions.iter().any(|own| own == version)
     }
 }
@@ -158,7 +159,7 @@ impl Catalog {
     }
 
     /// Those of the cluster, or of the CRDs.
-    pub(crate) fn added(&self) -> impl Iterator<Item = &KnownKind> {
+    pub fn added(&self) -> impl Iterator<Item = &KnownKind> {
         self.kinds.iter()
     }
 
@@ -176,7 +177,7 @@ impl Catalog {
     }
 
     /// Kubernetes' and Stile's own, whether or not a cluster serves them.
-    pub(crate) fn built_in() -> &'static [KnownKind] {
+    pub fn built_in() -> &'static [KnownKind] {
         &BUILT_IN
     }
 }
