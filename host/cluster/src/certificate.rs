@@ -13,7 +13,7 @@ use serde_json::json;
 use stile_values::Node;
 
 use crate::api::{Api, Error};
-use crate::trouble::Trouble;
+use crate::error_log::RepeatedErrorLog;
 use crate::watch::Watch;
 
 const HOST: &str = "stile.dev/host";
@@ -85,13 +85,13 @@ pub(crate) fn to_pem(certificates: &[CertificateDer<'_>]) -> String {
 
 /// Issues a certificate whenever the Secret lacks one for `host` with a third of its life left.
 pub(crate) async fn keep(api: &Api, secret: &Watch, host: &str, lifetime: Duration) {
-    let mut trouble = Trouble::new("store a new certificate");
+    let mut error_log = RepeatedErrorLog::new("store a new certificate");
     secret.listed().await;
     loop {
         if secret.only().is_some_and(|secret| is_current(secret.root(), host, lifetime)) {
             tokio::time::sleep(LOOK_EVERY).await;
         } else {
-            trouble.note(&issue(api, secret, host, lifetime).await);
+            error_log.note(&issue(api, secret, host, lifetime).await);
             tokio::time::sleep(PAUSE_AFTER_WRITE).await;
         }
     }

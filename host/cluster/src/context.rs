@@ -15,11 +15,11 @@ use stile_values::Doc;
 
 use crate::api::{Api, Error};
 use crate::discovery::{ApiResource, Discovery};
+use crate::error_log::RepeatedErrorLog;
 use crate::ledger::{KindLedger, LedgerSecret};
 use crate::listing::Selection;
 use crate::openapi::OpenApi;
 use crate::owners::Owners;
-use crate::trouble::Trouble;
 use crate::watch::{Changes, Watch};
 
 /// Asking costs the API server next to nothing while nothing has changed.
@@ -113,9 +113,9 @@ impl ClusterContext {
 
     /// Follows the cluster's kinds and schemas for ever.
     pub(crate) async fn follow_kinds(&self) {
-        let mut trouble = Trouble::new("read the cluster's kinds and schemas");
+        let mut error_log = RepeatedErrorLog::new("read the cluster's kinds and schemas");
         loop {
-            trouble.note(&async { self.discover().await.and(self.refresh_schemas(None).await) }.await);
+            error_log.note(&async { self.discover().await.and(self.refresh_schemas(None).await) }.await);
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }

@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use stile_pipeline::GrantKeys;
 
-use crate::Replica;
+use crate::ClusterContext;
 use crate::api::{Api, Error};
-use crate::trouble::Trouble;
+use crate::error_log::RepeatedErrorLog;
 use crate::watch::Watch;
 
 const ENTRY: &str = "keys";
@@ -19,13 +19,13 @@ pub(crate) struct KeySecret {
     pub watch: Watch,
     /// What the keys were last read from, so that a deleted Secret can be put back.
     loaded: Mutex<Option<Vec<u8>>>,
-    trouble: Mutex<Trouble>,
+    error_log: Mutex<RepeatedErrorLog>,
 }
 
 impl KeySecret {
     pub fn new(watch: Watch) -> Self {
-        let trouble = Trouble::new(format!("read the grant keys in the Secret {}", watch.name()));
-        Self { watch, loaded: Mutex::default(), trouble: Mutex::new(trouble) }
+        let error_log = RepeatedErrorLog::new(format!("read the grant keys in the Secret {}", watch.name()));
+        Self { watch, loaded: Mutex::default(), error_log: Mutex::new(error_log) }
     }
 
     /// Brings `keys` up to date, and says whether they changed. While the Secret is gone or unusable, they stay.
@@ -39,20 +39,19 @@ impl KeySecret {
         let text = text.ok_or_else(|| format!("it has no entry {ENTRY:?}"));
         let result =
             text.and_then(|text| keys.load(&text).map(|()| *loaded = Some(text)).map_err(|error| error.to_string()));
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).note(&result);
+        self.error_log.lock().unwrap_or_else(PoisonError::into_inner).note(&result);
         result.is_ok()
     }
 
     /// Creates the Secret when an Exemption first needs it, and puts it back if it is deleted. It never changes one.
-    pub async fn keep(&self, replica: &Replica) {
-        let (mut trouble, mut changes) = (Trouble::new("store the grant keys"), replica.context.changes.subscribe());
+    pub async fn keep(&self, context: &ClusterContext, issues_grants: impl Fn() -> bool) {
+        let (mut error_log, mut changes) = (RepeatedErrorLog::new("store the grant keys"), context.changes.subscribe());
         self.watch.listed().await;
         loop {
             let known = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            let is_needed =
-                known.is_some() || replica.pipeline().is_some_and(|pipeline| pipeline.exemption_set().issues_grants());
+            let is_needed = known.is_some() || issues_grants();
             if is_needed && self.watch.only().is_none() {
-                trouble.note(&self.create(&replica.context.api, known).await);
+                error_log.note(&self.create(&context.api, known).await);
                 tokio::time::sleep(PAUSE_AFTER_WRITE).await;
             } else {
                 _ = changes.changed().await;

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::api::{Api, Error};
 use crate::discovery::ApiResource;
-use crate::trouble::Trouble;
+use crate::error_log::RepeatedErrorLog;
 
 const DURATION: Duration = Duration::from_secs(15);
 const TRY_EVERY: Duration = Duration::from_secs(3);
@@ -60,14 +60,14 @@ impl Lease {
     }
 
     async fn contend(&self, insists: impl Fn() -> bool) {
-        let mut trouble = Trouble::new(format!("take part in the Lease {}", self.name));
+        let mut error_log = RepeatedErrorLog::new(format!("take part in the Lease {}", self.name));
         let (mut seen, mut renewed) = ((Value::Null, Instant::now()), Instant::now());
         loop {
             let started = Instant::now();
             let by_force = renewed.elapsed() > DURATION + TRY_EVERY && insists();
             let attempt = tokio::time::timeout(TRY_TIMEOUT, self.try_to_hold(&mut seen, by_force)).await;
             let attempt = attempt.unwrap_or_else(|_| Err(Error::new("the API server did not answer in time")));
-            trouble.note(&attempt);
+            error_log.note(&attempt);
             if matches!(attempt, Ok(true)) {
                 renewed = started;
             }

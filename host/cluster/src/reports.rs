@@ -14,8 +14,8 @@ use stile_values::{Doc, Node, pointer};
 
 use crate::api::{Api, Error};
 use crate::discovery::ApiResource;
+use crate::error_log::RepeatedErrorLog;
 use crate::listing::{Selection, key_of, page};
-use crate::trouble::Trouble;
 use crate::{Replica, Scan, Scanned};
 
 const API_VERSION: &str = "openreports.io/v1alpha1";
@@ -46,13 +46,13 @@ type Reports = BTreeMap<String, Report>;
 
 pub(crate) async fn keep(replica: &Replica) {
     let Some(interval) = replica.options.scan_interval else { return };
-    let (mut trouble, mut serving) = (Trouble::new("scan the cluster"), replica.serving.subscribe());
+    let (mut error_log, mut serving) = (RepeatedErrorLog::new("scan the cluster"), replica.serving.subscribe());
     loop {
         let loaded = serving.wait_for(|serving| serving.as_ref().is_some_and(|serving| !serving.pipeline.is_loading()));
         let Ok(Some(current)) = loaded.await.map(|serving| serving.clone()) else { return };
         let result = scan_and_write(replica, &current.pipeline).await;
         drop(current);
-        trouble.note(&result);
+        error_log.note(&result);
         if result.is_ok() {
             replica.last_scan.store(Timestamp::now().as_second(), Ordering::Relaxed);
         }

@@ -14,8 +14,8 @@ use stile_pipeline::{Cause, Mismatches};
 use tokio::sync::watch;
 
 use crate::api::{Api, Error};
+use crate::error_log::RepeatedErrorLog;
 use crate::resources::{StoredResources, api_resource};
-use crate::trouble::Trouble;
 use crate::{Replica, Serving};
 
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -36,7 +36,7 @@ fn time_to_next_change(condition: &Condition) -> Duration {
 pub(crate) type Registered = Option<(Arc<Serving>, Option<String>)>;
 
 pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Registered>) {
-    let mut trouble = Trouble::new("write a status");
+    let mut error_log = RepeatedErrorLog::new("write a status");
     let mut changes = replica.resources.changes();
     let mut reviewed = None;
     loop {
@@ -54,7 +54,7 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
                 result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
             }
         }
-        trouble.note(&result);
+        error_log.note(&result);
         tokio::time::sleep(PAUSE).await;
         tokio::select! {
             _ = registered.changed() => {}

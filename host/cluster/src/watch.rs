@@ -13,8 +13,8 @@ use tokio::task::JoinHandle;
 
 use crate::api::{Api, Error, escape};
 use crate::deletions::Deletions;
+use crate::error_log::RepeatedErrorLog;
 use crate::listing::{Selection, field, key_of, page, present_version, read_object};
-use crate::trouble::Trouble;
 
 /// The API server ends each watch after this long, so one that outlasts it has gone silent.
 const WATCH_SECONDS: u64 = 30;
@@ -130,13 +130,13 @@ impl Drop for Watch {
 
 impl Shared {
     async fn run(self: Arc<Self>) {
-        let mut trouble = Trouble::new(format!("watch {}", self.selection.resource.name()));
+        let mut error_log = RepeatedErrorLog::new(format!("watch {}", self.selection.resource.name()));
         let (mut version, mut pause) = (None, FIRST_PAUSE);
         loop {
             let started = Instant::now();
             let result = match &mut version {
                 None => self.list().await.map(|listed| version = Some(listed)),
-                Some(version) => self.follow_on(version, &mut trouble).await,
+                Some(version) => self.follow_on(version, &mut error_log).await,
             };
             if started.elapsed() > LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
@@ -146,7 +146,7 @@ impl Shared {
                 // since have passed ours by another history.
                 version = None;
                 if !error.is_expired() {
-                    trouble.note(&result);
+                    error_log.note(&result);
                     self.state.send_modify(|state| state.problem = Some(error.clone()));
                 }
                 tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32())).await;
@@ -193,9 +193,9 @@ impl Shared {
     }
 
     /// Watch after watch, until one fails.
-    async fn follow_on(&self, version: &mut String, trouble: &mut Trouble) -> Result<(), Error> {
+    async fn follow_on(&self, version: &mut String, error_log: &mut RepeatedErrorLog) -> Result<(), Error> {
         loop {
-            self.follow(version, trouble).await?;
+            self.follow(version, error_log).await?;
             // An API server takes a watch from a version that it has not reached, and stays silent.
             let present = present_version(&self.api, &self.selection).await?;
             if present.zip(version.parse::<u64>().ok()).is_some_and(|(present, seen)| present < seen) {
@@ -205,11 +205,11 @@ impl Shared {
     }
 
     /// One watch, until the API server ends it.
-    async fn follow(&self, version: &mut String, trouble: &mut Trouble) -> Result<(), Error> {
+    async fn follow(&self, version: &mut String, error_log: &mut RepeatedErrorLog) -> Result<(), Error> {
         let from = escape(version);
         let query = format!("watch=1&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={from}");
         let mut body = self.api.open(Request::get(self.selection.url(&query)), Vec::new()).await?.into_body();
-        trouble.note(&Ok::<(), Error>(()));
+        error_log.note(&Ok::<(), Error>(()));
         self.state.send_modify(|state| state.problem = None);
 
         let (opened, mut line) = (tokio::time::Instant::now(), Vec::new());

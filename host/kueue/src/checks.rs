@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 use stile_api::{Invalid, KindPattern, ResourceKind, Spec};
-use stile_cluster::{Api, Changes, Error, Trouble, Watch};
+use stile_cluster::{Api, Changes, Error, RepeatedErrorLog, Watch};
 use stile_gate::{CONTROLLER_NAME, Gate, items, text};
 use stile_object::stored::Stored;
 use stile_object::text::one_line;
@@ -136,7 +136,7 @@ fn parameters_of(check: Node<'_>) -> Option<&str> {
 }
 
 pub(crate) async fn keep(controller: &Controller, watch: &Watch, changes: &Changes, publish: watch::Sender<Checks>) {
-    let (replica, mut trouble) = (&controller.replica, Trouble::new("write an AdmissionCheck's status"));
+    let (replica, mut error_log) = (&controller.replica, RepeatedErrorLog::new("write an AdmissionCheck's status"));
     let (mut changes, mut resource_changes) = (changes.subscribe(), replica.resources.changes());
     let mut known: HashMap<String, Parameters> = HashMap::new();
     watch.listed().await;
@@ -179,7 +179,7 @@ pub(crate) async fn keep(controller: &Controller, watch: &Watch, changes: &Chang
             let siblings = parameters_of(check).map(users).unwrap_or_default();
             checks.insert(text(check, "/metadata/name").to_owned(), Check { siblings, health });
         }
-        trouble.note(&result);
+        error_log.note(&result);
         controller.count(|counts| {
             counts.retain(|name, _| checks.contains_key(name));
             for (name, check) in checks.iter().filter(|(_, check)| !matches!(check.health, Health::Loading)) {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stile_cluster::{Api, ApiResource, Trouble};
+use stile_cluster::{Api, ApiResource, RepeatedErrorLog};
 use stile_gate::{CONTROLLER_NAME, CheckResult, State, Workload, text};
 use stile_object::text::one_line;
 use tokio::sync::mpsc;
@@ -17,10 +17,10 @@ impl Events {
     pub fn start(api: &Api) -> Self {
         let ((sender, mut queue), api) = (mpsc::channel::<Value>(QUEUE), api.clone());
         tokio::spawn(async move {
-            let (mut trouble, events) = (Trouble::new("write an Event"), ApiResource::known("v1", "Event"));
+            let (mut error_log, events) = (RepeatedErrorLog::new("write an Event"), ApiResource::known("v1", "Event"));
             while let Some(event) = queue.recv().await {
                 let namespace = event["involvedObject"]["namespace"].as_str().unwrap_or_default();
-                trouble.note(&api.create(&events.collection(namespace), &event).await);
+                error_log.note(&api.create(&events.collection(namespace), &event).await);
             }
         });
         Self(sender)

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::contents::{Contents, Patch, key_of};
 use crate::api::{Api, Error, parse};
 use crate::discovery::ApiResource;
-use crate::trouble::Trouble;
+use crate::error_log::RepeatedErrorLog;
 use crate::watch::Watch;
 
 /// Short enough that a review has time for a second try after a connection has gone silent.
@@ -110,7 +110,7 @@ struct Batch {
 
 impl Shared {
     async fn run(self: Arc<Self>, mut calls: mpsc::UnboundedReceiver<Call>) {
-        let mut trouble = Trouble::new(format!("share writes in the Secret {}", self.name));
+        let mut error_log = RepeatedErrorLog::new(format!("share writes in the Secret {}", self.name));
         let (mut withdrawn, mut last_patch) = (Vec::new(), Instant::now());
         loop {
             let mut received = Vec::new();
@@ -128,7 +128,7 @@ impl Shared {
                 let patch = batch.must_write.then_some(batch.patch);
                 let late = |_| Err(Error::new("the API server did not answer"));
                 let result = tokio::time::timeout(CALL_TIMEOUT, self.exchange(patch)).await.unwrap_or_else(late);
-                trouble.note(&result);
+                error_log.note(&result);
                 if result.is_ok() {
                     withdrawn.clear();
                 } else {

@@ -5,41 +5,23 @@ mod serving_certificate;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use futures::future::OptionFuture;
 use stile_object::stored::Outcome;
 use stile_pipeline::{Decision, GrantKeys, Pipeline};
 use tokio::sync::watch;
 
 pub use self::health::Health;
 use crate::api::Api;
-use crate::certificate::{self, Issued};
+use crate::certificate::Issued;
+use crate::configurations::Configurations;
 use crate::discovery::ApiResource;
 use crate::grant_keys::KeySecret;
 use crate::lease::Lease;
 use crate::listing::Selection;
 use crate::usage::Usage;
 use crate::watch::Watch;
-use crate::webhooks::{self, Configurations, WebhookUrl};
-use crate::{ClusterContext, StoredResources, reports, status};
-
-#[derive(Clone)]
-pub struct Options {
-    pub namespace: String,
-    /// Also names the Lease, the Secret and the reports.
-    pub service: String,
-    pub webhook_url: Option<WebhookUrl>,
-    pub webhook_name: String,
-    pub webhook_timeout: Duration,
-    /// The ClusterRole with which the webhook configurations go.
-    pub owner: Option<String>,
-    /// None if certificates come through [`Replica::offer`].
-    pub certificate_lifetime: Option<Duration>,
-    pub scan_interval: Option<Duration>,
-    /// None if they are in a Secret.
-    pub grant_keys: Option<GrantKeys>,
-}
+use crate::{ClusterContext, Options, StoredResources};
 
 /// What a replica serves, and what became of the resources that it was made from.
 pub struct Serving {
@@ -57,14 +39,14 @@ pub struct Replica {
     pub(crate) webhooks_in_sync: AtomicBool,
     /// In seconds since the epoch; 0 before the first.
     pub(crate) last_scan: AtomicI64,
-    secret: Option<Watch>,
-    key_secret: Option<KeySecret>,
+    pub(crate) secret: Option<Watch>,
+    pub(crate) key_secret: Option<KeySecret>,
     usage: Usage,
     offered: watch::Sender<Option<Issued>>,
     pub(crate) started: Instant,
     is_trusted: AtomicBool,
     has_been_ready: AtomicBool,
-    lease: Lease,
+    pub(crate) lease: Lease,
 }
 
 impl Replica {
@@ -152,33 +134,5 @@ impl Replica {
     /// Takes note of the Exemptions that a request used.
     pub fn note_use(&self, decision: &Decision) {
         self.usage.note(&self.context.api, decision);
-    }
-
-    /// Contends for the Lease until `stop`, and while it holds it writes, and runs `also`.
-    pub async fn lead<F: Future<Output = ()>>(&self, also: impl Fn() -> F, stop: impl Future<Output = ()>) {
-        // A leader with other settings, as in an upgrade to cert-manager, would never register this replica.
-        let is_left_out =
-            || !self.is_trusted() && self.pipeline().is_some() && self.configurations.0.iter().all(Watch::is_healthy);
-        tokio::select! {
-            () = self.lease.lead(is_left_out, || async { _ = tokio::join!(self.write(), also()) }) => {}
-            () = stop => self.lease.release().await,
-        }
-    }
-
-    async fn write(&self) {
-        let (registered, for_status) = watch::channel(None);
-        let certificates = async {
-            if let Some((secret, lifetime)) = self.secret.as_ref().zip(self.options.certificate_lifetime) {
-                certificate::keep(&self.context.api, secret, &webhooks::host(&self.options), lifetime).await;
-            }
-        };
-        let keys = OptionFuture::from(self.key_secret.as_ref().map(|secret| secret.keep(self)));
-        tokio::join!(
-            certificates,
-            keys,
-            webhooks::keep(self, registered),
-            status::keep(self, for_status),
-            reports::keep(self)
-        );
     }
 }

@@ -54,7 +54,7 @@ impl Replica {
     }
 
     /// Whether the webhook configurations have come to trust this replica.
-    pub(super) fn is_trusted(&self) -> bool {
+    pub(crate) fn is_trusted(&self) -> bool {
         self.is_trusted.load(Ordering::Relaxed)
     }
 }

@@ -3,72 +3,29 @@
 mod cel;
 mod coverage;
 mod entries;
-mod trust;
 
-use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stile_api::Hook;
 use stile_pipeline::LoadedPolicy;
 use stile_values::{Doc, Node};
 use tokio::sync::watch;
 
-use self::trust::Bundle;
 use crate::api::{Api, Error};
+use crate::configurations::{Bundle, PHASES};
 use crate::discovery::ApiResource;
-use crate::listing::Selection;
+use crate::error_log::RepeatedErrorLog;
 use crate::status::Registered;
-use crate::trouble::Trouble;
-use crate::watch::{Changes, Watch};
-use crate::{Options, Replica, Serving};
+use crate::watch::Watch;
+use crate::{Replica, Serving};
 
-const PHASES: [(Hook, &str); 2] =
-    [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")];
 /// Each write has every API server compile the conditions again.
 const PAUSE: Duration = Duration::from_millis(100);
 const LOADING_GRACE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 const LOOK_AT_LEAST_EVERY: Duration = Duration::from_secs(60);
-
-/// Where the API server reaches a Stile that is outside the cluster.
-#[derive(Clone, Debug)]
-pub struct WebhookUrl {
-    base: String,
-    host: String,
-}
-
-impl FromStr for WebhookUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "expected https://HOST[:PORT][/PATH]";
-        let url: http::Uri = text.parse().map_err(|_| FORM)?;
-        let host = url.host().filter(|_| url.scheme_str() == Some("https") && !text.contains(['?', '#', '@']));
-        let host = host.filter(|host| !host.is_empty()).ok_or(FORM)?.trim_matches(['[', ']']);
-        Ok(Self { base: text.trim_end_matches('/').to_owned(), host: host.to_owned() })
-    }
-}
-
-/// The name that the certificate must have.
-pub(crate) fn host(options: &Options) -> String {
-    let of_service = || format!("{}.{}.svc", options.service, options.namespace);
-    options.webhook_url.as_ref().map_or_else(of_service, |url| url.host.clone())
-}
-
-/// In the order of [`PHASES`].
-pub(crate) struct Configurations(pub [Watch; 2]);
-
-impl Configurations {
-    pub fn watch(api: &Api, name: &str, changes: &Changes) -> Self {
-        Self(PHASES.map(|(_, kind)| {
-            let resource = ApiResource::known("admissionregistration.k8s.io/v1", kind);
-            Watch::start(api, Selection::named(resource, "", name), Some(changes))
-        }))
-    }
-}
 
 pub(crate) async fn keep(replica: &Replica, registered: watch::Sender<Registered>) {
     for watch in &replica.configurations.0 {
@@ -77,8 +34,8 @@ pub(crate) async fn keep(replica: &Replica, registered: watch::Sender<Registered
         }
         watch.listed().await;
     }
-    let (mut trouble, mut changes) =
-        (Trouble::new("write the webhook configurations"), replica.context.changes.subscribe());
+    let (mut error_log, mut changes) =
+        (RepeatedErrorLog::new("write the webhook configurations"), replica.context.changes.subscribe());
     let (mut bundle, mut owner) = (Bundle::taking_over(&replica.configurations), None);
     loop {
         changes.mark_unchanged();
@@ -99,7 +56,7 @@ pub(crate) async fn keep(replica: &Replica, registered: watch::Sender<Registered
             }
             // A conflict is only a watch that has yet to show the last write.
             if !result.as_ref().is_err_and(Error::is_conflict) {
-                trouble.note(&result);
+                error_log.note(&result);
                 replica.webhooks_in_sync.store(result.is_ok(), Ordering::Relaxed);
                 let problem = result.err().map(|error| format!("cannot write the webhook configurations: {error}"));
                 registered.send_replace(Some((serving, problem)));

@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 
-pub struct Trouble {
+pub struct RepeatedErrorLog {
     /// Such as "renew the Lease".
     task: String,
     last: Option<String>,
 }
 
-impl Trouble {
+impl RepeatedErrorLog {
     pub fn new(task: impl Into<String>) -> Self {
         Self { task: task.into(), last: None }
     }

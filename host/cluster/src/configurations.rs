@@ -1,22 +1,37 @@
-//! The `caBundle`: which certificates the API server accepts from Stile.
+//! The two webhook configurations as they stand, and their `caBundle`: which certificates the API server accepts from Stile.
 
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
+use stile_api::Hook;
 use stile_values::Node;
 
-use super::Configurations;
+use crate::api::Api;
 use crate::certificate::{Issued, certificates, to_pem};
-use crate::watch::Watch;
+use crate::discovery::ApiResource;
+use crate::listing::Selection;
+use crate::watch::{Changes, Watch};
 
+pub(crate) const PHASES: [(Hook, &str); 2] =
+    [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")];
 /// How long a replica may go on with its old certificate: a mounted file, or a watch, can be far behind.
 const OVERLAP: Duration = Duration::from_secs(3600);
 const MAX_EARLIER: usize = 8;
 
 type Authorities = Vec<CertificateDer<'static>>;
 
+/// In the order of [`PHASES`].
+pub(crate) struct Configurations(pub [Watch; 2]);
+
 impl Configurations {
+    pub fn watch(api: &Api, name: &str, changes: &Changes) -> Self {
+        Self(PHASES.map(|(_, kind)| {
+            let resource = ApiResource::known("admissionregistration.k8s.io/v1", kind);
+            Watch::start(api, Selection::named(resource, "", name), Some(changes))
+        }))
+    }
+
     /// Of each entry.
     fn bundles(&self) -> Vec<Authorities> {
         let decode = |entry: Node<'_>| BASE64_STANDARD.decode(entry.str_at("/clientConfig/caBundle")?).ok();
@@ -37,7 +52,7 @@ impl Configurations {
 }
 
 /// The newest authorities, and those that a replica may still depend on.
-pub(super) struct Bundle {
+pub(crate) struct Bundle {
     current: Authorities,
     /// From the newest on, each with the time at which it goes.
     earlier: Vec<(CertificateDer<'static>, Instant)>,

@@ -1,0 +1,50 @@
+//! How a replica is set up.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use stile_pipeline::GrantKeys;
+
+#[derive(Clone)]
+pub struct Options {
+    pub namespace: String,
+    /// Also names the Lease, the Secret and the reports.
+    pub service: String,
+    pub webhook_url: Option<WebhookUrl>,
+    pub webhook_name: String,
+    pub webhook_timeout: Duration,
+    /// The ClusterRole with which the webhook configurations go.
+    pub owner: Option<String>,
+    /// None if certificates come through [`crate::Replica::offer`].
+    pub certificate_lifetime: Option<Duration>,
+    pub scan_interval: Option<Duration>,
+    /// None if they are in a Secret.
+    pub grant_keys: Option<GrantKeys>,
+}
+
+impl Options {
+    /// The name that the certificate must have.
+    pub(crate) fn host(&self) -> String {
+        let of_service = || format!("{}.{}.svc", self.service, self.namespace);
+        self.webhook_url.as_ref().map_or_else(of_service, |url| url.host.clone())
+    }
+}
+
+/// Where the API server reaches a Stile that is outside the cluster.
+#[derive(Clone, Debug)]
+pub struct WebhookUrl {
+    pub(crate) base: String,
+    host: String,
+}
+
+impl FromStr for WebhookUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "expected https://HOST[:PORT][/PATH]";
+        let url: http::Uri = text.parse().map_err(|_| FORM)?;
+        let host = url.host().filter(|_| url.scheme_str() == Some("https") && !text.contains(['?', '#', '@']));
+        let host = host.filter(|host| !host.is_empty()).ok_or(FORM)?.trim_matches(['[', ']']);
+        Ok(Self { base: text.trim_end_matches('/').to_owned(), host: host.to_owned() })
+    }
+}
