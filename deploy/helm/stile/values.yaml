@@ -81,7 +81,7 @@ registry:
 log:
   # Or text.
   format: json
-  # A level, or a filter such as info,stile_cluster=debug.
+  # A level, or a filter such as info,stile_controller=debug.
   level: info
 
 # Decision records: a line of JSON on standard output for each decision that denied, changed, waived or failed.

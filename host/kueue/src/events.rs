@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stile_cluster::{Api, ApiResource, RepeatedErrorLog};
 use stile_gate::{CONTROLLER_NAME, CheckResult, State, Workload, text};
+use stile_kube::{Api, ApiResource, RepeatedErrorLog};
 use stile_object::text::one_line;
 use tokio::sync::mpsc;
 

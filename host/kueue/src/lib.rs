@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
 use stile_api::{Invalid, WorkloadCheckSpec};
-use stile_cluster::{ApiResource, Changes, Replica, Selection, Watch};
+use stile_controller::Replica;
 use stile_gate::{GROUP, Gate, State};
+use stile_kube::{ApiResource, Changes, Selection, Watch};
 use tokio::sync::watch;
 
 use self::checks::Checks;

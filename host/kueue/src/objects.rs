@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use stile_api::{KindPattern, ModuleRef};
-use stile_cluster::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
 use stile_gate::{Gate, State, Workload, is_provisioning_request, items, text};
+use stile_kube::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
 use stile_object::{Query, kinds};
 use stile_values::{Doc, Node};
 

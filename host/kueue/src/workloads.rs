@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
-use stile_cluster::{ApiResource, Changes, Error};
 use stile_gate::{Cause, CheckResult, Gate, Situation, State, Wait, Workload, depend_on_each_other, text};
+use stile_kube::{ApiResource, Changes, Error};
 use stile_object::Key;
 use stile_pipeline::{Context, Pipeline};
 use stile_values::{Doc, Node};

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stile_cluster::{Api, Error, Watch};
 use stile_gate::{CheckResult, State, Workload, items, text};
+use stile_kube::{Api, Error, Watch};
 use stile_values::Node;
 
 /// Writes by server-side apply, which leaves all other fields alone, and only onto the very version that was read:

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use stile_cluster::{Scan, Scanned};
+use stile_controller::{Scan, Scanned};
 use stile_object::Requester;
 use stile_object::text::printable;
 use stile_pipeline::FileContext;

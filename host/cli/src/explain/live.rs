@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use stile_cluster::ClusterContext;
+use stile_controller::ClusterContext;
 use stile_manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};

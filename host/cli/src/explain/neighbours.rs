@@ -1,6 +1,6 @@
 //! The other webhooks and admission policies that an object meets, in words.
 
-use stile_cluster::{Neighbour, Neighbours};
+use stile_controller::{Neighbour, Neighbours};
 
 use crate::check::report::text::{BOLD, CYAN, Page, YELLOW};
 

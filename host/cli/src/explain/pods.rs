@@ -2,7 +2,7 @@
 
 use std::io::stdout;
 
-use stile_cluster::{ClusterContext, Named};
+use stile_controller::{ClusterContext, Named};
 use stile_pipeline::Pipeline;
 use stile_values::{Edit, apply, pointer};
 

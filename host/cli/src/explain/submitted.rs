@@ -1,7 +1,7 @@
 //! A live object as it was before admission, as nearly as can be told.
 
 use serde_json::json;
-use stile_cluster::ClusterContext;
+use stile_controller::ClusterContext;
 use stile_object::{Request, pod};
 use stile_pipeline::{Pipeline, WorkloadRef};
 use stile_values::{Builder, Doc, Edit, Kind, Node, apply};

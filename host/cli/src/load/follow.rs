@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_cluster::{Replica, Serving};
+use stile_controller::{Replica, Serving};
 use stile_object::text::printable;
 use stile_pipeline::{Context, ExemptionSet, GrantKeys, Pipeline};
 use tokio::task::spawn_blocking;

@@ -35,7 +35,7 @@ const NOT_APPLIED: &str = "it is not applied";
 const KEEPS_LAST_GOOD: &str = "it keeps its last good version";
 
 impl Merged {
-    /// `stored` is in the order of [`stile_cluster::StoredResources::all`]. `vital` namespaces are always bypassed.
+    /// `stored` is in the order of [`stile_controller::StoredResources::all`]. `vital` namespaces are always bypassed.
     pub fn new(files: Resources, stored: Vec<Stored>, vital: &[&str], now: Timestamp) -> Self {
         let mut merged = Self { resources: files, fates: Vec::new(), refused_in_files: Vec::new() };
         let in_files: HashSet<Arc<str>> = merged.resources.policies.iter().map(|policy| policy.name.clone()).collect();

@@ -24,7 +24,7 @@ pub fn start(of_server: Option<LogFormat>) {
     // Stile says what a failed call to the cluster was for; kube would repeat it at each try.
     let default = match of_server {
         Some(_) => "info,kube_client=off",
-        None => "warn,stile_sandbox=info,stile_cluster=off,kube_client=off",
+        None => "warn,stile_sandbox=info,stile_controller=off,stile_kube=off,kube_client=off",
     };
     let filter = EnvFilter::try_from_env("STILE_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();

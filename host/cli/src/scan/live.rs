@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use stile_cluster::{Api, ClusterContext, StoredResources};
+use stile_controller::{ClusterContext, StoredResources};
+use stile_kube::Api;
 use stile_object::stored::Stored;
 use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Pipeline};
 

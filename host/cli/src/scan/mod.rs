@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use stile_api::ResourceKind;
-use stile_cluster::{Scan, Scanned};
+use stile_controller::{Scan, Scanned};
 use stile_manifest::Manifest;
 use stile_pipeline::Phase;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use stile_cluster::WebhookUrl;
+use stile_controller::WebhookUrl;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "In a cluster")]

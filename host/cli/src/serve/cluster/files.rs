@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use stile_cluster::{Issued, Replica};
+use stile_controller::{Issued, Replica};
 use stile_webhook::CertificateFiles;
 
 const READ_FILES_EVERY: Duration = Duration::from_secs(1);

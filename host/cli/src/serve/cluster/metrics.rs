@@ -1,6 +1,6 @@
 //! The metrics of a replica in a cluster.
 
-use stile_cluster::Health;
+use stile_controller::Health;
 use stile_gate::State;
 use stile_kueue::Controller;
 use stile_webhook::Gauge;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
-use stile_cluster::{Api, Issued, Options, Replica};
+use stile_controller::{Issued, Options, Replica};
+use stile_kube::Api;
 use stile_kueue::Controller;
 use stile_object::Request;
 use stile_pipeline::{Decision, GrantKeys};

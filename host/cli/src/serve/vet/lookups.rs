@@ -1,7 +1,7 @@
 //! Lookups that the cluster would not answer.
 
 use stile_api::{Capabilities, Invalid};
-use stile_cluster::Replica;
+use stile_controller::Replica;
 
 use crate::lint::Warning;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
-use stile_cluster::Replica;
+use stile_controller::Replica;
 use stile_object::Request;
 use stile_object::stored::Stored;
 use stile_pipeline::{LoadedPolicy, UnloadedPolicy, check_exemption};

@@ -1,0 +1,31 @@
+//! What Stile keeps and reads in a cluster.
+//!
+//! Every replica watches, and serves from memory. The one that holds the Lease also writes: the
+//! certificate, the webhook configurations, statuses and reports.
+
+mod certificate;
+mod configurations;
+mod context;
+mod grant_keys;
+mod leader;
+mod ledger;
+mod named;
+mod neighbours;
+mod options;
+mod owners;
+mod replica;
+mod reports;
+mod resources;
+mod scan;
+mod status;
+mod usage;
+mod webhooks;
+
+pub use certificate::Issued;
+pub use context::ClusterContext;
+pub use named::Named;
+pub use neighbours::{Neighbour, Neighbours};
+pub use options::{Options, WebhookUrl};
+pub use replica::{Health, Replica, Serving};
+pub use resources::StoredResources;
+pub use scan::{Scan, Scanned};

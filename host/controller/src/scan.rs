@@ -1,0 +1,129 @@
+//! The objects of a live cluster that some policy concerns, as the requests that would create them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use stile_api::{Operation, PodTemplates};
+use stile_kube::{Api, ApiResource, Error, Selection, page};
+use stile_object::catalog::Catalog;
+use stile_object::stored::UNREADABLE;
+use stile_object::{Request, Requester, Submission, key_of};
+use stile_pipeline::{LoadedPolicy, Pipeline};
+use stile_values::{Doc, Node};
+
+use crate::ClusterContext;
+
+/// It holds one page at a time.
+pub struct Scan<'a> {
+    api: &'a Api,
+    requester: &'a Requester,
+    catalog: Arc<Catalog>,
+    /// The first is the one being read.
+    selections: VecDeque<Selection>,
+    objects: std::vec::IntoIter<Doc>,
+    progress: Progress,
+}
+
+enum Progress {
+    Start,
+    Before(String),
+    End,
+}
+
+pub enum Scanned {
+    Object {
+        /// Its place in the API.
+        path: String,
+        request: Request,
+    },
+    /// What could not be read, such as a kind or one object, and why.
+    Missed(String, Error),
+}
+
+impl<'a> Scan<'a> {
+    /// Of `namespaces`, or of the whole cluster if there is none.
+    pub fn new(
+        context: &'a ClusterContext,
+        pipeline: &Pipeline,
+        namespaces: &[String],
+        requester: &'a Requester,
+    ) -> Self {
+        let discovery = context.discovery();
+        let mut selections = VecDeque::new();
+        for resource in discovery.all().filter(|resource| resource.can_list && is_covered(resource, pipeline)) {
+            let all = Selection::all(resource.clone());
+            match namespaces {
+                [] => selections.push_back(all),
+                _ if resource.is_namespaced => {
+                    selections
+                        .extend(namespaces.iter().map(|name| Selection { namespace: name.clone(), ..all.clone() }));
+                }
+                _ if resource.name() == "Namespace" => {
+                    selections.extend(namespaces.iter().map(|name| Selection::named(resource.clone(), "", name)));
+                }
+                _ => {}
+            }
+        }
+        let (catalog, objects) = (Arc::clone(discovery.catalog()), Vec::new().into_iter());
+        Self { api: &context.api, requester, catalog, selections, objects, progress: Progress::Start }
+    }
+
+    pub async fn next(&mut self) -> Option<Scanned> {
+        loop {
+            let selection = self.selections.front()?;
+            if let Some(object) = self.objects.find(|object| !is_past_revision(object.root())) {
+                return Some(submit(object.root(), &selection.resource, self.requester, &self.catalog));
+            }
+            let token = match std::mem::replace(&mut self.progress, Progress::End) {
+                Progress::Start => None,
+                Progress::Before(token) => Some(token),
+                Progress::End => {
+                    self.selections.pop_front();
+                    self.progress = Progress::Start;
+                    continue;
+                }
+            };
+            let next = match page(self.api, selection, token.as_deref()).await {
+                Ok(page) => {
+                    self.objects = page.objects.into_iter();
+                    page.next
+                }
+                // A long scan outlives the version that it began with, and goes on with a newer one.
+                Err(error) if error.is_expired() && error.resume.is_some() => error.resume,
+                Err(error) => return Some(Scanned::Missed(selection.resource.name(), error)),
+            };
+            self.progress = next.map_or(Progress::End, Progress::Before);
+        }
+    }
+}
+
+fn is_covered(resource: &ApiResource, pipeline: &Pipeline) -> bool {
+    let is_workload = pipeline.workloads().get(&resource.group, &resource.kind).is_some();
+    let covers = |loaded: &LoadedPolicy| {
+        let by_template = is_workload && loaded.covers("", "Pod") && loaded.spec.pod_templates != PodTemplates::Ignore;
+        let by_kind =
+            loaded.covers(&resource.group, &resource.kind) && (resource.is_namespaced || loaded.team.is_none());
+        loaded.operations().contains(&Operation::Create) && (by_template || by_kind)
+    };
+    (is_workload && pipeline.exemption_set().issues_grants()) || pipeline.policies().iter().any(covers)
+}
+
+/// A Deployment keeps ten of these, and none of them runs anything.
+fn is_past_revision(object: Node<'_>) -> bool {
+    object.str_at("/kind") == Some("ReplicaSet")
+        && object.at("/spec/replicas").and_then(Node::as_i64) == Some(0)
+        && object.str_at("/metadata/ownerReferences/0/kind") == Some("Deployment")
+}
+
+fn submit(object: Node<'_>, resource: &ApiResource, requester: &Requester, catalog: &Catalog) -> Scanned {
+    let (namespace, name) = key_of(object);
+    let path = resource.path(&namespace, &name);
+    if let Some(problem) = object.get(UNREADABLE).and_then(Node::as_str) {
+        return Scanned::Missed(path, Error::new(problem));
+    }
+    let namespace = resource.is_namespaced.then_some(&*namespace);
+    match Request::submit(&Submission { object, old_object: None, namespace, requester }) {
+        Ok(request) => Scanned::Object { path, request: catalog.with_true_plural(request) },
+        Err(error) => Scanned::Missed(path, Error::new(error)),
+    }
+}

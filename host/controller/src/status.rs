@@ -1,0 +1,186 @@
+//! Writing back what became of each resource.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+use stile_api::{Expiry, ResourceKind, Status};
+use stile_kube::{Api, Error, RepeatedErrorLog};
+use stile_object::catalog::Catalog;
+use stile_object::stored::{Condition, EXPIRES_SOON, Outcome, Stored};
+use stile_object::text::one_line;
+use stile_pipeline::{Cause, Mismatches};
+use tokio::sync::watch;
+
+use crate::resources::{StoredResources, api_resource};
+use crate::{Replica, Serving};
+
+const MAX_MESSAGE_BYTES: usize = 4096;
+/// The copy must fit in the object beside the spec itself.
+const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
+/// Long enough for the watch to show this pass's writes to the next.
+const PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const RETRY: Duration = Duration::from_secs(2);
+
+fn time_to_next_change(condition: &Condition) -> Duration {
+    let Condition::Until(Expiry::At(end)) = condition else { return Duration::MAX };
+    let left = Timestamp::now().duration_until(*end);
+    [left - EXPIRES_SOON, left].into_iter().find_map(|wait| wait.try_into().ok()).unwrap_or(Duration::MAX)
+}
+
+/// What serves, and why the webhook configurations do not cover it, if they do not.
+pub(crate) type Registered = Option<(Arc<Serving>, Option<String>)>;
+
+pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Registered>) {
+    let mut error_log = RepeatedErrorLog::new("write a status");
+    let mut changes = replica.resources.changes();
+    let mut reviewed = None;
+    loop {
+        changes.mark_unchanged();
+        let latest = registered.borrow_and_update().clone();
+        let (mut result, mut wait) = (Ok(()), LONGEST_WAIT);
+        if let Some((serving, unregistered)) = latest {
+            let bypassed = serving.pipeline.config().bypass_namespaces.iter().map(|glob| glob.0.clone());
+            let catalog = Arc::clone(replica.context.discovery().catalog());
+            let review = MatchReview::update(reviewed.take(), &serving, catalog).await;
+            let mismatches = &reviewed.insert(review).found;
+            let shared = Shared { bypassed: bypassed.collect(), unregistered, mismatches };
+            for outcome in &serving.outcomes {
+                wait = wait.min(time_to_next_change(&outcome.condition));
+                result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
+            }
+        }
+        error_log.note(&result);
+        tokio::time::sleep(PAUSE).await;
+        tokio::select! {
+            _ = registered.changed() => {}
+            _ = changes.changed() => {}
+            () = tokio::time::sleep(if result.is_err() { RETRY } else { wait }) => {}
+        }
+    }
+}
+
+/// What the policies that serve can never match, among a cluster's kinds.
+struct MatchReview {
+    serving: Arc<Serving>,
+    catalog: Arc<Catalog>,
+    /// By the policy's name.
+    found: HashMap<Arc<str>, Mismatches>,
+}
+
+impl MatchReview {
+    async fn update(last: Option<Self>, serving: &Arc<Serving>, catalog: Arc<Catalog>) -> Self {
+        if let Some(last) =
+            last.filter(|last| Arc::ptr_eq(&last.serving, serving) && Arc::ptr_eq(&last.catalog, &catalog))
+        {
+            return last;
+        }
+        // With thousands of policies this takes a while, and the Lease must not wait.
+        let (pipeline, kinds) = (Arc::clone(&serving.pipeline), Arc::clone(&catalog));
+        let found = tokio::task::spawn_blocking(move || {
+            let (policies, bypassed) = (pipeline.policies().iter(), &pipeline.config().bypass_namespaces);
+            policies.map(|loaded| (Arc::clone(&loaded.name), Mismatches::of(loaded, &kinds, bypassed))).collect()
+        });
+        Self { serving: Arc::clone(serving), catalog, found: found.await.unwrap_or_default() }
+    }
+}
+
+struct Shared<'a> {
+    bypassed: Vec<String>,
+    unregistered: Option<String>,
+    mismatches: &'a HashMap<Arc<str>, Mismatches>,
+}
+
+impl Shared<'_> {
+    fn mismatches_of(&self, stored: &Stored) -> Option<&Mismatches> {
+        let name = match stored.kind {
+            ResourceKind::ClusterWasmPolicy => stored.name().to_owned(),
+            ResourceKind::WasmPolicy => format!("{}/{}", stored.namespace(), stored.name()),
+            _ => return None,
+        };
+        self.mismatches.get(&*name).filter(|mismatches| !mismatches.found.is_empty())
+    }
+}
+
+async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared: &Shared<'_>) -> Result<(), Error> {
+    let Some(stored) = resources.latest(&outcome.resource) else { return Ok(()) };
+    let old = stored.status();
+    // A replica that has just started has nothing to add to what an earlier leader wrote.
+    if matches!(outcome.condition, Condition::Loading) && old.observed_generation == stored.generation() {
+        return Ok(());
+    }
+    let new = next_status(&stored, &old, &outcome.condition, shared);
+    if new == old {
+        return Ok(());
+    }
+    let mut status = json!(Status { last_used: None, ..new.clone() });
+    status["lastGoodSpec"] = json!(new.last_good_spec);
+    let path = api_resource(stored.kind).path(stored.namespace(), stored.name()) + "/status";
+    match api.merge(&path, &json!({"metadata": {"uid": stored.uid()}, "status": status})).await {
+        Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
+        result => result,
+    }
+}
+
+fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Shared<'_>) -> Status {
+    let mut status = Status {
+        observed_generation: stored.generation(),
+        bypassed_namespaces: shared.bypassed.clone(),
+        ..old.clone()
+    };
+    if let Condition::Loaded { digest } = condition {
+        let spec = stored.object.root().get("spec").map(|spec| spec.to_json());
+        status.last_good_spec = spec.filter(|json| json.len() <= MAX_LAST_GOOD_BYTES);
+        status.digest.clone_from(digest);
+    }
+    let now = Timestamp::now();
+    let mismatches = shared.mismatches_of(stored).filter(|_| matches!(condition, Condition::Loaded { .. }));
+    let found = mismatches.map_or(&[][..], |mismatches| &mismatches.found);
+    let unmatched = found.iter().map(|mismatch| mismatch.invalid.to_string()).collect::<Vec<_>>().join("; ");
+    let in_force = if found.is_empty() { "it is in force".into() } else { format!("it is in force, but: {unmatched}") };
+    let (reason, message) = match (condition, &shared.unregistered) {
+        (Condition::Loading, _) => ("Loading", "its module is being pulled and compiled"),
+        (Condition::Invalid(problem), _) => ("Invalid", problem.as_str()),
+        (Condition::LoadFailed(problem), _) => ("LoadFailed", problem.as_str()),
+        (Condition::Until(end), _) if end.has_passed(now) => ("Expired", "it waives nothing any more"),
+        _ if mismatches.is_some_and(|mismatches| mismatches.never_fires) => ("NeverMatches", unmatched.as_str()),
+        (_, Some(problem)) => ("NotRegistered", problem.as_str()),
+        (Condition::Loaded { .. } | Condition::Until(_), None) => ("Loaded", in_force.as_str()),
+    };
+    let entry = |r#type: &str, holds: bool, reason: &str, message: &str| {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = old.conditions.iter().find(|old| old.r#type == r#type && old.status == status);
+        stile_api::Condition {
+            r#type: r#type.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: one_line(message.into(), MAX_MESSAGE_BYTES),
+            observed_generation: stored.generation(),
+            last_transition_time: unchanged.map_or_else(|| format!("{now:.0}"), |old| old.last_transition_time.clone()),
+        }
+    };
+    status.conditions = vec![entry("Ready", reason == "Loaded", reason, message)];
+    if !found.is_empty() {
+        let is_waiting = found.iter().all(|mismatch| mismatch.cause == Cause::NotInstalled);
+        let reason = if is_waiting { "NotInstalled" } else { "NeverMatches" };
+        status.conditions.push(entry("Unmatched", true, reason, &unmatched));
+    }
+    if let Condition::Until(end) = condition {
+        let is_soon = !end.has_passed(now) && end.has_passed(now + EXPIRES_SOON);
+        let reason = if is_soon {
+            "Within14Days"
+        } else if end.has_passed(now) {
+            "Expired"
+        } else {
+            "Later"
+        };
+        status.conditions.push(entry("ExpiringSoon", is_soon, reason, &format!("expires: {end}")));
+    }
+    if stored.kind == ResourceKind::Exemption {
+        status.bypassed_namespaces.clear();
+    }
+    status
+}

@@ -1,0 +1,20 @@
+//! The Kubernetes API: calls, discovery, watches and the Lease. It knows nothing of policies.
+
+mod api;
+mod deletions;
+mod discovery;
+mod error_log;
+mod kubeconfig;
+mod lease;
+mod listing;
+mod openapi;
+mod proxy;
+mod watch;
+
+pub use api::{Api, Error, parse};
+pub use discovery::{ApiResource, Discovery};
+pub use error_log::RepeatedErrorLog;
+pub use lease::Lease;
+pub use listing::{Page, Selection, page};
+pub use openapi::OpenApi;
+pub use watch::{Changes, Watch, version_of};
