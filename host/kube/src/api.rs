@@ -20,7 +20,7 @@ pub struct Error {
     pub code: Option<u16>,
     message: String,
     /// With which an expired list can go on.
-    pub(crate) resume: Option<String>,
+    pub resume: Option<String>,
 }
 
 impl Error {

@@ -1,4 +1,4 @@
-//! The Kubernetes API: calls, discovery, watches and the Lease. It knows nothing of policies.
+//! The Kubernetes API: calls, discovery, watches, the Lease and owned objects. It knows nothing of policies.
 
 mod api;
 mod deletions;
@@ -8,6 +8,7 @@ mod kubeconfig;
 mod lease;
 mod listing;
 mod openapi;
+pub mod owned;
 mod proxy;
 mod watch;
 

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use crate::checks::{Check, Checks, Health};
 use crate::events::Events;
-use crate::objects::{Owned, module_names};
+use crate::objects::{ModuleObjects, module_names};
 use crate::view::{Dependency, View};
 use crate::{Controller, write};
 
@@ -42,7 +42,7 @@ struct Decided {
 struct Reconciler<'a> {
     controller: &'a Controller,
     view: Arc<View>,
-    owned: Owned,
+    objects: ModuleObjects,
     events: Events,
     checks: Checks,
     decided: HashMap<Key, Decided>,
@@ -74,7 +74,7 @@ pub(crate) async fn keep(controller: &Controller, kinds: &[ApiResource], mut che
     let mut reconciler = Reconciler {
         controller,
         view: Arc::new(View::start(replica.api(), Arc::clone(&replica.context), kinds, &changes)),
-        owned: Owned::new(replica.api(), &changes),
+        objects: ModuleObjects::new(replica.api(), &changes),
         events: Events::start(replica.api()),
         checks: Checks::default(),
         decided: HashMap::new(),
@@ -89,7 +89,8 @@ pub(crate) async fn keep(controller: &Controller, kinds: &[ApiResource], mut che
             seen = None;
         }
         if let Some(pipeline) = replica.pipeline() {
-            let now = Some((reconciler.view.revision(), reconciler.owned.revision(), Arc::as_ptr(&pipeline).addr()));
+            let now =
+                Some((reconciler.view.revision(), reconciler.objects.owned.revision(), Arc::as_ptr(&pipeline).addr()));
             let is_late =
                 reconciler.decided.values().any(|decided| decided.ask_at.is_some_and(|time| time <= Instant::now()));
             if std::mem::replace(&mut seen, now) != now || is_late {
@@ -113,7 +114,7 @@ impl Reconciler<'_> {
         for check in checks.values() {
             let Health::Active(gate) = &check.health else { continue };
             for pattern in gate.modules.iter().flat_map(|module| &module.spec.capabilities.create) {
-                self.owned.watch(&discovery, pattern).await;
+                self.objects.owned.watch(&discovery, pattern).await;
             }
         }
         self.decided.clear();
@@ -130,7 +131,7 @@ impl Reconciler<'_> {
                 decided.version != text(workload.0, "/metadata/resourceVersion")
                     || decided.ask_at.is_some_and(|time| time <= now)
                     || decided.pipeline.as_ref().is_some_and(|known| known.as_ptr() != Arc::as_ptr(pipeline))
-                    || decided.object_versions != self.owned.versions(workload)
+                    || decided.object_versions != self.objects.versions(workload)
                     || self.view.has_changed(&decided.dependencies, &mut answers)
             })
         };
@@ -147,7 +148,7 @@ impl Reconciler<'_> {
 
     /// A Workload has its shares from when its nodes are asked for, or more would be bought than a budget lets run.
     fn show_shares(&self, key: &Key, workload: Workload<'_>) {
-        let has_shares = self.owned.has_provisioning_request(workload);
+        let has_shares = self.objects.has_provisioning_request(workload);
         self.view.show_as_ready(key, workload, |check| has_shares && self.checks.contains_key(check));
     }
 
@@ -158,10 +159,10 @@ impl Reconciler<'_> {
     async fn reconcile(&mut self, key: Key, pipeline: &Arc<Pipeline>) {
         let Some(first) = self.read(&key) else { return };
         let (checks, workload) = (Arc::clone(&self.checks), Workload(first.root()));
-        let mut result = self.owned.clear_stale(workload).await;
+        let mut result = self.objects.clear_stale(workload).await;
         let mut decided = Decided {
             version: version(workload),
-            object_versions: self.owned.versions(workload),
+            object_versions: self.objects.versions(workload),
             dependencies: Vec::new(),
             pipeline: None,
             ask_at: None,
@@ -222,7 +223,7 @@ impl Reconciler<'_> {
         }
         if depend_on_each_other(active.iter().map(|(.., gate)| *gate)) {
             for (name, check, gate) in active {
-                let objects = self.owned.of_modules(workload, name, &module_names(gate)).await?;
+                let objects = self.objects.of_modules(workload, name, &module_names(gate)).await?;
                 let context = Arc::clone(&self.view) as Arc<dyn Context>;
                 waits.extend(gate.decide(&situation(workload, name, check, &objects, &context, pipeline)).await.wait);
             }
@@ -271,12 +272,12 @@ impl Reconciler<'_> {
         pipeline: &Pipeline,
     ) -> Result<Option<CheckResult>, Error> {
         let (modules, context) = (module_names(gate), &(Arc::clone(&self.view) as Arc<dyn Context>));
-        let objects = &self.owned.of_modules(workload, name, &modules).await?;
+        let objects = &self.objects.of_modules(workload, name, &modules).await?;
         let situation = situation(workload, name, check, objects, context, pipeline);
         let (verdict, mut is_outdated) = (gate.decide_beside(&situation, waits).await, false);
         for (place, wanted) in verdict.objects.iter().enumerate().filter(|_| verdict.state <= State::Pending) {
             let Some(wanted) = wanted else { continue };
-            is_outdated |= self.owned.settle(workload, name, &modules[place], &objects[place], wanted).await?;
+            is_outdated |= self.objects.settle(workload, name, &modules[place], &objects[place], wanted).await?;
         }
         // Such a Ready may rest on the status of an object that is gone. The new one has it asked again.
         Ok(Some(verdict).filter(|verdict| !(is_outdated && verdict.state == State::Ready)))
