@@ -47,3 +47,8 @@ wasm-target:
 
 cluster-tools:
 	@scripts/install-tools.sh
+
+# The control plane of docs/quickstart.md.
+.PHONY: cluster-up cluster-down
+cluster-up cluster-down:
+	@scripts/local-cluster.sh $(@:cluster-%=%)
