@@ -3,7 +3,7 @@ FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /src
 RUN rustup target add wasm32-unknown-unknown
 COPY . .
-RUN CARGO_INCREMENTAL=0 cargo build --release --locked --package stile
+RUN cargo build --release --locked --package stile
 RUN scripts/image-root.sh target/release/stile /image
 
 FROM scratch

@@ -16,5 +16,5 @@ if ! has_wasm_target "${RUSTC:-rustc}"; then
 fi
 
 # Where the build scripts compile the policies, so that their macros are not compiled again.
-"${clippy[@]}" --locked --profile guest --target "$wasm_target" --target-dir target/release/guests \
+"${clippy[@]}" --locked --profile guest --target "$wasm_target" --target-dir target/debug/guests \
   "${packages[@]}" -- -D warnings
