@@ -2,6 +2,8 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
+#[cfg(not(fuzzing))]
+mod replay;
 mod targets;
 
 // These are private to their crates, so they are compiled again here.
@@ -31,6 +33,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 #[cfg(not(fuzzing))]
-fn main() -> std::io::Result<()> {
-    std::env::args_os().skip(1).try_for_each(|file| std::fs::read(file).map(|bytes| _ = TARGET(&bytes)))
+fn main() -> anyhow::Result<()> {
+    replay::run(*TARGET)
 }
