@@ -28,7 +28,9 @@ pub fn shared_cache() -> PathBuf {
 fn binary_path() -> PathBuf {
     let executable = std::env::current_exe().expect("the path of this executable");
     let mut candidates = executable.ancestors().skip(1).take(2).map(|folder| folder.join("stile"));
-    candidates.find(|path| path.is_file()).expect("the stile binary is not built; run `cargo build`, with `--release` for the benchmark and the trials")
+    candidates
+        .find(|path| path.is_file())
+        .expect("the stile binary is not built; run `cargo build`, with `--release` for the benchmark and the trials")
 }
 
 /// A command and its standard input.

@@ -7,16 +7,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use stile_api::{Invalid, ModuleRef, Resource, Spec};
+use stile_api::Invalid;
 use stile_import::{Conversion, Converted};
+use stile_loader::{Loader, RegistryOptions, foreign};
 use stile_manifest::Manifest;
-use stile_object::catalog::Catalog;
 use stile_object::text::printable;
-use stile_pipeline::Mismatches;
 use stile_values::Doc;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs, foreign};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,14 +35,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if conversions.is_empty() {
         bail!("no policy of Gatekeeper, Kubernetes, Kyverno or Kubewarden found");
     }
-    let (loader, mut names) = (Loader::for_command(&RegistryArgs::default())?, HashSet::new());
+    let (loader, mut names) = (Loader::for_command(&RegistryOptions::default())?, HashSet::new());
     let (mut yaml, mut report, mut carried, mut refused) = (String::new(), String::new(), 0, 0);
     for Conversion { document, part, result } in conversions {
         let subject = subject(&manifests[document], &part, result.as_ref().err());
         let mut say = |label: &str, text: &str| {
             _ = writeln!(report, "{label:8} {}", printable(text).replace('\n', "\n         "));
         };
-        match result.and_then(|converted| prove(converted, &loader, &mut names)) {
+        match result.and_then(|converted| foreign::prove(converted, &loader, &mut names)) {
             Err(invalid) => {
                 refused += 1;
                 say("refused", &format!("{subject}: {invalid}"));
@@ -90,30 +88,4 @@ fn subject(manifest: &Manifest, part: &str, invalid: Option<&Invalid>) -> String
     let line = invalid.map_or(manifest.line, |invalid| manifest.line_of(&invalid.path));
     let part = if part.is_empty() { String::new() } else { format!(", {part}") };
     format!("{}:{line}: {} {}{part}", manifest.source, text("/kind"), text("/metadata/name"))
-}
-
-/// Loads each resource, since an interpreter may yet refuse what a rule calls. Nothing is pulled.
-fn prove(mut converted: Converted, loader: &Loader, names: &mut HashSet<String>) -> Result<Converted, Invalid> {
-    for made in &converted.resources {
-        let Resource { name, spec } = Resource::read(Doc::from(made.clone()).root())?;
-        if !names.insert(format!("{} {} {name}", made["kind"], made["metadata"]["namespace"])) {
-            return Err(Invalid::new("/metadata/name", format!("an earlier one also becomes {name}; rename one")));
-        }
-        let Spec::Policy { team, spec } = spec else { continue };
-        let module = match spec.module {
-            ModuleRef::Builtin(_) => loader.module(&spec.module, &spec.verify, false),
-            ModuleRef::Oci(_) => continue,
-            ModuleRef::File(_) => {
-                return Err(Invalid::new(
-                    "/spec/module",
-                    "a cluster cannot load a file; push the module to a registry",
-                ));
-            }
-        };
-        let loaded = module.and_then(|module| module.configure(name.into(), team.map(Into::into), spec.into()));
-        let loaded = loaded.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
-        let mismatches = Mismatches::of(&loaded, &Catalog::default(), &[]).warnings();
-        converted.notes.extend(mismatches.map(|mismatch| mismatch.invalid.problem));
-    }
-    Ok(converted)
 }

@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 
+use stile_loader::facts::Facts;
+use stile_loader::{Loader, RegistryOptions};
+
 use crate::check::print;
-use crate::inspect::{facts::Facts, render};
-use crate::load::{Loader, RegistryArgs};
+use crate::inspect::render;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let loader = Loader::for_command(&RegistryArgs::default())?;
+    let loader = Loader::for_command(&RegistryOptions::default())?;
     let all = stile_builtins::COMPONENTS.iter().map(|(_, wasm)| Ok(Facts::of(&loader.compile(*wasm)?)));
     let all = all.collect::<anyhow::Result<Vec<Facts>>>()?;
     let output = match args.output {

@@ -8,10 +8,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use stile_api::ModuleRef;
+use stile_loader::Loader;
 use stile_values::Image;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs};
+use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let Args { output, reference, .. } = args;
-    let (wasm, digest) = pull(&Loader::for_command(&args.registry)?, reference)
+    let (wasm, digest) = pull(&Loader::for_command(&args.registry.options())?, reference)
         .with_context(|| format!("cannot pull oci://{reference}"))?;
     let pinned = if reference.digest().is_some() { String::new() } else { format!("@{digest}") };
     let pulled = |_| format!("oci://{reference}{pinned}\n");

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Error, Result};
 use jiff::Timestamp;
 use stile_api::ModuleRef;
+use stile_loader::{Loader, read_module};
 use stile_registry::Upload;
 use stile_values::Image;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs, read_module};
+use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let Args { file, reference, .. } = args;
-    let loader = Loader::for_command(&args.registry)?;
+    let loader = Loader::for_command(&args.registry.options())?;
     let wasm = read_module(file).map_err(Error::msg)?;
     let cannot_push = || format!("cannot push {}", file.display());
     let is_foreign = stile_sandbox::WapcModule::recognizes(&wasm);

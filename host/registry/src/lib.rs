@@ -4,7 +4,6 @@ mod auth;
 mod cache;
 mod error;
 mod evidence;
-mod images;
 mod manifest;
 mod progress;
 mod pull;
@@ -17,7 +16,6 @@ mod tls;
 use std::path::PathBuf;
 
 pub use error::Error;
-pub use images::ImageSignatures;
 pub use pull::Artifact;
 pub use push::Upload;
 

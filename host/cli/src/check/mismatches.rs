@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
+use stile_loader::Declared;
 use stile_pipeline::{Mismatches, Pipeline};
-
-use crate::load::Declared;
 
 /// Each starts with its place.
 pub fn warnings(declared: &[Arc<Declared>], pipeline: &Pipeline) -> Vec<String> {

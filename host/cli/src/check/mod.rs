@@ -16,11 +16,12 @@ use std::sync::Arc;
 use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
+use stile_loader::Resources;
 use stile_object::Requester;
 use stile_object::text::{inert, inert_with_colour};
 use stile_pipeline::{Phase, Pipeline};
 
-use crate::load::{Resources, Sources};
+use crate::flags::SourceArgs;
 use crate::suggest::Suggestions;
 use inputs::{Inputs, Submitter};
 use mistakes::Mistakes;
@@ -31,7 +32,7 @@ use workloads::Gates;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sources: Sources,
+    sources: SourceArgs,
 
     #[command(flatten)]
     report: ReportArgs,
@@ -115,7 +116,8 @@ pub enum FailOn {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let paths = args.inputs.iter().chain(&args.old).chain(&args.sources.config).chain(&args.sources.context);
+    let sources = args.sources.options();
+    let paths = args.inputs.iter().chain(&args.old).chain(&sources.config).chain(&sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
 
     let Inputs { manifests, problems, mut notes } = Inputs::read(&args.inputs);
@@ -124,17 +126,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
     notes.extend(old.notes);
 
-    let mut context = args.sources.read_context(&args.namespace)?;
+    let mut context = sources.read_context(&args.namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &args.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     if !args.as_written {
         context.decode_objects();
     }
     let context = Arc::new(context);
-    let (resources, now) = (Resources::read_or_default(&args.sources.config)?, args.report.now());
-    let mut gates = Gates::load(&resources, &args.sources.registry, Arc::clone(&context), now)?;
+    let (resources, now) = (Resources::read_or_default(&sources.config)?, args.report.now());
+    let mut gates = Gates::load(&resources, &sources.registry, Arc::clone(&context), now)?;
     let declared = resources.policies.clone();
-    let pipeline = args.sources.pipeline_of(resources, Arc::clone(&context), now).await?;
+    let pipeline = sources.pipeline_of(resources, Arc::clone(&context), now).await?;
     let pipeline = if args.as_written { pipeline.as_written() } else { pipeline };
 
     let requester = args.requester.requester();

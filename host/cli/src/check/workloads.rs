@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::Operation;
 use stile_gate::{CONTROLLER_NAME, GROUP, Gate, Situation, State, Wait, Workload, depend_on_each_other};
+use stile_loader::{Loader, RegistryOptions, Resources};
 use stile_object::Query;
 use stile_pipeline::{Context, Effect, FileContext, Pipeline, redact};
 use stile_values::{Doc, Edit, apply};
@@ -14,7 +15,6 @@ use tokio::task::block_in_place;
 
 use super::reserved::{Reserved, is_workload};
 use super::verdict::{Finding, Verdict};
-use crate::load::{Loader, RegistryArgs, Resources};
 
 pub struct Gates {
     gates: Vec<(String, Gate)>,
@@ -32,7 +32,7 @@ pub struct Checked {
 impl Gates {
     pub fn load(
         resources: &Resources,
-        registry: &RegistryArgs,
+        registry: &RegistryOptions,
         context: Arc<FileContext>,
         now: Timestamp,
     ) -> Result<Self> {

@@ -20,7 +20,8 @@ use self::entry::Entry;
 use self::survey::Survey;
 use crate::check::inputs::{self, Inputs, Submitter};
 use crate::check::print;
-use crate::scan::live::{Live, LiveArgs, UNVERIFIED};
+use crate::flags::LiveArgs;
+use crate::scan::live::{Live, LiveSources, UNVERIFIED};
 use crate::scan::progress::Progress;
 
 const DEFAULT_NAMESPACE: &str = "default";
@@ -55,8 +56,8 @@ type Listing = (Vec<Entry>, Vec<String>);
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (now, nobody) = (args.now.unwrap_or_else(Timestamp::now), inputs::impersonate("stile-check", &[]));
     let (entries, problems) = match &args.inputs[..] {
-        [] => of_cluster(&args.live, now, nobody).await?,
-        paths => of_files(&args.live, paths, now, nobody).await?,
+        [] => of_cluster(&args.live.options(), now, nobody).await?,
+        paths => of_files(&args.live.options(), paths, now, nobody).await?,
     };
     let listing = match args.output {
         Format::Text if entries.is_empty() && !problems.is_empty() => String::new(),
@@ -73,8 +74,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(if problems.is_empty() { 0 } else { crate::BAD_INPUT }.into())
 }
 
-async fn of_cluster(args: &LiveArgs, now: Timestamp, requester: Requester) -> Result<Listing> {
-    let Live { context, pipeline, stored, mut problems, .. } = args.connect(now).await?;
+async fn of_cluster(sources: &LiveSources, now: Timestamp, requester: Requester) -> Result<Listing> {
+    let Live { context, pipeline, stored, mut problems, .. } = sources.connect(now).await?;
     let mut survey = Survey::new(&pipeline, &stored);
     let (mut scan, mut progress, mut seen) = (Scan::new(&context, &pipeline, &[], &requester), Progress::start(), 0);
     while let Some(scanned) = scan.next().await {
@@ -91,12 +92,12 @@ async fn of_cluster(args: &LiveArgs, now: Timestamp, requester: Requester) -> Re
     Ok((survey.finish(), problems))
 }
 
-async fn of_files(args: &LiveArgs, paths: &[PathBuf], now: Timestamp, requester: Requester) -> Result<Listing> {
+async fn of_files(sources: &LiveSources, paths: &[PathBuf], now: Timestamp, requester: Requester) -> Result<Listing> {
     let Inputs { manifests, mut problems, .. } = Inputs::read(paths);
     let mut context = FileContext::default();
     context.add_existing(manifests.iter().map(|manifest| manifest.doc.root()), DEFAULT_NAMESPACE);
     let context = Arc::new(context);
-    let pipeline = args.without_cluster(Arc::clone(&context), now).await?;
+    let pipeline = sources.without_cluster(Arc::clone(&context), now).await?;
     let submitter = Submitter::new(&context, pipeline.workloads(), DEFAULT_NAMESPACE, requester, &[]);
     let mut survey = Survey::new(&pipeline, &[]);
     for manifest in &manifests {

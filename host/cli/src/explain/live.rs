@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use stile_controller::ClusterContext;
+use stile_loader::Sources;
 use stile_manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
@@ -17,14 +18,14 @@ use crate::check::report::text::{BOLD, CYAN, FAINT, Page, YELLOW};
 use crate::check::verdict::{Finding, Verdict};
 use crate::check::{has_colour, print};
 use crate::replay::records::Record;
-use crate::scan::live::{Live, LiveArgs};
+use crate::scan::live::{Live, LiveSources};
 
-pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
+pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitCode> {
     let words = args.object.join("/");
     let Some((kind, name)) = words.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')) else {
         bail!("{words:?} is not KIND/NAME, such as pod/web; for a manifest, pass -f");
     };
-    let Live { api, context, pipeline, problems, .. } = LiveArgs::from(&args.sources).connect(now).await?;
+    let Live { api, context, pipeline, problems, .. } = LiveSources::from(sources).connect(now).await?;
     let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
     let named = context.named(kind, namespace, name).await.with_context(|| format!("cannot get {words}"))?;
     let (object, requester) = (named.object.root(), args.requester.requester());
@@ -49,7 +50,7 @@ pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
         reconstruct(&mut page, &context, &pipeline, &today.request, &requester).await?;
         waivers(&mut page, &today);
     }
-    for grant in grants::describe(&pipeline, &today, object, args.sources.keys.is_given()) {
+    for grant in grants::describe(&pipeline, &today, object, sources.keys.is_given()) {
         page.line("", BOLD, "Grant", &format!(": {grant}"));
     }
     let (style, outcome) = today.outcome();

@@ -17,7 +17,7 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 
 use crate::check::RequesterArgs;
-use crate::load::Sources;
+use crate::flags::SourceArgs;
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.help(
@@ -52,13 +52,14 @@ pub struct Args {
     requester: RequesterArgs,
 
     #[command(flatten)]
-    sources: Sources,
+    sources: SourceArgs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let paths = [&args.files, &args.records, &args.old, &args.sources.config, &args.sources.context];
+    let sources = args.sources.clone().options();
+    let paths = [&args.files, &args.records, &args.old, &sources.config, &sources.context];
     let from_stdin = paths.into_iter().flatten().filter(|path| *path == Path::new("-"));
     ensure!(from_stdin.count() <= 1, "standard input (-) can be read only once");
     let now = args.now.unwrap_or_else(Timestamp::now);
-    if args.object.is_empty() { walk::run(&args, now).await } else { live::run(&args, now).await }
+    if args.object.is_empty() { walk::run(&args, &sources, now).await } else { live::run(&args, &sources, now).await }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{Hook, Mode};
+use stile_loader::Sources;
 use stile_pipeline::{Effect, HOST_POLICY, MUTATION_RULE, Phase, Pipeline, Stage, Step};
 use stile_values::{Node, pointer};
 
@@ -16,20 +17,20 @@ use crate::check::print;
 use crate::check::report::text::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
 use crate::check::verdict::{Finding, Verdict};
 
-pub async fn run(args: &Args, now: Timestamp) -> Result<ExitCode> {
+pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitCode> {
     let namespace = args.namespace.as_deref().unwrap_or("default");
     let (Inputs { manifests, mut problems, notes }, old) = (Inputs::read(&args.files), Inputs::read(&args.old));
     anyhow::ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
-    let mut context = args.sources.read_context(namespace)?;
+    let mut context = sources.read_context(namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     context.decode_objects();
     let context = Arc::new(context);
-    let pipeline = args.sources.pipeline(Arc::clone(&context), now).await?;
+    let pipeline = sources.pipeline(Arc::clone(&context), now).await?;
     let requester = args.requester.requester();
     let submitter = Submitter::new(&context, pipeline.workloads(), namespace, requester, &old.manifests);
 
-    let (has_keys, mut is_denied) = (args.sources.keys.is_given(), false);
+    let (has_keys, mut is_denied) = (sources.keys.is_given(), false);
     for (place, manifest) in manifests.iter().enumerate() {
         let verdict = match submitter.request(manifest) {
             Ok(request) => Verdict::reach(&pipeline, manifest, request, Phase::Both).await,

@@ -1,6 +1,5 @@
 //! `stile inspect`: what a module says of itself.
 
-pub mod facts;
 pub mod render;
 
 use std::path::{Path, PathBuf};
@@ -8,12 +7,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result, ensure};
 use stile_api::{ModuleRef, Verify};
+use stile_loader::Loader;
+use stile_loader::facts::Facts;
 use stile_signature::Verifier;
 use stile_values::Image;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs};
-use facts::Facts;
+use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let loader = Loader::for_command(&args.registry)?;
+    let loader = Loader::for_command(&args.registry.options())?;
     let (facts, passes) = match ModuleRef::try_from(args.module).map_err(Error::msg)? {
         ModuleRef::Oci(image) => from_registry(&loader, &image, args.key.as_deref())
             .with_context(|| format!("cannot inspect oci://{image}"))?,

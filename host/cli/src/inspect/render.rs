@@ -1,8 +1,7 @@
 //! Facts as text and as Markdown.
 
+use stile_loader::facts::{Facts, Setting};
 use stile_object::text::printable;
-
-use super::facts::{Facts, Setting};
 
 fn joined(lines: &[String]) -> String {
     lines.iter().map(|line| printable(line.trim_end()) + "\n").collect()

@@ -11,17 +11,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use stile_loader::{Resources, load_all};
 use stile_pipeline::{ExemptionSet, GrantKeys};
 
-use self::compare::{Given, compare};
+use self::compare::Given;
 use self::report::{Format, Report};
 use crate::check::print;
-use crate::load::{self, Resources, Sources};
+use crate::flags::SourceArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sources: Sources,
+    sources: SourceArgs,
 
     /// The form of the report
     #[arg(short, long, value_enum, default_value = "text")]
@@ -38,6 +39,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let Args { sources, output, now, records } = args;
+    let sources = sources.options();
     let paths = records.iter().chain(&sources.config).chain(&sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
     let keys = sources.keys.read()?;
@@ -45,7 +47,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let exemption_set = ExemptionSet { keys: keys.unwrap_or_else(GrantKeys::unchecked), ..ExemptionSet::default() };
     let resources = Resources::read_or_default(&sources.config)?.checked(now.unwrap_or_else(Timestamp::now))?;
     let context = Arc::new(sources.read_context("default")?);
-    let mut pipeline = load::load_all(resources, context, exemption_set, &sources.registry).await?;
+    let mut pipeline = load_all(resources, context, exemption_set, &sources.registry).await?;
 
     if sources.config.is_empty() {
         print(stderr(), |_| "note: without -c, the records are judged by the default policies\n".into())?;

@@ -7,26 +7,18 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use stile_controller::{ClusterContext, StoredResources};
 use stile_kube::Api;
+use stile_loader::{KeyFile, Merged, RegistryOptions, Resources, Sources, load_all, load_each};
 use stile_object::stored::Stored;
 use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Pipeline};
-
-use crate::load::stored::Merged;
-use crate::load::{self, KeyArgs, RegistryArgs, Resources};
 
 /// For a report that rests on a grant whose signature was not checked.
 pub const UNVERIFIED: &str = "grants were not verified, and may be forged; to check their signatures, pass --grant-key";
 
-#[derive(clap::Args)]
-pub struct LiveArgs {
-    /// A file or folder of Stile resources: policies in place of the cluster's, and Exemptions beside its own
-    #[arg(short = 'c', long = "config", value_name = "PATH")]
-    config: Vec<PathBuf>,
-
-    #[command(flatten)]
-    keys: KeyArgs,
-
-    #[command(flatten)]
-    registry: RegistryArgs,
+pub struct LiveSources {
+    /// Files and folders of Stile resources: policies in place of the cluster's, and Exemptions beside its own.
+    pub config: Vec<PathBuf>,
+    pub keys: KeyFile,
+    pub registry: RegistryOptions,
 }
 
 pub struct Live {
@@ -40,17 +32,17 @@ pub struct Live {
     pub problems: Vec<String>,
 }
 
-impl From<&load::Sources> for LiveArgs {
-    fn from(sources: &load::Sources) -> Self {
+impl From<&Sources> for LiveSources {
+    fn from(sources: &Sources) -> Self {
         Self { config: sources.config.clone(), keys: sources.keys.clone(), registry: sources.registry.clone() }
     }
 }
 
-impl LiveArgs {
+impl LiveSources {
     /// The pipeline of `-c` alone, for objects that were saved from a cluster.
     pub async fn without_cluster(&self, context: Arc<FileContext>, now: Timestamp) -> Result<Pipeline> {
         let resources = Resources::read_or_default(&self.config)?.checked(now)?;
-        load::load_all(resources, context, self.exemption_set(now)?, &self.registry).await
+        load_all(resources, context, self.exemption_set(now)?, &self.registry).await
     }
 
     fn exemption_set(&self, now: Timestamp) -> Result<ExemptionSet> {
@@ -77,7 +69,7 @@ impl LiveArgs {
         };
         let mut merged = Merged::as_served(files, stored.clone(), is_preview, now)?;
         let resources = std::mem::take(&mut merged.resources);
-        let (pipeline, errors) = load::load_each(resources, context.clone(), exemption_set, &self.registry).await?;
+        let (pipeline, errors) = load_each(resources, context.clone(), exemption_set, &self.registry).await?;
         ensure!(!is_preview || errors.is_empty(), "{}", errors.join("\nerror: "));
         Ok(Live { api, context, pipeline, stored, problems: merged.refusals().chain(errors).collect() })
     }

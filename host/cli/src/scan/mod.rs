@@ -12,11 +12,12 @@ use stile_controller::{Scan, Scanned};
 use stile_manifest::Manifest;
 use stile_pipeline::Phase;
 
-use self::live::{Live, LiveArgs, UNVERIFIED};
+use self::live::{Live, UNVERIFIED};
 use self::progress::Progress;
 use crate::check::report::Report;
 use crate::check::verdict::Verdict;
 use crate::check::{ReportArgs, RequesterArgs};
+use crate::flags::LiveArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +36,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Result<ExitCode> {
-    let Live { context, pipeline, stored, problems, .. } = args.live.connect(args.report.now()).await?;
+    let Live { context, pipeline, stored, problems, .. } = args.live.options().connect(args.report.now()).await?;
     ensure!(!pipeline.policies().is_empty() || !problems.is_empty(), "the cluster has no policy; give some with -c");
     args.namespaces.sort();
     args.namespaces.dedup();

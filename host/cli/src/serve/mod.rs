@@ -1,6 +1,7 @@
 //! `stile serve`: the admission webhook.
 
 mod cluster;
+mod follow;
 mod records;
 mod signals;
 mod vet;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::OptionFuture;
+use stile_loader::Loader;
 use stile_pipeline::GrantKeys;
 use stile_sandbox::Usage;
 use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Records, Server, Traces};
@@ -22,7 +24,7 @@ use tokio::task::{block_in_place, spawn_blocking};
 use self::cluster::{ClusterArgs, InCluster};
 use self::records::RecordArgs;
 use self::signals::StopSignals;
-use crate::load::{Loader, Sources};
+use crate::flags::SourceArgs;
 use crate::logging::LogFormat;
 
 /// What queued decision records get after a second signal.
@@ -31,7 +33,7 @@ const HURRIED_FLUSH: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    sources: Sources,
+    sources: SourceArgs,
 
     /// Where to listen, such as 127.0.0.1:8443, or :8443 for every interface
     #[arg(long, value_name = "ADDR")]
@@ -69,13 +71,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    let sources = args.sources.options();
     let mut signals = StopSignals::install().context("cannot handle signals")?;
     let files = args.tls_cert.zip(args.tls_key).map(|(chain, key)| CertificateFiles { chain, key });
     let clients = args.client_ca.map(|file| ClientCheck::load(&file, args.client_name)).transpose()?;
     let traces = block_in_place(Traces::from_env)?;
     let records = args.records.start()?;
-    let loader = Arc::new(Loader::new(&args.sources.registry, Usage::Server)?);
-    let keys = args.sources.keys.follow()?;
+    let loader = Arc::new(Loader::new(&sources.registry, Usage::Server)?);
+    let keys = sources.keys.follow()?;
     let cluster = InCluster::join(args.cluster, files.clone(), keys.clone(), &loader).await?;
     let keys = cluster.as_ref().map(|cluster| cluster.replica.grant_keys.clone()).or(keys);
     let mut has_passing_key = keys.is_none();
@@ -110,7 +113,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Ok(())
     };
     let replica = cluster.as_ref().map(|cluster| &*cluster.replica);
-    let follow = args.sources.follow(loader, keys, replica, |pipeline| {
+    let follow = follow::follow(sources, loader, keys, replica, |pipeline| {
         if pipeline.exemption_set().issues_grants() && std::mem::take(&mut has_passing_key) {
             tracing::warn!("grants will not outlast this process, nor count with another; pass --grant-key");
         }

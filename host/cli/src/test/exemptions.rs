@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 use stile_api::{ConfigSpec, Invalid, Resource, Spec, read_typed};
+use stile_loader::Resources;
 use stile_pipeline::{Exemption, check_exemption};
 use stile_values::{Doc, Node};
-
-use crate::load::Resources;
 
 /// Each entry is an Exemption or the path of a file, which is then added to `used`.
 pub fn read(suite: Node<'_>, policy: &str, folder: &Path, used: &mut Vec<PathBuf>) -> Result<Vec<Exemption>, Invalid> {

@@ -15,10 +15,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 use std::{fs, io};
 
+use stile_loader::{Loader, Sources, Stamp};
 use stile_object::text::printable;
 
 use crate::check::print;
-use crate::load::{Loader, RegistryArgs, Sources, Stamp};
+use crate::flags::RegistryArgs;
 use report::Report;
 
 /// What gator and Kyverno's command line call their suites.
@@ -90,9 +91,9 @@ async fn run_all(args: &Args, used: &mut Vec<PathBuf>) -> Report {
 }
 
 async fn add_all(args: &Args, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
-    let sources = Sources { context: args.context.clone(), registry: args.registry.clone(), ..Sources::default() };
+    let sources = Sources { context: args.context.clone(), registry: args.registry.options(), ..Sources::default() };
     let context = sources.read_context("default")?;
-    let loader = Loader::for_command(&args.registry)?;
+    let loader = Loader::for_command(&args.registry.options())?;
     for path in &args.paths {
         let files = suites(path)?;
         if files.is_empty() {

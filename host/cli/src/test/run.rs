@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, PolicySpec};
+use stile_loader::{Loader, resolve_paths};
 use stile_manifest::Manifest;
-use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Phase, Pipeline};
+use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Phase, Pipeline, redact};
 use stile_values::Doc;
 use tokio::task::block_in_place;
 
 use super::report::Outcome;
 use super::{exemptions, judge, request, suite};
-use crate::load::{Loader, resolve_paths};
-use stile_pipeline::redact;
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(

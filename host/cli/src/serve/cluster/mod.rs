@@ -1,6 +1,7 @@
 //! `stile serve --cluster`: joining the webhook server to a replica's view of the cluster.
 
 mod args;
+mod checks;
 mod files;
 mod metrics;
 
@@ -11,16 +12,17 @@ use futures::future::BoxFuture;
 use stile_controller::{Issued, Options, Replica};
 use stile_kube::Api;
 use stile_kueue::Controller;
+use stile_loader::Loader;
 use stile_object::Request;
 use stile_pipeline::{Decision, GrantKeys};
 use stile_webhook::{Certificate, CertificateFiles, CurrentCertificate, Environment, Gauge, Vetting};
 use tokio::sync::oneshot;
 
-pub use self::args::ClusterArgs;
+use self::checks::InBackground;
 use self::files::IssuedFiles;
 use super::vet;
-use crate::load::Loader;
-use crate::load::checks::InBackground;
+
+pub use self::args::ClusterArgs;
 
 pub struct InCluster {
     pub replica: Arc<Replica>,

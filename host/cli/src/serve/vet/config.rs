@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Glob, Invalid};
+use stile_loader::lint::Warning;
 use stile_object::workload::Workloads;
 use stile_pipeline::{Exemption, Pipeline, check_exemption};
 use stile_values::Node;
-
-use crate::lint::Warning;
 
 const KUBE_SYSTEM: &str = "kube-system";
 /// Says that `kube-system` is left out of `bypassNamespaces` on purpose.

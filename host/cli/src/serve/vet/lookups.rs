@@ -2,8 +2,7 @@
 
 use stile_api::{Capabilities, Invalid};
 use stile_controller::Replica;
-
-use crate::lint::Warning;
+use stile_loader::lint::Warning;
 
 const PATH: &str = "/spec/capabilities/lookup";
 

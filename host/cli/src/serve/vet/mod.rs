@@ -8,17 +8,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
 use stile_controller::Replica;
+use stile_loader::lint::{self, Warning};
+use stile_loader::{
+    Loader, SCOPE_FIELDS, admit_policy, check_team_count, in_module, policy_name, refuse_file, verifier,
+};
 use stile_object::Request;
 use stile_object::stored::Stored;
 use stile_pipeline::{LoadedPolicy, UnloadedPolicy, check_exemption};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
-
-use crate::lint::{self, Warning};
-use crate::load::checks::in_module;
-use crate::load::stored::{admit_policy, check_team_count, refuse_file};
-use crate::load::{Loader, SCOPE_FIELDS, policy_name, verifier};
 
 /// Anyone who may write a WasmPolicy can ask for this work.
 static TURNS: Semaphore = Semaphore::const_new(2);

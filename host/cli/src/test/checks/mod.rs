@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::{CheckSpec, ConfigSpec, Invalid};
 use stile_gate::{Gate, Situation, State, Workload};
+use stile_loader::{Loader, Resources, Sources, resolve};
 use stile_manifest::Manifest;
 use stile_pipeline::{Context, FileContext, Pipeline};
 use stile_values::Doc;
@@ -18,9 +19,9 @@ use tokio::task::block_in_place;
 use super::report::Outcome;
 use super::suite::{object, outside_spec, use_module};
 use crate::check::reserved::{Reserved, is_workload};
-use crate::load::{Loader, Resources, Sources, resolve};
-pub use suite::is_for_checks;
 use suite::{Case, Ending, SoFar};
+
+pub use suite::is_for_checks;
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(

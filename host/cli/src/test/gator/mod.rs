@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, read_typed};
+use stile_loader::Loader;
 use stile_manifest::Manifest;
 use stile_object::text::printable;
 use stile_pipeline::{FileContext, Phase, Pipeline};
@@ -15,10 +16,10 @@ use tokio::task::block_in_place;
 
 use super::report::Outcome;
 use super::suite::read_one;
-use crate::load::Loader;
 use policies::Policies;
-pub use suite::is_gators;
 use suite::{Case, Suite, Test};
+
+pub use suite::is_gators;
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use stile_api::{Invalid, Operation, Resource, Spec};
+use stile_loader::Loader;
 use stile_manifest::Manifest;
 use stile_object::{Request, kinds};
 use stile_pipeline::LoadedPolicy;
 use stile_values::{Doc, Edit, Node, apply};
-
-use crate::load::Loader;
 
 pub struct Refusal {
     pub message: String,

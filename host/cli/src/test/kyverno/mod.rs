@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid};
+use stile_loader::Loader;
 use stile_manifest::Manifest;
 use stile_pipeline::{Decision, Effect, ExemptionSet, FileContext, GrantKeys, Phase, Pipeline};
 use stile_values::Node;
@@ -16,7 +17,6 @@ use self::policies::Policies;
 use self::scene::Scene;
 use self::suite::{Expected, Files, Suite, Verdict};
 use super::report::Outcome;
-use crate::load::Loader;
 
 /// Where Kyverno's own library keeps its suites.
 pub const HIDDEN_FOLDER: &str = ".kyverno-test";

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use stile_loader::{Loader, Resources, foreign};
 use stile_manifest::Manifest;
 use stile_pipeline::{Exemption, LoadedPolicy};
 use tokio::task::block_in_place;
 
 use super::suite::Expected;
-use crate::load::{Loader, Resources, foreign};
 
 pub struct Policies {
     resources: Resources,

@@ -10,28 +10,24 @@ use stile_pipeline::GrantKeys;
 const MAX_FILE_BYTES: u64 = 64 << 10;
 const READ_EVERY: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct KeyArgs {
-    /// The keys that sign and verify grants, one on each line; the first signs
-    #[arg(long, value_name = "FILE")]
-    grant_key: Option<PathBuf>,
-}
+#[derive(Clone, Debug, Default)]
+pub struct KeyFile(pub Option<PathBuf>);
 
-impl KeyArgs {
+impl KeyFile {
     pub fn is_given(&self) -> bool {
-        self.grant_key.is_some()
+        self.0.is_some()
     }
 
-    /// None without the flag.
+    /// None if there is no file.
     pub fn read(&self) -> Result<Option<GrantKeys>> {
         let keys = GrantKeys::default();
-        self.grant_key.as_deref().map(|path| load(path, &keys).map(|()| keys)).transpose()
+        self.0.as_deref().map(|path| load(path, &keys).map(|()| keys)).transpose()
     }
 
     /// As [`Self::read`], and the keys follow the file from then on.
     pub fn follow(&self) -> Result<Option<GrantKeys>> {
         let keys = self.read()?;
-        if let Some((path, keys)) = self.grant_key.clone().filter(|path| path.is_file()).zip(keys.clone()) {
+        if let Some((path, keys)) = self.0.clone().filter(|path| path.is_file()).zip(keys.clone()) {
             std::thread::spawn(move || {
                 let mut last_problem = None;
                 loop {

@@ -7,7 +7,7 @@ use stile_api::{Description, PolicySpec};
 use stile_pipeline::Policy;
 use stile_sandbox::{Module, Origin, Sandbox, WapcModule, WapcPolicy, WasmPolicy};
 
-use super::modules::Fault;
+use super::fault::Fault;
 
 #[derive(Clone)]
 pub enum Compiled {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use stile_api::Hook;
 use stile_gate::GROUP;
 
-use crate::load::Compiled;
+use super::compiled::Compiled;
 
 /// A schema may refer to itself, so the walk is bounded.
 const MAX_DEPTH: usize = 4;

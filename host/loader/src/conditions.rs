@@ -8,7 +8,7 @@ use stile_pipeline::{Conditional, Policy};
 use stile_sandbox::{LoadError, WasmPolicy};
 
 use super::builtins::Builtins;
-use super::modules::Fault;
+use super::fault::Fault;
 
 pub fn around(
     policy: Arc<dyn Policy>,

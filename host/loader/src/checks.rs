@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use stile_api::{CheckSpec, Hook, Invalid, WorkloadCheckSpec};
 use stile_gate::Gate;
-use stile_kueue::CheckLoader;
 use stile_pipeline::LoadedPolicy;
 
-use super::Loader;
+use super::fault::in_module;
+use super::modules::Loader;
 
 impl Loader {
     /// This blocks.
@@ -32,25 +31,5 @@ impl Loader {
             return Err(Invalid::new("/spec/capabilities", format!("the module needs `{}`", missing.as_allowed())));
         }
         fetched.bind(name.into(), None, Arc::new(policy)).map_err(|fault| fault.invalid)
-    }
-}
-
-/// An error about a policy's spec, as one about the module at `place` of a WorkloadCheck.
-pub fn in_module(place: usize, invalid: Invalid) -> Invalid {
-    Invalid::new(invalid.path.replacen("/spec", &format!("/spec/checks/{place}"), 1), invalid.problem)
-}
-
-pub struct InBackground(pub Arc<Loader>);
-
-impl CheckLoader for InBackground {
-    fn load(&self, name: String, spec: WorkloadCheckSpec) -> BoxFuture<'static, Result<Gate, Invalid>> {
-        let loader = Arc::clone(&self.0);
-        Box::pin(async move {
-            for (place, module) in spec.checks.iter().enumerate() {
-                super::stored::refuse_file(&module.module).map_err(|invalid| in_module(place, invalid))?;
-            }
-            let loaded = tokio::task::spawn_blocking(move || loader.gate(&name, &spec)).await;
-            loaded.unwrap_or_else(|error| Err(Invalid::new("", error.to_string())))
-        })
     }
 }

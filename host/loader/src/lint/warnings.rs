@@ -1,25 +1,13 @@
 //! What is allowed, and is unlikely to do what its author meant.
 
 use jiff::Timestamp;
-use stile_api::{ConfigSpec, ExemptionSpec, Hook, Invalid, KindPattern, Mode, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, ExemptionSpec, Hook, KindPattern, Mode, ModuleRef, PolicySpec};
 use stile_object::catalog::Catalog;
 use stile_object::workload::Workloads;
 use stile_pipeline::{Cause, LoadedPolicy, MUTATION_RULE, Mismatch, Mismatches};
 
 use super::guards::Labels;
-use super::{pod_security, scale};
-
-pub struct Warning {
-    /// Its id in the JSON report.
-    pub check: &'static str,
-    pub invalid: Invalid,
-}
-
-impl Warning {
-    pub fn new(check: &'static str, path: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { check, invalid: Invalid::new(path, problem) }
-    }
-}
+use super::{Warning, pod_security, scale};
 
 /// `policies` are all that are in force.
 pub fn of_policy(

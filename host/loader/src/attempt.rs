@@ -6,7 +6,8 @@ use stile_api::{Description, Invalid, ModuleRef, PolicySpec};
 use stile_pipeline::{Context, UnloadedPolicy};
 use tokio::sync::Semaphore;
 
-use super::modules::{Fault, Fetched, Loader};
+use super::fault::Fault;
+use super::modules::{Fetched, Loader};
 use super::resources::{Declared, Origin};
 use super::stand_in::StandIn;
 use super::version::Version;
@@ -35,7 +36,7 @@ pub struct Failure {
 pub type Attempt = (Job, Result<Version, Failure>);
 
 #[derive(Clone)]
-pub struct Workshop {
+pub struct BatchLoader {
     pub loader: Arc<Loader>,
     pub context: Arc<dyn Context>,
     /// Stile's own ClusterRole.
@@ -54,7 +55,7 @@ impl Job {
     }
 }
 
-impl Workshop {
+impl BatchLoader {
     /// The jobs share a module, a pin, and a team. They wait for a turn of each of `queues`.
     pub async fn load(self, mut jobs: Vec<Job>, queues: Vec<Arc<Semaphore>>) -> Vec<Attempt> {
         let mut turn = Vec::new();
@@ -62,7 +63,7 @@ impl Workshop {
             turn.push(queue.acquire().await);
         }
         jobs.retain(Job::is_current);
-        let mut attempts = self.in_background(move |workshop| workshop.load_together(jobs)).await;
+        let mut attempts = self.in_background(move |batch_loader| batch_loader.load_together(jobs)).await;
         drop(turn);
         for (job, result) in &mut attempts {
             match result {
@@ -72,7 +73,8 @@ impl Workshop {
                         let (declared, description) =
                             (Arc::clone(&job.declared), version.loaded.policy.description().clone());
                         let unloaded = UnloadedPolicy::failed(Some(description), fault.invalid.to_string());
-                        let stand_in = self.in_background(move |workshop| workshop.stand_in(unloaded, &declared)).await;
+                        let stand_in =
+                            self.in_background(move |batch_loader| batch_loader.stand_in(unloaded, &declared)).await;
                         *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
                     }
                 }
@@ -90,7 +92,8 @@ impl Workshop {
     pub async fn reconfigure(self, job: &Job, version: Version) -> Option<Version> {
         let _turn = if job.declared.team.is_some() { TEAM_RECONFIGURATIONS.acquire().await.ok() } else { None };
         let declared = job.is_current().then(|| Arc::clone(&job.declared))?;
-        let version = self.in_background(move |workshop| version.reconfigured(&declared, &workshop.loader)).await?;
+        let version =
+            self.in_background(move |batch_loader| version.reconfigured(&declared, &batch_loader.loader)).await?;
         if version.is_good() {
             _ = self.context.prepare(&version.loaded).await;
         }
@@ -98,8 +101,8 @@ impl Workshop {
     }
 
     async fn in_background<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
-        let workshop = self.clone();
-        let done = tokio::task::spawn_blocking(move || work(&workshop)).await;
+        let batch_loader = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&batch_loader)).await;
         done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use stile_manifest::Manifest;
 use stile_pipeline::Context;
 
-use super::Sources;
 use super::resources::Resources;
+use super::sources::Sources;
 
 pub struct Files {
     pub resources: Resources,

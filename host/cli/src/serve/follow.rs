@@ -7,17 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_controller::{Replica, Serving};
+use stile_loader::{Declared, Failed, FileWatch, Files, Loader, Merged, PolicySet, Resources, Sources};
 use stile_object::text::printable;
 use stile_pipeline::{Context, ExemptionSet, GrantKeys, Pipeline};
 use tokio::task::spawn_blocking;
-
-use super::entry::Failed;
-use super::file_watch::FileWatch;
-use super::files::Files;
-use super::policy_set::PolicySet;
-use super::resources::{Declared, Resources};
-use super::stored::Merged;
-use super::{Loader, Sources};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long the rest of an edit waits for its new rules, so that the old ones are not enforced in their new scope.
@@ -34,85 +27,80 @@ struct Inputs<'a> {
     merged: Merged,
 }
 
-impl Sources {
-    /// Hands `publish` each new pipeline, for ever. That is whenever more policies have loaded, so that a slow
-    /// module holds up no other; but those of one edit to the files serve together.
-    ///
-    /// A policy that does not load keeps its last good version, or follows its mode and `onError`.
-    /// The only errors are at start: files that cannot be read, or a mistake in a file's
-    /// policy that would then refuse requests.
-    pub async fn follow(
-        self,
-        loader: Arc<Loader>,
-        keys: GrantKeys,
-        replica: Option<&Replica>,
-        mut publish: impl FnMut(Arc<Pipeline>),
-    ) -> Result<()> {
-        let started = Instant::now();
-        let mut inputs = Inputs::start(Arc::new(self), replica).await?;
-        let mut stored_changes = replica.map(|replica| replica.resources.changes());
-        let exemption_set = ExemptionSet { keys, ..ExemptionSet::default() };
-        let mut set =
-            PolicySet::start(loader, inputs.merge(), inputs.context(), exemption_set, replica.and_then(Replica::owner));
-        inputs.watch.set_modules(set.module_stamps());
+/// Hands `publish` each new pipeline, for ever. That is whenever more policies have loaded, so that a slow
+/// module holds up no other; but those of one edit to the files serve together.
+///
+/// A policy that does not load keeps its last good version, or follows its mode and `onError`.
+/// The only errors are at start: files that cannot be read, or a mistake in a file's
+/// policy that would then refuse requests.
+pub async fn follow(
+    sources: Sources,
+    loader: Arc<Loader>,
+    keys: GrantKeys,
+    replica: Option<&Replica>,
+    mut publish: impl FnMut(Arc<Pipeline>),
+) -> Result<()> {
+    let started = Instant::now();
+    let mut inputs = Inputs::start(Arc::new(sources), replica).await?;
+    let mut stored_changes = replica.map(|replica| replica.resources.changes());
+    let exemption_set = ExemptionSet { keys, ..ExemptionSet::default() };
+    let mut set =
+        PolicySet::start(loader, inputs.merge(), inputs.context(), exemption_set, replica.and_then(Replica::owner));
+    inputs.watch.set_modules(set.module_stamps());
 
-        let mut ticks = tokio::time::interval(LOOK_EVERY);
-        let (mut is_starting, mut has_first_files) = (true, true);
-        let (mut published, mut unpublished_since) = (BTreeSet::new(), Some(Instant::now()));
-        loop {
-            let may_wait = |since: &Instant| !is_starting && since.elapsed() < WAIT_FOR_RULES;
-            if unpublished_since
-                .take_if(|since| !(may_wait(since) && set.awaits_rules_of_last(WAIT_FOR_RULES)))
-                .is_some()
-            {
-                let pipeline = Arc::new(set.pipeline());
-                let names: BTreeSet<_> = pipeline.policies().iter().map(|loaded| Arc::clone(&loaded.name)).collect();
-                publish(Arc::clone(&pipeline));
-                inputs.report(pipeline, &set);
-                published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));
-                published = names;
-                let policies = published.len();
-                if is_starting && set.untried().all(|declared| declared.team.is_some() && !declared.is_from_file()) {
-                    tracing::info!(policies, "ready after {:.0?}", started.elapsed());
-                    is_starting = false;
-                } else if !is_starting && !set.untried().any(Declared::is_from_file) {
-                    tracing::info!(policies, "updated the policies");
-                }
+    let mut ticks = tokio::time::interval(LOOK_EVERY);
+    let (mut is_starting, mut has_first_files) = (true, true);
+    let (mut published, mut unpublished_since) = (BTreeSet::new(), Some(Instant::now()));
+    loop {
+        let may_wait = |since: &Instant| !is_starting && since.elapsed() < WAIT_FOR_RULES;
+        if unpublished_since.take_if(|since| !(may_wait(since) && set.awaits_rules_of_last(WAIT_FOR_RULES))).is_some() {
+            let pipeline = Arc::new(set.pipeline());
+            let names: BTreeSet<_> = pipeline.policies().iter().map(|loaded| Arc::clone(&loaded.name)).collect();
+            publish(Arc::clone(&pipeline));
+            inputs.report(pipeline, &set);
+            published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));
+            published = names;
+            let policies = published.len();
+            if is_starting && set.untried().all(|declared| declared.team.is_some() && !declared.is_from_file()) {
+                tracing::info!(policies, "ready after {:.0?}", started.elapsed());
+                is_starting = false;
+            } else if !is_starting && !set.untried().any(Declared::is_from_file) {
+                tracing::info!(policies, "updated the policies");
             }
-            let has_changed = tokio::select! {
-                Some(failures) = set.advance() => {
-                    if let Some(failed) = failures.iter().find(|failed| is_starting && has_first_files && is_fatal(failed)) {
-                        bail!("{}", failed.message());
-                    }
-                    failures.iter().for_each(|failed| log_failure(failed, &set));
-                    true
+        }
+        let has_changed = tokio::select! {
+            Some(failures) = set.advance() => {
+                if let Some(failed) = failures.iter().find(|failed| is_starting && has_first_files && is_fatal(failed)) {
+                    bail!("{}", failed.message());
                 }
-                Some(()) = async { stored_changes.as_mut()?.changed().await.ok() } => {
-                    let has_changed = replica.is_some_and(|replica| !inputs.merged.is_of(&replica.resources.all()));
-                    if has_changed {
-                        set.replace(inputs.merge(), inputs.context());
-                    }
-                    has_changed
-                }
-                _ = ticks.tick() => {
-                    set.retry();
-                    let is_reread = inputs.reread().await?;
-                    if is_reread {
-                        set.replace(inputs.merge(), inputs.context());
-                        inputs.watch.set_modules(set.module_stamps());
-                        has_first_files = false;
-                        if is_starting {
-                            set.stand_in_for_untried();
-                        }
-                    }
-                    // Files count as still only if a whole period lies between two looks.
-                    ticks.reset();
-                    set.settle() || is_reread
-                }
-            };
-            if has_changed {
-                unpublished_since.get_or_insert_with(Instant::now);
+                failures.iter().for_each(|failed| log_failure(failed, &set));
+                true
             }
+            Some(()) = async { stored_changes.as_mut()?.changed().await.ok() } => {
+                let has_changed = replica.is_some_and(|replica| !inputs.merged.is_of(&replica.resources.all()));
+                if has_changed {
+                    set.replace(inputs.merge(), inputs.context());
+                }
+                has_changed
+            }
+            _ = ticks.tick() => {
+                set.retry();
+                let is_reread = inputs.reread().await?;
+                if is_reread {
+                    set.replace(inputs.merge(), inputs.context());
+                    inputs.watch.set_modules(set.module_stamps());
+                    has_first_files = false;
+                    if is_starting {
+                        set.stand_in_for_untried();
+                    }
+                }
+                // Files count as still only if a whole period lies between two looks.
+                ticks.reset();
+                set.settle() || is_reread
+            }
+        };
+        if has_changed {
+            unpublished_since.get_or_insert_with(Instant::now);
         }
     }
 }

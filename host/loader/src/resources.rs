@@ -12,7 +12,7 @@ use stile_object::text::printable;
 use stile_pipeline::{Exemption, LoadedPolicy, Policy, check_exemption};
 use stile_values::Node;
 
-use super::checks::in_module;
+use super::fault::{explain, in_module};
 use super::foreign::{self, Written};
 use super::modules::verifier;
 
@@ -99,12 +99,6 @@ impl Declared {
 
 pub fn policy_name(name: &str, team: Option<&str>) -> String {
     team.map_or_else(|| name.to_owned(), |team| format!("{team}/{name}"))
-}
-
-pub fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
-    let text = |path: &str| manifest.doc.root().str_at(path);
-    let subject = text("/kind").zip(text("/metadata/name")).map(|(kind, name)| format!("{kind} {name}: "));
-    format!("{}:{}: {}{invalid}", manifest.source, manifest.line_of(&invalid.path), subject.unwrap_or_default())
 }
 
 impl Resources {

@@ -1,28 +1,5 @@
 //! From `-c`, `--context` and a cluster's resources to a pipeline.
 
-mod attempt;
-mod builtin_checks;
-mod builtins;
-pub mod checks;
-mod compiled;
-mod conditions;
-mod entry;
-mod file_watch;
-mod files;
-mod follow;
-pub mod foreign;
-mod keys;
-mod modules;
-mod policy_set;
-mod resources;
-mod retiring;
-mod stamps;
-mod stand_in;
-pub mod stored;
-mod version;
-mod writers;
-
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -30,48 +7,22 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_pipeline::{Context, ExemptionSet, FileContext, GrantKeys, Pipeline};
 
-use self::entry::Failed;
-pub use self::keys::KeyArgs;
-pub use self::modules::{Loader, read_module, verifier};
-use self::policy_set::PolicySet;
-pub use self::resources::{Declared, Origin, Resources, policy_name, resolve, resolve_paths};
-pub use self::stamps::Stamp;
-pub use self::version::SCOPE_FIELDS;
-pub use compiled::Compiled;
+use super::entry::Failed;
+use super::keys::KeyFile;
+use super::modules::Loader;
+use super::policy_set::PolicySet;
+use super::registries::RegistryOptions;
+use super::resources::Resources;
 
-#[derive(Clone, Debug, Default, clap::Args)]
+/// Where a command's policies and objects come from.
+#[derive(Clone, Debug, Default)]
 pub struct Sources {
-    /// A file or folder of Stile resources [default: pod-security, `baseline` enforced and `restricted` as warnings]
-    #[arg(short = 'c', long = "config", value_name = "PATH")]
+    /// Files and folders of Stile resources.
     pub config: Vec<PathBuf>,
-    /// A file or folder of cluster objects: Namespaces for their labels, CRDs for their schemas, and any for lookups
-    #[arg(long, value_name = "PATH")]
+    /// Files and folders of cluster objects.
     pub context: Vec<PathBuf>,
-    #[command(flatten)]
-    pub keys: KeyArgs,
-    #[command(flatten)]
-    pub registry: RegistryArgs,
-}
-
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct RegistryArgs {
-    /// A PEM file of certificates to trust for registries, besides the system's; may be repeated
-    #[arg(long, value_name = "FILE", env = "STILE_REGISTRY_CA")]
-    registry_ca: Vec<PathBuf>,
-    /// A registry, with its port, to reach without TLS; may be repeated. Loopback needs none
-    #[arg(long, value_name = "HOST", env = "STILE_PLAIN_HTTP", value_delimiter = ',')]
-    plain_http: Vec<String>,
-}
-
-impl RegistryArgs {
-    fn options(&self) -> stile_registry::Options {
-        stile_registry::Options {
-            ca_files: self.registry_ca.clone(),
-            plain_http: self.plain_http.clone(),
-            cache_dir: stile_toolchain::cache_dir().map(|dir| dir.join("oci")),
-            progress: std::io::stderr().is_terminal(),
-        }
-    }
+    pub keys: KeyFile,
+    pub registry: RegistryOptions,
 }
 
 impl Sources {
@@ -105,7 +56,7 @@ pub async fn load_all(
     resources: Resources,
     context: Arc<dyn Context>,
     exemption_set: ExemptionSet,
-    registry: &RegistryArgs,
+    registry: &RegistryOptions,
 ) -> Result<Pipeline> {
     let (pipeline, errors) = load_each(resources, context, exemption_set, registry).await?;
     if errors.is_empty() { Ok(pipeline) } else { bail!("{}", errors.join("\nerror: ")) }
@@ -116,7 +67,7 @@ pub async fn load_each(
     resources: Resources,
     context: Arc<dyn Context>,
     exemption_set: ExemptionSet,
-    registry: &RegistryArgs,
+    registry: &RegistryOptions,
 ) -> Result<(Pipeline, Vec<String>)> {
     let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exemption_set, None);
     let mut errors = Vec::new();

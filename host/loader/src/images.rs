@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use stile_api::Verify;
 use stile_pipeline::{ImageVerdict, ImageVerifier};
+use stile_registry::{Client, Error, Options};
 use stile_signature::Verifier;
 use stile_values::Image;
-
-use crate::{Client, Error, Options};
 
 const MAX_CACHED: usize = 4096;
 const MAX_IN_FLIGHT: usize = 32;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_api::{ConfigSpec, Expiry, Glob, Invalid, ModuleRef, PolicySpec, Resource, ResourceKind, Spec, team};
+use stile_api::{ConfigSpec, Expiry, Glob, Invalid, PolicySpec, Resource, ResourceKind, Spec, team};
 use stile_object::stored::{Condition, Outcome, Stored};
 use stile_object::text::printable;
 use stile_pipeline::{Exemption, check_exemption};
 
+use super::fault::refuse_file;
 use super::policy_set::PolicySet;
 use super::resources::{Declared, DeclaredExemption, LastGood, Origin, Resources, policy_name};
 use super::version::{MODE_FIELDS, SCOPE_FIELDS};
@@ -35,7 +36,7 @@ const NOT_APPLIED: &str = "it is not applied";
 const KEEPS_LAST_GOOD: &str = "it keeps its last good version";
 
 impl Merged {
-    /// `stored` is in the order of [`stile_controller::StoredResources::all`]. `vital` namespaces are always bypassed.
+    /// `stored` is in the order of `StoredResources::all`. `vital` namespaces are always bypassed.
     pub fn new(files: Resources, stored: Vec<Stored>, vital: &[&str], now: Timestamp) -> Self {
         let mut merged = Self { resources: files, fates: Vec::new(), refused_in_files: Vec::new() };
         let in_files: HashSet<Arc<str>> = merged.resources.policies.iter().map(|policy| policy.name.clone()).collect();
@@ -149,7 +150,7 @@ impl Merged {
     }
 
     /// Whether it was made from these very versions.
-    pub(super) fn is_of(&self, stored: &[Stored]) -> bool {
+    pub fn is_of(&self, stored: &[Stored]) -> bool {
         self.fates.len() == stored.len()
             && self.fates.iter().zip(stored).all(|((known, _), stored)| known.is_same_version(stored))
     }
@@ -166,7 +167,7 @@ impl Merged {
             .chain(self.refused_in_files.iter().cloned())
     }
 
-    pub(super) fn outcomes(&self, set: &PolicySet) -> Vec<Outcome> {
+    pub fn outcomes(&self, set: &PolicySet) -> Vec<Outcome> {
         let outcome = |(stored, fate): &(Stored, Fate)| {
             let condition = match fate {
                 Fate::Kueue => return None,
@@ -195,13 +196,4 @@ pub fn admit_policy(resource: Resource, config: &ConfigSpec) -> Result<Arc<Polic
 pub fn check_team_count(older: usize) -> Result<(), Invalid> {
     const LIMIT: usize = team::MAX_POLICIES_PER_NAMESPACE;
     if older < LIMIT { Ok(()) } else { Err(Invalid::new("", format!("a namespace may have {LIMIT} WasmPolicies"))) }
-}
-
-pub fn refuse_file(module: &ModuleRef) -> Result<(), Invalid> {
-    match module {
-        ModuleRef::File(_) => {
-            Err(Invalid::new("/spec/module", "in a cluster a module is builtin:NAME or oci://REF, never a file"))
-        }
-        _ => Ok(()),
-    }
 }

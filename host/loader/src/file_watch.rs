@@ -8,8 +8,9 @@ use anyhow::Result;
 use stile_object::text::printable;
 use tokio::task::spawn_blocking;
 
+use super::sources::Sources;
+use super::stamps::Stamp;
 use super::writers::Writers;
-use super::{Sources, Stamp};
 
 /// Some file systems report writes and never a close, and some programs keep a file open for good.
 const LONGEST_PAUSE_IN_A_WRITE: Duration = Duration::from_secs(30);

@@ -1,4 +1,4 @@
-//! `stile lint`: what `kubectl apply` would refuse of Stile's resources, or warn of.
+//! What `kubectl apply` would refuse of Stile's resources, or warn of.
 
 mod guards;
 mod pod_security;
@@ -6,9 +6,6 @@ mod report;
 mod scale;
 mod warnings;
 
-use std::io;
-use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,54 +15,25 @@ use stile_manifest::Manifest;
 use stile_object::catalog::Catalog;
 use stile_pipeline::{LoadedPolicy, check_exemption};
 
-use crate::check::{FailOn, print};
-use crate::load::{Declared, Loader, Origin, RegistryArgs, Resources, policy_name};
-use report::Report;
-pub use warnings::{Warning, of_exemption, of_policy};
+use crate::modules::Loader;
+use crate::resources::{Declared, Origin, Resources, policy_name};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The same as a bare PATH
-    #[arg(short = 'c', long = "config", value_name = "PATH")]
-    config: Vec<PathBuf>,
+pub use report::Report;
+pub use warnings::{of_exemption, of_policy};
 
-    /// The form of the report
-    #[arg(short, long, value_enum, default_value = "text")]
-    output: Format,
-
-    /// What makes the exit code 1
-    #[arg(long, value_enum, default_value = "deny")]
-    fail_on: FailOn,
-
-    /// The time at which Exemptions are judged, such as 2030-01-31T12:00:00Z [default: the present]
-    #[arg(long, value_name = "TIME")]
-    now: Option<Timestamp>,
-
-    #[command(flatten)]
-    registry: RegistryArgs,
-
-    /// A file or folder of Stile resources; - is standard input
-    #[arg(value_name = "PATH", required_unless_present = "config")]
-    paths: Vec<PathBuf>,
+pub struct Warning {
+    /// Its id in the JSON report.
+    pub check: &'static str,
+    pub invalid: Invalid,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+impl Warning {
+    pub fn new(check: &'static str, path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { check, invalid: Invalid::new(path, problem) }
+    }
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
-    let manifests = Resources::manifests_in(&[&args.config[..], &args.paths].concat())?;
-    let report = lint(manifests, &Loader::for_command(&args.registry)?, args.now.unwrap_or_else(Timestamp::now))?;
-    print(io::stdout(), |_| match args.output {
-        Format::Text => report.text(),
-        Format::Json => report.json(),
-    })?;
-    Ok(u8::from(report.refusals() > 0 || (args.fail_on == FailOn::Warn && report.warnings() > 0)).into())
-}
-
-fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Report> {
+pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Report> {
     let mut report = Report::new(manifests.len());
     let declared: Vec<String> = manifests.iter().filter_map(name_as_policy).collect();
     let (resources, malformed) = Resources::sift(manifests);

@@ -10,7 +10,7 @@ use stile_pipeline::{Context, ExemptionSet, LoadedPolicy, Pipeline, Policy, Unlo
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::attempt::{Attempt, Job, Workshop};
+use super::attempt::{Attempt, BatchLoader, Job};
 use super::entry::{Entry, Failed, State};
 use super::modules::Loader;
 use super::resources::{Declared, Resources};
@@ -25,7 +25,7 @@ const MODULES_AT_ONCE: usize = 12;
 const TEAM_MODULES_AT_ONCE: usize = 32;
 
 pub struct PolicySet {
-    workshop: Workshop,
+    batch_loader: BatchLoader,
     turns: Arc<Semaphore>,
     team_turns: Arc<Semaphore>,
     turn_of_team: HashMap<Arc<str>, Arc<Semaphore>>,
@@ -57,9 +57,10 @@ impl PolicySet {
         owner: Option<&str>,
     ) -> Self {
         let [turns, team_turns] = [MODULES_AT_ONCE, TEAM_MODULES_AT_ONCE].map(|count| Arc::new(Semaphore::new(count)));
-        let workshop = Workshop { loader, context: Arc::clone(&context), owner: owner.unwrap_or(DEFAULT_OWNER).into() };
+        let batch_loader =
+            BatchLoader { loader, context: Arc::clone(&context), owner: owner.unwrap_or(DEFAULT_OWNER).into() };
         let mut set = Self {
-            workshop,
+            batch_loader,
             turns,
             team_turns,
             turn_of_team: HashMap::new(),
@@ -76,7 +77,7 @@ impl PolicySet {
 
     /// Until each new policy has been tried, a stand-in holds back the requests that it may concern.
     pub fn stand_in_for_untried(&mut self) {
-        let stand_in = StandIn::new(UnloadedPolicy::still_loading(), &self.workshop.owner);
+        let stand_in = StandIn::new(UnloadedPolicy::still_loading(), &self.batch_loader.owner);
         for entry in self.entries.values_mut().filter(|entry| entry.is_untried() && entry.serving.is_none()) {
             entry.serving = Some(Version::of_stand_in(stand_in.clone(), &entry.declared, None));
         }
@@ -84,7 +85,7 @@ impl PolicySet {
 
     /// Starts loading the policies that have changed. Until then each keeps its last good version, in its new scope.
     pub fn replace(&mut self, resources: Resources, context: Arc<dyn Context>) {
-        (self.config, self.workshop.context) = (resources.config.unwrap_or_default(), context);
+        (self.config, self.batch_loader.context) = (resources.config.unwrap_or_default(), context);
         self.exemption_set.exemptions =
             resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect();
         let (mut previous, mut jobs, now) = (std::mem::take(&mut self.entries), Vec::new(), Instant::now());
@@ -124,9 +125,9 @@ impl PolicySet {
     fn reconfigure(&mut self, entry: &Entry) {
         let is_behind = |version: &Version| !version.is_configured_for(&entry.declared.spec.matching);
         let Some(version) = entry.serving.clone().filter(is_behind) else { return };
-        let (workshop, job, from) = (self.workshop.clone(), entry.job(), Arc::clone(&version.loaded.policy));
+        let (batch_loader, job, from) = (self.batch_loader.clone(), entry.job(), Arc::clone(&version.loaded.policy));
         self.loading.spawn(async move {
-            let version = workshop.reconfigure(&job, version).await.map(Box::new);
+            let version = batch_loader.reconfigure(&job, version).await.map(Box::new);
             Done::Reconfigured { job, from, version }
         });
     }
@@ -165,8 +166,8 @@ impl PolicySet {
                     if is_pulled { vec![own, Arc::clone(&self.team_turns)] } else { vec![own] }
                 }
             };
-            let workshop = self.workshop.clone();
-            self.loading.spawn(async move { Done::Tried(workshop.load(jobs, queues).await) });
+            let batch_loader = self.batch_loader.clone();
+            self.loading.spawn(async move { Done::Tried(batch_loader.load(jobs, queues).await) });
         }
     }
 
@@ -256,7 +257,7 @@ impl PolicySet {
         let policies = self.entries.values().filter_map(|entry| Some(entry.serving.as_ref()?.loaded.clone()));
         let policies = policies.chain(self.retiring.iter().map(|old| old.serving(&self.entries)));
         let policies = policies.filter(|loaded| self.may_go_on(loaded)).collect();
-        Pipeline::new(policies, self.config.clone(), Arc::clone(&self.workshop.context))
+        Pipeline::new(policies, self.config.clone(), Arc::clone(&self.batch_loader.context))
             .with_exemptions(self.exemption_set.clone())
     }
 }

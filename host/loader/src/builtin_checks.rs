@@ -20,7 +20,7 @@ fn check_signers(settings: &Map<String, Value>) -> Result<(), Invalid> {
     let signers = Value::Object(signers.map(|(key, value)| (key.clone(), value.clone())).collect());
     let verify: Verify =
         serde_json::from_value(signers).map_err(|error| Invalid::new("/spec/settings", error.to_string()))?;
-    Verifier::new(&verify).map(drop).map_err(|error| super::modules::invalid_signer("/spec/settings", error))
+    Verifier::new(&verify).map(drop).map_err(|error| super::fault::invalid_signer("/spec/settings", error))
 }
 
 fn check_quota(loaded: &LoadedPolicy) -> Result<(), Invalid> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use stile_builtins::COMPONENTS;
 use stile_sandbox::{Module, Origin, Sandbox};
 
-use super::modules::Fault;
+use super::fault::Fault;
 
 /// Policies that come one at a time share the code, and the memory slots, of their built-in.
 pub struct Builtins {

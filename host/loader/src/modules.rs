@@ -1,54 +1,27 @@
 //! Fetching, verifying, compiling and configuring a module. All of it blocks.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use stile_api::{Hook, Invalid, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
+use stile_api::{Hook, MAX_MODULE_BYTES, ModuleRef, PolicySpec, Verify, team};
 use stile_pipeline::{LoadedPolicy, Policy};
-use stile_registry::ImageSignatures;
 use stile_sandbox::{LoadError, Module, Origin, Sandbox, Usage};
 use stile_signature::Verifier;
 use stile_values::Image;
 use tokio::sync::Semaphore;
 
 use super::builtins::Builtins;
-use super::{Compiled, RegistryArgs, builtin_checks, conditions};
+use super::compiled::Compiled;
+use super::fault::{Fault, invalid_signer};
+use super::images::ImageSignatures;
+use super::registries::RegistryOptions;
+use super::{builtin_checks, conditions};
 
 /// Compiling takes much memory, and teams choose how much of it there is to do.
 static TEAM_COMPILES: Semaphore = Semaphore::const_new(2);
-
-/// Why a policy did not load.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{}", invalid.problem)]
-pub struct Fault {
-    pub invalid: Invalid,
-    /// Whether the resource is wrong, and not the module that it names.
-    pub in_resource: bool,
-}
-
-impl Fault {
-    pub(super) fn in_resource(path: impl Into<String>, problem: impl Display) -> Self {
-        Self { invalid: Invalid::new(path, problem.to_string()), in_resource: true }
-    }
-
-    fn in_module(problem: impl Display) -> Self {
-        Self { invalid: Invalid::new("/spec/module", problem.to_string()), in_resource: false }
-    }
-}
-
-impl From<LoadError> for Fault {
-    fn from(error: LoadError) -> Self {
-        match error {
-            LoadError::Module(problem) => Self::in_module(problem),
-            LoadError::NotAllowed(_) => Self::in_resource("/spec/capabilities", error),
-            LoadError::Settings { path, problem } => Self::in_resource(format!("/spec/settings{path}"), problem),
-        }
-    }
-}
 
 /// A module, and the digest to report: its manifest's if it is from a registry, or else its own.
 #[derive(Clone)]
@@ -97,15 +70,15 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(registry: &RegistryArgs, usage: Usage) -> Result<Self, LoadError> {
-        let images = Box::new(ImageSignatures::new(registry.options()));
+    pub fn new(registry: &RegistryOptions, usage: Usage) -> Result<Self, LoadError> {
+        let images = Box::new(ImageSignatures::new(registry.for_client()));
         let sandbox = Sandbox::new(usage, stile_toolchain::cache_dir().map(|dir| dir.join("compiled")), images)?;
         let builtins = Arc::new(Builtins::new(sandbox.clone()));
-        Ok(Self { sandbox, builtins, registry: stile_registry::Client::new(registry.options()) })
+        Ok(Self { sandbox, builtins, registry: stile_registry::Client::new(registry.for_client()) })
     }
 
     /// A loader for a command that is soon over.
-    pub fn for_command(registry: &RegistryArgs) -> Result<Self, LoadError> {
+    pub fn for_command(registry: &RegistryOptions) -> Result<Self, LoadError> {
         Self::new(registry, Usage::Command)
     }
 
@@ -172,16 +145,6 @@ pub fn verifier(reference: &ModuleRef, verify: &Verify) -> Result<Option<Verifie
             .map(Some)
             .map_err(|error| Fault { invalid: invalid_signer("/spec/verify", error), in_resource: true }),
         _ => Err(Fault::in_resource("/spec/verify", "a built-in or a file has no signature to verify")),
-    }
-}
-
-/// The signers are at the pointer `base`.
-pub(super) fn invalid_signer(base: &str, error: stile_signature::Error) -> Invalid {
-    match error {
-        stile_signature::Error::Invalid { field, reason } => {
-            Invalid::new(format!("{base}{}", field.replace(['.', '['], "/").replace(']', "")), reason)
-        }
-        other => Invalid::new(base, other.to_string()),
     }
 }
 

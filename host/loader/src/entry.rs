@@ -7,7 +7,7 @@ use stile_api::ModuleRef;
 use stile_object::text::printable;
 
 use super::attempt::{Failure, Job, LOOKUP_PATH};
-use super::modules::Fault;
+use super::fault::Fault;
 use super::resources::Declared;
 use super::stamps::Stamp;
 use super::version::{Version, with_scope_of};

@@ -1,0 +1,42 @@
+//! From Stile's resources, in files or in a cluster, to a pipeline that stays current; and what is wrong with them.
+
+mod attempt;
+mod builtin_checks;
+mod builtins;
+mod checks;
+mod compiled;
+mod conditions;
+mod entry;
+pub mod facts;
+mod fault;
+mod file_watch;
+mod files;
+pub mod foreign;
+mod images;
+mod keys;
+pub mod lint;
+mod modules;
+mod policy_set;
+mod registries;
+mod resources;
+mod retiring;
+mod sources;
+mod stamps;
+mod stand_in;
+mod stored;
+mod version;
+mod writers;
+
+pub use entry::Failed;
+pub use fault::{in_module, refuse_file};
+pub use file_watch::FileWatch;
+pub use files::Files;
+pub use keys::KeyFile;
+pub use modules::{Loader, read_module, verifier};
+pub use policy_set::PolicySet;
+pub use registries::RegistryOptions;
+pub use resources::{Declared, Resources, policy_name, resolve, resolve_paths};
+pub use sources::{Sources, load_all, load_each};
+pub use stamps::Stamp;
+pub use stored::{Merged, admit_policy, check_team_count};
+pub use version::SCOPE_FIELDS;
