@@ -38,7 +38,7 @@ MAY_USE = {
     "host/registry": "host/signature host/manifest",
     "host/import": "",
     "host/loader": "ABOVE",
-    "host/report": "host/pipeline host/exemption",
+    "host/report": "host/pipeline host/exemption host/manifest host/gate",
     "host/suite": "ABOVE",
     "host/kube": "host/manifest",
     "host/controller": "host/kube host/pipeline",

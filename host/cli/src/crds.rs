@@ -3,9 +3,8 @@
 use std::process::ExitCode;
 
 use stile_manifest::to_yaml;
+use stile_report::print;
 use stile_values::Doc;
-
-use crate::check::print;
 
 pub fn run() -> anyhow::Result<ExitCode> {
     let definitions = stile_api::crd::definitions().into_iter().map(Doc::from);

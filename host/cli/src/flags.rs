@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
 use stile_loader::{KeyFile, RegistryOptions, Sources};
+use stile_object::Requester;
+use stile_report::{FORMATS, Format, ReportOptions};
 
 use crate::scan::live::LiveSources;
 
@@ -77,4 +81,65 @@ impl LiveArgs {
     pub fn options(self) -> LiveSources {
         LiveSources { config: self.config, keys: self.keys.file(), registry: self.registry.options() }
     }
+}
+
+#[derive(clap::Args)]
+pub struct RequesterArgs {
+    /// The user who applies the objects
+    #[arg(long = "as", value_name = "USER", default_value = "stile-check", value_parser = NonEmptyStringValueParser::new())]
+    user: String,
+
+    /// A group of that user; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP")]
+    groups: Vec<String>,
+}
+
+impl RequesterArgs {
+    pub fn requester(&self) -> Requester {
+        Requester::impersonated(&self.user, &self.groups)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// The form of the report
+    #[arg(short, long, value_parser = format(), default_value = FORMATS[0].name)]
+    output: Format,
+
+    /// What makes the exit code 1
+    #[arg(long, value_enum, default_value = "deny")]
+    fail_on: FailOn,
+
+    /// The time at which Exemptions and Kueue Workloads are judged, such as 2030-01-31T12:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Timestamp>,
+
+    /// Print, in place of the report, the narrowest Exemptions that would let the objects through
+    #[arg(long, conflicts_with = "output")]
+    suggest_exemptions: bool,
+}
+
+impl ReportArgs {
+    pub fn options(&self) -> ReportOptions {
+        let fail_on = match self.fail_on {
+            FailOn::Deny => stile_report::FailOn::Deny,
+            FailOn::Warn => stile_report::FailOn::Warn,
+        };
+        let now = self.now.unwrap_or_else(Timestamp::now);
+        ReportOptions { format: self.output, fail_on, now, suggest_exemptions: self.suggest_exemptions }
+    }
+}
+
+fn format() -> impl TypedValueParser<Value = Format> {
+    let names = FORMATS.iter().map(|format| PossibleValue::new(format.name).help(format.help));
+    let named = |name: String| FORMATS.iter().find(|format| format.name == name).copied().ok_or("no such format");
+    PossibleValuesParser::new(names).try_map(named)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    /// A denial
+    Deny,
+    /// A denial or a warning
+    Warn,
 }

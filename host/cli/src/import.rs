@@ -12,9 +12,8 @@ use stile_import::{Conversion, Converted};
 use stile_loader::{Loader, RegistryOptions, foreign};
 use stile_manifest::Manifest;
 use stile_object::text::printable;
+use stile_report::print;
 use stile_values::Doc;
-
-use crate::check::print;
 
 #[derive(clap::Args)]
 pub struct Args {

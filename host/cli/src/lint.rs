@@ -8,9 +8,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use stile_loader::lint::lint;
 use stile_loader::{Loader, Resources};
+use stile_report::print;
 
-use crate::check::{FailOn, print};
-use crate::flags::RegistryArgs;
+use crate::flags::{FailOn, RegistryArgs};
 
 #[derive(clap::Args)]
 pub struct Args {

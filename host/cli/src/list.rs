@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use stile_loader::facts::Facts;
 use stile_loader::{Loader, RegistryOptions};
+use stile_report::print;
 
-use crate::check::print;
 use crate::inspect::render;
 
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use stile_api::ModuleRef;
 use stile_loader::Loader;
+use stile_report::print;
 use stile_values::Image;
 
-use crate::check::print;
 use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use stile_api::ModuleRef;
 use stile_loader::{Loader, read_module};
 use stile_registry::Upload;
+use stile_report::print;
 use stile_values::Image;
 
-use crate::check::print;
 use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]

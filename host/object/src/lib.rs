@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod encoding;
+mod impersonation;
 mod index;
 pub mod kinds;
 mod labels;

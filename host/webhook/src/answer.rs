@@ -8,13 +8,13 @@ use stile_pipeline::Phase;
 use stile_values::{PatchOp, write_json_string};
 
 use crate::audit;
-use crate::report::Verdict;
+use crate::report::ReviewResult;
 
 /// A buffer up to this size is not worth shrinking.
 const SPARE_BYTES: usize = 4 << 10;
 
 /// The API server takes a patch beside a denial, or from a validating webhook, for a failed call.
-pub(crate) fn review(request: &Request, phase: Phase, verdict: &Verdict) -> String {
+pub(crate) fn review(request: &Request, phase: Phase, verdict: &ReviewResult) -> String {
     let mut json = String::with_capacity(256);
     json.push_str(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
     write_json_string(&mut json, &request.head.uid);

@@ -8,7 +8,7 @@ use http_body_util::BodyExt;
 use stile_values::MAX_REVIEW_BYTES;
 use tokio::sync::Semaphore;
 
-use crate::capacity::Share;
+use crate::capacity::RequestPermit;
 use crate::refusal::Refusal;
 
 /// The buffer is this many times what has come, so that little is set aside on a client's word alone.
@@ -16,16 +16,16 @@ const GROWTH: usize = 4;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DISCARDING: usize = 512;
 
-pub(crate) async fn read(body: &mut Body, share: &mut Share<'_>) -> Result<Bytes, Refusal> {
+pub(crate) async fn read(body: &mut Body, permit: &mut RequestPermit<'_>) -> Result<Bytes, Refusal> {
     let whole = tokio::select! {
         biased;
-        whole = collect(body, share) => whole?,
-        () = share.evicted() => return Err(Refusal::Stalled),
+        whole = collect(body, permit) => whole?,
+        () = permit.evicted() => return Err(Refusal::Stalled),
     };
-    share.arrive().map(|()| whole)
+    permit.arrive().map(|()| whole)
 }
 
-async fn collect(body: &mut Body, share: &Share<'_>) -> Result<Bytes, Refusal> {
+async fn collect(body: &mut Body, permit: &RequestPermit<'_>) -> Result<Bytes, Refusal> {
     let announced = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
     let longest = announced.unwrap_or(MAX_REVIEW_BYTES);
     if longest > MAX_REVIEW_BYTES {
@@ -40,11 +40,11 @@ async fn collect(body: &mut Body, share: &Share<'_>) -> Result<Bytes, Refusal> {
         }
         // Most reviews come in one piece, which needs no copy.
         if whole.is_empty() && body.is_end_stream() {
-            return share.grow_to(size).map(|()| chunk);
+            return permit.grow_to(size).map(|()| chunk);
         }
         if size > whole.capacity() {
             let capacity = (size * GROWTH).min(longest).max(size);
-            share.grow_to(capacity)?;
+            permit.grow_to(capacity)?;
             whole.reserve_exact(capacity - whole.len());
         }
         whole.extend_from_slice(&chunk);

@@ -60,8 +60,8 @@ pub(crate) struct Capacity {
     bodies: Budget,
 }
 
-/// One request's share, given back on drop.
-pub(crate) struct Share<'a> {
+/// One request's permit, given back on drop.
+pub(crate) struct RequestPermit<'a> {
     capacity: &'a Capacity,
     charge: Charge,
     evicted: Arc<Notify>,
@@ -69,14 +69,14 @@ pub(crate) struct Share<'a> {
 }
 
 impl Capacity {
-    /// A share for a request whose body is still to come.
-    pub fn enter(&self) -> Result<Share<'_>, Refusal> {
+    /// A permit for a request whose body is still to come.
+    pub fn enter(&self) -> Result<RequestPermit<'_>, Refusal> {
         if self.reviews() >= MAX_REVIEWS {
             return Err(Refusal::TooManyReviews);
         }
         let evicted = Arc::new(Notify::new());
         let charge = self.bodies.charge(LEAST_CHARGE_BYTES, limit_for(LEAST_CHARGE_BYTES), Arc::clone(&evicted));
-        Ok(Share { capacity: self, charge: charge.ok_or(Refusal::TooManyBytes)?, evicted, is_judged: false })
+        Ok(RequestPermit { capacity: self, charge: charge.ok_or(Refusal::TooManyBytes)?, evicted, is_judged: false })
     }
 
     /// Frees the connections that only wait for a body.
@@ -143,13 +143,13 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Share<'_> {
+impl RequestPermit<'_> {
     /// Bytes are charged as they come, so that a client holds nothing by announcing a large body.
     pub fn grow_to(&self, bytes: usize) -> Result<(), Refusal> {
         self.charge.grow_to(bytes, limit_for(bytes)).ok_or(Refusal::TooManyBytes)
     }
 
-    /// Ends once the share has gone to another review, which it can until its body is whole.
+    /// Ends once the permit has gone to another review, which it can until its body is whole.
     pub async fn evicted(&self) {
         self.evicted.notified().await;
     }
@@ -167,7 +167,7 @@ impl Share<'_> {
     }
 }
 
-impl Drop for Share<'_> {
+impl Drop for RequestPermit<'_> {
     fn drop(&mut self) {
         self.capacity.reviews.fetch_sub(usize::from(self.is_judged), Ordering::Relaxed);
     }
@@ -195,14 +195,14 @@ mod tests {
     #[test]
     fn reviews_past_the_limit_are_refused_until_one_ends() {
         let capacity = Capacity::default();
-        let mut shares: Vec<_> = (0..=MAX_REVIEWS).map(|_| capacity.enter().unwrap()).collect();
-        let mut last = shares.pop().unwrap();
-        shares.iter_mut().for_each(|share| share.start_judging().unwrap());
+        let mut permits: Vec<_> = (0..=MAX_REVIEWS).map(|_| capacity.enter().unwrap()).collect();
+        let mut last = permits.pop().unwrap();
+        permits.iter_mut().for_each(|permit| permit.start_judging().unwrap());
         assert!(matches!(capacity.enter(), Err(Refusal::TooManyReviews)));
         assert!(matches!(last.start_judging(), Err(Refusal::TooManyReviews)));
-        shares.pop();
+        permits.pop();
         assert!(last.start_judging().is_ok());
-        drop((shares, last));
+        drop((permits, last));
         assert_eq!(capacity.reviews(), 0);
     }
 
@@ -244,8 +244,8 @@ mod tests {
     fn large_reviews_leave_room_for_small_ones() {
         let capacity = Capacity::default();
         let holding = |bytes| {
-            let mut share = capacity.enter()?;
-            share.grow_to(bytes).and_then(|()| share.arrive()).map(|()| share)
+            let mut permit = capacity.enter()?;
+            permit.grow_to(bytes).and_then(|()| permit.arrive()).map(|()| permit)
         };
         let largest: Vec<_> = std::iter::from_fn(|| holding(MAX_REVIEW_BYTES).ok()).collect();
         assert_eq!(largest.len(), 3);

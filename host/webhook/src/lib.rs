@@ -38,7 +38,7 @@ pub use capacity::worker_threads;
 pub use certificate::{Certificate, CertificateError, CertificateFiles, CurrentCertificate};
 pub use clients::ClientCheck;
 pub use environment::{Environment, Gauge, Vetting};
-pub use records::{Destination, RECORD_VERSION, RESOURCE_RULE, RecordOptions, Records};
+pub use records::{Destination, RecordOptions, Records};
 pub use traces::{Traces, TracesError};
 
 use capacity::Capacity;

@@ -28,12 +28,12 @@ const COUNT_BYTES: usize = 64;
 const NAME_BYTES: usize = 400;
 
 /// What the policies and the environment make of a request.
-pub(crate) struct Verdict {
+pub(crate) struct ReviewResult {
     pub decision: Decision,
     pub vetting: Vetting,
 }
 
-impl Verdict {
+impl ReviewResult {
     pub fn allowed(&self) -> bool {
         self.decision.allowed() && self.vetting.refusals.is_empty()
     }
@@ -171,7 +171,7 @@ mod tests {
         ];
         let decision = Decision { violations, errors: vec![error], ..Decision::default() };
         let refusals = vec![Invalid::new("/spec/module", "no such\nmodule")];
-        let verdict = Verdict { decision, vetting: Vetting { refusals, warnings: vec!["mind\tthis".into()] } };
+        let verdict = ReviewResult { decision, vetting: Vetting { refusals, warnings: vec!["mind\tthis".into()] } };
         let expected = [
             "Pod shop/web-* is not allowed:",
             r"- spec.module: no such\nmodule",
@@ -188,7 +188,7 @@ mod tests {
         let mut violations = vec![violation("latest", None, &"long ".repeat(100), Effect::Warned); 100];
         violations.push(violation("registry", None, "use ours", Effect::Warned));
         let decision = Decision { violations, ..Decision::default() };
-        let warnings = Verdict { decision, vetting: Vetting::default() }.warnings();
+        let warnings = ReviewResult { decision, vetting: Vetting::default() }.warnings();
         assert!(warnings.iter().all(|warning| warning.len() <= 256) && warnings.concat().len() <= 4096);
         assert_eq!(warnings[15..], ["images/registry: use ours", "and 85 more, which `stile check` lists"]);
     }

@@ -18,7 +18,7 @@ use crate::clients::{Caller, Unauthorized};
 use crate::metrics::Outcome;
 use crate::policies::Policies;
 use crate::refusal::Refusal;
-use crate::report::{self, Verdict};
+use crate::report::{self, ReviewResult};
 use crate::traces::ReviewSpan;
 use crate::{REVIEW_ROUTES, Server, answer, body, environment, metrics, timeout};
 
@@ -74,11 +74,11 @@ async fn judge(
     span: Option<&mut ReviewSpan<'_>>,
 ) -> Result<(Outcome, Response), Refusal> {
     let policies = server.policies.load_full().ok_or(Refusal::NotReady)?;
-    let mut share = server.capacity.enter()?;
-    let read = tokio::time::timeout_at(deadline.into(), body::read(body, &mut share));
+    let mut permit = server.capacity.enter()?;
+    let read = tokio::time::timeout_at(deadline.into(), body::read(body, &mut permit));
     let json = read.await.map_err(|_| Refusal::SlowBody)??;
     let work = async {
-        share.start_judging()?;
+        permit.start_judging()?;
         let request = stile_object::Request::parse_review(&json).map_err(Refusal::Malformed)?;
         drop(json);
         decide(server, &policies, phase, request, deadline, span).await
@@ -115,7 +115,7 @@ async fn decide(
     }
     report::log(&request, &decision);
     let vetting = environment::vet(server.options.environment.as_deref(), &request, phase, deadline).await;
-    let verdict = Verdict { decision, vetting };
+    let verdict = ReviewResult { decision, vetting };
     let outcome = if verdict.allowed() { Outcome::Allowed } else { Outcome::Denied };
     let answer = answer::review(&request, phase, &verdict);
     if let Some(records) = &server.options.records {

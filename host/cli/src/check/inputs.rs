@@ -142,32 +142,3 @@ impl<'a> Submitter<'a> {
         }
     }
 }
-
-/// The requester that `kubectl --as USER --as-group GROUP` would be.
-pub fn impersonate(username: &str, groups: &[String]) -> Requester {
-    let mut groups = groups.to_vec();
-    let account = username.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
-    if let Some((namespace, _)) = account.filter(|_| groups.is_empty()) {
-        groups = vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}")];
-    }
-    let standing = ["system:authenticated", "system:unauthenticated"];
-    if !groups.iter().any(|group| standing.contains(&group.as_str())) {
-        groups.push(standing[usize::from(username == "system:anonymous")].into());
-    }
-    Requester { username: username.to_owned(), groups }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::impersonate;
-
-    #[test]
-    fn impersonation_adds_the_groups_that_the_api_server_adds() {
-        assert_eq!(impersonate("dev", &["sre".into()]).groups, ["sre", "system:authenticated"]);
-        assert_eq!(impersonate("system:anonymous", &[]).groups, ["system:unauthenticated"]);
-        assert_eq!(
-            impersonate("system:serviceaccount:ci:deployer", &[]).groups,
-            ["system:serviceaccounts", "system:serviceaccounts:ci", "system:authenticated"]
-        );
-    }
-}

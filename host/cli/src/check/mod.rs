@@ -3,30 +3,23 @@
 pub mod inputs;
 mod mismatches;
 mod mistakes;
-pub mod report;
 pub mod reserved;
-pub mod verdict;
 pub mod workloads;
 
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
-use jiff::Timestamp;
 use stile_loader::Resources;
-use stile_object::Requester;
-use stile_object::text::{inert, inert_with_colour};
-use stile_pipeline::{Phase, Pipeline};
+use stile_pipeline::Phase;
+use stile_report::{ObjectReport, Report};
 
-use crate::flags::SourceArgs;
+use crate::flags::{ReportArgs, RequesterArgs, SourceArgs};
 use crate::suggest::Suggestions;
 use inputs::{Inputs, Submitter};
 use mistakes::Mistakes;
-use report::{Format, Report};
-use verdict::Verdict;
 use workloads::Gates;
 
 #[derive(clap::Args)]
@@ -61,61 +54,8 @@ pub struct Args {
     inputs: Vec<PathBuf>,
 }
 
-#[derive(clap::Args)]
-pub struct RequesterArgs {
-    /// The user who applies the objects
-    #[arg(long = "as", value_name = "USER", default_value = "stile-check", value_parser = NonEmptyStringValueParser::new())]
-    user: String,
-
-    /// A group of that user; may be repeated
-    #[arg(long = "as-group", value_name = "GROUP")]
-    groups: Vec<String>,
-}
-
-impl RequesterArgs {
-    pub fn requester(&self) -> Requester {
-        inputs::impersonate(&self.user, &self.groups)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct ReportArgs {
-    /// The form of the report
-    #[arg(short, long, value_enum, default_value = "text")]
-    output: Format,
-
-    /// What makes the exit code 1
-    #[arg(long, value_enum, default_value = "deny")]
-    fail_on: FailOn,
-
-    /// The time at which Exemptions and Kueue Workloads are judged, such as 2030-01-31T12:00:00Z [default: the present]
-    #[arg(long, value_name = "TIME")]
-    now: Option<Timestamp>,
-
-    /// Print, in place of the report, the narrowest Exemptions that would let the objects through
-    #[arg(long, conflicts_with = "output")]
-    suggest_exemptions: bool,
-}
-
-impl ReportArgs {
-    pub fn suggestions(&self, pipeline: &Pipeline, phase: Phase) -> Option<Suggestions> {
-        self.suggest_exemptions.then(|| Suggestions::new(pipeline, phase, self.fail_on))
-    }
-
-    pub fn now(&self) -> Timestamp {
-        self.now.unwrap_or_else(Timestamp::now)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum FailOn {
-    /// A denial
-    Deny,
-    /// A denial or a warning
-    Warn,
-}
-
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let report_options = args.report.options();
     let sources = args.sources.options();
     let paths = args.inputs.iter().chain(&args.old).chain(&sources.config).chain(&sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
@@ -133,7 +73,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         context.decode_objects();
     }
     let context = Arc::new(context);
-    let (resources, now) = (Resources::read_or_default(&sources.config)?, args.report.now());
+    let (resources, now) = (Resources::read_or_default(&sources.config)?, report_options.now);
     let mut gates = Gates::load(&resources, &sources.registry, Arc::clone(&context), now)?;
     let declared = resources.policies.clone();
     let pipeline = sources.pipeline_of(resources, Arc::clone(&context), now).await?;
@@ -143,10 +83,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let submitter = Submitter::new(&context, pipeline.workloads(), &args.namespace, requester, &old.manifests);
     let has_lookups =
         !gates.is_empty() || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
-    let mut report = Report::new(&args.report, pipeline.policies());
+    let mut report = Report::new(&report_options, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
-    let mut suggestions = args.report.suggestions(&pipeline, Phase::Both);
+    let mut suggestions = Suggestions::if_asked(&report_options, &pipeline, Phase::Both);
     for manifest in &manifests {
         match submitter.request(manifest) {
             Ok(request) => {
@@ -156,7 +96,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                     report.problems.extend(mistakes.problems);
                     continue;
                 }
-                let mut verdict = Verdict::reach(&pipeline, manifest, request, Phase::Both).await;
+                let mut verdict = ObjectReport::reach(&pipeline, manifest, request, Phase::Both).await;
                 if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
                     report.problems.push(format!("{}: {problem}", inputs::place(manifest)));
                     continue;
@@ -185,22 +125,4 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(suggestions) => suggestions.finish(report),
         None => report.finish(),
     }
-}
-
-/// Every command prints through this, so no text of an object can act on a terminal or a CI runner.
-///
-/// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.
-pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> String) -> io::Result<()> {
-    let colour = has_colour(&stream);
-    let text = render(colour);
-    let text = if colour { inert_with_colour(&text) } else { inert(&text) };
-    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
-}
-
-pub fn has_colour(stream: &impl IsTerminal) -> bool {
-    let is_set = |name: &str, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
-    stream.is_terminal() && !is_set("NO_COLOR", |value| !value.is_empty()) && !is_set("TERM", |term| term == "dumb")
 }

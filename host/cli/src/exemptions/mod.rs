@@ -15,11 +15,11 @@ use stile_controller::{Scan, Scanned};
 use stile_object::Requester;
 use stile_object::text::printable;
 use stile_pipeline::FileContext;
+use stile_report::print;
 
 use self::entry::Entry;
 use self::survey::Survey;
 use crate::check::inputs::{self, Inputs, Submitter};
-use crate::check::print;
 use crate::flags::LiveArgs;
 use crate::scan::live::{Live, LiveSources, UNVERIFIED};
 use crate::scan::progress::Progress;
@@ -54,7 +54,7 @@ enum Format {
 type Listing = (Vec<Entry>, Vec<String>);
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (now, nobody) = (args.now.unwrap_or_else(Timestamp::now), inputs::impersonate("stile-check", &[]));
+    let (now, nobody) = (args.now.unwrap_or_else(Timestamp::now), Requester::impersonated("stile-check", &[]));
     let (entries, problems) = match &args.inputs[..] {
         [] => of_cluster(&args.live.options(), now, nobody).await?,
         paths => of_files(&args.live.options(), paths, now, nobody).await?,

@@ -1,13 +1,12 @@
 //! The grants that an object holds, in words.
 
 use stile_pipeline::{Grant, HOST_POLICY, Pipeline, WorkloadRef, grant_in};
+use stile_report::ObjectReport;
 use stile_values::{Node, pointer};
-
-use crate::check::verdict::Verdict;
 
 /// One line for each grant of `object`, which is `verdict`'s or what became of it. Without `has_keys`, nothing shows who
 /// signed a grant that the request came with.
-pub fn describe(pipeline: &Pipeline, verdict: &Verdict<'_>, object: Node<'_>, has_keys: bool) -> Vec<String> {
+pub fn describe(pipeline: &Pipeline, verdict: &ObjectReport<'_>, object: Node<'_>, has_keys: bool) -> Vec<String> {
     let (request, head) = (&verdict.request, &verdict.request.head);
     let given = request.object.iter().chain(&request.old_object);
     let given: Vec<&str> =
@@ -34,7 +33,7 @@ pub fn describe(pipeline: &Pipeline, verdict: &Verdict<'_>, object: Node<'_>, ha
 }
 
 /// The grant of a Pod, or of each template of a workload, with its holder's path.
-pub fn held<'a>(pipeline: &Pipeline, verdict: &Verdict<'_>, object: Node<'a>) -> Vec<(String, &'a str)> {
+pub fn held<'a>(pipeline: &Pipeline, verdict: &ObjectReport<'_>, object: Node<'a>) -> Vec<(String, &'a str)> {
     let head = &verdict.request.head;
     let templates = pipeline.workloads().templates(&head.group, &head.kind, object).into_iter();
     let pod = head.is("", "Pod").then(|| (String::new(), object));

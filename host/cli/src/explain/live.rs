@@ -10,14 +10,13 @@ use stile_loader::Sources;
 use stile_manifest::Manifest;
 use stile_object::{Request, Requester, Submission};
 use stile_pipeline::{Effect, Phase, Pipeline, container_at, redact};
+use stile_report::page::{BOLD, CYAN, FAINT, Page, YELLOW};
+use stile_report::record::{self, Record};
+use stile_report::{Finding, ObjectReport, has_colour, print};
 use stile_values::{Node, PatchOp};
 
 use super::submitted::{self, container_names, has_container};
 use super::{Args, attribute, grants, neighbours, pods, recorded};
-use crate::check::report::text::{BOLD, CYAN, FAINT, Page, YELLOW};
-use crate::check::verdict::{Finding, Verdict};
-use crate::check::{has_colour, print};
-use crate::replay::records::Record;
 use crate::scan::live::{Live, LiveSources};
 
 pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitCode> {
@@ -32,7 +31,7 @@ pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitC
     let submission =
         Submission { object, old_object: None, namespace: named.namespace.as_deref(), requester: &requester };
     let manifest = Manifest::unfiled(words.clone(), object.to_doc());
-    let today = Verdict::reach(&pipeline, &manifest, Request::submit(&submission)?, Phase::Stored).await;
+    let today = ObjectReport::reach(&pipeline, &manifest, Request::submit(&submission)?, Phase::Stored).await;
 
     let mut page = Page::new(has_colour(&stdout()));
     let created = object.str_at("/metadata/creationTimestamp").map(|time| format!(", created {time}"));
@@ -127,14 +126,14 @@ pub fn change(page: &mut Page, op: &PatchOp, place: Option<&str>, object: Node<'
     page.change("  ", &op, &label);
 }
 
-fn waivers(page: &mut Page, today: &Verdict<'_>) {
+fn waivers(page: &mut Page, today: &ObjectReport<'_>) {
     let mut waived: Vec<_> = today.findings().filter_map(|finding| Some((finding.exemption?, finding))).collect();
     waived.sort_by_key(|(waiver, _)| &waiver.name);
     for group in waived.chunk_by(|(a, _), (b, _)| a == b) {
         let waiver = group[0].0;
         let workload = waiver.workload.to_string();
         let heading = if waiver.is_unverified { "Waived on an unverified grant," } else { "Waived" };
-        page.line("", CYAN, heading, &recorded::Exemption::from(waiver).describe(Some(&workload)));
+        page.line("", CYAN, heading, &record::Exemption::from(waiver).describe(Some(&workload)));
         for (_, finding) in group {
             page.line("  ", CYAN, &finding.id(), &format!(": {}", Finding { exemption: None, ..*finding }.detail()));
         }

@@ -16,8 +16,7 @@ use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 
-use crate::check::RequesterArgs;
-use crate::flags::SourceArgs;
+use crate::flags::{RequesterArgs, SourceArgs};
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.help(

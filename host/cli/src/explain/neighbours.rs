@@ -1,8 +1,7 @@
 //! The other webhooks and admission policies that an object meets, in words.
 
 use stile_controller::{Neighbour, Neighbours};
-
-use crate::check::report::text::{BOLD, CYAN, Page, YELLOW};
+use stile_report::page::{BOLD, CYAN, Page, YELLOW};
 
 pub fn show(page: &mut Page, Neighbours { matching, others, problems }: &Neighbours) {
     let counts = format!(": {} of {} match it", matching.len(), matching.len() + others);

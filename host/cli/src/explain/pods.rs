@@ -4,16 +4,15 @@ use std::io::stdout;
 
 use stile_controller::{ClusterContext, Named};
 use stile_pipeline::Pipeline;
+use stile_report::page::{BOLD, CYAN, Page};
+use stile_report::{ObjectReport, has_colour};
 use stile_values::{Edit, apply, pointer};
 
 use super::live::change;
 use super::neighbours;
-use crate::check::has_colour;
-use crate::check::report::text::{BOLD, CYAN, Page};
-use crate::check::verdict::Verdict;
 
-pub async fn show(page: &mut Page, context: &ClusterContext, pipeline: &Pipeline, today: &Verdict<'_>) {
-    let Verdict { request, decision, .. } = today;
+pub async fn show(page: &mut Page, context: &ClusterContext, pipeline: &Pipeline, today: &ObjectReport<'_>) {
+    let ObjectReport { request, decision, .. } = today;
     let workload = decision.object.as_ref().map_or(request.subject(), |object| object.root());
     let (head, stages) = (&request.head, pipeline.walk(request, decision).await);
     for template in pipeline.workloads().templates(&head.group, &head.kind, workload) {

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use stile_object::{Request, kinds};
-use stile_pipeline::{Effect, Waiver};
+use stile_pipeline::Effect;
+use stile_report::page::{BOLD, CYAN, Page};
+use stile_report::record::{self, Record};
 use stile_values::{Node, PatchOp};
 
 use super::live::change;
-use crate::check::report::text::{BOLD, CYAN, Page};
-pub use crate::replay::records::Exemption;
-use crate::replay::records::{self, Record};
 
 /// The longest that a webhook may take between the mutators and the creation time.
 const BEFORE_CREATION: SignedDuration = SignedDuration::from_secs(30);
@@ -22,7 +21,7 @@ const AFTER_CREATION: SignedDuration = SignedDuration::from_secs(3);
 /// The records of the writes that made `live` what it is, oldest first.
 pub fn of(paths: &[PathBuf], live: &Request) -> Result<Vec<Record>> {
     let mut found = Vec::new();
-    for line in records::read(paths) {
+    for line in stile_report::record::read(paths) {
         let line = line?;
         let place = line.place();
         match line.record {
@@ -121,23 +120,5 @@ pub fn show(page: &mut Page, records: &[Record]) {
     }
     if waivers.is_empty() && records.iter().any(Record::is_creation) {
         page.line("", CYAN, "Waived", ": nothing in these records");
-    }
-}
-
-impl From<&Waiver> for Exemption {
-    fn from(waiver: &Waiver) -> Self {
-        let Waiver { name, owner, approval, expires, requester, .. } = waiver.clone();
-        Self { name: name.to_string(), owner, approval, expires: expires.to_string(), requester }
-    }
-}
-
-impl Exemption {
-    /// What follows the word `Waived`.
-    pub fn describe(&self, workload: Option<&str>) -> String {
-        let Self { name, owner, approval, expires, requester } = self;
-        let part = |words: &str, text: Option<&str>| text.map(|text| format!("{words}{text}")).unwrap_or_default();
-        let (whom, place) = (part(" for ", requester.as_deref()), part(" in ", workload));
-        let approval = part(", approval ", approval.as_deref());
-        format!("{whom}{place}, by the Exemption {name} (owner {owner}{approval}, expires {expires}):")
     }
 }

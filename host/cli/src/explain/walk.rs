@@ -9,13 +9,12 @@ use jiff::Timestamp;
 use stile_api::{Hook, Mode};
 use stile_loader::Sources;
 use stile_pipeline::{Effect, HOST_POLICY, MUTATION_RULE, Phase, Pipeline, Stage, Step};
+use stile_report::page::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
+use stile_report::{Finding, ObjectReport, print};
 use stile_values::{Node, pointer};
 
 use super::{Args, grants};
 use crate::check::inputs::{self, Inputs, Submitter};
-use crate::check::print;
-use crate::check::report::text::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
-use crate::check::verdict::{Finding, Verdict};
 
 pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitCode> {
     let namespace = args.namespace.as_deref().unwrap_or("default");
@@ -33,7 +32,7 @@ pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitC
     let (has_keys, mut is_denied) = (sources.keys.is_given(), false);
     for (place, manifest) in manifests.iter().enumerate() {
         let verdict = match submitter.request(manifest) {
-            Ok(request) => Verdict::reach(&pipeline, manifest, request, Phase::Both).await,
+            Ok(request) => ObjectReport::reach(&pipeline, manifest, request, Phase::Both).await,
             Err(error) => {
                 problems.push(format!("{}: {error}", inputs::place(manifest)));
                 continue;
@@ -69,7 +68,7 @@ pub async fn run(args: &Args, sources: &Sources, now: Timestamp) -> Result<ExitC
 struct Walk<'a> {
     page: Page,
     pipeline: &'a Pipeline,
-    verdict: &'a Verdict<'a>,
+    verdict: &'a ObjectReport<'a>,
     stages: &'a [Stage<'a>],
     has_keys: bool,
 }
@@ -140,7 +139,7 @@ impl Walk<'_> {
     }
 
     fn grants(&mut self) {
-        let Verdict { request, decision, .. } = self.verdict;
+        let ObjectReport { request, decision, .. } = self.verdict;
         let object = decision.object.as_ref().map_or(Node::NULL, |object| object.root());
         let had_grant = !grants::held(self.pipeline, self.verdict, request.subject()).is_empty();
         let mut lines = grants::describe(self.pipeline, self.verdict, object, self.has_keys);

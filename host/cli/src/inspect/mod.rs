@@ -9,10 +9,10 @@ use anyhow::{Context, Error, Result, ensure};
 use stile_api::{ModuleRef, Verify};
 use stile_loader::Loader;
 use stile_loader::facts::Facts;
+use stile_report::print;
 use stile_signature::Verifier;
 use stile_values::Image;
 
-use crate::check::print;
 use crate::flags::RegistryArgs;
 
 #[derive(clap::Args)]

@@ -6,10 +6,8 @@ use stile_object::Request;
 use stile_pipeline::{
     Decision, Effect, FailureKind, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, Phase, Pipeline, grant_in,
 };
+use stile_report::record::{RESOURCE_RULE, Record};
 use stile_values::{Doc, Node, PatchOp, diff};
-use stile_webhook::RESOURCE_RULE;
-
-use super::records::Record;
 
 /// What the command line supplied.
 #[derive(Clone, Copy)]

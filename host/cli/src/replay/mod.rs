@@ -1,7 +1,6 @@
 //! `stile replay`: recorded requests, judged by another configuration.
 
 mod compare;
-pub mod records;
 mod report;
 
 use std::io::stderr;
@@ -13,10 +12,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use stile_loader::{Resources, load_all};
 use stile_pipeline::{ExemptionSet, GrantKeys};
+use stile_report::print;
 
 use self::compare::Given;
 use self::report::{Format, Report};
-use crate::check::print;
 use crate::flags::SourceArgs;
 
 #[derive(clap::Args)]
@@ -54,7 +53,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
 
     let mut report = Report::new(output);
-    for line in records::read(&records) {
+    for line in stile_report::record::read(&records) {
         let line = line?;
         let record = match &line.record {
             Ok(record) => record,

@@ -7,13 +7,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use stile_pipeline::Effect;
+use stile_report::page::{BOLD, FAINT, GREEN, Page, RED, YELLOW};
+use stile_report::record::{Line, Record};
+use stile_report::{Finding, print};
 use stile_values::PatchOp;
 
 use super::compare::Change;
-use super::records::{Line, Record};
-use crate::check::print;
-use crate::check::report::text::{BOLD, FAINT, GREEN, Page, RED, YELLOW};
-use crate::check::verdict::Finding;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -11,13 +11,12 @@ use stile_api::ResourceKind;
 use stile_controller::{Scan, Scanned};
 use stile_manifest::Manifest;
 use stile_pipeline::Phase;
+use stile_report::{ObjectReport, Report};
 
 use self::live::{Live, UNVERIFIED};
 use self::progress::Progress;
-use crate::check::report::Report;
-use crate::check::verdict::Verdict;
-use crate::check::{ReportArgs, RequesterArgs};
-use crate::flags::LiveArgs;
+use crate::flags::{LiveArgs, ReportArgs, RequesterArgs};
+use crate::suggest::Suggestions;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,8 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args) -> Result<ExitCode> {
-    let Live { context, pipeline, stored, problems, .. } = args.live.options().connect(args.report.now()).await?;
+    let report_options = args.report.options();
+    let Live { context, pipeline, stored, problems, .. } = args.live.options().connect(report_options.now).await?;
     ensure!(!pipeline.policies().is_empty() || !problems.is_empty(), "the cluster has no policy; give some with -c");
     args.namespaces.sort();
     args.namespaces.dedup();
@@ -47,9 +47,9 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
 
     let requester = args.requester.requester();
     let mut scan = Scan::new(&context, &pipeline, &args.namespaces, &requester);
-    let (mut report, mut progress) = (Report::new(&args.report, pipeline.policies()), Progress::start());
-    (report.is_terse, report.problems) = (true, problems);
-    let mut suggestions = args.report.suggestions(&pipeline, Phase::Stored);
+    let (mut report, mut progress) = (Report::new(&report_options, pipeline.policies()).terse(), Progress::start());
+    report.problems = problems;
+    let mut suggestions = Suggestions::if_asked(&report_options, &pipeline, Phase::Stored);
     if let Some(suggestions) = &mut suggestions {
         // One that is invalid is in no pipeline, and still has its name.
         let exemptions = stored.iter().filter(|stored| stored.kind == ResourceKind::Exemption);
@@ -61,7 +61,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
             Scanned::Object { path, request } => {
                 let manifest = Manifest::unfiled(path, request.subject().to_doc());
                 progress.show(report.objects(), &request.head.kind)?;
-                let verdict = Verdict::reach(&pipeline, &manifest, request, Phase::Stored).await;
+                let verdict = ObjectReport::reach(&pipeline, &manifest, request, Phase::Stored).await;
                 if let Some(suggestions) = &mut suggestions {
                     suggestions.add(&verdict).await;
                 }

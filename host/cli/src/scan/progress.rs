@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::{Duration, Instant};
 
-use crate::check::print;
+use stile_report::print;
 
 /// A line on standard error: rewritten in place on a terminal of its own, and otherwise added now and then.
 pub struct Progress {

@@ -11,12 +11,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use stile_api::{ExemptWorkload, ExemptionSpec, Expiry, Glob, KindPattern};
 use stile_pipeline::{Effect, Exemption, HOST_POLICY, Phase, Pipeline, WorkloadRef};
+use stile_report::{Checked, FailOn, ObjectReport, Report, ReportOptions, print};
 
 use self::draft::{Needs, Target};
-use crate::check::report::Report;
-use crate::check::verdict::Verdict;
-use crate::check::workloads::Checked;
-use crate::check::{FailOn, print};
 
 const TERM: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -32,7 +29,12 @@ pub struct Suggestions {
 }
 
 impl Suggestions {
-    pub fn new(pipeline: &Pipeline, phase: Phase, fail_on: FailOn) -> Self {
+    /// None unless `options` ask for them.
+    pub fn if_asked(options: &ReportOptions, pipeline: &Pipeline, phase: Phase) -> Option<Self> {
+        options.suggest_exemptions.then(|| Self::new(pipeline, phase, options.fail_on))
+    }
+
+    fn new(pipeline: &Pipeline, phase: Phase, fail_on: FailOn) -> Self {
         let mut exemptions = pipeline.exemption_set().exemptions.clone();
         let taken = exemptions.iter().map(|exemption| exemption.name.to_string()).collect();
         exemptions.push(stand_in());
@@ -44,7 +46,7 @@ impl Suggestions {
         self.taken.insert(name.to_owned());
     }
 
-    pub async fn add(&mut self, verdict: &Verdict<'_>) {
+    pub async fn add(&mut self, verdict: &ObjectReport<'_>) {
         if !verdict.fails(self.fail_on) {
             return;
         }

@@ -17,8 +17,8 @@ use std::{fs, io};
 
 use stile_loader::{Loader, Sources, Stamp};
 use stile_object::text::printable;
+use stile_report::print;
 
-use crate::check::print;
 use crate::flags::RegistryArgs;
 use report::Report;
 

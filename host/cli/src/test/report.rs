@@ -1,8 +1,7 @@
 //! The results of a run, as text or JUnit.
 
 use stile_object::text::printable;
-
-use crate::check::report::junit::{bad_input, escape};
+use stile_report::junit::{bad_input, escape};
 
 pub struct Outcome {
     pub file: String,

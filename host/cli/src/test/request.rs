@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stile_api::{Invalid, Operation, read_typed};
-use stile_object::{Request, Submission};
+use stile_object::{Request, Requester, Submission};
 use stile_pipeline::FileContext;
 use stile_values::Doc;
 
 use super::suite::Case;
-use crate::check::inputs::impersonate;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,7 +53,7 @@ pub fn build(
     }
     let user = case.requester.as_ref();
     let username = user.and_then(|user| user.username.as_deref()).unwrap_or("stile-test");
-    let requester = &impersonate(username, user.map_or(&[], |user| &user.groups));
+    let requester = &Requester::impersonated(username, user.map_or(&[], |user| &user.groups));
     let submission =
         Submission { object: object.root(), old_object: old.as_ref().map(Doc::root), namespace, requester };
     let request = Request::submit(&submission).map_err(|error| refuse(&error.to_string()))?;

@@ -1,6 +1,5 @@
 //! Decision records. A request only hands its decision to a queue; a thread formats and writes it.
 
-mod format;
 mod sink;
 
 use std::io;
@@ -13,13 +12,14 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use stile_object::Request;
 use stile_pipeline::{Decision, Effect, Phase};
+use stile_report::record::{Decided, Record};
 use stile_values::Node;
 
-pub use self::format::{RECORD_VERSION, RESOURCE_RULE};
-pub use self::sink::Destination;
 use self::sink::Sink;
 use crate::policies::Digests;
-use crate::report::Verdict;
+use crate::report::ReviewResult;
+
+pub use self::sink::Destination;
 
 const MAX_QUEUED: usize = 8192;
 const MAX_QUEUED_BYTES: usize = 32 << 20;
@@ -59,7 +59,7 @@ struct Entry {
     time: Timestamp,
     phase: Phase,
     request: Request,
-    verdict: Verdict,
+    verdict: ReviewResult,
     digests: Digests,
     is_workload: bool,
     /// About how much memory it holds.
@@ -76,7 +76,7 @@ impl Records {
     }
 
     /// It never waits.
-    pub(crate) fn add(&self, phase: Phase, request: Request, mut verdict: Verdict, policies: &crate::Policies) {
+    pub(crate) fn add(&self, phase: Phase, request: Request, mut verdict: ReviewResult, policies: &crate::Policies) {
         let decision = &verdict.decision;
         let is_notable = !verdict.allowed()
             || !decision.mutations.is_empty()
@@ -119,6 +119,16 @@ impl Records {
     }
 }
 
+impl Entry {
+    fn into_line(self, with_request: bool) -> String {
+        let Self { time, phase, request, verdict, digests, is_workload, .. } = self;
+        let (allowed, decision, refusals) = (verdict.allowed(), verdict.decision, &verdict.vetting.refusals);
+        let decided =
+            Decided { time, phase, request: &request, allowed, decision, refusals, digests: &digests, is_workload };
+        Record::new(decided, with_request).to_line()
+    }
+}
+
 impl Counts {
     fn settle(&self, fate: &AtomicU64, records: usize, bytes: usize) {
         fate.fetch_add(records as u64, Relaxed);
@@ -158,7 +168,7 @@ impl Writer {
         let mut batch = Batch::default();
         for first in entries {
             for entry in std::iter::once(first).chain(entries.try_iter()) {
-                let (bytes, line) = (entry.bytes, format::line(entry, options.with_requests));
+                let (bytes, line) = (entry.bytes, entry.into_line(options.with_requests));
                 if batch.records > 0 && batch.text.len() + line.len() > WRITE_BYTES {
                     self.write(std::mem::take(&mut batch));
                 }

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use stile_gate::{CheckResult, State};
 use stile_manifest::to_yaml;
+use stile_report::without_secrets;
 use stile_values::Doc;
 
 use super::suite::{Ending, Expect};
-use crate::check::workloads::without_secrets;
 use crate::test::judge::sorted;
 
 /// The lines that explain a failure; none if the case passes. `existing` are the case's `objects`.

@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use anyhow::Result;
 use serde_json::{Value, json};
+use stile_object::text::printable;
 use stile_pipeline::{Effect, LoadedPolicy};
 
-use super::{Report, Verdict, printable};
-use crate::check::verdict::Finding;
-use crate::check::workloads::Checked;
+use super::{Format, Renderer, Report, Settings, write};
+use crate::checked::Checked;
+use crate::finding::Finding;
+use crate::object::ObjectReport;
 
 /// Results are held as text, which takes a tenth of the room.
 #[derive(Default)]
-pub struct Log {
+struct Log {
     rules: BTreeMap<String, Value>,
     results: String,
     notifications: String,
@@ -22,8 +25,22 @@ fn push(list: &mut String, item: &Value) {
     list.extend([if list.is_empty() { "\n" } else { ",\n" }, &item.to_string()]);
 }
 
+pub(super) const FORMAT: Format =
+    Format { name: "sarif", help: "SARIF 2.1.0, a result per violation", start: || Box::new(Log::default()) };
+
+impl Renderer for Log {
+    fn add(&mut self, verdict: &ObjectReport<'_>, settings: &Settings<'_>) -> Result<()> {
+        self.push_object(verdict, settings.policies);
+        Ok(())
+    }
+
+    fn finish(&self, report: &Report<'_>) -> Result<()> {
+        write(self.render(report))
+    }
+}
+
 impl Log {
-    pub fn add(&mut self, verdict: &Verdict<'_>, policies: &[LoadedPolicy]) {
+    fn push_object(&mut self, verdict: &ObjectReport<'_>, policies: &[LoadedPolicy]) {
         for finding in verdict.all_findings() {
             self.rules.entry(finding.id()).or_insert_with(|| rule(policies, &finding));
             push(&mut self.results, &result(verdict, &finding));
@@ -41,7 +58,7 @@ impl Log {
         }
     }
 
-    pub fn render(&self, report: &Report<'_>) -> String {
+    fn render(&self, report: &Report<'_>) -> String {
         let mut notifications = self.notifications.clone();
         for problem in &report.problems {
             push(&mut notifications, &json!({"level": "error", "message": message(problem)}));
@@ -68,7 +85,7 @@ fn rule(policies: &[LoadedPolicy], finding: &Finding<'_>) -> Value {
     json!({"id": finding.id(), "shortDescription": {"text": description.unwrap_or_else(|| finding.id())}})
 }
 
-fn result(verdict: &Verdict<'_>, finding: &Finding<'_>) -> Value {
+fn result(verdict: &ObjectReport<'_>, finding: &Finding<'_>) -> Value {
     let level = match finding.effect {
         Effect::Denied => "error",
         Effect::Warned => "warning",
@@ -89,7 +106,7 @@ fn message(text: &str) -> Value {
 }
 
 /// The lines of Helm's output are not those of its template, so a template is pointed at as a whole.
-fn location(verdict: &Verdict<'_>, path: Option<&str>) -> Value {
+fn location(verdict: &ObjectReport<'_>, path: Option<&str>) -> Value {
     let (file, line) =
         verdict.template().map_or_else(|| (&*verdict.manifest.source, verdict.line_of(path)), |template| (template, 1));
     if line == 0 {

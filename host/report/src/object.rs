@@ -3,16 +3,18 @@
 use stile_manifest::Manifest;
 use stile_object::text::one_line;
 use stile_object::{Request, workload};
-use stile_pipeline::{Decision, Effect, Phase, Pipeline, Waiver, redact};
+use stile_pipeline::{Decision, Effect, Phase, Pipeline, redact};
 use stile_values::pointer;
 
-use super::FailOn;
-use super::workloads::Checked;
+use crate::FailOn;
+use crate::checked::Checked;
+use crate::finding::Finding;
+use crate::page::{CYAN, GREEN, RED, Style, YELLOW};
 
 /// More than a kind, a namespace and a name can be. Some reports repeat the title for each finding.
 const MAX_TITLE_BYTES: usize = 512;
 
-pub struct Verdict<'a> {
+pub struct ObjectReport<'a> {
     pub manifest: &'a Manifest,
     pub request: Request,
     /// Free of Secret data, except for its `object` and `patch`.
@@ -26,18 +28,7 @@ pub struct Verdict<'a> {
     object_path: String,
 }
 
-/// A violation, or the error of a policy.
-pub struct Finding<'a> {
-    pub policy: &'a str,
-    /// None for an error.
-    pub rule: Option<&'a str>,
-    pub path: Option<&'a str>,
-    pub message: &'a str,
-    pub effect: Effect,
-    pub exemption: Option<&'a Waiver>,
-}
-
-impl<'a> Verdict<'a> {
+impl<'a> ObjectReport<'a> {
     pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request, phase: Phase) -> Self {
         let mut decision = pipeline.review(&request, phase, None).await;
         redact::decision(&request, &mut decision);
@@ -64,6 +55,15 @@ impl<'a> Verdict<'a> {
 
     pub fn allowed(&self) -> bool {
         self.decision.allowed() && !self.a_check_has(Effect::Denied)
+    }
+
+    pub fn outcome(&self) -> (Style, String) {
+        match &self.decision.skipped {
+            Some(reason) => (CYAN, format!("skipped: {reason}")),
+            None if !self.allowed() => (RED, "denied".to_owned()),
+            None if self.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
+            None => (GREEN, "allowed".to_owned()),
+        }
     }
 
     pub fn has_warnings(&self) -> bool {
@@ -126,42 +126,4 @@ fn object_path(manifest: &Manifest, request: &Request) -> String {
     }
     let envelope = if document.str_at("/kind").is_some() { "/request" } else { "" };
     [envelope, if request.object.is_some() { "/object" } else { "/oldObject" }].concat()
-}
-
-impl Finding<'_> {
-    pub fn all(decision: &Decision) -> impl Iterator<Item = Finding<'_>> {
-        let violations = decision.violations.iter().map(|violation| Finding {
-            policy: &violation.policy,
-            rule: Some(&violation.rule),
-            path: violation.path.as_deref(),
-            message: &violation.message,
-            effect: violation.effect,
-            exemption: violation.exemption.as_deref(),
-        });
-        violations.chain(decision.errors.iter().map(|error| Finding {
-            policy: &error.policy,
-            rule: None,
-            path: None,
-            message: &error.message,
-            effect: error.effect,
-            exemption: error.exemption.as_deref(),
-        }))
-    }
-
-    /// `policy/rule`, or the policy alone for an error.
-    pub fn id(&self) -> String {
-        self.rule.map_or_else(|| self.policy.to_owned(), |rule| format!("{}/{rule}", self.policy))
-    }
-
-    /// The field, if there is one, the message, and any Exemption.
-    pub fn detail(&self) -> String {
-        let detail = match (self.rule, self.path.filter(|path| !path.is_empty())) {
-            (None, _) => format!("the policy failed: {}", self.message),
-            (_, Some(path)) => format!("{}: {}", pointer::field_path(path), self.message),
-            (_, None) => self.message.to_owned(),
-        };
-        let Some(Waiver { name, owner, expires, is_unverified, .. }) = self.exemption else { return detail };
-        let doubt = if *is_unverified { ", by an unverified grant" } else { "" };
-        format!("{detail} (Exemption {name}, owner {owner}, expires {expires}{doubt})")
-    }
 }

@@ -1,24 +1,36 @@
 //! `--output json`. Objects and patches are written as they are, never through `serde_json`.
 
+use anyhow::Result;
 use serde_json::{Value, json};
+use stile_pipeline::{Waiver, redact};
 use stile_values::PatchOp;
 
-use super::Verdict;
-use stile_pipeline::{Waiver, redact};
+use super::{Format, Renderer, Report, Settings, write};
+use crate::object::ObjectReport;
 
 const START: &str = r#"{"results":["#;
 
-/// What follows `earlier` results.
-pub fn result_after(earlier: usize, verdict: &Verdict<'_>) -> String {
-    format!("{}\n{}", if earlier == 0 { START } else { "," }, result(verdict))
+pub(super) const FORMAT: Format =
+    Format { name: "json", help: "One result per object", start: || Box::new(Json::default()) };
+
+#[derive(Default)]
+struct Json {
+    has_started: bool,
 }
 
-pub fn end_after(earlier: usize) -> String {
-    format!("{}\n]}}\n", if earlier == 0 { START } else { "" })
+impl Renderer for Json {
+    fn add(&mut self, verdict: &ObjectReport<'_>, _: &Settings<'_>) -> Result<()> {
+        let before = if std::mem::replace(&mut self.has_started, true) { "," } else { START };
+        write(format!("{before}\n{}", result(verdict)))
+    }
+
+    fn finish(&self, _: &Report<'_>) -> Result<()> {
+        write(format!("{}\n]}}\n", if self.has_started { "" } else { START }))
+    }
 }
 
-fn result(verdict: &Verdict<'_>) -> String {
-    let Verdict { manifest, request, decision, .. } = verdict;
+fn result(verdict: &ObjectReport<'_>) -> String {
+    let ObjectReport { manifest, request, decision, .. } = verdict;
     let violations = decision.violations.iter().map(|violation| {
         map([
             ("policy", value(&*violation.policy)),

@@ -1,27 +1,31 @@
-//! Reading decision records, from files or from among the lines of a log.
+//! A decision record, which is a line of JSON. People keep these for years, so a version can only gain fields.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::{Path, PathBuf};
+mod decision;
+mod log;
+mod write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
-use stile_pipeline::Effect;
-use stile_values::{Doc, Edit, Kind, MAX_REVIEW_BYTES, Node, PatchOp, apply};
-use stile_webhook::RECORD_VERSION;
+use stile_pipeline::{Effect, Waiver};
+use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply};
 
-use crate::check::verdict;
+use crate::finding;
 
-/// Room for a review, and for what the policies made of it.
-const MAX_LINE_BYTES: u64 = 4 * MAX_REVIEW_BYTES as u64;
 /// Such a file is decoded whole.
 const MAX_UTF16_BYTES: usize = 64 << 20;
+pub use self::decision::Decided;
+pub use self::log::{Line, read};
+
+/// The value of the field `record`.
+const RECORD_VERSION: &str = "stile.dev/v1";
+/// The host's rule under which a record has the refusal of one of Stile's own resources.
+pub const RESOURCE_RULE: &str = "resource";
 /// Those of a record around a patch's value.
 const WRAPPER_LEVELS: usize = 5;
 const START: &str = r#"{"record":"#;
 
-/// What the commands need of a record. Fields that a later Stile adds are passed over.
+/// What a server writes of a decision, and the commands read. Fields that a later Stile adds are passed over.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -35,7 +39,10 @@ pub struct Record {
     pub object: Object,
     pub requester: Requester,
     pub workload: Option<String>,
+    pub skipped: Option<String>,
     pub policies: Vec<Policy>,
+    #[serde(default)]
+    pub notes: Vec<String>,
     #[serde(skip)]
     pub request: Option<Doc>,
 }
@@ -49,17 +56,25 @@ pub struct Object {
     pub name: String,
     pub generate_name: String,
     pub uid: String,
+    pub subresource: String,
 }
 
 #[derive(Deserialize)]
 pub struct Requester {
     pub user: String,
+    #[serde(default)]
+    pub groups: Vec<String>,
 }
 
 #[derive(Deserialize)]
 pub struct Policy {
     pub name: String,
     pub digest: Option<String>,
+    /// The weightiest thing that it did.
+    #[serde(default)]
+    pub result: String,
+    #[serde(default)]
+    pub seconds: f64,
     #[serde(default)]
     pub violations: Vec<Finding>,
     #[serde(default)]
@@ -71,6 +86,8 @@ pub struct Policy {
 
 #[derive(Deserialize)]
 pub struct Finding {
+    /// Of an error.
+    pub kind: Option<String>,
     pub rule: Option<String>,
     pub path: Option<String>,
     #[serde(default)]
@@ -95,7 +112,7 @@ fn time<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Timestamp, D::Error
 impl Record {
     /// None for a line that is something else.
     fn parse(line: &str) -> Option<Result<Self, String>> {
-        let json = Some(without_prefix(line)).filter(|json| json.starts_with('{') && json.contains(r#""record""#))?;
+        let json = Some(line).filter(|json| json.starts_with('{') && json.contains(r#""record""#))?;
         let doc = match Doc::parse_wrapped(json.as_bytes(), WRAPPER_LEVELS) {
             Ok(doc) => doc,
             Err(error) => return json.starts_with(START).then(|| Err(error.to_string())),
@@ -141,9 +158,27 @@ impl Record {
 
 impl Finding {
     /// In the terms that the reports share, without its Exemption.
-    pub fn of<'a>(&'a self, policy: &'a Policy, effect: Effect) -> verdict::Finding<'a> {
+    pub fn of<'a>(&'a self, policy: &'a Policy, effect: Effect) -> finding::Finding<'a> {
         let (rule, path) = (self.rule.as_deref(), self.path.as_deref());
-        verdict::Finding { policy: &policy.name, rule, path, message: &self.message, effect, exemption: None }
+        finding::Finding { policy: &policy.name, rule, path, message: &self.message, effect, exemption: None }
+    }
+}
+
+impl From<&Waiver> for Exemption {
+    fn from(waiver: &Waiver) -> Self {
+        let Waiver { name, owner, approval, expires, requester, .. } = waiver.clone();
+        Self { name: name.to_string(), owner, approval, expires: expires.to_string(), requester }
+    }
+}
+
+impl Exemption {
+    /// What follows the word `Waived`.
+    pub fn describe(&self, workload: Option<&str>) -> String {
+        let Self { name, owner, approval, expires, requester } = self;
+        let part = |words: &str, text: Option<&str>| text.map(|text| format!("{words}{text}")).unwrap_or_default();
+        let (whom, place) = (part(" for ", requester.as_deref()), part(" in ", workload));
+        let approval = part(", approval ", approval.as_deref());
+        format!("{whom}{place}, by the Exemption {name} (owner {owner}{approval}, expires {expires}):")
     }
 }
 
@@ -165,57 +200,25 @@ fn read_op(op: Node<'_>) -> Option<PatchOp> {
     }
 }
 
-/// Takes off what `kubectl logs --prefix --timestamps` adds, and no more: a line of the log may quote anything.
-fn without_prefix(line: &str) -> &str {
-    let line = line.trim_start_matches('\u{feff}').trim();
-    let line =
-        line.split_once(' ').filter(|(pod, _)| pod.starts_with('[') && pod.ends_with(']')).map_or(line, |it| it.1);
-    line.split_once(' ').filter(|(time, _)| time.parse::<Timestamp>().is_ok()).map_or(line, |(_, rest)| rest)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// A record, or why one cannot be read.
-pub struct Line {
-    pub source: String,
-    pub number: usize,
-    pub record: Result<Record, String>,
-}
-
-impl Line {
-    pub fn place(&self) -> String {
-        format!("{}:{}", self.source, self.number)
-    }
-}
-
-/// Each record in turn, so that a file of any size fits. An error is a file that cannot be read.
-pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Line>> {
-    paths.iter().flat_map(|path| {
-        let (mut input, mut number) = (None, 0);
-        let mut next = move || loop {
-            let (mut bytes, open) = (Vec::new(), input.take().map_or_else(|| open(path), Ok)?);
-            if input.insert(open).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
-                return anyhow::Ok(None);
-            }
-            number += 1;
-            if let Some(record) = Record::parse(&String::from_utf8_lossy(&bytes)) {
-                return Ok(Some(Line { source: path.display().to_string(), number, record }));
-            }
-        };
-        std::iter::from_fn(move || next().with_context(|| format!("cannot read {}", path.display())).transpose())
-    })
-}
-
-fn open(path: &Path) -> Result<Box<dyn BufRead>> {
-    let file: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut input = BufReader::new(file);
-    match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => anyhow::bail!("it is compressed; pipe it through zcat"),
-        // As PowerShell saves a command's output.
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            let mut bytes = Vec::new();
-            input.take(MAX_UTF16_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            anyhow::ensure!(bytes.len() <= MAX_UTF16_BYTES, "it is neither UTF-8, nor UTF-16 of at most 64 MiB");
-            Ok(Box::new(Cursor::new(stile_object::decode_text(&bytes)?.into_owned())))
-        }
-        _ => Ok(Box::new(input)),
+    #[test]
+    fn a_record_is_written_as_it_was_read() {
+        let line = concat!(
+            r#"{"record":"stile.dev/v1","time":"2030-01-01T00:00:00.250000Z","uid":"1","phase":"admit","#,
+            r#""operation":"CREATE","dryRun":false,"allowed":true,"#,
+            r#""object":{"apiVersion":"v1","kind":"Pod","namespace":"shop","name":"web","subresource":"resize"},"#,
+            r#""requester":{"user":"dev","groups":["sre"]},"workload":"Pod/web","#,
+            r#""policies":[{"name":"own","digest":"sha256:0","result":"failed","seconds":0.000125,"#,
+            r#""patch":[{"op":"add","path":"/a","value":1},{"op":"remove","path":"/b"}],"#,
+            r#""violations":[{"rule":"host","path":"/c","message":"no","effect":"waived","#,
+            r#""exemption":{"name":"old","owner":"sre","expires":"never"}}],"#,
+            r#""errors":[{"kind":"trap","message":"broke","effect":"tolerated"}]}],"#,
+            r#""notes":["mind"],"request":{"uid":"1"}}"#,
+            "\n",
+        );
+        assert_eq!(Record::parse(line.trim_end()).unwrap().unwrap().to_line(), line);
     }
 }

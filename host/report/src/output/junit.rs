@@ -1,15 +1,38 @@
 //! `--output junit`: a test case per object, and one in error per bad input.
 
-use super::{Report, Verdict, printable};
-use crate::check::workloads::Checked;
+use anyhow::Result;
+use stile_object::text::printable;
 
-pub fn render(report: &Report<'_>) -> String {
+use super::{Format, Renderer, Report, Settings, write};
+use crate::checked::Checked;
+use crate::object::ObjectReport;
+
+pub(super) const FORMAT: Format =
+    Format { name: "junit", help: "JUnit XML, a test case per object", start: || Box::new(Junit::default()) };
+
+#[derive(Default)]
+struct Junit {
+    /// They come after their counts.
+    cases: String,
+}
+
+impl Renderer for Junit {
+    fn add(&mut self, verdict: &ObjectReport<'_>, settings: &Settings<'_>) -> Result<()> {
+        self.cases += &case(verdict, verdict.fails(settings.fail_on));
+        Ok(())
+    }
+
+    fn finish(&self, report: &Report<'_>) -> Result<()> {
+        write(render(&self.cases, report))
+    }
+}
+
+fn render(cases: &str, report: &Report<'_>) -> String {
     let (tally, errors) = (&report.tally, report.problems.len());
     let tests = tally.objects + errors;
     let counts =
         format!(r#"tests="{tests}" failures="{}" errors="{errors}" skipped="{}""#, tally.failed, tally.skipped);
-    let (cases, bad_inputs) =
-        (&report.cases, report.problems.iter().map(|problem| bad_input(problem)).collect::<String>());
+    let bad_inputs: String = report.problems.iter().map(|problem| bad_input(problem)).collect();
     let timestamp = report.now.strftime("%Y-%m-%dT%H:%M:%S");
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -21,7 +44,7 @@ pub fn render(report: &Report<'_>) -> String {
     )
 }
 
-pub fn case(verdict: &Verdict<'_>, fails: bool) -> String {
+fn case(verdict: &ObjectReport<'_>, fails: bool) -> String {
     let findings = verdict.all_findings().map(|finding| {
         format!(
             "{}{} by {}: {}",

@@ -1,0 +1,23 @@
+//! What is reported of decisions: to people, in each output format, and in decision records.
+
+mod checked;
+mod finding;
+mod object;
+mod output;
+pub mod page;
+pub mod record;
+mod terminal;
+
+pub use checked::{Checked, without_secrets};
+pub use finding::Finding;
+pub use object::ObjectReport;
+pub use output::{FORMATS, Format, Report, ReportOptions, junit};
+pub use terminal::{has_colour, print};
+
+/// What makes the exit code 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailOn {
+    Deny,
+    /// A denial or a warning.
+    Warn,
+}

@@ -1,0 +1,61 @@
+//! Reading decision records, from files or from among the lines of a log.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
+use jiff::Timestamp;
+use stile_values::MAX_REVIEW_BYTES;
+
+use super::Record;
+
+/// Room for a review, and for what the policies made of it.
+const MAX_LINE_BYTES: u64 = 4 * MAX_REVIEW_BYTES as u64;
+
+/// A record, or why one cannot be read.
+pub struct Line {
+    pub source: String,
+    pub number: usize,
+    pub record: Result<Record, String>,
+}
+
+impl Line {
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source, self.number)
+    }
+}
+
+/// Each record in turn, so that a file of any size fits. An error is a file that cannot be read.
+pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Line>> {
+    paths.iter().flat_map(|path| {
+        let (mut input, mut number) = (None, 0);
+        let mut next = move || loop {
+            let (mut bytes, open) = (Vec::new(), input.take().map_or_else(|| open(path), Ok)?);
+            if input.insert(open).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+                return anyhow::Ok(None);
+            }
+            number += 1;
+            if let Some(record) = Record::parse(without_prefix(&String::from_utf8_lossy(&bytes))) {
+                return Ok(Some(Line { source: path.display().to_string(), number, record }));
+            }
+        };
+        std::iter::from_fn(move || next().with_context(|| format!("cannot read {}", path.display())).transpose())
+    })
+}
+
+fn open(path: &Path) -> Result<impl BufRead + use<>> {
+    let file: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut input = BufReader::new(DecodeReaderBytes::new(file));
+    ensure!(!input.fill_buf()?.starts_with(&[0x1f, 0x8b]), "it is compressed; pipe it through zcat");
+    Ok(input)
+}
+
+/// Takes off what `kubectl logs --prefix --timestamps` adds, and no more: a line of the log may quote anything.
+fn without_prefix(line: &str) -> &str {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let line =
+        line.split_once(' ').filter(|(pod, _)| pod.starts_with('[') && pod.ends_with(']')).map_or(line, |it| it.1);
+    line.split_once(' ').filter(|(time, _)| time.parse::<Timestamp>().is_ok()).map_or(line, |(_, rest)| rest)
+}
