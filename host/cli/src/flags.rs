@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
+use stile_analysis::LiveSources;
 use stile_loader::{KeyFile, RegistryOptions, Sources};
 use stile_object::Requester;
 use stile_report::{FORMATS, Format, ReportOptions};
-
-use crate::scan::live::LiveSources;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct SourceArgs {

@@ -17,7 +17,6 @@ mod push;
 mod replay;
 mod scan;
 mod serve;
-mod suggest;
 mod test;
 
 use std::process::ExitCode;

@@ -4,6 +4,7 @@ mod answer;
 mod gate;
 mod input;
 mod pods;
+mod reserved;
 mod updates;
 mod waits;
 mod workload;
@@ -11,6 +12,7 @@ mod workload;
 pub use answer::{PodSetUpdate, State, Toleration};
 pub use gate::{CheckResult, Gate, depend_on_each_other};
 pub use input::Situation;
+pub use reserved::{Reserved, is_workload};
 pub use waits::{Cause, Wait, is_provisioning_request};
 pub use workload::{Workload, items, text};
 

@@ -1,9 +1,8 @@
 //! The list, for people and for programs.
 
 use serde::Serialize;
+use stile_analysis::exemptions::{Dependents, Entry, Status};
 use stile_object::text::printable;
-
-use super::entry::{Dependents, Entry, Status};
 
 pub fn json(exemptions: &[Entry]) -> serde_json::Result<String> {
     #[derive(Serialize)]

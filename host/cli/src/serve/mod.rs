@@ -1,34 +1,18 @@
 //! `stile serve`: the admission webhook.
 
 mod cluster;
-mod follow;
-mod records;
-mod signals;
-mod vet;
 
-use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use futures::future::OptionFuture;
-use stile_loader::Loader;
-use stile_pipeline::GrantKeys;
-use stile_sandbox::Usage;
-use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Options, Records, Server, Traces};
-use tokio::sync::watch;
-use tokio::task::{block_in_place, spawn_blocking};
+use anyhow::Result;
+use stile_server::{DecisionLog, Options};
+use stile_webhook::{Address, CertificateFiles, RecordOptions};
 
-use self::cluster::{ClusterArgs, InCluster};
-use self::records::RecordArgs;
-use self::signals::StopSignals;
+use self::cluster::ClusterArgs;
 use crate::flags::SourceArgs;
 use crate::logging::LogFormat;
-
-/// What queued decision records get after a second signal.
-const HURRIED_FLUSH: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,101 +54,32 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
+#[derive(clap::Args)]
+struct RecordArgs {
+    /// Where to append a line of JSON for each decision that denied, changed, waived or failed; - is standard output
+    #[arg(long, value_name = "FILE|-|off", default_value = "-")]
+    decision_log: PathBuf,
+
+    /// Record every decision
+    #[arg(long)]
+    decision_log_all: bool,
+
+    /// Put the whole request, less any Secret's data, in each record, for `stile replay`
+    #[arg(long)]
+    record_requests: bool,
+}
+
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let sources = args.sources.options();
-    let mut signals = StopSignals::install().context("cannot handle signals")?;
-    let files = args.tls_cert.zip(args.tls_key).map(|(chain, key)| CertificateFiles { chain, key });
-    let clients = args.client_ca.map(|file| ClientCheck::load(&file, args.client_name)).transpose()?;
-    let traces = block_in_place(Traces::from_env)?;
-    let records = args.records.start()?;
-    let loader = Arc::new(Loader::new(&sources.registry, Usage::Server)?);
-    let keys = sources.keys.follow()?;
-    let cluster = InCluster::join(args.cluster, files.clone(), keys.clone(), &loader).await?;
-    let keys = cluster.as_ref().map(|cluster| cluster.replica.grant_keys.clone()).or(keys);
-    let mut has_passing_key = keys.is_none();
-    let keys = keys.map_or_else(passing_key, Ok)?;
-
-    // In a cluster the port waits for a certificate, and the policies load meanwhile.
-    let (running, latest) = (OnceCell::<Arc<Server>>::new(), Cell::new(None));
-    let (stop, stopping) = watch::channel(false);
-    let stopped = || async { _ = stopping.clone().wait_for(|stop| *stop).await };
-    let serve = async {
-        let certificate = match &cluster {
-            Some(cluster) => tokio::select! {
-                certificate = cluster.certificate() => certificate?,
-                () = stopped() => return anyhow::Ok(()),
-            },
-            None => from_files(files.map_or_else(|| self_signed(&args.listen), Ok)?)?,
-        };
-        let socket = args.listen.bind().await.with_context(|| format!("cannot listen on {}", args.listen))?;
-        tracing::info!("listening on https://{}", socket.local_addr()?);
-        let environment = cluster.clone().map(|cluster| cluster as _);
-        let options = Options { clients, traces: traces.clone(), records: records.clone(), environment };
-        let server = Server::new(certificate, options);
-        latest.take().into_iter().for_each(|pipeline| server.set_pipeline(pipeline));
-        _ = running.set(Arc::clone(&server));
-        server.run(socket, stopped(), args.shutdown_delay).await;
-        Ok(())
+    let RecordArgs { decision_log: path, decision_log_all: all, record_requests: with_requests } = args.records;
+    let options = Options {
+        sources: args.sources.options(),
+        listen: args.listen,
+        certificate: args.tls_cert.zip(args.tls_key).map(|(chain, key)| CertificateFiles { chain, key }),
+        client_ca: args.client_ca,
+        client_names: args.client_name,
+        shutdown_delay: args.shutdown_delay,
+        decision_log: DecisionLog { path, options: RecordOptions { all, with_requests } },
+        cluster: args.cluster.options(),
     };
-    let lead = async {
-        if let Some(cluster) = &cluster {
-            cluster.lead(stopped()).await;
-        }
-        Ok(())
-    };
-    let replica = cluster.as_ref().map(|cluster| &*cluster.replica);
-    let follow = follow::follow(sources, loader, keys, replica, |pipeline| {
-        if pipeline.exemption_set().issues_grants() && std::mem::take(&mut has_passing_key) {
-            tracing::warn!("grants will not outlast this process, nor count with another; pass --grant-key");
-        }
-        match running.get() {
-            Some(server) => server.set_pipeline(pipeline),
-            None => latest.set(Some(pipeline)),
-        }
-    });
-    let signalled_twice = async {
-        signals.next().await;
-        stop.send_replace(true);
-        signals.next().await;
-    };
-    let flush = || OptionFuture::from(records.as_ref().map(Records::flush));
-    let serve_and_flush = async {
-        let ended = tokio::select! {
-            result = async { tokio::try_join!(serve, lead) } => result.map(|_| ()),
-            Err(error) = follow => Err(error),
-        };
-        flush().await;
-        ended
-    };
-    tokio::select! {
-        result = serve_and_flush => result.map(|()| tracing::info!("stopped"))?,
-        () = signalled_twice => {
-            tracing::warn!("stopped at once, on a second signal");
-            _ = tokio::time::timeout(HURRIED_FLUSH, flush()).await;
-        }
-    }
-    if let Some(traces) = traces {
-        spawn_blocking(move || traces.shutdown()).await?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn passing_key() -> Result<GrantKeys> {
-    let keys = GrantKeys::default();
-    keys.load(GrantKeys::generate()?.as_bytes())?;
-    Ok(keys)
-}
-
-fn from_files(files: CertificateFiles) -> Result<CurrentCertificate> {
-    let certificate = CurrentCertificate::new(files.load()?);
-    tokio::spawn(files.follow(certificate.clone()));
-    Ok(certificate)
-}
-
-fn self_signed(address: &Address) -> Result<CertificateFiles> {
-    const FIX: &str = "no self-signed certificate (pass --tls-cert and --tls-key, or set STILE_CACHE_DIR)";
-    let cache = stile_toolchain::cache_dir().context("there is no home folder").context(FIX)?;
-    let files = CertificateFiles::self_signed(&cache.join("tls"), address.host()).context(FIX)?;
-    tracing::info!("using the self-signed certificate {}", files.chain.display());
-    Ok(files)
+    stile_server::run(options).await.map(|()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,111 @@
+//! `stile check`: the pipeline, run on files.
+
+mod mismatches;
+mod mistakes;
+mod workloads;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use stile_loader::{Resources, Sources};
+use stile_object::Requester;
+use stile_pipeline::Phase;
+use stile_report::{ObjectReport, Report, ReportOptions};
+
+use self::mistakes::Mistakes;
+use self::workloads::Gates;
+use crate::inputs::{self, Inputs, Submitter};
+use crate::suggest::Suggestions;
+
+pub struct Options {
+    /// Manifests, AdmissionReviews or AdmissionRequests.
+    pub inputs: Vec<PathBuf>,
+    /// The objects as they are now, which makes their check an UPDATE.
+    pub old: Vec<PathBuf>,
+    pub sources: Sources,
+    pub report: ReportOptions,
+    pub requester: Requester,
+    /// Of objects that name none.
+    pub namespace: String,
+    /// Whether to judge objects without the API server's decoding and defaults.
+    pub as_written: bool,
+    /// Whether inputs with no object pass.
+    pub allow_empty: bool,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let sources = &options.sources;
+    let paths = options.inputs.iter().chain(&options.old).chain(&sources.config).chain(&sources.context);
+    ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
+
+    let Inputs { manifests, problems, mut notes } = Inputs::read(&options.inputs);
+    let old = Inputs::read(&options.old);
+    // Without its old version, an UPDATE would get the verdict of a CREATE.
+    ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
+    notes.extend(old.notes);
+
+    let mut context = sources.read_context(&options.namespace)?;
+    context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &options.namespace);
+    manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
+    if !options.as_written {
+        context.decode_objects();
+    }
+    let context = Arc::new(context);
+    let (resources, now) = (Resources::read_or_default(&sources.config)?, options.report.now);
+    let mut gates = Gates::load(&resources, &sources.registry, Arc::clone(&context), now)?;
+    let declared = resources.policies.clone();
+    let pipeline = sources.pipeline_of(resources, Arc::clone(&context), now).await?;
+    let pipeline = if options.as_written { pipeline.as_written() } else { pipeline };
+
+    let requester = options.requester.clone();
+    let submitter = Submitter::new(&context, pipeline.workloads(), &options.namespace, requester, &old.manifests);
+    let has_lookups =
+        !gates.is_empty() || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
+    let mut report = Report::new(&options.report, pipeline.policies());
+    (report.problems, report.notes) = (problems, notes);
+    mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
+    let mut suggestions = Suggestions::if_asked(&options.report, &pipeline, Phase::Both);
+    for manifest in &manifests {
+        match submitter.request(manifest) {
+            Ok(request) => {
+                let mistakes = if options.as_written {
+                    Mistakes::default()
+                } else {
+                    Mistakes::find(manifest, &request, &pipeline)
+                };
+                if !mistakes.problems.is_empty() {
+                    report.problems.extend(mistakes.problems);
+                    continue;
+                }
+                let mut verdict = ObjectReport::reach(&pipeline, manifest, request, Phase::Both).await;
+                if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
+                    report.problems.push(format!("{}: {problem}", inputs::place(manifest)));
+                    continue;
+                }
+                if let Some(suggestions) = &mut suggestions {
+                    suggestions.add(&verdict).await;
+                }
+                let gets_in = verdict.decision.allowed() || suggestions.is_some();
+                // As under `kubectl apply`, the objects that follow find this one in the cluster.
+                let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
+                if let Some(object) =
+                    verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty())
+                {
+                    context.store(object.root(), &verdict.request.head.namespace);
+                }
+                mistakes.add_to(&mut verdict.decision);
+                report.add(&verdict)?;
+            }
+            Err(error) => report.problems.push(format!("{}: {error}", inputs::place(manifest))),
+        }
+    }
+    if report.objects() == 0 && report.problems.is_empty() && !options.allow_empty {
+        report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
+    }
+    match suggestions {
+        Some(suggestions) => suggestions.finish(report),
+        None => report.finish(),
+    }
+}

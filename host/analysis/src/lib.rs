@@ -1,0 +1,13 @@
+//! What the policies make of manifests, live objects and recorded requests. Each public module is one command's work.
+
+pub mod check;
+pub mod exemptions;
+pub mod explain;
+mod inputs;
+mod live;
+mod progress;
+pub mod replay;
+pub mod scan;
+mod suggest;
+
+pub use live::{LiveSources, UNVERIFIED};

@@ -1,0 +1,101 @@
+//! The flags of `--cluster`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stile_controller::WebhookUrl;
+use stile_server::ClusterOptions;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "In a cluster")]
+pub struct ClusterArgs {
+    /// Take policies from the cluster, and register with it (in-cluster config or KUBECONFIG)
+    #[arg(long, conflicts_with = "context")]
+    cluster: bool,
+
+    /// Stile's own namespace [default: the Pod's, or the kubeconfig context's]
+    #[arg(long, requires = "cluster", value_parser = label)]
+    namespace: Option<String>,
+
+    /// The Service in front of Stile; also names its Lease, Secret and reports
+    #[arg(long, value_name = "NAME", requires = "cluster", default_value = "stile", value_parser = label)]
+    service: String,
+
+    /// Where the API server reaches Stile, in place of the Service
+    #[arg(long, value_name = "URL", requires = "cluster")]
+    webhook_url: Option<WebhookUrl>,
+
+    /// The name of both webhook configurations; mutating webhooks run in the order of these
+    #[arg(long, value_name = "NAME", requires = "cluster", default_value = "stile", value_parser = subdomain)]
+    webhook_name: String,
+
+    /// How long the API server waits for each call, from 1s to 30s
+    #[arg(long, value_name = "DURATION", requires = "cluster", default_value = "10s", value_parser = timeout)]
+    webhook_timeout: Duration,
+
+    /// A ClusterRole whose deletion takes the webhook configurations with it
+    #[arg(long, value_name = "CLUSTERROLE", requires = "cluster")]
+    owner: Option<String>,
+
+    /// How long a certificate that Stile makes lasts; it is renewed after two thirds
+    #[arg(long, value_name = "DURATION", requires = "cluster", conflicts_with = "tls_cert", default_value = "90d", value_parser = lifetime)]
+    certificate_lifetime: Duration,
+
+    /// What the API server is to trust for --tls-cert, as PEM [default: that file]
+    #[arg(long, value_name = "FILE", requires_all = ["cluster", "tls_cert"])]
+    tls_ca: Option<PathBuf>,
+
+    /// Scan the cluster this often, and write openreports.io Reports
+    #[arg(long, value_name = "DURATION", requires = "cluster", value_parser = interval)]
+    scan_interval: Option<Duration>,
+}
+
+impl ClusterArgs {
+    /// None without `--cluster`.
+    pub fn options(self) -> Option<ClusterOptions> {
+        self.cluster.then_some(ClusterOptions {
+            namespace: self.namespace,
+            service: self.service,
+            webhook_url: self.webhook_url,
+            webhook_name: self.webhook_name,
+            webhook_timeout: self.webhook_timeout,
+            owner: self.owner,
+            certificate_lifetime: self.certificate_lifetime,
+            tls_ca: self.tls_ca,
+            scan_interval: self.scan_interval,
+        })
+    }
+}
+
+fn label(text: &str) -> Result<String, &'static str> {
+    let is_label = text.len() <= 63 && !text.contains('.') && stile_api::is_name(text);
+    is_label.then(|| text.to_owned()).ok_or("expected up to 63 lower-case letters, digits and '-'")
+}
+
+fn subdomain(text: &str) -> Result<String, &'static str> {
+    stile_api::is_name(text)
+        .then(|| text.to_owned())
+        .ok_or("expected up to 253 lower-case letters, digits, '-' and '.'")
+}
+
+fn whole_seconds(text: &str, least: u64, most: u64, range: &str) -> Result<Duration, String> {
+    let is_in_range = |time: &Duration| time.subsec_nanos() == 0 && (least..=most).contains(&time.as_secs());
+    humantime::parse_duration(text)
+        .ok()
+        .filter(is_in_range)
+        .ok_or_else(|| format!("expected whole seconds, from {range}"))
+}
+
+const TEN_YEARS: u64 = 3653 * 24 * 3600;
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    whole_seconds(text, 1, 30, "1s to 30s")
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    whole_seconds(text, 30, TEN_YEARS, "30s to 10y")
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    whole_seconds(text, 1, TEN_YEARS, "1s to 10y")
+}

@@ -1,0 +1,105 @@
+//! Running policies' test suites: Stile's own, gator's and Kyverno's.
+
+mod checks;
+mod exemptions;
+mod gator;
+mod judge;
+mod kyverno;
+mod report;
+mod request;
+mod run;
+mod suite;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use stile_loader::{Loader, RegistryOptions, Sources, Stamp};
+
+pub use report::Report;
+
+/// What gator and Kyverno's command line call their suites.
+const FOREIGN_SUITES: [&str; 2] = ["suite", "kyverno-test"];
+
+pub struct Options {
+    /// Suites, and folders to search for them.
+    pub paths: Vec<PathBuf>,
+    /// Files and folders of cluster objects.
+    pub context: Vec<PathBuf>,
+    pub registry: RegistryOptions,
+    /// Whether to judge objects without the API server's decoding and defaults.
+    pub as_written: bool,
+}
+
+/// Adds to `used` each file that a suite names.
+pub async fn run_all(options: &Options, used: &mut Vec<PathBuf>) -> Report {
+    let mut report = Report::default();
+    if let Err(error) = add_all(options, used, &mut report).await {
+        report.problems.push(format!("{error:#}"));
+    }
+    report
+}
+
+async fn add_all(options: &Options, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
+    let sources =
+        Sources { context: options.context.clone(), registry: options.registry.clone(), ..Sources::default() };
+    let context = sources.read_context("default")?;
+    let loader = Loader::for_command(&options.registry)?;
+    for path in &options.paths {
+        let files = suites(path)?;
+        if files.is_empty() {
+            report.problems.push(format!("{}: no *.test.yaml found", path.display()));
+        }
+        for file in files {
+            let result = match suite::read_one(&file) {
+                Ok(suite) => {
+                    let outcomes = match suite.doc.root() {
+                        root if gator::is_gators(root) => gator::run(&suite, &loader, &context, used).await,
+                        root if checks::is_for_checks(root) => {
+                            checks::run(&suite, &loader, &sources, &context, used).await
+                        }
+                        root if kyverno::is_suite(root) => kyverno::run(&suite, &loader, &context, used).await,
+                        _ => run::run(&suite, &loader, &context, options.as_written, used).await,
+                    };
+                    outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
+                }
+                Err(problem) => Err(problem),
+            };
+            match result {
+                Ok(outcomes) => report.outcomes.extend(outcomes),
+                Err(problem) => report.problems.push(problem),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if (name.starts_with('.') && name != kyverno::HIDDEN_FOLDER) || name == "target" || name == "node_modules" {
+            continue;
+        }
+        if entry.file_type()?.is_dir() || is_suite(&name) {
+            found.extend(suites(&entry.path())?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn is_suite(name: &str) -> bool {
+    let stem = name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml"));
+    stem.is_some_and(|stem| stem.ends_with(".test") || FOREIGN_SUITES.contains(&stem))
+}
+
+/// Of every file that a run depends on.
+pub fn stamps(options: &Options, used: &[PathBuf]) -> Vec<Stamp> {
+    let suites = options.paths.iter().flat_map(|path| suites(path).unwrap_or_default());
+    let files = suites.chain(used.iter().cloned()).map(|path| Stamp::of(&path));
+    files.chain(Stamp::of_manifests(&options.context)).collect()
+}
