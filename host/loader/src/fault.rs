@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use anyhow::Result;
 use stile_api::{Invalid, ModuleRef};
 use stile_manifest::Manifest;
 use stile_sandbox::LoadError;

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
 use stile_api::{Invalid, ModuleRef, Resource, Spec};
 use stile_import::{Conversion, Converted};
 use stile_manifest::Manifest;

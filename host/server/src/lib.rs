@@ -20,11 +20,10 @@ use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, 
 use tokio::sync::watch;
 use tokio::task::{block_in_place, spawn_blocking};
 
-use self::cluster::InCluster;
-use self::signals::StopSignals;
-
 pub use self::cluster::ClusterOptions;
+use self::cluster::InCluster;
 pub use self::records::DecisionLog;
+use self::signals::StopSignals;
 
 /// What queued decision records get after a second signal.
 const HURRIED_FLUSH: Duration = Duration::from_secs(2);

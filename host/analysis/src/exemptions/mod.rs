@@ -13,12 +13,11 @@ use stile_controller::{Scan, Scanned};
 use stile_object::Requester;
 use stile_pipeline::FileContext;
 
+pub use self::entry::{Dependents, Entry, Status};
 use self::survey::Survey;
 use crate::inputs::{self, Inputs, Submitter};
 use crate::live::{Live, LiveSources};
 use crate::progress::Progress;
-
-pub use self::entry::{Dependents, Entry, Status};
 
 const DEFAULT_NAMESPACE: &str = "default";
 

@@ -21,7 +21,7 @@ const AFTER_CREATION: SignedDuration = SignedDuration::from_secs(3);
 /// The records of the writes that made `live` what it is, oldest first.
 pub fn of(paths: &[PathBuf], live: &Request) -> Result<Vec<Record>> {
     let mut found = Vec::new();
-    for line in stile_report::record::read(paths) {
+    for line in record::read(paths) {
         let line = line?;
         let place = line.place();
         match line.record {

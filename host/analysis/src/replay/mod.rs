@@ -12,12 +12,11 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use stile_loader::{Resources, Sources, load_all};
 use stile_pipeline::{ExemptionSet, GrantKeys};
-use stile_report::print;
+use stile_report::{print, record};
 
-use self::compare::Given;
-use self::report::Report;
-
+use self::compare::{Given, compare};
 pub use self::report::Format;
+use self::report::Report;
 
 pub struct Options {
     pub sources: Sources,
@@ -44,7 +43,7 @@ pub async fn run(options: Options) -> Result<ExitCode> {
     }
 
     let mut report = Report::new(output);
-    for line in stile_report::record::read(&records) {
+    for line in record::read(&records) {
         let line = line?;
         let record = match &line.record {
             Ok(record) => record,

@@ -4,18 +4,14 @@ mod decision;
 mod log;
 mod write;
 
-use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
 use stile_pipeline::{Effect, Waiver};
 use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply};
 
-use crate::finding;
-
-/// Such a file is decoded whole.
-const MAX_UTF16_BYTES: usize = 64 << 20;
 pub use self::decision::Decided;
 pub use self::log::{Line, read};
+use crate::finding;
 
 /// The value of the field `record`.
 const RECORD_VERSION: &str = "stile.dev/v1";
