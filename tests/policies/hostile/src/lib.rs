@@ -48,6 +48,8 @@ enum Behaviour {
     Measure,
     /// Reports the JSON of this field of the request.
     Echo(String),
+    /// Reports the JSON of the whole object, in numbered parts that each fit a message.
+    EchoInParts,
     /// Looks up this kind, which the module does not ask for.
     Lookup(String),
     /// Has an image verified, which the module does not ask for.
@@ -107,6 +109,12 @@ fn act(behaviour: &Behaviour, review: &Review) -> Result {
         Behaviour::Echo(key) => {
             let value: Option<Value> = review.request().get(key).parse()?;
             review.violation("report", &object, value.unwrap_or_default().to_string());
+        }
+        Behaviour::EchoInParts => {
+            let json: Vec<char> = object.parse::<Value>()?.unwrap_or_default().to_string().chars().collect();
+            for (number, part) in json.chunks(1500).enumerate() {
+                review.violation("report", &object, format!("{number}:{}", String::from_iter(part)));
+            }
         }
         Behaviour::Lookup(kind) => _ = review.lookup(&Query::of(kind))?,
         Behaviour::VerifyImage(image) => _ = review.verify_image(&image.parse()?, json!({}))?,

@@ -47,8 +47,11 @@ const COUNTED_KINDS: [&str; 26] = [
 pub(super) fn reset(new: Node<'_>, old: Option<Node<'_>>, has_status: bool) -> Option<Doc> {
     let mut draft = Draft::of(new);
     let Some(old) = old else {
+        // Decoding would only put a built-in kind's empty status back.
+        let is_blank =
+            is_empty(draft.at("/status")) && TABLE.kind(text(new, "/apiVersion"), text(new, "/kind")).is_some();
         // A kubelet registers its Node with a status.
-        if has_status && !is_empty(draft.at("/status")) && text(new, "/kind") != "Node" {
+        if has_status && !is_blank && text(new, "/kind") != "Node" {
             draft.clear("/status");
         }
         if counts_generations(new) {

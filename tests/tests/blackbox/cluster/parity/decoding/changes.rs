@@ -24,7 +24,8 @@ const FIXED: [&str; 13] = [
 ];
 
 /// The API server drops them, because their feature gates are off.
-const GATED: [&str; 5] = ["fileKeyRef", "hostnameOverride", "podCertificate", "restartPolicyRules", "stopSignal"];
+const GATED: [&str; 6] =
+    ["configSource", "fileKeyRef", "hostnameOverride", "podCertificate", "restartPolicyRules", "stopSignal"];
 
 pub fn of(original: &Value, openapi: &OpenApi, random: &mut Rng) -> Value {
     let mut object = original.clone();

@@ -141,7 +141,7 @@ fn seen_by_webhook(cluster: &Cluster, recorder: &Recorder, cases: &[Value]) -> S
 fn seen_by_check(cases: &[Value]) -> Seen {
     let echo = json!({
         "module": format!("./{}", hostile::FILE),
-        "settings": {"during": "validate", "behaviour": {"echo": "object"}},
+        "settings": {"during": "validate", "behaviour": "echoInParts"},
         "match": {"kinds": ["*"]},
         "podTemplates": "ignore",
         "limits": {"time": "30s"},
@@ -158,9 +158,11 @@ fn seen_by_check(cases: &[Value]) -> Seen {
     let mut seen = Seen::new();
     for result in workspace.stile(&["check", "-c", "policies.yaml", "-o", "json", "cases.yaml"]).run().results() {
         let number = result["line"].as_u64().unwrap() as usize / 2 - 1;
-        let echoed = result["violations"].as_array().unwrap().iter().find(|found| found["policy"] == "echo");
-        let echoed = echoed.unwrap_or_else(|| panic!("no echo of case {number}: {}", result["errors"]));
-        seen.insert((number, "validate"), serde_json::from_str(text(&echoed["message"])).unwrap());
+        let parts = result["violations"].as_array().unwrap().iter().filter(|found| found["policy"] == "echo");
+        let echoed: String = parts.map(|part| text(&part["message"]).split_once(':').unwrap().1).collect();
+        let echoed = serde_json::from_str(&echoed);
+        let echoed = echoed.unwrap_or_else(|error| panic!("case {number}: {error}: {}", result["errors"]));
+        seen.insert((number, "validate"), echoed);
 
         // A mutator can report nothing, so its object comes from the function that `check` calls.
         let (object, requester) = (Doc::from(cases.get(number).unwrap_or(installed)), &Requester::default());
