@@ -8,6 +8,7 @@ use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, poin
 
 use crate::decoding::replay;
 use crate::review::{Applied, Review, Subject};
+use crate::update::Update;
 use crate::{Effect, Failure, FailureKind, MUTATION_RULE, Mutation, Violation, grant_in, immutable};
 
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
@@ -20,6 +21,10 @@ struct Change {
 impl Review<'_> {
     /// `submitted` with its object mutated.
     pub(crate) async fn mutate(&mut self, submitted: &Request, subject: Subject<'_>) -> Request {
+        // With a mutator's change, the validators would no longer know it for what it is.
+        if matches!(subject, Subject::Object(Update::FinalizerRemoval)) {
+            return submitted.clone();
+        }
         let selected = self.pipeline.policies.select(Hook::Mutate, submitted, self.pipeline.context());
         let Some(object) = submitted.object.as_ref().filter(|_| !selected.is_empty()) else { return submitted.clone() };
         // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each

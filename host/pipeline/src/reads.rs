@@ -114,6 +114,10 @@ impl<'a> Dependencies<'a> {
         self.pointers.iter().filter_map(in_object).collect()
     }
 
+    pub fn has_all_of(&self, place: &str) -> bool {
+        self.in_the_object().iter().any(|&(read, is_whole)| is_whole && pointer::below(place, read).is_some())
+    }
+
     /// Whether a change at a place in the object may matter.
     pub fn covers(&self, place: &str) -> bool {
         let reads = self.in_the_object();

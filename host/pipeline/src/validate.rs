@@ -22,7 +22,14 @@ impl<'p> Review<'p> {
             match verdict {
                 Ok(findings) if findings.violations.is_empty() => {}
                 Ok(findings) => violated.push((applied, findings)),
-                Err(failure) => self.fail(applied, failure, subject, request.subject()),
+                Err(failure) => {
+                    let is_old = match subject {
+                        Subject::Object(update) => self.is_old_error(applied, &failure, request, update).await,
+                        Subject::BuiltPod { .. } => false,
+                    };
+                    let effect = if is_old { Some(Effect::Tolerated) } else { applied.effect };
+                    self.fail(Applied { effect, ..applied }, failure, subject, request.subject());
+                }
             }
         }
         for (applied, findings) in violated {

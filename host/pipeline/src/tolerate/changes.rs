@@ -74,6 +74,8 @@ impl<'a> Changes<'a> {
             return Err(read.to_owned());
         }
         let steps: Vec<_> = pointer::segments(read).into_iter().flatten().collect();
+        // What a rule forbids by its presence must not change either.
+        let is_whole = is_whole || !(holds_known_fields(read) || read.ends_with("/*"));
         let mut places = Vec::new();
         differences(String::new(), &steps, is_whole, [self.old, self.new], &mut places);
         let compared: Compared =
@@ -114,6 +116,10 @@ impl<'a> Changes<'a> {
     }
 }
 
+fn holds_known_fields(place: &str) -> bool {
+    ["", "/metadata", "/spec"].contains(&place) || KEY_MAPS.contains(&place)
+}
+
 pub(super) fn is_bookkeeping(place: &str) -> bool {
     BOOKKEEPING.contains(&place)
 }
@@ -124,7 +130,9 @@ fn differences(place: String, steps: &[Cow<'_, str>], is_whole: bool, both: [Nod
     if old.flat() == new.flat() {
         return;
     }
-    let holds_known_fields = || ["", "/metadata", "/spec"].iter().chain(&KEY_MAPS).any(|parent| place == *parent);
+    // An item of a list is at fault as a whole: a forbidden subject must not be swapped for another.
+    let (steps, is_whole) =
+        if old.kind() == Kind::List { (&steps[..steps.len().min(1)], true) } else { (steps, is_whole) };
     let are_maps = both.iter().all(|node| matches!(node.kind(), Kind::Map | Kind::Null));
     let rest = match steps.split_first() {
         Some((step, rest)) if step != "*" => {
@@ -132,7 +140,7 @@ fn differences(place: String, steps: &[Cow<'_, str>], is_whole: bool, both: [Nod
             return differences(pointer::join(&place, step), rest, is_whole, both, found);
         }
         Some((_, rest)) => rest,
-        None if is_whole && are_maps && holds_known_fields() => &[],
+        None if is_whole && are_maps && holds_known_fields(&place) => &[],
         None => {
             let is_same =
                 if is_whole { old == new } else { (old.kind(), old.as_bool()) == (new.kind(), new.as_bool()) };

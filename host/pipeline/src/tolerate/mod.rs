@@ -10,15 +10,15 @@ use std::time::Instant;
 use serde_json::Value;
 use stile_api::{Existing, Hook, Operation};
 use stile_object::{Request, pod};
-use stile_values::{Node, pointer};
+use stile_values::pointer;
 
 use self::changes::{Change, Changes};
-use self::variants::{Variant, both_at, changed_keys};
+use self::variants::{Variant, both_at, changed_keys, lowered_count};
 use crate::paths::Lookup;
 use crate::reads::Dependencies;
 use crate::review::{Applied, Review};
 use crate::update::Update;
-use crate::{Finding, Findings};
+use crate::{Failure, FailureKind, Finding, Findings};
 
 /// Of a policy that reports more violations than these, none is compared with the stored object's.
 const MAX_VIOLATIONS: usize = 1000;
@@ -46,24 +46,10 @@ impl<'p> Review<'p> {
         update: &Update,
     ) -> Vec<Age> {
         let mut ages = vec![Age::New; found.violations.len()];
-        let [old, new] = both_at(request, "");
-        if applied.bound.spec.existing == Existing::Deny
-            || matches!(update, Update::None)
-            || (request.head.is("", "Pod") && pod::runs_differently(old, new))
-        {
+        if is_judged_in_full(applied, request, update) {
             return ages;
         }
-        let templates = self.pipeline.workloads().templates(&request.head.group, &request.head.kind, new).into_iter();
-        let mut before = Lookup::new(old);
-        let changed = templates.filter(|template| before.at(&template.path) != Some(template.node));
-        let mut comparison = Comparison {
-            changed_templates: changed.map(|template| template.path).collect(),
-            changes: Changes::new(&request.head, old, new),
-            verdicts: HashMap::new(),
-            review: self,
-            applied,
-            request,
-        };
+        let mut comparison = Comparison::new(self, applied, request);
         if matches!(update, Update::FinalizerRemoval) {
             if let Some(kept) = comparison.verdict(Variant::KeepingFinalizers).await {
                 let shared = ages.iter_mut().zip(&found.violations).filter(|(_, finding)| kept.has(finding));
@@ -79,6 +65,42 @@ impl<'p> Review<'p> {
         }
         ages
     }
+
+    /// Whether a CEL policy fails on the stored object too, as for a missing field, and the UPDATE only scales down or
+    /// adds labels. CEL's errors hide no violation. Those of other modules may.
+    pub(crate) async fn is_old_error(
+        &mut self,
+        applied: Applied<'p>,
+        failure: &Failure,
+        request: &Request,
+        update: &Update,
+    ) -> bool {
+        let spec = &applied.bound.spec;
+        let names_requester = || format!("{spec:?}").contains("userInfo");
+        if failure.kind != FailureKind::Reported
+            || !spec.module.is_builtin("cel")
+            || is_judged_in_full(applied, request, update)
+            || names_requester()
+        {
+            return false;
+        }
+        let mut comparison = Comparison::new(self, applied, request);
+        let is_slight = |change: &Change| match change {
+            Change::Keys(map) => changed_keys(request, map).iter().all(|(_, [old, _])| old.is_null()),
+            Change::Count(place) => lowered_count(request, place).is_some(),
+            Change::Control(_) => false,
+        };
+        comparison.would_have_judged_the_creation()
+            && comparison.changes.at("", true).is_ok_and(|changes| changes.iter().all(is_slight))
+            && matches!(comparison.ask(&Variant::Stored).await, Some(Err(Failure { kind: FailureKind::Reported, .. })))
+    }
+}
+
+fn is_judged_in_full(applied: Applied<'_>, request: &Request, update: &Update) -> bool {
+    let [old, new] = both_at(request, "");
+    applied.bound.spec.existing == Existing::Deny
+        || matches!(update, Update::None)
+        || (request.head.is("", "Pod") && pod::runs_differently(old, new))
 }
 
 /// What a policy found in one variant of the request.
@@ -116,7 +138,23 @@ struct Comparison<'c, 'p> {
     verdicts: HashMap<Variant, Option<Arc<Verdict>>>,
 }
 
-impl Comparison<'_, '_> {
+impl<'c, 'p> Comparison<'c, 'p> {
+    fn new(review: &'c mut Review<'p>, applied: Applied<'p>, request: &'c Request) -> Self {
+        let [old, new] = both_at(request, "");
+        let templates = review.pipeline.workloads().templates(&request.head.group, &request.head.kind, new).into_iter();
+        let mut before = Lookup::new(old);
+        let changed = templates.filter(|template| before.at(&template.path) != Some(template.node));
+        let changed_templates = changed.map(|template| template.path).collect();
+        let changes = Changes::new(&request.head, old, new);
+        Self { review, applied, request, changes, changed_templates, verdicts: HashMap::new() }
+    }
+
+    async fn ask(&mut self, variant: &Variant) -> Option<Result<Findings, Failure>> {
+        let evaluation = self.review.start(self.applied, Hook::Validate, &variant.of(self.request)?);
+        // Without an effect, its warnings about an object that nobody sent are not passed on.
+        Some(self.review.finish(Applied { effect: None, ..self.applied }, Hook::Validate, evaluation).await)
+    }
+
     fn would_have_judged_the_creation(&self) -> bool {
         let (bound, context) = (self.applied.bound, self.review.pipeline.context());
         let mode = self.request.creation_of_old().and_then(|creation| bound.mode_for(&creation, context));
@@ -130,10 +168,7 @@ impl Comparison<'_, '_> {
         if self.verdicts.len() >= MAX_VARIANTS {
             return None;
         }
-        let evaluation = self.review.start(self.applied, Hook::Validate, &variant.of(self.request)?);
-        // Without an effect, its warnings about an object that nobody sent are not passed on.
-        let findings = self.review.finish(Applied { effect: None, ..self.applied }, Hook::Validate, evaluation).await;
-        let verdict = findings.ok().map(|findings| {
+        let verdict = self.ask(&variant).await?.ok().map(|findings| {
             Arc::new(Verdict { numbers: findings.violations.iter().cloned().zip(0..).collect(), findings })
         });
         self.verdicts.insert(variant, verdict.clone());
@@ -152,10 +187,11 @@ impl Comparison<'_, '_> {
             .or_else(|| stored.alike(finding).next().filter(|_| is_scaled))
             .or_else(|| self.missing_parent(&stored, finding));
         let Some(before) = before else { return Age::New };
-        if (rests_on.has_requester() && !self.changes.are_none())
-            || rests_on.reads_more_of_the_request_than(&stored.findings.reads.dependencies(before))
-        {
+        if rests_on.reads_more_of_the_request_than(&stored.findings.reads.dependencies(before)) {
             return Age::New;
+        }
+        if rests_on.has_requester() && !self.changes.are_none() {
+            return Age::Unproven("the rule or its conditions read who is asking".into());
         }
         let worse = |place: &str| Age::Unproven(format!("this update changes {}", pointer::field_path(place)));
         let changes = match changes {
@@ -223,16 +259,23 @@ impl Comparison<'_, '_> {
         else {
             return false;
         };
-        if !added.findings.violations.iter().all(|finding| none.has(finding)) {
+        let has_same_reason = |(number, finding)| {
+            let reads_all = |verdict: &Verdict, number| verdict.findings.reads.dependencies(number).has_all_of(map);
+            none.numbers.get(finding).is_some_and(|&before| reads_all(&none, before) || !reads_all(&added, number))
+        };
+        if !added.findings.violations.iter().enumerate().all(has_same_reason) {
             return false;
         }
         if !may_be_about_all {
             return true;
         }
         // A key that the rule asks for may come with a value that breaks it anew, under the same message.
-        let mut settings = HashSet::new();
+        let mut settings: HashSet<&str> = HashSet::new();
         self.applied.bound.spec.settings.values().for_each(|value| add_strings(value, &mut settings));
-        if keys.iter().any(|(key, _)| settings.contains(key.as_str())) {
+        let quoted = || settings.iter().flat_map(|text| text.split(['\'', '"']).skip(1).step_by(2));
+        let is_named =
+            |key: &str| settings.contains(key) || quoted().any(|text| text.len() > 1 && key.starts_with(text));
+        if keys.iter().any(|(key, _)| is_named(key)) {
             return false;
         }
         if none.has(finding) {
@@ -250,22 +293,19 @@ impl Comparison<'_, '_> {
 
     /// Fewer is no worse, unless the rule wants more.
     async fn only_scales_down(&mut self, place: &'static str, finding: &Finding) -> bool {
-        // A Scale leaves out a count of 0.
-        let count =
-            |node: Node<'_>| node.as_i64().or((node.is_null() && self.request.head.kind == "Scale").then_some(0));
-        let [Some(old), Some(new)] = both_at(self.request, place).map(count) else { return false };
-        if new >= old {
-            return false;
-        }
+        let Some([old, new]) = lowered_count(self.request, place) else { return false };
         let text = format!("{} {}", finding.message, Value::Object(self.applied.bound.spec.settings.clone()));
         let figures =
             text.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse::<u16>().ok());
         let around = figures.take(MAX_FIGURES).map(i64::from).flat_map(|figure| (figure - 1).max(0)..=figure + 1);
         let counts: BTreeSet<i64> = around.chain(USUAL_COUNTS).chain([old]).collect();
         // The first that the rule accepts tells which way it pulls. One on the way down means that this goes too far.
-        let (passed, lower) = (counts.range(new + 1..=old), counts.range(..new));
+        // A rule that wants more often accepts 0 too.
+        let (passed, lower) = (counts.range(new + 1..=old), counts.range(..new).filter(|count| **count > 0));
         for &tried in passed.chain(lower).chain(counts.range(old..)) {
-            let Some(verdict) = self.verdict(Variant::Count(place, tried)).await else { return false };
+            let Some(verdict) = self.verdict(Variant::Count(place, tried)).await else {
+                if tried < new { continue } else { return false }
+            };
             if !verdict.alike(finding).any(|number| verdict.findings.reads.dependencies(number).covers(place)) {
                 return tried < new;
             }

@@ -42,6 +42,14 @@ pub(super) fn both_at<'r>(request: &'r Request, place: &str) -> [Node<'r>; 2] {
         .map(|object| object.as_ref().and_then(|object| object.root().at(place)).unwrap_or(Node::NULL))
 }
 
+/// The old and the new count, if it goes down.
+pub(super) fn lowered_count(request: &Request, place: &str) -> Option<[i64; 2]> {
+    // A Scale leaves out a count of 0.
+    let count = |node: Node<'_>| node.as_i64().or((node.is_null() && request.head.kind == "Scale").then_some(0));
+    let [old, new] = both_at(request, place).map(count);
+    Some([old?, new?]).filter(|[old, new]| new < old)
+}
+
 impl Variant {
     pub fn of(&self, request: &Request) -> Option<Request> {
         let edits = match self {

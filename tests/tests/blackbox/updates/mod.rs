@@ -107,6 +107,53 @@ fn a_rule_that_counts_labels_allows_no_more_of_them() {
 }
 
 #[test]
+fn what_breaks_a_rule_cannot_be_swapped_for_worse_or_grow() {
+    let binding = |group: &str| {
+        let fields =
+            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "subjects": [{"kind": "Group", "name": group}]});
+        merged(bare("RoleBinding", "default", "edit"), fields)
+    };
+    let server = cel("object.subjects.all(s, s.kind == 'ServiceAccount')", json!({"kinds": ["RoleBinding"]}));
+    server.validate(&update(&binding("developers"), &binding("system:authenticated"))).expect_denied(&["subjects[0]"]);
+
+    let service = |addresses| with_spec(bare("Service", "default", "web"), json!({"externalIPs": addresses}));
+    let (one, two) = (service(json!(["192.0.2.1"])), service(json!(["192.0.2.1", "192.0.2.2"])));
+    let server = cel("!has(object.spec.externalIPs)", json!({"kinds": ["Service"]}));
+    server.validate(&update(&one, &two)).expect_denied(&["spec.externalIPs"]);
+}
+
+#[test]
+fn a_missing_label_hides_no_forbidden_one() {
+    let rule = "has(object.metadata.labels.owner) && object.metadata.labels.filter(k, k.matches('^adm.n/')) == []";
+    let (server, old) = (cel(rule, json!({"kinds": ["ConfigMap"]})), labelled(config_map("a"), json!({"app": "web"})));
+    server.validate(&update(&old, &labelled(old.clone(), json!({"tier": "gold"})))).expect_allowed();
+    server.validate(&update(&old, &labelled(old.clone(), json!({"admin/root": "yes"})))).expect_denied(&["rule"]);
+}
+
+#[test]
+fn a_workload_scales_down_past_an_old_error_but_not_further_below_a_minimum() {
+    let sized = |replicas: u8| with_spec(workload("Deployment", &pod("web")), json!({"replicas": replicas}));
+    let server = cel("object.metadata.labels.owner != ''", json!({"kinds": ["Deployment"]}));
+    server.validate(&update(&sized(5), &sized(2))).expect_allowed();
+    server.validate(&update(&sized(5), &labelled(sized(5), json!({"tier": "gold"})))).expect_allowed();
+    server.validate(&update(&sized(5), &sized(6))).expect_denied(&["no such key: owner"]);
+
+    let server = cel("object.spec.replicas == 0 || object.spec.replicas >= 3", json!({"kinds": ["Deployment"]}));
+    server.validate(&update(&sized(2), &sized(1))).expect_denied(&["spec.replicas"]);
+}
+
+#[test]
+fn a_job_lets_go_of_its_ended_pod_under_a_rule_on_the_requester() {
+    let server = cel("'sre' in request.userInfo.groups", json!({"kinds": ["Pod"]}));
+    let release = |finalizer: &str| {
+        let old = merged(pod("web"), json!({"metadata": {"finalizers": [finalizer]}}));
+        server.validate(&update(&old, &pod("web")))
+    };
+    release("batch.kubernetes.io/job-tracking").expect_allowed();
+    release("example.com/keep").expect_denied(&["read who is asking"]);
+}
+
+#[test]
 fn a_pattern_rests_on_the_anchors_that_made_it_apply() {
     let pattern = json!({"data": {"(key)": "debug-*", "owner": "?*"}});
     let policy =
