@@ -120,7 +120,10 @@ fn missing_kind(pattern: &KindPattern, catalog: &Catalog) -> Problem {
     let group = pattern.group.as_deref();
     let could_mean_group = |known: &&KnownKind| {
         group.is_none_or(|group| {
-            is_closed(group) || slips(group, &known.group, 2).is_some() || group.ends_with(".k8s.io")
+            is_closed(group)
+                || slips(group, &known.group, 2).is_some()
+                || group.ends_with(".k8s.io")
+                || known.group.strip_suffix(".k8s.io").is_some_and(|stem| group.strip_suffix(".io") == Some(stem))
         })
     };
     let meant = match pattern.kind.as_deref() {
@@ -173,7 +176,12 @@ fn obstacle(bound: &Bound, known: &KnownKind) -> Option<String> {
     let mut requests = requests.chain(known.operations.iter().map(|operation| (*operation, carrier)));
     // The operations of a module that has not loaded are not known.
     let knows_operations = bound.policy.load_error().is_none() || !matching.operations.is_empty();
-    let has_no_labels = kind == "Scale" || known.operations == [Operation::Connect];
+    let has_no_labels =
+        kind == "Scale" || known.operations == [Operation::Connect] || bound.operations() == [Operation::Connect];
+    let is_left_out = !known.plural.is_empty()
+        && kind != "Event"
+        && !matching.resource_rules.is_empty()
+        && !matching.resource_rules.iter().any(|rule| rule.names(group, &known.plural));
 
     Some(if group == "admissionregistration.k8s.io" {
         format!("the API server sends no webhook a {kind}, so only check and scan can judge one")
@@ -184,7 +192,9 @@ fn obstacle(bound: &Bound, known: &KnownKind) -> Option<String> {
     } else if !known.is_namespaced && !matching.namespaces.is_empty() && !known.is("", "Namespace") {
         format!("{kind} has no namespace, so it never meets match.namespaces")
     } else if has_no_labels && !matching.object_selector.matches(|_| None) {
-        format!("{kind} has no labels, so it never meets match.objectSelector")
+        format!("this request for a {kind} has no labels, so it never meets match.objectSelector")
+    } else if is_left_out {
+        format!("match.resourceRules leave out {}", known.plural)
     } else if !knows_operations || requests.any(|(operation, subresource)| bound.sees(operation, subresource)) {
         return None;
     } else if known.operations.is_empty() {
@@ -231,6 +241,11 @@ fn of_subresource(bound: &Bound, name: &str, catalog: &Catalog) -> Option<Proble
     }
     if operation_on(name).is_none() {
         return Some((Cause::NeverSent, format!("{name} is only ever read, and admission sees no reads")));
+    }
+    if let Some(operation) = operation_on(name)
+        .filter(|operation| !bound.spec.matching.operations.is_empty() && !bound.sees(*operation, name))
+    {
+        return Some((Cause::NeverSent, format!("{name} comes only with {}", operation.as_str())));
     }
     let may_have = |pattern: &KindPattern| {
         let named = named_by(pattern, catalog);

@@ -75,6 +75,6 @@ fn serve_follows_its_context() {
     let server = builder.args(["--context", "context.yaml"]).start();
     let review = create(&ingress("new", "a.test"));
     server.validate(&review).expect_denied(&["default/old"]);
-    server.workspace.write("context.yaml", "");
+    server.workspace.write("context.yaml", "{apiVersion: v1, kind: List, items: []}");
     stile_tests::wait_until("the host to be free", || server.validate(&review).allowed);
 }

@@ -92,6 +92,7 @@ fn lint_says_why_a_policy_never_fires() {
         (kinds(&["apps/Job"]), &[NEVER, "batch/Job"]),
         (kinds(&["extensions/Ingress"]), &[NEVER, "networking.k8s.io/Ingress"]),
         (kinds(&["rbac.k8s.io/Role"]), &[NEVER, "rbac.authorization.k8s.io/Role"]),
+        (kinds(&["networking.io/Ingress"]), &[NEVER, "networking.k8s.io/Ingress"]),
         (kinds(&["core/Eviction"]), &[NEVER, "/Eviction"]),
         (kinds(&["app/*"]), &[NEVER, "apps/*"]),
         (kinds(&["batch/Widget"]), &[NEVER, "no kind batch/Widget"]),
@@ -109,6 +110,17 @@ fn lint_says_why_a_policy_never_fires() {
         (on(json!({"namespaces": ["kube-system"]})), &[NEVER, "bypassNamespaces"]),
         (on(json!({"kinds": ["Pod"], "subresources": ["exce"]})), &["unknown-kind: none", "exce"]),
         (on(json!({"kinds": ["Pod"], "subresources": ["log"]})), &["never-sent: log"]),
+        (on(json!({"kinds": ["Pod"], "subresources": ["eviction"], "operations": ["DELETE"]})), &["only with CREATE"]),
+        (
+            with_spec(resource("batch", "v1", "jobs"), json!({"match": {"kinds": ["Deployment"]}})),
+            &[NEVER, "leave out"],
+        ),
+        (
+            on(
+                json!({"kinds": ["Pod"], "subresources": ["exec"], "operations": ["CONNECT"], "objectSelector": {"matchLabels": {"a": "b"}}}),
+            ),
+            &[NEVER, "no labels"],
+        ),
         (resource("apps", "v1", "deploymnets"), &[NEVER, "did you mean deployments"]),
         (resource("autoscaling", "v2beta2", "horizontalpodautoscalers"), &[NEVER, "not in v2beta2"]),
         (resource("example.com", "v1", "widgets"), &[]),

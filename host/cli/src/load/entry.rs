@@ -125,7 +125,10 @@ impl Entry {
             State::Failed { waited, .. } => (waited * 2).min(LONGEST_RETRY),
             _ => FIRST_RETRY,
         };
-        let retry_at = (is_pulled || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
+        // The process that compiles a file's module may have been killed, or not started.
+        let is_file_fault = !fault.in_resource && matches!(declared.spec.module, ModuleRef::File(_));
+        let retry_at =
+            (is_pulled || is_file_fault || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
         let failed = Failed { declared, fault, consequence };
         self.state = State::Failed { failed: failed.clone(), retry_at, waited };
         failed

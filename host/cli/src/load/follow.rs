@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_cluster::{Replica, Serving};
 use stile_object::text::printable;
-use stile_pipeline::{Context, Exempting, GrantKeys, Pipeline};
+use stile_pipeline::{Context, Exempting, GrantKeys, Mismatches, Pipeline};
 use tokio::task::spawn_blocking;
 
 use super::entry::Failed;
@@ -68,6 +68,9 @@ impl Sources {
                 let pipeline = Arc::new(set.pipeline());
                 let names: BTreeSet<_> = pipeline.policies().iter().map(|bound| Arc::clone(&bound.name)).collect();
                 publish(Arc::clone(&pipeline));
+                if replica.is_none() && set.untried().next().is_none() {
+                    warn_of_mismatches(&pipeline);
+                }
                 inputs.report(pipeline, &set);
                 published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));
                 published = names;
@@ -113,6 +116,16 @@ impl Sources {
             if has_changed {
                 unpublished_since.get_or_insert_with(Instant::now);
             }
+        }
+    }
+}
+
+/// In a cluster, each policy's status says this.
+fn warn_of_mismatches(pipeline: &Pipeline) {
+    let catalog = pipeline.context().catalog();
+    for bound in pipeline.policies() {
+        for mismatch in Mismatches::of(bound, &catalog, &pipeline.config().bypass_namespaces).warnings() {
+            tracing::warn!("policy {}: {}", bound.name, printable(&mismatch.invalid.to_string()));
         }
     }
 }

@@ -30,14 +30,23 @@ impl Retiring {
         let version = removed.serving.filter(Version::is_good)?;
         let mut retiring = Self { version, is_from_file: removed.declared.is_from_file(), successors: Vec::new() };
         retiring.add_successors(entries);
+        for name in retiring.successors.iter().filter(|name| matches!(entries[*name].state, State::Failed { .. })) {
+            let kept = &removed.declared.name;
+            tracing::warn!("keeping the policy {kept}, which {name} may replace, until that loads or is removed");
+        }
         Some(retiring)
     }
 
     fn add_successors(&mut self, entries: &Entries) {
         let may_succeed = |entry: &&Entry| {
             // In files, a copy under the new name may have been refused before the original was removed.
-            let is_refused_copy =
-                entry.serving.is_none() && entry.declared.spec.module == self.version.bound.spec.module;
+            let (new, old) = (&entry.declared.spec, &self.version.bound.spec);
+            let is_refused_copy = entry.serving.is_none()
+                && [new.module == old.module, new.settings == old.settings, new.matching.kinds == old.matching.kinds]
+                    .into_iter()
+                    .filter(|is_same| *is_same)
+                    .count()
+                    >= 2;
             (is_refused_copy || (entry.is_untried() && entry.has_new_rules))
                 && entry.declared.team == self.version.bound.team
                 && entry.declared.is_from_file() == self.is_from_file

@@ -77,10 +77,11 @@ impl Searcher {
 
 /// The ways in which a policy might quote a value: as it is, decoded or encoded, and plain or escaped.
 fn spellings(secret: &str) -> impl Iterator<Item = String> {
-    let decoded = BASE64_STANDARD.decode(secret.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let joined = secret.replace(['\r', '\n'], "");
+    let decoded = BASE64_STANDARD.decode(&joined).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     // Policies see `stringData` folded into `data`.
     let encoded = (secret.len() >= MIN_QUOTED_BYTES).then(|| BASE64_STANDARD.encode(secret));
-    let texts = [secret.to_owned()].into_iter().chain(decoded).chain(encoded);
+    let texts = [secret.to_owned(), joined].into_iter().chain(decoded).chain(encoded);
     let texts = texts.flat_map(|text| [text.trim().to_owned(), text.trim().escape_debug().to_string()]);
     texts.filter(|text| text.len() >= MIN_QUOTED_BYTES)
 }
@@ -97,6 +98,7 @@ mod tests {
     fn nothing_is_left_of_quotes_that_overlap() {
         assert_eq!(blanked(&["hunter", "hunter-22", "22-é-33"], "a hunter-22-é-33, hunter"), "a _, _");
         assert_eq!(blanked(&["abc"], "abc"), "abc");
+        assert_eq!(blanked(&["aHVudGVy\r\nMjI="], "aHVudGVyMjI= hunter22"), "_ _");
     }
 
     #[test]

@@ -10,6 +10,8 @@ use super::scalar::quantity;
 use crate::pod::{CONTAINER_LISTS, items, with_defaults};
 
 const COMPUTE_RESOURCES: [&str; 2] = ["cpu", "memory"];
+/// No Pod has a longer label, and a template's must not be copied into term after term.
+const MAX_LABEL_BYTES: usize = 63;
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 pub(super) fn pull_policy(holder: &mut Draft<'_>, image: &str, policy: &str) {
@@ -119,7 +121,7 @@ fn qos_class(spec: Node<'_>) -> &'static str {
 /// The annotation that came before `appArmorProfile` is copied to that field.
 fn app_armor_fields(pod: &mut Draft<'_>) {
     let annotations = pod.at("/metadata/annotations").entries();
-    let profiles: HashMap<&str, &str> = annotations
+    let mut profiles: HashMap<&str, &str> = annotations
         .filter_map(|(key, value)| Some((key.strip_prefix(APP_ARMOR_ANNOTATION)?, value.as_str()?)))
         .collect();
     if profiles.is_empty() || pod.text("/spec/os/name") == "windows" {
@@ -128,7 +130,8 @@ fn app_armor_fields(pod: &mut Draft<'_>) {
     let inherited = pod.at("/spec/securityContext/appArmorProfile");
     for list in CONTAINER_LISTS {
         for (index, container) in items(pod.at("/spec"), list) {
-            let profile = match profiles.get(text(container, "/name")).copied().unwrap_or_default() {
+            // Each is used once, or containers of one name could multiply a long one.
+            let profile = match profiles.remove(text(container, "/name")).unwrap_or_default() {
                 "runtime/default" => json!({"type": "RuntimeDefault"}),
                 "unconfined" => json!({"type": "Unconfined"}),
                 other => match other.strip_prefix("localhost/") {
@@ -152,7 +155,9 @@ fn label_keys(pod: &mut Draft<'_>, labels: &HashMap<&str, Node<'_>>, path: &str,
     let mut required: HashSet<&str> = requirements.map(|requirement| text(requirement, "/key")).collect();
     for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
         for key in items(term, list).filter_map(|(_, key)| key.as_str()).filter(|key| required.insert(key)) {
-            if let Some(value) = labels.get(key).and_then(|value| value.as_str()) {
+            if let Some(value) =
+                labels.get(key).and_then(|value| value.as_str()).filter(|value| value.len() <= MAX_LABEL_BYTES)
+            {
                 let requirement: Value = json!({"key": key, "operator": operator, "values": [value]});
                 pod.set(&format!("{path}/labelSelector/matchExpressions/-"), requirement);
             }
