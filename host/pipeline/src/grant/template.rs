@@ -37,20 +37,21 @@ const SPEC_DEFAULTS: [(&str, &str); 5] = [
 
 /// The digest that a new grant gets.
 pub(super) fn digest_of(request: &Request, template: Node<'_>) -> String {
-    if !request.head.is_undecoded {
-        return digest_as_given(request.subject(), template);
-    }
+    let digest = if request.head.is_undecoded { digest_without_defaults } else { digest_as_given };
+    digest(request.subject(), template)
+}
+
+fn digest_without_defaults(workload: Node<'_>, template: Node<'_>) -> String {
     let defaults =
         SPEC_DEFAULTS.iter().filter(|(path, json)| template.at(path).is_some_and(|at| at.to_json() == *json));
     let removals: Vec<Edit> = defaults.map(|(path, _)| Edit::Remove { path: (*path).into() }).collect();
     let written = apply(template, &removals).ok();
-    digest_as_given(request.subject(), written.as_ref().map_or(template, Doc::root))
+    digest_as_given(workload, written.as_ref().map_or(template, Doc::root))
 }
 
-/// A file may hold a cluster's grant, or one that was issued for the file.
+/// The grant may have been issued before the template was decoded, as for a file or a review written by hand.
 pub(super) fn has_digest(request: &Request, template: Node<'_>, digest: &str) -> bool {
-    digest == digest_as_given(request.subject(), template)
-        || (request.head.is_undecoded && digest == digest_of(request, template))
+    [digest_as_given, digest_without_defaults].iter().any(|digest_of| digest == digest_of(request.subject(), template))
 }
 
 fn digest_as_given(workload: Node<'_>, template: Node<'_>) -> String {

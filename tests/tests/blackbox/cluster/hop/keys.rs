@@ -33,7 +33,7 @@ pub fn wait_for_new_key(scene: &Scene, early: &Fleet) {
     let old = key_id(&scene.cluster.read(&early.deployment).unwrap());
     let review = creation_by("ana", &violating("Deployment", STRICT, "probe"));
     wait_until("every replica to sign with the new key", || {
-        scene.replicas.iter().all(|replica| key_id(&replica.admit(&review).object) != old)
+        scene.replicas.iter().all(|replica| key_id(&replica.admit(&review).expect_allowed().object) != old)
     });
 }
 
