@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use stile_controller::{Replica, Serving};
 use stile_loader::{Declared, Failed, FileWatch, Files, Loader, Merged, PolicySet, Resources, Sources};
 use stile_object::text::printable;
-use stile_pipeline::{Context, ExemptionSet, GrantKeys, Pipeline};
+use stile_pipeline::{Context, ExemptionSet, GrantKeys, Mismatches, Pipeline};
 use tokio::task::spawn_blocking;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -57,6 +57,9 @@ pub async fn follow(
             let pipeline = Arc::new(set.pipeline());
             let names: BTreeSet<_> = pipeline.policies().iter().map(|loaded| Arc::clone(&loaded.name)).collect();
             publish(Arc::clone(&pipeline));
+            if replica.is_none() && set.untried().next().is_none() {
+                warn_of_mismatches(&pipeline);
+            }
             inputs.report(pipeline, &set);
             published.difference(&names).for_each(|name| tracing::info!("removed the policy {name}"));
             published = names;
@@ -101,6 +104,16 @@ pub async fn follow(
         };
         if has_changed {
             unpublished_since.get_or_insert_with(Instant::now);
+        }
+    }
+}
+
+/// In a cluster, each policy's status says this.
+fn warn_of_mismatches(pipeline: &Pipeline) {
+    let catalog = pipeline.context().catalog();
+    for loaded in pipeline.policies() {
+        for mismatch in Mismatches::of(loaded, &catalog, &pipeline.config().bypass_namespaces).warnings() {
+            tracing::warn!("policy {}: {}", loaded.name, printable(&mismatch.invalid.to_string()));
         }
     }
 }

@@ -75,7 +75,8 @@ fn a_damaged_entry_changes_no_verdict() {
         bytes.iter_mut().skip(4096).take(64).for_each(|byte| *byte ^= 0xff);
         fs::write(path, bytes)
     };
-    let damages: [&dyn Fn(&Path) -> std::io::Result<()>; 6] = [
+    type Damage<'a> = &'a dyn Fn(&Path) -> std::io::Result<()>;
+    let damages: [Damage<'_>; 6] = [
         &|path| fs::write(path, ""),
         &flip,
         &|path| fs::write(path, &foreign[0]),
