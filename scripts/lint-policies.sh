@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Runs Clippy on the SDK and the policies as WebAssembly, since a native build leaves out their guest code.
+# Runs Clippy on the SDK, the policies and their libraries as WebAssembly, since a native build leaves out their guest code.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
 packages=(--package stile-policy)
-for manifest in policies/*/Cargo.toml tests/policies/*/Cargo.toml; do
-  packages+=(--package "$(basename "$(dirname "$manifest")")")
+for manifest in {engines,lib,policies,tests/policies}/*/Cargo.toml; do
+  packages+=(--package "$(sed -n 's/^name = "\(.*\)"$/\1/p' "$manifest")")
 done
 
 clippy=(cargo clippy)

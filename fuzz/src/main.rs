@@ -6,20 +6,7 @@
 mod replay;
 mod targets;
 
-// These are private to their crates, so they are compiled again here.
-#[allow(dead_code, unused_imports, reason = "only the parser, and the calls that it folds, are fuzzed")]
-#[path = "../../policies/cel/src"]
-mod cel {
-    pub mod input;
-    pub mod library;
-    pub mod operators;
-    pub mod syntax;
-    pub mod value;
-}
-
 use std::sync::LazyLock;
-
-use self::cel::{input, library, operators, syntax, value};
 
 static TARGET: LazyLock<targets::Target> = LazyLock::new(|| {
     let wanted = std::env::var("STILE_FUZZ").unwrap_or_default();

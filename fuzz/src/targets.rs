@@ -125,5 +125,5 @@ fn module(bytes: &[u8]) -> Option<()> {
 }
 
 fn cel(bytes: &[u8]) -> Option<()> {
-    crate::syntax::parse(str::from_utf8(bytes).ok()?, &["known"]).ok().map(drop)
+    stile_cel::parse(str::from_utf8(bytes).ok()?, &["known"]).ok().map(drop)
 }

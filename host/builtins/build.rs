@@ -1,10 +1,11 @@
-//! Compiles every crate in `policies/` and lists the components for `include_bytes!`.
+//! Compiles every crate in `engines/` and `policies/`, and lists the components for `include_bytes!`.
 
 use std::path::{Path, PathBuf};
 
 fn main() -> anyhow::Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let entries: Vec<String> = stile_toolchain::build_for_script(&workspace, "policies")?
+    println!("cargo::rerun-if-changed={}", workspace.join("lib").display());
+    let entries: Vec<String> = stile_toolchain::build_for_script(&workspace, &["engines", "policies"])?
         .iter()
         .map(|name| format!("({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.wasm\")))"))
         .collect();

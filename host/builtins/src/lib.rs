@@ -1,4 +1,4 @@
-//! The built-in policies, compiled from `policies/` and embedded. They run as any other module does.
+//! The built-in policies, compiled from `engines/` and `policies/`, and embedded. They run as any other module does.
 
 /// Each built-in's name and component, in order of name.
 pub static COMPONENTS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/components.rs"));

@@ -83,20 +83,22 @@ fn is_wapc(module: &[u8]) -> bool {
     module.windows(EXPORT.len()).any(|bytes| bytes == EXPORT)
 }
 
-/// For a build script: builds every policy crate in `folder` of `workspace` into `OUT_DIR`, as
+/// For a build script: builds every policy crate in `folders` of `workspace` into `OUT_DIR`, as
 /// `<name>.wasm`, and returns the names in order.
-pub fn build_for_script(workspace: &Path, folder: &str) -> Result<Vec<String>> {
-    for input in [folder, "policy-sdk/rust", "policy-sdk/values", "wit"] {
+pub fn build_for_script(workspace: &Path, folders: &[&str]) -> Result<Vec<String>> {
+    for input in folders.iter().chain(&["policy-sdk/rust", "policy-sdk/values", "wit"]) {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     let out_dir = PathBuf::from(std::env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
     // Beside the enclosing build and not in it, whose lock is held; shared, so that Clippy reuses it.
     let target_dir = out_dir.ancestors().nth(3).unwrap_or(&out_dir).join("guests");
     let mut args = vec!["--profile=guest".to_owned(), format!("--target-dir={}", target_dir.display())];
-    for entry in std::fs::read_dir(workspace.join(folder))? {
-        let entry = entry?;
-        if entry.path().join("Cargo.toml").exists() {
-            args.push(format!("--package={}", entry.file_name().display()));
+    for folder in folders {
+        for entry in std::fs::read_dir(workspace.join(folder))? {
+            let manifest = entry?.path().join("Cargo.toml");
+            if manifest.exists() {
+                args.push(format!("--package={}", package_name(&manifest)?));
+            }
         }
     }
     let cargo_args: Vec<&str> = args.iter().map(String::as_str).collect();
@@ -107,4 +109,11 @@ pub fn build_for_script(workspace: &Path, folder: &str) -> Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
+}
+
+/// Of one of the workspace's own manifests, which all begin with their package.
+fn package_name(manifest: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(manifest)?;
+    let name = text.lines().find_map(|line| line.strip_prefix("name = "));
+    Ok(name.with_context(|| format!("{} names no package", manifest.display()))?.trim_matches('"').to_owned())
 }

@@ -10,7 +10,12 @@ fn every_built_in_has_a_suite_that_passes() {
     let listed = listed.as_array().unwrap();
     assert!(!listed.is_empty());
     for policy in listed {
-        let folder = format!("{}/../policies/{}", env!("CARGO_MANIFEST_DIR"), policy["name"].as_str().unwrap());
+        let folder = match policy["name"].as_str().unwrap() {
+            "pattern" => "engines/kyverno".to_owned(),
+            name @ ("cel" | "rego") => format!("engines/{name}"),
+            name => format!("policies/{name}"),
+        };
+        let folder = format!("{}/../{folder}", env!("CARGO_MANIFEST_DIR"));
         stile(&["test", &folder]).run().expect_code(0);
     }
 }

@@ -1,0 +1,17 @@
+//! An interpreter for CEL, with Kubernetes' libraries.
+//!
+//! It reads a request in its flat form, where it lies, and words its errors as the API server does.
+
+mod eval;
+mod input;
+mod library;
+mod operators;
+mod syntax;
+mod trace;
+mod value;
+
+pub use self::eval::Evaluator;
+pub use self::input::{Input, Inputs};
+pub use self::syntax::{Expr, parse};
+pub use self::trace::{Basis, Trace};
+pub use self::value::{Fault, Value, fault};
