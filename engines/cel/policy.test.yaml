@@ -27,3 +27,14 @@ cases:
         - expression: "params.most == 2"
     object: {apiVersion: v1, kind: ConfigMap, metadata: {name: web}}
     expect: {verdict: allowed, violations: []}
+  - name: with conditionsOnly, conditions that hold are a violation
+    settings: &conditions
+      conditionsOnly: true
+      matchConditions: [{name: web, expression: "object.metadata.name == 'web'"}]
+      validations: []
+    object: {apiVersion: v1, kind: ConfigMap, metadata: {name: web}}
+    expect: {verdict: denied, violations: [{rule: validation, message: the match conditions hold}]}
+  - name: with conditionsOnly, a false condition is none
+    settings: *conditions
+    object: {apiVersion: v1, kind: ConfigMap, metadata: {name: db}}
+    expect: {verdict: allowed, violations: []}

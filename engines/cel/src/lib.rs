@@ -22,6 +22,9 @@ struct Settings {
     /// The validations apply only if none of these is false.
     #[serde(default)]
     match_conditions: Vec<Named>,
+    /// Whether to report one violation when the `matchConditions` hold. `validations` must then be empty.
+    #[serde(default)]
+    conditions_only: bool,
     /// The value of `params`.
     params: Option<Value>,
     /// The objects of the cluster that are `params`, one after the other. Their kind must be in `capabilities.lookup`.
@@ -56,6 +59,9 @@ struct Named {
 fn check_settings(settings: &Settings) -> Result {
     if settings.params.is_some() && settings.param_ref.is_some() {
         return Err(Error::new("give params or paramRef, not both"));
+    }
+    if settings.conditions_only && !settings.validations.is_empty() {
+        return Err(Error::new("with conditionsOnly, validations must be empty"));
     }
     _ = settings.rules.set(Rules::compile(settings).map_err(Error::new)?);
     Ok(())

@@ -16,6 +16,7 @@ pub struct Rules {
     conditions: Vec<Compiled>,
     validations: Vec<Validation>,
     errors_are_violations: bool,
+    conditions_only: bool,
 }
 
 pub struct Finding {
@@ -50,6 +51,7 @@ impl Rules {
             conditions: Vec::new(),
             validations: Vec::new(),
             errors_are_violations: settings.errors_are_violations,
+            conditions_only: settings.conditions_only,
         };
         for (at, variable) in settings.variables.iter().enumerate() {
             let compiled = compile(&variable.expression, format!("the variable {}", variable.name), &names[..at])?;
@@ -97,6 +99,9 @@ impl Rules {
         }
         if let Some(error) = unsure {
             return add(Err(error), None);
+        }
+        if self.conditions_only {
+            return add(Ok("the match conditions hold".into()), None);
         }
         for validation in &self.validations {
             let message = match validation.test.run(&mut evaluator) {

@@ -22,7 +22,8 @@ pub fn around(
     }
     let settings = Map::from_iter([
         ("matchConditions".to_owned(), json!(spec.matching.conditions)),
-        ("validations".to_owned(), json!([{"expression": "false"}])),
+        ("validations".to_owned(), json!([])),
+        ("conditionsOnly".to_owned(), json!(true)),
     ]);
     let spec = PolicySpec { settings, ..spec.clone() };
     match WasmPolicy::new(&*builtins.module("cel")?, name, team, &spec) {
