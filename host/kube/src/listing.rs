@@ -4,7 +4,6 @@ use http::Request;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use stile_api::{GROUP, LAST_APPLIED};
-use stile_object::key_of;
 use stile_object::stored::UNREADABLE;
 use stile_values::{Builder, Doc, Node};
 
