@@ -4,8 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use stile_api::{ConfigSpec, Description, Resource, Verify, read_typed};
+use stile_exemption::{Grant, GrantKeys};
 use stile_object::{Query, Request, pod, workload::Workloads};
-use stile_pipeline::{Context, FileContext, Grant, GrantKeys};
+use stile_pipeline::{Context, FileContext};
 use stile_signature::{Evidence, Verifier};
 use stile_values::{Doc, Edit, Image, ImagePrefix, Node, Projection, Quantity, apply, diff};
 

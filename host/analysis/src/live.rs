@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use stile_controller::{ClusterContext, StoredResources};
+use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_kube::Api;
 use stile_loader::{KeyFile, Merged, RegistryOptions, Resources, Sources, load_all, load_each};
 use stile_object::stored::Stored;
-use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Pipeline};
+use stile_pipeline::{FileContext, Pipeline};
 
 /// For a report that rests on a grant whose signature was not checked.
 pub const UNVERIFIED: &str = "grants were not verified, and may be forged; to check their signatures, pass --grant-key";

@@ -8,10 +8,10 @@ use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
 use stile_api::{Hook, KindPattern};
 use stile_kube::{Api, ApiResource, Changes, Discovery, Error, OpenApi, RepeatedErrorLog, Selection, Watch};
-use stile_object::Query;
 use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
-use stile_pipeline::{Context, LoadedPolicy, WorkloadRef};
+use stile_object::{Query, WorkloadRef};
+use stile_pipeline::{Context, LoadedPolicy};
 use stile_values::Doc;
 
 use crate::ledger::{KindLedger, LedgerSecret};

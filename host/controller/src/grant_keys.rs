@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use stile_exemption::GrantKeys;
 use stile_kube::{Api, Error, RepeatedErrorLog, Watch};
-use stile_pipeline::GrantKeys;
 
 use crate::ClusterContext;
 

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use stile_pipeline::GrantKeys;
+use stile_exemption::GrantKeys;
 
 #[derive(Clone)]
 pub struct Options {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use stile_kube::{Api, ApiResource};
-use stile_pipeline::WorkloadRef;
+use stile_object::WorkloadRef;
 
 const TIMEOUT: Duration = Duration::from_secs(1);
 /// An owner changes only by adoption or orphaning.

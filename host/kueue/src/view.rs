@@ -11,8 +11,8 @@ use stile_controller::ClusterContext;
 use stile_gate::{GROUP, State, Workload, text};
 use stile_kube::{Api, ApiResource, Changes, Selection, Watch};
 use stile_object::schema::Schemas;
-use stile_object::{Collection, Key, Query};
-use stile_pipeline::{Context, WorkloadRef};
+use stile_object::{Collection, Key, Query, WorkloadRef};
+use stile_pipeline::Context;
 use stile_values::{Doc, Edit, apply};
 
 /// The controller watches these itself.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use stile_pipeline::GrantKeys;
+use stile_exemption::GrantKeys;
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
 const READ_EVERY: Duration = Duration::from_secs(1);

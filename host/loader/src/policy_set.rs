@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stile_api::{ConfigSpec, KindPattern, ModuleRef};
+use stile_exemption::ExemptionSet;
 use stile_object::stored::Condition;
-use stile_pipeline::{Context, ExemptionSet, LoadedPolicy, Pipeline, Policy, UnloadedPolicy};
+use stile_pipeline::{Context, LoadedPolicy, Pipeline, Policy, UnloadedPolicy};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, ModuleRef, PolicySpec, Resource, Spec, Verify, WorkloadCheckSpec, team};
+use stile_exemption::{Exemption, check_exemption};
 use stile_manifest::Manifest;
 use stile_object::text::printable;
-use stile_pipeline::{Exemption, LoadedPolicy, Policy, check_exemption};
+use stile_pipeline::{LoadedPolicy, Policy};
 use stile_values::Node;
 
 use super::fault::{explain, in_module};

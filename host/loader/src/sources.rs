@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use stile_pipeline::{Context, ExemptionSet, FileContext, GrantKeys, Pipeline};
+use stile_exemption::{ExemptionSet, GrantKeys};
+use stile_pipeline::{Context, FileContext, Pipeline};
 
 use super::entry::Failed;
 use super::keys::KeyFile;

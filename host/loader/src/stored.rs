@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Expiry, Glob, Invalid, PolicySpec, Resource, ResourceKind, Spec, team};
+use stile_exemption::{Exemption, check_exemption};
 use stile_object::stored::{Condition, Outcome, Stored};
 use stile_object::text::printable;
-use stile_pipeline::{Exemption, check_exemption};
 
 use super::fault::refuse_file;
 use super::policy_set::PolicySet;

@@ -6,6 +6,8 @@ mod impersonation;
 mod index;
 pub mod kinds;
 mod labels;
+mod owner;
+mod paths;
 pub mod pod;
 pub mod recovery;
 mod request;
@@ -16,5 +18,7 @@ pub mod workload;
 
 pub use encoding::{NotText, decode_text};
 pub use index::{Collection, Key, Query, key_of};
-pub use labels::label;
+pub use labels::{NAME_LABEL, has_labels, label};
+pub use owner::WorkloadRef;
+pub use paths::{Lookup, Origins};
 pub use request::{Head, Request, RequestError, Requester, Submission};

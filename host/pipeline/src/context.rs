@@ -8,10 +8,10 @@ use futures::future::BoxFuture;
 use serde_json::json;
 use stile_object::catalog::Catalog;
 use stile_object::schema::{Schemas, decode};
-use stile_object::{Collection, Query, kinds};
+use stile_object::{Collection, Query, WorkloadRef, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::{LoadedPolicy, WorkloadRef};
+use crate::LoadedPolicy;
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {

@@ -4,9 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use stile_api::{Hook, Mode};
+use stile_exemption::{ViolatingContainers, Waiver};
 use stile_values::{Doc, PatchOp};
 
-use crate::{FailureKind, ViolatingContainers, Waiver};
+use crate::FailureKind;
+
+/// The name under which the host's own changes and refusals stand among the policies'.
+pub const HOST_POLICY: &str = "stile";
 
 #[derive(Debug, Default)]
 pub struct Decision {

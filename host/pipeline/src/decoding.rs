@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use stile_object::schema::decode;
-use stile_object::{Request, pod};
+use stile_object::{Lookup, Request, pod};
 use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply, diff, pointer};
 
-use crate::paths::Lookup;
 use crate::{Decision, Pipeline};
 
 impl Pipeline {

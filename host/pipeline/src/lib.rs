@@ -9,15 +9,13 @@ mod conditional;
 mod context;
 mod decision;
 mod decoding;
-mod exempt;
-mod grant;
+mod exemptions;
 mod images;
 mod immutable;
 mod index;
 mod markers;
 mod mismatch;
 mod mutate;
-mod paths;
 mod policy;
 mod reads;
 pub mod redact;
@@ -33,26 +31,20 @@ mod walk;
 use std::sync::Arc;
 use std::time::Instant;
 
-use stile_api::{ConfigSpec, GROUP, Glob, Operation, ResourceKind};
+use stile_api::{ConfigSpec, GROUP, Glob, ResourceKind};
+use stile_exemption::ExemptionSet;
 use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
 pub use assume::{Assumed, HELD_FOR, Ledger, Write};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
-pub use decision::{Decision, Effect, Mutation, PolicyError, Run, Violation};
-pub use exempt::{
-    Exemption, ExemptionSet, MUTATION_RULE, ViolatingContainers, Waiver, WorkloadRef, check_exemption, container_at,
-};
-pub use grant::{
-    GRANT_ANNOTATION, Grant, GrantKeys, GrantedExemption, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, KeyRingError,
-    grant_in, has_history,
-};
+pub use decision::{Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use mismatch::{Cause, Mismatch, Mismatches};
 pub use policy::{Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, UnloadedPolicy};
 pub use reads::{Basis, Reads};
-pub use select::{LoadedPolicy, has_labels};
+pub use select::LoadedPolicy;
 pub use versions::VersionedResource;
 pub use walk::{Stage, Step};
 
@@ -123,21 +115,8 @@ impl Pipeline {
         &self.exemption_set
     }
 
-    /// Whether an Exemption with requesters, expired or not, may cover a namespace.
-    fn may_hold_grants(&self, namespace: &str) -> bool {
-        self.exemption_set
-            .exemptions
-            .iter()
-            .any(|Exemption { spec, .. }| spec.requesters.is_some() && spec.reaches(namespace))
-    }
-
-    /// The pod templates of a workload that is being created or updated.
     fn templates_written_by<'r>(&self, request: &'r Request) -> Vec<Template<'r>> {
-        let head = &request.head;
-        if !head.subresource.is_empty() || !matches!(head.operation, Operation::Create | Operation::Update) {
-            return Vec::new();
-        }
-        self.workloads.templates(&head.group, &head.kind, request.subject())
+        stile_exemption::templates_written_by(&self.workloads, request)
     }
 
     /// In the order in which mutators run.

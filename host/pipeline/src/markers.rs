@@ -1,13 +1,12 @@
 //! Markers: the labels and annotations by which a workload opts out of a policy, or into one.
 
 use stile_api::Glob;
+use stile_exemption::{GRANT_ANNOTATION, grant_in};
 use stile_object::workload::Template;
-use stile_object::{Request, label};
+use stile_object::{Lookup, Request, label};
 use stile_values::Node;
 
 use crate::LoadedPolicy;
-use crate::grant::{GRANT_ANNOTATION, grant_in};
-use crate::paths::Lookup;
 use crate::review::Review;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use stile_api::Hook;
+use stile_exemption::{MUTATION_RULE, grant_in};
 use stile_object::Request;
 use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
 
 use crate::decoding::replay;
 use crate::review::{Applied, Review, Subject};
 use crate::update::Update;
-use crate::{Effect, Failure, FailureKind, MUTATION_RULE, Mutation, Violation, grant_in, immutable};
+use crate::{Effect, Failure, FailureKind, Mutation, Violation, immutable};
 
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
 

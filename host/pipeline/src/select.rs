@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use stile_api::{Glob, Hook, KindPattern, LabelSelector, Mode, Operation, PolicySpec, team};
 use stile_object::catalog::{operation_on, subresource_of};
-use stile_object::{Head, Request, kinds, label, pod};
+use stile_object::{Head, NAME_LABEL, Request, has_labels, kinds, label, pod};
 use stile_values::{Doc, Node};
 
 use crate::{Context, Failure, FailureKind, Policy};
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
@@ -193,12 +191,6 @@ pub(crate) struct Applies {
     pub mode: Mode,
     /// Set if it could not be told whether, or in which mode, the policy applies.
     pub unsure: Option<Failure>,
-}
-
-/// Whether a Namespace matches.
-pub fn has_labels(selector: &LabelSelector, name: &str, namespace: Node<'_>) -> bool {
-    // The API server adds this label to every Namespace, and one from a file lacks it.
-    selector.matches(|key| if key == NAME_LABEL { Some(name) } else { label(namespace, key) })
 }
 
 /// None if that takes labels of a Namespace that is not known.

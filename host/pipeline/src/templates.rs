@@ -1,11 +1,10 @@
 //! Pod rules on workloads.
 
 use stile_api::{Existing, Mode, PodTemplates, PolicySpec};
-use stile_object::Request;
 use stile_object::workload::Template;
+use stile_object::{Lookup, Origins, Request};
 use stile_values::{Edit, Node, apply};
 
-use crate::paths::{Lookup, Origins};
 use crate::review::{Review, Subject};
 use crate::{Effect, Pipeline};
 
@@ -36,8 +35,7 @@ impl Review<'_> {
             if count.is_multiple_of(TEMPLATES_AT_ONCE) {
                 tokio::task::yield_now().await;
             }
-            let grant = self.admit_grant(request, &template);
-            self.active_exemptions = self.active_exemptions(request, grant.as_ref());
+            self.exempt_template(request, &template);
             self.note_misplaced(request, &mut indexed, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
@@ -50,7 +48,8 @@ impl Review<'_> {
             self.validate(&self.pipeline.for_validators(&built, &mutated), subject).await;
 
             let found = &mut self.decision.violations[first..];
-            Origins::new(built.subject(), mutated.subject()).trace(found);
+            Origins::new(built.subject(), mutated.subject())
+                .trace(found.iter_mut().map(|violation| &mut violation.path));
             let in_workload = template.paths_in_workload();
             for violation in found {
                 violation.path = violation.path.as_deref().and_then(&in_workload);

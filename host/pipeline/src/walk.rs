@@ -38,8 +38,7 @@ impl Pipeline {
             // A decision does not keep what the mutators did to a built Pod, so they run on it again.
             let mut review = Review::new(self, Phase::Both, None);
             review.identify(&mutated).await;
-            let grant = review.admit_grant(&mutated, &template);
-            review.active_exemptions = review.active_exemptions(&mutated, grant.as_ref());
+            review.exempt_template(&mutated, &template);
             let built = self.creation_of_pod(&mutated, &template);
             review.mutate(&built, Subject::Object(&Update::of(&built))).await;
             stages.push(self.stage(Some(template.path), built, &review.decision.mutations, decision));

@@ -1,6 +1,7 @@
 //! What a policy found, in the terms that every report shares.
 
-use stile_pipeline::{Decision, Effect, Waiver};
+use stile_exemption::Waiver;
+use stile_pipeline::{Decision, Effect};
 use stile_values::pointer;
 
 /// A violation, or the error of a policy.

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use stile_controller::{Replica, Serving};
+use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::{Declared, Failed, FileWatch, Files, Loader, Merged, PolicySet, Resources, Sources};
 use stile_object::text::printable;
-use stile_pipeline::{Context, ExemptionSet, GrantKeys, Mismatches, Pipeline};
+use stile_pipeline::{Context, Mismatches, Pipeline};
 use tokio::task::spawn_blocking;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);

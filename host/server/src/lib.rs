@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::OptionFuture;
+use stile_exemption::GrantKeys;
 use stile_loader::{Loader, Sources};
-use stile_pipeline::GrantKeys;
 use stile_sandbox::Usage;
 use stile_webhook::{Address, CertificateFiles, ClientCheck, CurrentCertificate, Records, Server, Traces};
 use tokio::sync::watch;

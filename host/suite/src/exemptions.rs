@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 use stile_api::{ConfigSpec, Invalid, Resource, Spec, read_typed};
+use stile_exemption::{Exemption, check_exemption};
 use stile_loader::Resources;
-use stile_pipeline::{Exemption, check_exemption};
 use stile_values::{Doc, Node};
 
 /// Each entry is an Exemption or the path of a file, which is then added to `used`.

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid, PolicySpec};
+use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::{Loader, resolve_paths};
 use stile_manifest::Manifest;
-use stile_pipeline::{ExemptionSet, FileContext, GrantKeys, Phase, Pipeline, redact};
+use stile_pipeline::{FileContext, Phase, Pipeline, redact};
 use stile_values::Doc;
 use tokio::task::block_in_place;
 

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use stile_exemption::Waiver;
 use stile_object::text::one_line;
-use stile_pipeline::{Decision, Effect, Waiver};
+use stile_pipeline::{Decision, Effect};
 
 /// Each annotation is copied into every stage of the audit event.
 const VALUE_BYTES: usize = 8 << 10;

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stile_api::Hook;
+use stile_exemption::{Exemption, MUTATION_RULE};
 use stile_object::text::one_line;
-use stile_pipeline::{Decision, Effect, Exemption, FailureKind, LoadedPolicy, MUTATION_RULE, Pipeline};
+use stile_pipeline::{Decision, Effect, FailureKind, LoadedPolicy, Pipeline};
 
 /// Of each policy's module, by the policy's name.
 pub(crate) type Digests = Arc<HashMap<Arc<str>, Arc<str>>>;

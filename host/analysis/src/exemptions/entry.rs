@@ -5,9 +5,9 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
-use stile_object::Request;
+use stile_exemption::{Exemption, GrantedExemption};
 use stile_object::stored::{EXPIRES_SOON, Stored};
-use stile_pipeline::{Exemption, GrantedExemption, WorkloadRef};
+use stile_object::{Request, WorkloadRef};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

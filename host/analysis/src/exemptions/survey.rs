@@ -6,10 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::json;
 use stile_api::{ExemptionSpec, Expiry, ResourceKind, is_name};
-use stile_object::Request;
+use stile_exemption::{Exemption, Grant, Waiver, grant_in};
 use stile_object::stored::Stored;
 use stile_object::workload::Template;
-use stile_pipeline::{Decision, Exemption, Grant, Phase, Pipeline, Waiver, WorkloadRef, grant_in};
+use stile_object::{Request, WorkloadRef};
+use stile_pipeline::{Decision, Phase, Pipeline};
 use stile_values::{Node, pointer};
 
 use super::entry::{Entry, Object, Status, Ungranted};

@@ -1,6 +1,6 @@
 //! A mutator's change, in words.
 
-use stile_pipeline::container_at;
+use stile_exemption::container_at;
 use stile_report::page::Page;
 use stile_values::{Node, PatchOp};
 

@@ -1,6 +1,8 @@
 //! The grants that an object holds, in words.
 
-use stile_pipeline::{Grant, HOST_POLICY, Pipeline, WorkloadRef, grant_in};
+use stile_exemption::{Grant, grant_in};
+use stile_object::WorkloadRef;
+use stile_pipeline::{HOST_POLICY, Pipeline};
 use stile_report::ObjectReport;
 use stile_values::{Node, pointer};
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use stile_controller::ClusterContext;
-use stile_object::{Request, pod};
-use stile_pipeline::{Pipeline, WorkloadRef};
+use stile_object::{Request, WorkloadRef, pod};
+use stile_pipeline::Pipeline;
 use stile_values::{Builder, Doc, Edit, Kind, Node, apply};
 
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use stile_exemption::{HISTORY_ANNOTATION, HISTORY_PATH, grant_in};
 use stile_object::Request;
-use stile_pipeline::{
-    Decision, Effect, FailureKind, HISTORY_ANNOTATION, HISTORY_PATH, HOST_POLICY, Phase, Pipeline, grant_in,
-};
+use stile_pipeline::{Decision, Effect, FailureKind, HOST_POLICY, Phase, Pipeline};
 use stile_report::record::{RESOURCE_RULE, Record};
 use stile_values::{Doc, Node, PatchOp, diff};
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::{Resources, Sources, load_all};
-use stile_pipeline::{ExemptionSet, GrantKeys};
 use stile_report::{print, record};
 
 use self::compare::{Given, compare};

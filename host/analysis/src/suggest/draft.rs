@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::Timestamp;
 use serde::Serialize;
 use stile_api::{API_VERSION, Resource};
+use stile_exemption::ViolatingContainers;
 use stile_manifest::to_yaml;
-use stile_pipeline::{ViolatingContainers, WorkloadRef};
+use stile_object::WorkloadRef;
 use stile_values::{Doc, Image};
 
 /// Leaves room for a number.

@@ -10,7 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use stile_api::{ExemptWorkload, ExemptionSpec, Expiry, Glob, KindPattern};
-use stile_pipeline::{Effect, Exemption, HOST_POLICY, Phase, Pipeline, WorkloadRef};
+use stile_exemption::Exemption;
+use stile_object::WorkloadRef;
+use stile_pipeline::{Effect, HOST_POLICY, Phase, Pipeline};
 use stile_report::{Checked, FailOn, ObjectReport, Report, ReportOptions, print};
 
 use self::draft::{Needs, Target};

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Instant;
 
+use stile_exemption::GrantKeys;
 use stile_kube::{Api, ApiResource, Lease, Selection, Watch};
 use stile_object::stored::Outcome;
-use stile_pipeline::{Decision, GrantKeys, Pipeline};
+use stile_pipeline::{Decision, Pipeline};
 use tokio::sync::watch;
 
 pub use self::health::Health;

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stile_api::{Hook, KindPattern, Mode, OnError, Operation, PodTemplates, team};
+use stile_exemption::{Exemption, HISTORY_ANNOTATION, has_history};
 use stile_kube::Discovery;
-use stile_object::{Collection, kinds, pod};
-use stile_pipeline::{
-    Exemption, HISTORY_ANNOTATION, LoadedPolicy, Pipeline, VersionedResource, has_history, has_labels,
-};
+use stile_object::{Collection, has_labels, kinds, pod};
+use stile_pipeline::{LoadedPolicy, Pipeline, VersionedResource};
 
 use super::cel::{self, FALSE, TRUE};
 

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
+use stile_exemption::check_exemption;
 use stile_manifest::Manifest;
 use stile_object::catalog::Catalog;
-use stile_pipeline::{LoadedPolicy, check_exemption};
+use stile_pipeline::LoadedPolicy;
 
 use crate::modules::Loader;
 use crate::resources::{Declared, Origin, Resources, policy_name};

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, ExemptionSpec, Hook, KindPattern, Mode, ModuleRef, PolicySpec};
+use stile_exemption::MUTATION_RULE;
 use stile_object::catalog::Catalog;
 use stile_object::workload::Workloads;
-use stile_pipeline::{Cause, LoadedPolicy, MUTATION_RULE, Mismatch, Mismatches};
+use stile_pipeline::{Cause, LoadedPolicy, Mismatch, Mismatches};
 
 use super::guards::Labels;
 use super::{Warning, pod_security, scale};

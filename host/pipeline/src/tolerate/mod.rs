@@ -9,12 +9,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use stile_api::{Existing, Hook, Operation};
-use stile_object::{Request, pod};
+use stile_object::{Lookup, Request, pod};
 use stile_values::pointer;
 
 use self::changes::{Change, Changes};
 use self::variants::{Variant, both_at, changed_keys, lowered_count};
-use crate::paths::Lookup;
 use crate::reads::Dependencies;
 use crate::review::{Applied, Review};
 use crate::update::Update;

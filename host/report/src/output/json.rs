@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use stile_pipeline::{Waiver, redact};
+use stile_exemption::Waiver;
+use stile_pipeline::redact;
 use stile_values::PatchOp;
 
 use super::{Format, Renderer, Report, Settings, write};

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use stile_api::Invalid;
-use stile_object::Request;
-use stile_pipeline::{Decision, Effect, HOST_POLICY, Phase, PolicyError, Violation, Waiver, WorkloadRef, redact};
+use stile_exemption::Waiver;
+use stile_object::{Request, WorkloadRef};
+use stile_pipeline::{Decision, Effect, HOST_POLICY, Phase, PolicyError, Violation, redact};
 use stile_values::{Doc, PatchOp};
 
 use super::{Exemption, Finding, Object, Policy, RESOURCE_RULE, Record, Requester};

@@ -6,7 +6,8 @@ mod write;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use stile_pipeline::{Effect, Waiver};
+use stile_exemption::Waiver;
+use stile_pipeline::Effect;
 use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply};
 
 pub use self::decision::Decided;

@@ -11,11 +11,12 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::future::BoxFuture;
 use stile_controller::{Issued, Options, Replica, WebhookUrl};
+use stile_exemption::GrantKeys;
 use stile_kube::Api;
 use stile_kueue::Controller;
 use stile_loader::Loader;
 use stile_object::Request;
-use stile_pipeline::{Decision, GrantKeys};
+use stile_pipeline::Decision;
 use stile_webhook::{Certificate, CertificateFiles, CurrentCertificate, Environment, Gauge, Vetting};
 use tokio::sync::oneshot;
 

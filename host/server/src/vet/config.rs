@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 use stile_api::{ConfigSpec, Glob, Invalid};
+use stile_exemption::{Exemption, check_exemption};
 use stile_loader::lint::Warning;
 use stile_object::workload::Workloads;
-use stile_pipeline::{Exemption, Pipeline, check_exemption};
+use stile_pipeline::Pipeline;
 use stile_values::Node;
 
 const KUBE_SYSTEM: &str = "kube-system";

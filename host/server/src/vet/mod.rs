@@ -8,13 +8,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use stile_api::{CheckSpec, Invalid, ModuleRef, Resource, ResourceKind, Spec, with_dropped_nulls};
 use stile_controller::Replica;
+use stile_exemption::check_exemption;
 use stile_loader::lint::{self, Warning};
 use stile_loader::{
     Loader, SCOPE_FIELDS, admit_policy, check_team_count, in_module, policy_name, refuse_file, verifier,
 };
 use stile_object::Request;
 use stile_object::stored::Stored;
-use stile_pipeline::{LoadedPolicy, UnloadedPolicy, check_exemption};
+use stile_pipeline::{LoadedPolicy, UnloadedPolicy};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;

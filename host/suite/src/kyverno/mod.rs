@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stile_api::{ConfigSpec, Invalid};
+use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::Loader;
 use stile_manifest::Manifest;
-use stile_pipeline::{Decision, Effect, ExemptionSet, FileContext, GrantKeys, Phase, Pipeline};
+use stile_pipeline::{Decision, Effect, FileContext, Phase, Pipeline};
 use stile_values::Node;
 
 use self::policies::Policies;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use stile_exemption::Exemption;
 use stile_loader::{Loader, Resources, foreign};
 use stile_manifest::Manifest;
-use stile_pipeline::{Exemption, LoadedPolicy};
+use stile_pipeline::LoadedPolicy;
 use tokio::task::block_in_place;
 
 use super::suite::Expected;

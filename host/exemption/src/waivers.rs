@@ -11,7 +11,7 @@ use super::containers::{Containers, address, concerned};
 use super::{Exemption, MUTATION_RULE, Waiver};
 
 /// The [`ActiveExemptions`], applied to one object. Make one for all of a policy's findings, and not for each.
-pub(crate) struct Waivers<'a> {
+pub struct Waivers<'a> {
     active_exemptions: &'a ActiveExemptions<'a>,
     object: Node<'a>,
     containers: Containers<'a>,

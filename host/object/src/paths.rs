@@ -4,8 +4,6 @@ use std::collections::HashMap;
 
 use stile_values::{Kind, Node, pointer};
 
-use crate::Violation;
-
 /// Up to this many entries are quicker to walk than to index.
 const MAX_UNINDEXED: usize = 32;
 
@@ -14,7 +12,7 @@ fn address(node: Node<'_>) -> usize {
     node.flat().as_ptr().addr()
 }
 
-pub(crate) struct Lookup<'a> {
+pub struct Lookup<'a> {
     root: Node<'a>,
     lists: HashMap<usize, Vec<Node<'a>>>,
     maps: HashMap<usize, HashMap<&'a str, Node<'a>>>,
@@ -56,7 +54,7 @@ impl<'a> Lookup<'a> {
 }
 
 /// Finds where places in a mutated object were before the mutators ran.
-pub(crate) struct Origins<'a> {
+pub struct Origins<'a> {
     before: Lookup<'a>,
     after: Lookup<'a>,
     /// For each list in `after`, the index that each item had.
@@ -68,10 +66,11 @@ impl<'a> Origins<'a> {
         Self { before: Lookup::new(before), after: Lookup::new(after), moves: HashMap::new() }
     }
 
-    pub fn trace(&mut self, violations: &mut [Violation]) {
+    /// Rewrites each path to what it was, or to none.
+    pub fn trace<'p>(&mut self, paths: impl Iterator<Item = &'p mut Option<String>>) {
         if self.before.root.flat() != self.after.root.flat() {
-            for violation in violations {
-                violation.path = violation.path.as_deref().and_then(|path| self.origin(path));
+            for path in paths {
+                *path = path.as_deref().and_then(|path| self.origin(path));
             }
         }
     }

@@ -3,10 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stile_object::{Request, kinds};
 use stile_values::Node;
 
-use crate::Context;
+use crate::{Request, kinds};
 
 /// An object in the request's namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
@@ -53,25 +52,21 @@ impl WorkloadRef {
         Some(owner.parent_by_name(object).unwrap_or(owner))
     }
 
-    pub(crate) fn is_of_kind(&self, other: &Self) -> bool {
+    /// The uid in the reference that [`Self::controller_of`] reads. It may be empty.
+    pub fn controller_uid(object: Node<'_>) -> Option<&str> {
+        Some(controller_reference(object)?.str_at("/uid").unwrap_or_default())
+    }
+
+    pub fn is_of_kind(&self, other: &Self) -> bool {
         self.kind == other.kind && self.group == other.group
     }
 
-    pub(crate) fn is_built_in(&self) -> bool {
+    pub fn is_built_in(&self) -> bool {
         matches!(&*self.group, "" | "apps" | "batch")
     }
 
-    /// The owner of this, the owner of `child`, if that is a ReplicaSet or a Job.
-    pub(crate) async fn parent(&self, child: Node<'_>, namespace: &str, context: &dyn Context) -> Option<Self> {
-        if !matches!((&*self.group, &*self.kind), ("apps", "ReplicaSet") | ("batch", "Job")) {
-            return None;
-        }
-        let uid = controller_reference(child)?.str_at("/uid").unwrap_or_default();
-        context.controller_of(namespace, self, uid).await.unwrap_or_else(|| self.parent_by_name(child))
-    }
-
     /// Deployments and CronJobs name what they make after themselves.
-    fn parent_by_name(&self, child: Node<'_>) -> Option<Self> {
+    pub fn parent_by_name(&self, child: Node<'_>) -> Option<Self> {
         let (stem, suffix) = self.name.rsplit_once('-')?;
         let label = |key: &str| child.at("/metadata/labels")?.get(key)?.as_str();
         match (&*self.group, &*self.kind) {

@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 
 use stile_api::ExemptContainer;
-use stile_object::pod;
+use stile_object::{Lookup, pod};
 use stile_values::{Node, pointer};
-
-use crate::paths::Lookup;
 
 /// The containers of one object. An object can have a finding for each, so no list is walked for each finding.
 pub(super) struct Containers<'a> {

@@ -1,26 +1,31 @@
-//! Exemptions: who and what is let off a rule.
+//! Exemptions: who and what is let off a rule, and the grants that carry that from a workload to its Pods.
 
 mod active;
 mod containers;
 mod controllers;
-mod lineage;
+mod environment;
+mod grant;
+mod identity;
 mod refusals;
-mod trial;
 mod waivers;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_api::{ExemptionSpec, Expiry};
+use stile_object::WorkloadRef;
 
-pub(crate) use active::ActiveExemptions;
+pub use active::{ActiveExemptions, active_exemptions};
 pub use containers::container_at;
-pub(crate) use controllers::{Trust, is_kubernetes};
-pub use lineage::WorkloadRef;
+pub use controllers::missing_crd;
+pub use environment::{Cluster, Environment, templates_written_by};
+pub use grant::{
+    GRANT_ANNOTATION, Grant, GrantKeys, GrantRefusal, GrantedExemption, HISTORY_ANNOTATION, HISTORY_PATH, KeyRingError,
+    Settled, admit_grant, grant_in, guard_grants, has_history, inherited_grant, settle_grants,
+};
+pub use identity::{Identity, identify, top_workload};
 pub use refusals::check_exemption;
-pub use waivers::ViolatingContainers;
-
-use crate::GrantKeys;
+pub use waivers::{ViolatingContainers, Waivers};
 
 /// The rule under which a mutator's change is reported, and can be exempted alone.
 pub const MUTATION_RULE: &str = "mutation";
@@ -44,6 +49,11 @@ impl ExemptionSet {
     /// Whether any Exemption has requesters.
     pub fn issues_grants(&self) -> bool {
         self.exemptions.iter().any(|exemption| exemption.spec.requesters.is_some())
+    }
+
+    /// Whether an Exemption with requesters, expired or not, may cover a namespace.
+    pub(crate) fn may_hold_grants(&self, namespace: &str) -> bool {
+        self.exemptions.iter().any(|Exemption { spec, .. }| spec.requesters.is_some() && spec.reaches(namespace))
     }
 
     pub fn now(&self) -> Timestamp {

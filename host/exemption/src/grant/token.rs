@@ -3,9 +3,9 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde::{Deserialize, Serialize};
+use stile_object::WorkloadRef;
 
 use super::GrantKeys;
-use crate::WorkloadRef;
 
 const VERSION: &str = "v1";
 

@@ -1,22 +1,23 @@
 //! One request on its way through the pipeline.
 
+mod exempt;
+
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Instant;
 
 use stile_api::{Hook, Mode, OnError};
-use stile_object::Request;
+use stile_exemption::{ActiveExemptions, Identity, active_exemptions, inherited_grant};
+use stile_object::{Origins, Request};
 use stile_values::{Node, diff};
 
 use crate::assume::Validators;
-use crate::exempt::{ActiveExemptions, Trust};
-use crate::paths::Origins;
 use crate::update::Update;
 use crate::versions::Form;
 use crate::{
     Decision, Effect, Evaluation, Failure, FailureKind, Findings, LoadedPolicy, Outcome, Phase, Pipeline, PolicyError,
-    Run, Violation, WorkloadRef,
+    Run, Violation,
 };
 
 pub(crate) struct Review<'p> {
@@ -28,9 +29,7 @@ pub(crate) struct Review<'p> {
     team_deadline: Option<Instant>,
     pub is_stored: bool,
     pub form: Form,
-    pub trust: Trust,
-    /// The object and then its owners, as far as they are believed.
-    pub lineage: Vec<WorkloadRef>,
+    pub identity: Identity<'p>,
     /// Of the subject that is being judged.
     pub active_exemptions: ActiveExemptions<'p>,
     pub validators: Validators,
@@ -69,8 +68,7 @@ impl<'p> Review<'p> {
             team_deadline,
             is_stored: phase == Phase::Stored,
             form: Form::AsSent,
-            trust: Trust::None,
-            lineage: Vec::new(),
+            identity: Identity::unknown(pipeline.environment(), phase == Phase::Stored),
             active_exemptions: ActiveExemptions::default(),
             validators: Validators::default(),
             decision: Decision::default(),
@@ -81,7 +79,8 @@ impl<'p> Review<'p> {
         let update = Update::of(submitted);
         let subject = Subject::Object(&update);
         self.identify(submitted).await;
-        self.active_exemptions = self.active_exemptions(submitted, self.inherited_grant(submitted).as_ref());
+        self.active_exemptions =
+            active_exemptions(&self.identity, submitted, inherited_grant(&self.identity, submitted).as_ref());
         let mutated = match phase {
             Phase::Validate => submitted.clone(),
             Phase::Mutate | Phase::Both | Phase::Stored => {
@@ -93,8 +92,8 @@ impl<'p> Review<'p> {
             let first = self.decision.violations.len();
             let is_converted = phase == Phase::Validate && self.take_as_converted(&submitted.head);
             let judged = self.pipeline.for_validators(submitted, &mutated);
-            if let Some(own) = self.lineage.first_mut().filter(|_| submitted.name().is_none()) {
-                *own = WorkloadRef::of(&judged);
+            if submitted.name().is_none() {
+                self.identity.rename(&judged);
             }
             // Only the validating webhook sees an object as it will be stored.
             let order = if phase == Phase::Validate { self.pipeline.order_of(&judged) } else { None };
@@ -107,11 +106,13 @@ impl<'p> Review<'p> {
                 self.judge_templates(&judged).await;
             }
             if let Some(order) = &order {
-                self.active_exemptions = self.active_exemptions(submitted, self.inherited_grant(submitted).as_ref());
+                self.active_exemptions =
+                    active_exemptions(&self.identity, submitted, inherited_grant(&self.identity, submitted).as_ref());
                 Box::pin(self.validate_in_order(order, &judged, subject)).await;
             }
             if !self.decision.mutations.is_empty() {
-                Origins::new(submitted.subject(), mutated.subject()).trace(&mut self.decision.violations[first..]);
+                Origins::new(submitted.subject(), mutated.subject())
+                    .trace(self.decision.violations[first..].iter_mut().map(|violation| &mut violation.path));
             }
         }
         let mut decision = self.decision;
