@@ -7,6 +7,7 @@ mod config;
 pub mod crd;
 mod description;
 mod exemption;
+mod invalid;
 mod limits;
 mod matching;
 mod policy;
@@ -22,12 +23,13 @@ pub use check::{CheckSpec, RetrySpec, WorkloadCheckSpec};
 pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use exemption::{ExemptContainer, ExemptPolicy, ExemptWorkload, ExemptionSpec, Expiry, Requesters};
+pub use invalid::{Invalid, read_typed};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
 pub use matching::{Glob, KindPattern, Match, MatchCondition, Operation, ResourceRule};
 pub use policy::{
     Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
 };
-pub use resource::{Invalid, Resource, ResourceKind, Spec, is_name, read_typed};
+pub use resource::{Resource, ResourceKind, Spec, is_name};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{Condition, Status};
 pub use verify::{Keyless, Verify};

@@ -4,7 +4,6 @@
 //! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ exempt ─ the same for each pod template
 //! ```
 
-mod assume;
 mod conditional;
 mod context;
 mod decision;
@@ -13,19 +12,14 @@ mod exemptions;
 mod images;
 mod immutable;
 mod index;
-mod markers;
+mod ledger;
 mod mismatch;
-mod mutate;
 mod policy;
 mod reads;
 pub mod redact;
 mod review;
 mod select;
-mod templates;
-mod tolerate;
 mod update;
-mod validate;
-mod versions;
 mod walk;
 
 use std::sync::Arc;
@@ -36,16 +30,16 @@ use stile_exemption::ExemptionSet;
 use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
-pub use assume::{Assumed, HELD_FOR, Ledger, Write};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext};
 pub use decision::{Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
 pub use images::{ImageVerdict, ImageVerifier};
+pub use ledger::{Assumed, HELD_FOR, Ledger, Write};
 pub use mismatch::{Cause, Mismatch, Mismatches};
 pub use policy::{Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, UnloadedPolicy};
 pub use reads::{Basis, Reads};
+pub use review::VersionedResource;
 pub use select::LoadedPolicy;
-pub use versions::VersionedResource;
 pub use walk::{Stage, Step};
 
 /// Which of the API server's calls a review answers.
@@ -63,7 +57,7 @@ pub enum Phase {
 /// A set of policies, ready to judge requests. It never changes; a reload makes a new one.
 pub struct Pipeline {
     policies: index::Index,
-    ordered: assume::OrderedPolicies,
+    ordered: review::OrderedPolicies,
     config: ConfigSpec,
     workloads: Workloads,
     context: Arc<dyn Context>,
@@ -85,10 +79,10 @@ impl Pipeline {
             exemption_set: ExemptionSet::default(),
             is_trial: false,
             is_as_written: false,
-            guarded_keys: markers::guarded_keys(policies.all()),
+            guarded_keys: review::guarded_keys(policies.all()),
             selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.all().iter().any(LoadedPolicy::reads_namespaces),
-            ordered: assume::OrderedPolicies::among(policies.all()),
+            ordered: review::OrderedPolicies::among(policies.all()),
             policies,
             workloads: Workloads::new(&config.workload_kinds),
             config,

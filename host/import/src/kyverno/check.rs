@@ -6,7 +6,7 @@ use stile_api::{Invalid, LabelSelector, read_typed};
 use stile_object::kinds;
 use stile_values::{Node, pointer};
 
-use super::{expressions, given, pod_security, read};
+use super::{CEL, expressions, given, pod_security, read};
 use crate::resource::{only_fields, text};
 
 const REFUSED: [(&str, &str); 9] = [
@@ -21,7 +21,6 @@ const REFUSED: [(&str, &str); 9] = [
     ("preconditions", "preconditions need JMESPath, which is not supported"),
 ];
 const CHECKS: [&str; 4] = ["pattern", "anyPattern", "cel", "podSecurity"];
-pub const CEL: &str = "builtin:cel";
 
 #[derive(Default)]
 pub struct Check {

@@ -4,8 +4,7 @@ use serde_json::Value;
 use stile_api::Invalid;
 use stile_values::Node;
 
-use super::check::CEL;
-use super::read;
+use super::{CEL, read};
 
 /// Each of Kyverno's libraries, and how a use of it starts.
 const LIBRARIES: [(&str, &[&str]); 12] = [

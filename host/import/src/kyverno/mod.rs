@@ -21,6 +21,7 @@ use stile_values::Node;
 use crate::resource::{group_and_kind, name_of, text};
 use crate::{Conversion, Converted};
 
+const CEL: &str = "builtin:cel";
 const OLDER_GROUP: &str = "kyverno.io";
 const CEL_GROUP: &str = "policies.kyverno.io";
 /// Of the files of `kyverno test`, which lie beside policies.

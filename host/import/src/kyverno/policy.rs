@@ -5,11 +5,11 @@ use stile_api::{Invalid, Operation};
 use stile_values::Node;
 
 use super::autogen::{self, CONTROLLERS, Controller, Family};
-use super::check::{CEL, Check, read_check};
+use super::check::{Check, read_check};
 use super::filter::{Block, Filter};
 use super::kind::KindSelector;
 use super::selection::{Selection, select};
-use super::{Parts, actions, expressions, given, home, policy_name, read, whole};
+use super::{CEL, Parts, actions, expressions, given, home, policy_name, read, whole};
 use crate::Converted;
 use crate::resource::{name_of, only_fields, resource, text};
 

@@ -7,9 +7,8 @@ use stile_object::kinds;
 use stile_values::{Doc, Node};
 
 use super::autogen::{self, CONTROLLERS, Controller, Family};
-use super::check::CEL;
 use super::filter::IS_NO_NAMESPACE;
-use super::{actions, expressions, given, home, policy_name, read};
+use super::{CEL, actions, expressions, given, home, policy_name, read};
 use crate::resource::{only_fields, resource, text};
 use crate::rules::{self, Rule};
 use crate::{Converted, cel};

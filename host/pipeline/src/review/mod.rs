@@ -1,6 +1,13 @@
 //! One request on its way through the pipeline.
 
+mod assume;
 mod exempt;
+mod markers;
+mod mutate;
+mod templates;
+mod tolerate;
+mod validate;
+mod versions;
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -12,9 +19,13 @@ use stile_exemption::{ActiveExemptions, Identity, active_exemptions, inherited_g
 use stile_object::{Origins, Request};
 use stile_values::{Node, diff};
 
-use crate::assume::Validators;
+pub(crate) use assume::OrderedPolicies;
+use assume::Validators;
+pub(crate) use markers::guarded_keys;
+use versions::Form;
+pub use versions::VersionedResource;
+
 use crate::update::Update;
-use crate::versions::Form;
 use crate::{
     Decision, Effect, Evaluation, Failure, FailureKind, Findings, LoadedPolicy, Outcome, Phase, Pipeline, PolicyError,
     Run, Violation,
@@ -144,9 +155,7 @@ impl<'p> Review<'p> {
         let applies = loaded.mode_for(request, &*self.pipeline.context)?;
         let effect = match subject {
             Subject::Object(_) => Some(applies.mode.into()),
-            Subject::BuiltPod { template_changed } => {
-                crate::templates::effect(&loaded.spec, applies.mode, template_changed)
-            }
+            Subject::BuiltPod { template_changed } => templates::effect(&loaded.spec, applies.mode, template_changed),
         };
         let applied = Applied { index, loaded, effect, enforcing: applies.mode == Mode::Enforce };
         match applies.unsure.or(shown.err()) {

@@ -6,8 +6,8 @@ use stile_object::workload::Template;
 use stile_object::{Lookup, Request, label};
 use stile_values::Node;
 
+use super::Review;
 use crate::LoadedPolicy;
-use crate::review::Review;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
 pub(crate) fn guarded_keys(policies: &[LoadedPolicy]) -> Vec<(&'static str, Glob)> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use stile_api::Hook;
 use stile_object::Request;
 
-use crate::review::{Applied, Review, Subject};
-use crate::tolerate::Age;
+use super::tolerate::Age;
+use super::{Applied, Review, Subject};
 use crate::{Effect, Failure, Finding, Findings, Violation};
 
 type Verdict = Result<Findings, Failure>;

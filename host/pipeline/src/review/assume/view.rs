@@ -9,8 +9,8 @@ use stile_object::schema::Schemas;
 use stile_object::{Key, Query, WorkloadRef, key_of};
 use stile_values::{Doc, Projection};
 
-use super::ledger::Assumed;
 use crate::Context;
+use crate::ledger::Assumed;
 
 /// Past this many different lookups, a policy is asked again without checking whether it need be.
 const MAX_RECORDED_QUERIES: usize = 256;

@@ -5,7 +5,7 @@ use stile_object::workload::Template;
 use stile_object::{Lookup, Origins, Request};
 use stile_values::{Edit, Node, apply};
 
-use crate::review::{Review, Subject};
+use super::{Review, Subject};
 use crate::{Effect, Pipeline};
 
 impl Pipeline {

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use stile_object::Request;
 
-use super::ledger::{Assumed, HELD_FOR, Ledger};
 use super::order::{Order, Validators, everything};
 use super::view::{Choice, Seen, View};
-use super::write::{Write, leaves_alone};
+use crate::ledger::{Assumed, HELD_FOR, Ledger, Write, leaves_alone};
 use crate::review::{Review, Subject};
 use crate::{Failure, FailureKind};
 

@@ -11,7 +11,7 @@ use stile_api::Hook;
 use stile_object::catalog::Catalog;
 use stile_object::{Head, Request, kinds};
 
-use crate::review::{Review, Subject};
+use super::{Review, Subject};
 use crate::{Failure, FailureKind, LoadedPolicy};
 
 /// Events are one resource, in two groups.

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use stile_api::{Hook, Mode, Operation};
 use stile_object::{Key, Request};
 
-use super::ledger::Ledger;
 use super::view::{Seen, View};
+use crate::ledger::Ledger;
 use crate::{Context, LoadedPolicy, Pipeline};
 
 /// Policies choose the pointers, so past this many bytes of them for one kind its objects are shared whole.

@@ -7,8 +7,8 @@ use stile_exemption::{MUTATION_RULE, grant_in};
 use stile_object::Request;
 use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
 
+use super::{Applied, Review, Subject};
 use crate::decoding::replay;
-use crate::review::{Applied, Review, Subject};
 use crate::update::Update;
 use crate::{Effect, Failure, FailureKind, Mutation, Violation, immutable};
 

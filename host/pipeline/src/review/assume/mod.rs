@@ -5,11 +5,7 @@
 //! the later has seen the earlier, and neither holds a lock.
 
 mod judge;
-mod ledger;
 mod order;
 mod view;
-mod write;
 
-pub use ledger::{Assumed, HELD_FOR, Ledger};
 pub(crate) use order::{OrderedPolicies, Validators};
-pub use write::Write;

@@ -30,7 +30,7 @@ pub struct Write {
     /// Pointers to what `object` holds of the real one, beside its type and name.
     parts: Vec<String>,
     /// Whether the parts that lookups ask for were left out for their size.
-    pub(super) is_too_large: bool,
+    pub(crate) is_too_large: bool,
 }
 
 /// All of a [`Write`] but its object.
@@ -117,7 +117,7 @@ impl Write {
 }
 
 /// Whether a request is an UPDATE that leaves these parts as they are.
-pub(super) fn leaves_alone(request: &Request, parts: &BTreeSet<String>) -> bool {
+pub(crate) fn leaves_alone(request: &Request, parts: &BTreeSet<String>) -> bool {
     let parts = Vec::from_iter(parts.iter().cloned());
     let both = request.object.as_ref().zip(request.old_object.as_ref());
     both.is_some_and(|(new, old)| keep(new.root(), &parts) == keep(old.root(), &parts))

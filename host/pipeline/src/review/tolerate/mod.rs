@@ -14,8 +14,8 @@ use stile_values::pointer;
 
 use self::changes::{Change, Changes};
 use self::variants::{Variant, both_at, changed_keys, lowered_count};
+use super::{Applied, Review};
 use crate::reads::Dependencies;
-use crate::review::{Applied, Review};
 use crate::update::Update;
 use crate::{Failure, FailureKind, Finding, Findings};
 

@@ -1,11 +1,14 @@
 //! What the pipeline needs of the place where replicas share their writes.
 
+mod write;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 
-use super::write::Write;
+pub use write::Write;
+pub(crate) use write::leaves_alone;
 
 /// The API server gives up on a write 34 seconds after it came.
 pub const HELD_FOR: Duration = Duration::from_secs(35);
