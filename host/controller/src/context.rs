@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use futures::future::BoxFuture;
-use stile_api::{Hook, KindPattern};
+use stile_api::KindPattern;
 use stile_kube::{Api, ApiResource, Changes, Discovery, Error, OpenApi, RepeatedErrorLog, Selection, Watch};
 use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
 use stile_object::{Query, WorkloadRef};
-use stile_pipeline::{Context, LoadedPolicy};
+use stile_pipeline::{Context, Needs};
 use stile_values::Doc;
 
 use crate::ledger::{KindLedger, LedgerSecret};
@@ -242,19 +242,19 @@ impl Context for ClusterContext {
         Some(Arc::new(KindLedger::new(self.ledger.get()?, watch?)))
     }
 
-    fn prepare<'a>(&'a self, policy: &'a LoadedPolicy) -> BoxFuture<'a, Result<(), String>> {
+    fn prepare<'a>(&'a self, needs: Needs<'a>) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async move {
-            if policy.reads_namespaces() {
+            if needs.namespaces {
                 self.namespaces().first_try().await.map_err(|error| format!("cannot list Namespaces: {error}"))?;
             }
-            for pattern in &policy.spec.capabilities.lookup {
+            for pattern in needs.lookups {
                 self.prepare_lookup(pattern).await?;
             }
-            if policy.has(Hook::Mutate) {
+            if let Some(kinds) = needs.mutated_kinds {
                 // A team's made-up kinds must not pile up here.
                 let discovery = self.discovery();
-                let is_kept = |pattern: &&KindPattern| policy.team.is_none() || discovery.matching(pattern).count() > 0;
-                let kinds: Vec<KindPattern> = policy.kinds().iter().filter(is_kept).cloned().collect();
+                let is_kept = |pattern: &&KindPattern| !needs.is_team || discovery.matching(pattern).count() > 0;
+                let kinds: Vec<KindPattern> = kinds.iter().filter(is_kept).cloned().collect();
                 // The bundled schemas serve until the next look.
                 _ = self.refresh_schemas(Some(&kinds)).await;
             }

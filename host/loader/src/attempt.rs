@@ -68,7 +68,7 @@ impl BatchLoader {
         for (job, result) in &mut attempts {
             match result {
                 Ok(version) => {
-                    if let Err(problem) = self.context.prepare(&version.loaded).await {
+                    if let Err(problem) = self.context.prepare(version.loaded.needs()).await {
                         let fault = Fault { invalid: Invalid::new(LOOKUP_PATH, problem), in_resource: false };
                         let (declared, description) =
                             (Arc::clone(&job.declared), version.loaded.policy.description().clone());
@@ -80,7 +80,7 @@ impl BatchLoader {
                 }
                 // If its lookups cannot be answered either, each fails under onError.
                 Err(Failure { fallback: Some(version), .. }) if version.is_good() => {
-                    _ = self.context.prepare(&version.loaded).await;
+                    _ = self.context.prepare(version.loaded.needs()).await;
                 }
                 Err(_) => {}
             }
@@ -95,7 +95,7 @@ impl BatchLoader {
         let version =
             self.in_background(move |batch_loader| version.reconfigured(&declared, &batch_loader.loader)).await?;
         if version.is_good() {
-            _ = self.context.prepare(&version.loaded).await;
+            _ = self.context.prepare(version.loaded.needs()).await;
         }
         Some(version)
     }

@@ -6,12 +6,20 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use futures::future::BoxFuture;
 use serde_json::json;
+use stile_api::KindPattern;
 use stile_object::catalog::Catalog;
 use stile_object::schema::{Schemas, decode};
 use stile_object::{Collection, Query, WorkloadRef, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
-use crate::LoadedPolicy;
+/// What one policy needs of a [`Context`].
+pub struct Needs<'a> {
+    pub namespaces: bool,
+    pub lookups: &'a [KindPattern],
+    /// A mutator's kinds, whose schemas its changes are checked against.
+    pub mutated_kinds: Option<&'a [KindPattern]>,
+    pub is_team: bool,
+}
 
 /// Answers a policy from memory, never by a call to the cluster.
 pub trait Context: Send + Sync {
@@ -35,7 +43,7 @@ pub trait Context: Send + Sync {
     }
 
     /// Gathers what a policy will need, before it serves. An error says why its lookups would fail.
-    fn prepare<'a>(&'a self, _policy: &'a LoadedPolicy) -> BoxFuture<'a, Result<(), String>> {
+    fn prepare<'a>(&'a self, _needs: Needs<'a>) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
 

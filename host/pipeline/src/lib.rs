@@ -31,7 +31,7 @@ use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
 pub use conditional::Conditional;
-pub use context::{Context, FileContext};
+pub use context::{Context, FileContext, Needs};
 pub use decision::{Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use ledger::{Assumed, HELD_FOR, Ledger, Write};

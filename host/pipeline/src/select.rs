@@ -7,7 +7,7 @@ use stile_object::catalog::{operation_on, subresource_of};
 use stile_object::{Head, NAME_LABEL, Request, has_labels, kinds, label, pod};
 use stile_values::{Doc, Node};
 
-use crate::{Context, Failure, FailureKind, Policy};
+use crate::{Context, Failure, FailureKind, Needs, Policy};
 
 /// A policy under the name and the spec of its resource.
 #[derive(Clone)]
@@ -27,6 +27,15 @@ fn or_default<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {
 }
 
 impl LoadedPolicy {
+    pub fn needs(&self) -> Needs<'_> {
+        Needs {
+            namespaces: self.reads_namespaces(),
+            lookups: &self.spec.capabilities.lookup,
+            mutated_kinds: self.has(Hook::Mutate).then(|| self.kinds()),
+            is_team: self.team.is_some(),
+        }
+    }
+
     pub fn has(&self, hook: Hook) -> bool {
         self.policy.description().hooks.contains(&hook)
     }
