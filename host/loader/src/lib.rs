@@ -40,3 +40,6 @@ pub use sources::{Sources, load_all, load_each};
 pub use stamps::Stamp;
 pub use stored::{Merged, admit_policy, check_team_count};
 pub use version::SCOPE_FIELDS;
+
+/// The built-in whose policies are loaded with `guards_metadata`.
+const GUARDED_METADATA: &str = "guarded-metadata";

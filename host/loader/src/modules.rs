@@ -18,7 +18,7 @@ use super::compiled::Compiled;
 use super::fault::{Fault, invalid_signer};
 use super::images::ImageSignatures;
 use super::registries::RegistryOptions;
-use super::{builtin_checks, conditions};
+use super::{GUARDED_METADATA, builtin_checks, conditions};
 
 /// Compiling takes much memory, and teams choose how much of it there is to do.
 static TEAM_COMPILES: Semaphore = Semaphore::const_new(2);
@@ -57,7 +57,9 @@ impl Fetched {
     ) -> Result<LoadedPolicy, Fault> {
         let policy = self.module.policy(&name, team.as_deref(), &spec)?;
         let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec)?;
-        let loaded = LoadedPolicy { name, team, spec, policy, digest: Some(self.digest.as_str().into()) };
+        let guards_metadata = spec.module.is_builtin(GUARDED_METADATA);
+        let loaded =
+            LoadedPolicy { name, team, spec, policy, digest: Some(self.digest.as_str().into()), guards_metadata };
         builtin_checks::check(&loaded).map_err(|invalid| Fault { invalid, in_resource: true })?;
         Ok(loaded)
     }

@@ -13,6 +13,7 @@ use stile_object::text::printable;
 use stile_pipeline::{LoadedPolicy, Policy};
 use stile_values::Node;
 
+use super::GUARDED_METADATA;
 use super::fault::{explain, in_module};
 use super::foreign::{self, Written};
 use super::modules::verifier;
@@ -94,6 +95,7 @@ impl Declared {
             spec: Arc::clone(&self.spec),
             policy,
             digest: None,
+            guards_metadata: self.spec.module.is_builtin(GUARDED_METADATA),
         }
     }
 }

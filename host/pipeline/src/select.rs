@@ -20,6 +20,8 @@ pub struct LoadedPolicy {
     pub policy: Arc<dyn Policy>,
     /// Of its module's manifest, or else of the module. None for a stand-in.
     pub digest: Option<Arc<str>>,
+    /// Whether it limits who may set the labels and annotations that its settings list.
+    pub guards_metadata: bool,
 }
 
 fn or_default<'a, T>(given: &'a [T], default: &'a [T]) -> &'a [T] {

@@ -159,6 +159,7 @@ mod tests {
                 spec,
                 policy: Arc::new(UnloadedPolicy::still_loading()),
                 digest: None,
+                guards_metadata: false,
             };
             let pipeline = Pipeline::new(vec![loaded], Default::default(), Arc::new(FileContext::default()));
             let policies = Policies::new(Arc::new(pipeline), None);

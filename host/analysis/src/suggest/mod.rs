@@ -130,10 +130,7 @@ impl Suggestions {
 }
 
 fn is_guard(pipeline: &Pipeline, policy: &str) -> bool {
-    pipeline
-        .policies()
-        .iter()
-        .any(|loaded| &*loaded.name == policy && loaded.spec.module.is_builtin("guarded-metadata"))
+    pipeline.policies().iter().any(|loaded| &*loaded.name == policy && loaded.guards_metadata)
 }
 
 /// It waives nothing, but keeps teams' mutators away, as every suggestion will. What they mend must be exempted too.

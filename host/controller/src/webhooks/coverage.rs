@@ -288,7 +288,7 @@ fn hidden_from(loaded: &LoadedPolicy, target: &Target) -> String {
 
 /// `guarded-metadata` sees every status, and an outage must not stop those that leave the metadata alone.
 fn concerns_guard(loaded: &LoadedPolicy, target: &Target) -> String {
-    if !loaded.spec.module.is_builtin("guarded-metadata") || !matches!(&*target.subresource, "status" | "finalize") {
+    if !loaded.guards_metadata || !matches!(&*target.subresource, "status" | "finalize") {
         return TRUE.into();
     }
     let differs = |part| format!("object.?metadata.?{part}.orValue({{}}) != oldObject.?metadata.?{part}.orValue({{}})");

@@ -63,9 +63,9 @@ impl<'a> Labels<'a> {
     pub fn unguarded(&self, selector: &LabelSelector, path: &str, policies: &[LoadedPolicy]) -> Vec<Warning> {
         let are_namespaces = self.kinds.iter().all(|pattern| pattern.kind.as_deref() == Some("Namespace"));
         let warn = |key: &str| {
-            let naming = policies.iter().filter(|loaded| {
-                loaded.spec.module.is_builtin("guarded-metadata") && Glob::any_matches(&globs(loaded, "labels"), key)
-            });
+            let naming = policies
+                .iter()
+                .filter(|loaded| loaded.guards_metadata && Glob::any_matches(&globs(loaded, "labels"), key));
             let gaps: Vec<String> = naming
                 .map(|guard| Some(format!("the policy {} names it, but {}", guard.name, self.gap(guard)?)))
                 .collect::<Option<_>>()?;

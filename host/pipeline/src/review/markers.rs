@@ -16,7 +16,7 @@ pub(crate) fn guarded_keys(policies: &[LoadedPolicy]) -> Vec<(&'static str, Glob
 
 impl LoadedPolicy {
     fn is_guard(&self) -> bool {
-        self.team.is_none() && self.spec.module.is_builtin("guarded-metadata")
+        self.team.is_none() && self.guards_metadata
     }
 
     /// Such a policy also sees Bindings, whatever its `match` says: the API server copies their metadata to the Pod.

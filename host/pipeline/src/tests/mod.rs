@@ -46,6 +46,7 @@ fn policy(
         name: name.into(),
         team: None,
         digest: None,
+        guards_metadata: false,
         spec: Arc::new(serde_json::from_value(spec).unwrap()),
         policy: Arc::new(Fake { description, evaluate }),
     }

@@ -102,7 +102,14 @@ async fn check(
     let spec = admit_policy(resource, &config)?;
     let loaded = if let ModuleRef::Oci(_) = spec.module {
         verifier(&spec.module, &spec.verify).map_err(|fault| fault.invalid)?;
-        LoadedPolicy { name, team, spec, policy: Arc::new(UnloadedPolicy::still_loading()), digest: None }
+        LoadedPolicy {
+            name,
+            team,
+            spec,
+            policy: Arc::new(UnloadedPolicy::still_loading()),
+            digest: None,
+            guards_metadata: false,
+        }
     } else {
         let loader = Arc::clone(loader);
         let load = move || loader.module(&spec.module, &spec.verify, false)?.configure(name, team, spec);
