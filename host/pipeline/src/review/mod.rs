@@ -38,7 +38,6 @@ pub(crate) struct Review<'p> {
     advisory_deadline: Option<Instant>,
     /// A third of the way, so that a team cannot have the cluster's policies cut off.
     team_deadline: Option<Instant>,
-    pub is_stored: bool,
     pub form: Form,
     pub identity: Identity<'p>,
     /// Of the subject that is being judged.
@@ -77,7 +76,6 @@ impl<'p> Review<'p> {
             deadline,
             advisory_deadline,
             team_deadline,
-            is_stored: phase == Phase::Stored,
             form: Form::AsSent,
             identity: Identity::unknown(pipeline.environment(), phase == Phase::Stored),
             active_exemptions: ActiveExemptions::default(),

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use stile_object::schema::Schemas;
-use stile_object::{Collection, Query, WorkloadRef};
+use stile_object::{Query, WorkloadRef};
 
 use super::*;
 
