@@ -154,6 +154,8 @@ fn write_metadata(metadata: Node<'_>, is_own: bool, out: &mut Builder) {
 
 #[cfg(test)]
 mod tests {
+    use stile_object::key_of;
+
     use super::*;
 
     #[test]
