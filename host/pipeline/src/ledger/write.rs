@@ -29,8 +29,6 @@ pub struct Write {
     pub object: Option<Arc<Doc>>,
     /// Pointers to what `object` holds of the real one, beside its type and name.
     parts: Vec<String>,
-    /// Whether the parts that lookups ask for were left out for their size.
-    pub(crate) is_too_large: bool,
 }
 
 /// All of a [`Write`] but its object.
@@ -57,11 +55,9 @@ impl Write {
         parts.extend((parts.len() < wanted.len()).then(|| LABELS.to_owned()));
         let whole = request.object.as_ref().filter(|_| head.operation != Operation::Delete);
         let whole = whole.map(|object| as_watched(object.root(), &key, api_version));
-        let mut is_too_large = false;
         let object = whole.map(|whole| {
             let mut kept = keep(whole.root(), &parts);
             if kept.root().flat().len() > MAX_SHARED_BYTES {
-                is_too_large = true;
                 parts = vec![LABELS.to_owned()];
                 kept = keep(whole.root(), &parts);
             }
@@ -75,7 +71,6 @@ impl Write {
             replaces: request.old_object.as_ref().map(|old| version(old).unwrap_or_default()),
             parts: if object.is_some() { parts } else { Vec::new() },
             object,
-            is_too_large,
         }
     }
 
@@ -97,7 +92,7 @@ impl Write {
     }
 
     pub fn to_json(&self) -> String {
-        let Self { kind, key, uid, replaces, object, parts, .. } = self;
+        let Self { kind, key, uid, replaces, object, parts } = self;
         let fields = Doc::from(json!({"kind": kind, "key": key, "uid": uid, "replaces": replaces, "parts": parts}));
         let whole = Doc::build(|out| {
             out.map(|out| {
@@ -112,7 +107,7 @@ impl Write {
         let whole = Doc::parse_wrapped(json, 1).ok()?;
         let Fields { kind, key, uid, replaces, parts } = Fields::deserialize(whole.root().get("write")?).ok()?;
         let object = whole.root().get("object").map(|object| Arc::new(object.to_doc()));
-        Some(Self { kind, key, uid, replaces, object, parts, is_too_large: false })
+        Some(Self { kind, key, uid, replaces, object, parts })
     }
 }
 

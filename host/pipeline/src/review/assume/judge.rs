@@ -86,13 +86,6 @@ impl Judging<'_, '_> {
         let mut patience = None;
         while is_visible && self.is_allowed() {
             let write = Write::of(request, self.order.key.clone(), &ledger.api_version(), &parts);
-            // Every other write of the kind would have to wait for it. Only whole objects are often that large.
-            if write.is_too_large && !parts.contains("") {
-                self.fail("the fields that its lookups ask for are larger than the limit of 64 KiB");
-                if !self.is_allowed() {
-                    break;
-                }
-            }
             // A verdict that rests on no other write stands even if the ledger does not answer.
             let is_ordered = self.assume(Arc::new(write), if self.has_read() { deadline } else { soon }).await;
             if self.is_allowed() || !is_ordered {
