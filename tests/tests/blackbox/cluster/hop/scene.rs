@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stile_tests::cluster::{Api, Cluster, Installation, Replica};
 use stile_tests::objects::{builtin, create, documents, merged, with_request, with_spec};
-use stile_tests::{Output, assert_mentions, stile, wait_until};
+use stile_tests::{Output, assert_mentions, stile, wait_for, wait_until};
 
 use super::injector::Injector;
 use super::workloads::{harmless, violating};
@@ -96,7 +96,12 @@ impl Scene {
 
     /// `kubectl`, as `user`, on these objects.
     pub fn kubectl<'a>(&self, user: &str, args: &[&str], objects: impl IntoIterator<Item = &'a Value>) -> Output {
-        self.cluster.kubectl(args).args(["--as", user, "--filename=-"]).stdin(documents(objects)).run()
+        let files = documents(objects);
+        wait_for("kubectl not to lose to a controller", || {
+            let output = self.cluster.kubectl(args).args(["--as", user, "--filename=-"]).stdin(files.clone()).run();
+            // `replace` reads the version first, and a controller may write the status in between.
+            if args == ["replace"] && output.stderr.contains("(Conflict)") { Err(output.stderr) } else { Ok(output) }
+        })
     }
 
     /// `stile`, with the administrator's access.
