@@ -34,7 +34,8 @@ fn review(bytes: &[u8]) -> Option<()> {
     for template in WORKLOADS.templates(&request.head.group, &request.head.kind, request.subject()) {
         pod::with_defaults(template.build_pod(request.subject(), "name", "default").root());
     }
-    pod::with_defaults(request.subject()).map(drop)
+    pod::with_defaults(request.subject());
+    Some(())
 }
 
 fn manifest(bytes: &[u8]) -> Option<()> {

@@ -1,4 +1,4 @@
-//! The policy in `policies/hostile`, which misbehaves on demand.
+//! The policy in `tests/policies/hostile`, which misbehaves on demand.
 
 use serde_json::{Value, json};
 

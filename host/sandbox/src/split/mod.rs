@@ -13,10 +13,10 @@ const WIT: &str = include_str!("../../../../wit/policy.wit");
 /// Wasmtime checks as much when it links and calls a component, and cannot for a core module.
 pub(crate) fn ensure_fits_wit(component: &[u8], exports: &[&str]) -> wasmtime::Result<()> {
     let exports: String = exports.iter().map(|name| format!("export {name};")).collect();
-    let world = format!("package stile:host; world unwrapped {{ include stile:policy/imports@1.0.0; {exports} }}");
+    let world = format!("package stile:host; world split {{ include stile:policy/imports@1.0.0; {exports} }}");
     let mut resolve = wit_parser::Resolve::default();
     let checked = resolve.push_str("policy.wit", WIT).and_then(|_| {
-        let package = resolve.push_str("unwrapped.wit", &world)?;
+        let package = resolve.push_str("split.wit", &world)?;
         wit_component::targets(&resolve, resolve.select_world(&[package], None)?, component)
     });
     checked.map_err(wasmtime::Error::from_anyhow)

@@ -78,3 +78,10 @@ fn a_stored_grant_still_survives_anyones_restart_and_undo() {
         assert_eq!(updates("bob", &later, template)["spec"]["template"], *template);
     }
 }
+
+#[test]
+fn stored_decision_records_still_replay() {
+    let replay = stile(&["replay", "-c", "resources-v1.yaml", "--grant-key", "grant-keys-v1.txt", "records-v1.jsonl"]);
+    let output = replay.current_dir(Path::new(FOLDER)).run().expect_code(0);
+    assert_eq!(output.stdout, "3 replayed: 0 would change; 0 not replayed\n");
+}

@@ -1,4 +1,4 @@
-//! Kubewarden's modules and resources, with the guest in `policies/wapc-guest`.
+//! Kubewarden's modules and resources, with the guest in `tests/policies/wapc-guest`.
 
 use serde_json::{Value, json};
 use stile_tests::objects::{self, bare, documents, labelled, merged, pod};
