@@ -78,6 +78,9 @@ impl<D: Declared> described::exports::stile::policy::describe::Guest for D {
 impl<D: Declared> described::exports::stile::policy::configure::Guest for D {
     fn configure(setup: &loading::Setup) -> Result<(), String> {
         let settings = D::POLICY.read_settings(&setup.settings()).map_err(|error| error.0)?;
+        if let Some(hooks) = D::POLICY.hooks_in_use {
+            setup.narrow(&serde_json::json!({"hooks": hooks(&settings)}).to_string());
+        }
         SETTINGS.with(|slot| _ = slot.set(Box::leak(Box::new(settings))));
         std::panic::set_hook(Box::new(log_panic));
         Ok(())
@@ -161,6 +164,22 @@ impl Host for admission::Review {
 
     fn verify_image(&self, image: &str, signers: &str) -> crate::Result<Result<String, String>> {
         Ok(self.verify_image(image, signers))
+    }
+
+    fn schema(&self, path: &str) -> Option<String> {
+        self.schema(path)
+    }
+
+    fn authorize(&self, spec: &str) -> crate::Result<String> {
+        Ok(self.authorize(spec))
+    }
+
+    fn time_zone(&self, name: &str) -> Option<Vec<u8>> {
+        self.time_zone(name)
+    }
+
+    fn audit_annotation(&self, key: &str, value: &str) {
+        self.audit_annotation(key, value);
     }
 
     fn log(&self, message: &str) {

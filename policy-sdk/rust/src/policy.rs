@@ -8,6 +8,7 @@ use crate::{Answer, Check, Result, Review, schema};
 pub(crate) type Hook<S> = &'static dyn Fn(&S, &Review<'_>) -> Result;
 type CheckHook<S> = &'static dyn Fn(&S, &Check<'_>) -> Result<Answer>;
 type SettingsCheck<S> = &'static dyn Fn(&S) -> Result;
+type HooksInUse<S> = &'static dyn Fn(&S) -> Vec<&'static str>;
 
 /// The settings of a policy that takes none.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +27,8 @@ pub struct Policy<S: 'static> {
     capabilities: &'static [&'static str],
     pub(crate) rules: &'static [(&'static str, &'static str)],
     check_settings: Option<SettingsCheck<S>>,
+    #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the host selects hooks"))]
+    pub(crate) hooks_in_use: Option<HooksInUse<S>>,
     pub(crate) mutate: Option<Hook<S>>,
     pub(crate) validate: Option<Hook<S>>,
     pub(crate) check: Option<CheckHook<S>>,
@@ -44,6 +47,7 @@ impl<S> Policy<S> {
             capabilities: &[],
             rules: &[],
             check_settings: None,
+            hooks_in_use: None,
             mutate: None,
             validate: None,
             check: None,
@@ -66,8 +70,8 @@ impl<S> Policy<S> {
         Self { subresources, ..self }
     }
 
-    /// What it needs of the host: `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for whichever
-    /// kinds the operator allows. For `check`, also `podPolicies` and `create:group/Kind`.
+    /// What it needs of the host: `imageSignatures`, `authorizer`, `lookup:group/Kind`, or `lookup:*` for
+    /// whichever kinds the operator allows. For `check`, also `podPolicies` and `create:group/Kind`.
     pub const fn capabilities(self, capabilities: &'static [&'static str]) -> Self {
         Self { capabilities, ..self }
     }
@@ -80,6 +84,11 @@ impl<S> Policy<S> {
     /// Refuses, at load, settings that have the right types and still make no sense.
     pub const fn check_settings(self, check: SettingsCheck<S>) -> Self {
         Self { check_settings: Some(check), ..self }
+    }
+
+    /// Names the hooks, such as `validate`, that these settings have a use for. The host calls no other.
+    pub const fn hooks_in_use(self, hooks: HooksInUse<S>) -> Self {
+        Self { hooks_in_use: Some(hooks), ..self }
     }
 
     /// The function that changes objects. Run on its own output, it should change nothing.

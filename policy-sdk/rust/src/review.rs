@@ -1,7 +1,8 @@
 use std::cell::RefCell;
 
 use serde::Serialize;
-use stile_values::{Node, pointer};
+use serde_json::Value;
+use stile_values::{Doc, Edit, Node, diff, pointer};
 
 use crate::{Field, Image, Pod, Query, Result};
 
@@ -15,6 +16,10 @@ pub(crate) trait Host {
     fn remove(&self, path: &str);
     fn lookup(&self, query: &str) -> Result<Vec<u8>>;
     fn verify_image(&self, image: &str, signers: &str) -> Result<Result<String, String>>;
+    fn schema(&self, path: &str) -> Option<String>;
+    fn authorize(&self, spec: &str) -> Result<String>;
+    fn time_zone(&self, name: &str) -> Option<Vec<u8>>;
+    fn audit_annotation(&self, key: &str, value: &str);
     fn log(&self, message: &str);
 }
 
@@ -117,6 +122,27 @@ impl<'h> Review<'h> {
         self.host.verify_image(&image.to_string(), &serde_json::to_string(&signers)?)
     }
 
+    /// How the field at `path`, a JSON Pointer into the object, is merged, as `wit/policy.wit` specifies. None if
+    /// the object's kind has no known schema.
+    pub fn schema(&self, path: &str) -> Option<Doc> {
+        Doc::parse(self.host.schema(path)?).ok()
+    }
+
+    /// The `status` of a SubjectAccessReview with this `spec`. This needs the capability `authorizer`.
+    pub fn authorize(&self, spec: impl Serialize) -> Result<Value> {
+        Ok(serde_json::from_str(&self.host.authorize(&serde_json::to_string(&spec)?)?)?)
+    }
+
+    /// The rules of an IANA time zone in the TZif format, if there is such a zone.
+    pub fn time_zone(&self, name: &str) -> Option<Vec<u8>> {
+        self.host.time_zone(name)
+    }
+
+    /// Adds to the request's entry in the API server's audit log, whatever the verdict.
+    pub fn audit_annotation(&self, key: &str, value: &str) {
+        self.host.audit_annotation(key, value);
+    }
+
     /// Reports that `field` breaks `rule`. The message should say what to change.
     pub fn violation(&self, rule: &str, field: &Field<'_>, message: impl AsRef<str>) {
         self.host.violation(rule, &field.path(), message.as_ref());
@@ -155,6 +181,18 @@ impl<'h> Review<'h> {
     pub fn remove(&self, field: &Field<'_>) -> Result {
         if field.is_set()? {
             self.host.remove(&field.path());
+        }
+        Ok(())
+    }
+
+    /// Makes the changes that turn the object, as it came, into `changed`.
+    pub fn set_object(&self, changed: Node<'_>) -> Result {
+        for op in diff(self.object().raw()?, changed) {
+            match op.into() {
+                Edit::Set { path, value } => self.host.set(&path, &value.root().to_json()),
+                Edit::Insert { path, value } => self.host.insert(&path, &value.root().to_json()),
+                Edit::Remove { path } => self.host.remove(&path),
+            }
         }
         Ok(())
     }

@@ -185,6 +185,20 @@ impl Host for TestHost {
         Err(Error::new("a signature check needs the host; test it with `stile test`"))
     }
 
+    fn schema(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn authorize(&self, _: &str) -> Result<String> {
+        Err(Error::new("an access review needs the host; test it with `stile test`"))
+    }
+
+    fn time_zone(&self, _: &str) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn audit_annotation(&self, _: &str, _: &str) {}
+
     fn log(&self, message: &str) {
         eprintln!("{message}");
     }

@@ -122,6 +122,10 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         "lookup-json" lookup_json(query a) -> place plain;
         "lookup-flat" lookup_flat(query a) -> place plain;
         "verify-image" verify_image(image a, signers b) -> place result;
+        "schema" schema(path a) -> place option;
+        "authorize" authorize(spec a) -> place plain;
+        "time-zone" time_zone(name a) -> place option;
+        "audit-annotation" audit_annotation(key a, value b);
         "answer" answer(json a);
         "log" log(message a);
     }
@@ -129,6 +133,11 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         heap(&mut guest, handle, Lent::Setup)?;
         let settings = guest.data_mut().settings(Resource::new_borrow(0))?;
         plain(&mut guest, place, settings)
+    })?;
+    linker.func_wrap(HOST, "[method]setup.narrow", |mut guest: Guest<'_>, handle: u32, start: u32, length: u32| {
+        let memory = heap(&mut guest, handle, Lent::Setup)?.memory;
+        let json = text_at(memory.data(&guest), start, length, &mut { MAX_OUTPUT_BYTES })?;
+        guest.data_mut().narrow(Resource::new_borrow(0), json)
     })?;
     for (name, resource) in [("[resource-drop]setup", Lent::Setup), ("[resource-drop]review", Lent::Review)] {
         linker.func_wrap(HOST, name, move |mut guest: Guest<'_>, handle: u32| {

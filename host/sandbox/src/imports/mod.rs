@@ -64,6 +64,10 @@ impl loading::HostSetup for State {
         Ok(self.settings.to_string())
     }
 
+    fn narrow(&mut self, _: Resource<Setup>, _: String) -> wasmtime::Result<()> {
+        Ok(())
+    }
+
     fn drop(&mut self, _: Resource<Setup>) -> wasmtime::Result<()> {
         Ok(())
     }
