@@ -5,7 +5,8 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-for_tests=(etcd kube-apiserver kube-controller-manager kubectl helm oras crane cosign docker-registry promtool componentize-py jco)
+for_tests=(etcd kube-apiserver kube-controller-manager kubectl helm oras crane cosign kyverno opa docker-registry promtool
+  componentize-py jco)
 
 package_of() {
   case $1 in
@@ -16,6 +17,8 @@ package_of() {
     oras) echo oras=1.2 ;;
     crane) echo crane=0.21 ;;
     cosign) echo cosign=3.0 ;;
+    kyverno) echo kyverno-cli=1.17 ;;
+    opa) echo opa=1.17 ;;
     cargo-deny) echo cargo-deny=0.19 ;;
     shellcheck) echo shellcheck=0.11 ;;
     *) fail "No package is known for $1." ;;
