@@ -22,9 +22,9 @@ ROOT = Path(__file__).resolve().parent.parent
 # policy-sdk/values, and those in host/ also host/api and host/object. ABOVE stands for the earlier rows in host/.
 MAY_USE = {
     "policy-sdk/*": "policy-sdk/*",
-    "lib/*": "lib/*",
+    "lib/*": "lib/* policy-sdk/rust",
     "engines/*": "lib/* policy-sdk/rust engines/rego/wide-stack",
-    "policies/*": "policy-sdk/rust",
+    "policies/*": "lib/* policy-sdk/rust",
     "host/api": "",
     "host/object": "",
     "host/manifest": "",

@@ -2,7 +2,10 @@
 
 mod compare;
 mod duration;
+pub mod exception;
+pub mod matching;
 mod pattern;
+pub mod pod_security;
 mod scalar;
 
 pub use self::compare::{MAX_MISFITS, Misfit, Outcome, compare};

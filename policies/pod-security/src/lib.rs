@@ -1,15 +1,7 @@
-//! The Pod Security Standards. Each file in `checks/` is one rule, under Kubernetes' id for it.
+//! Holds Pods to a level of the Pod Security Standards.
 
-mod checks;
-#[cfg(test)]
-mod fixtures;
-mod report;
-mod subject;
-
+use stile_pod_security::{Level, RULES, Version};
 use stile_policy::prelude::*;
-
-use crate::report::Report;
-use crate::subject::Subject;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -21,58 +13,24 @@ struct Settings {
     version: Version,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema, PartialEq, PartialOrd)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    #[default]
-    Baseline,
-    Restricted,
-}
-
-/// A minor version of Kubernetes 1.
-#[derive(Clone, Copy, Deserialize, PartialEq, PartialOrd)]
-#[serde(try_from = "String")]
-struct Version(u32);
-
-impl Default for Version {
-    fn default() -> Self {
-        Self(u32::MAX)
-    }
-}
-
-impl TryFrom<String> for Version {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.strip_prefix("v1.").and_then(|minor| minor.parse().ok()) {
-            Some(minor) if text == format!("v1.{minor}") => Ok(Self(minor)),
-            _ if text == "latest" => Ok(Self::default()),
-            _ => Err(format!("version: \"{text}\" is neither latest nor a release such as v1.30")),
-        }
-    }
-}
-
 fn validate(settings: &Settings, review: &Review) -> Result {
-    let pod = Subject::new(review.pod()?, settings.version)?;
-    for check in checks::in_force(settings.level, settings.version) {
-        let mut report = Report::default();
-        (check.run)(&pod, &mut report)?;
-        report.send(review, check.id);
-    }
-    Ok(())
+    stile_pod_security::validate(review, settings.level, settings.version)
 }
 
 policy! {
     settings: Settings,
     kinds: ["Pod"],
-    rules: checks::RULES,
+    rules: RULES,
     validate: validate,
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::context;
+
+    fn context(context: Value) -> Value {
+        json!({"spec": {"containers": [{"name": "app", "securityContext": context}]}})
+    }
 
     fn rules(settings: Value, pod: Value) -> Vec<String> {
         let violations = POLICY.with_settings(settings).unwrap().validate(pod).unwrap();

@@ -3,8 +3,25 @@
 use stile_policy::prelude::*;
 use stile_policy::testing::Violation;
 
-use crate::POLICY;
 use crate::checks::Check;
+use crate::{Level, RULES, Version};
+
+#[derive(Deserialize, JsonSchema)]
+struct Settings {
+    level: Level,
+    #[schemars(with = "String")]
+    version: Version,
+}
+
+fn validate(settings: &Settings, review: &Review) -> Result {
+    crate::validate(review, settings.level, settings.version)
+}
+
+policy! {
+    settings: Settings,
+    rules: RULES,
+    validate: validate,
+}
 
 /// A Pod with one container, and these fields in its spec.
 pub fn spec(fields: Value) -> Value {

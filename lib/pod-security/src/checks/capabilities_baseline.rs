@@ -30,7 +30,8 @@ pub fn limit_added<'r>(scope: &Scope<'r>, allowed: &[&str], report: &mut Report<
     let mut forbidden = added.strings()?;
     forbidden.retain(|capability| !allowed.contains(capability));
     if !forbidden.is_empty() {
-        report.add(scope, added, &format!("remove {} from securityContext.capabilities.add", forbidden.join(", ")));
+        let demand = format!("remove {} from securityContext.capabilities.add", forbidden.join(", "));
+        report.add(scope, added, &demand).items = forbidden;
     }
     Ok(())
 }

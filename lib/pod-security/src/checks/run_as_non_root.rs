@@ -8,13 +8,14 @@ fn run<'r>(pod: &Subject<'r>, report: &mut Report<'r>) -> Result {
     if pod.is_excused_by_user_namespace()? {
         return Ok(());
     }
-    let pod_decides = pod.own_scope().context.get("runAsNonRoot").is_set()?;
+    let inherited = pod.own_scope().context.get("runAsNonRoot").bool()?;
     for scope in pod.scopes() {
         let non_root = scope.context.get("runAsNonRoot");
         match non_root.bool()? {
-            Some(false) => report.add(scope, non_root, "set securityContext.runAsNonRoot to true"),
-            None if scope.container.is_some() && !pod_decides => {
-                report.add(scope, non_root, "set securityContext.runAsNonRoot to true, or inherit that from the Pod");
+            Some(false) => _ = report.add(scope, non_root, "set securityContext.runAsNonRoot to true"),
+            None if scope.container.is_some() && inherited != Some(true) => {
+                let demand = "set securityContext.runAsNonRoot to true, or inherit that from the Pod";
+                report.add(scope, non_root, demand).is_inherited = inherited.is_some();
             }
             _ => {}
         }

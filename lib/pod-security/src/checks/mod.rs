@@ -22,7 +22,7 @@ mod windows_host_process;
 
 use stile_policy::prelude::*;
 
-use crate::report::Report;
+use crate::report::{Report, Run};
 use crate::subject::{Scope, Subject};
 use crate::{Level, Version};
 
@@ -59,8 +59,6 @@ pub const RULES: [(&str, &str); CHECKS.len()] = {
     rules
 };
 
-type Run = for<'r> fn(&Subject<'r>, &mut Report<'r>) -> Result;
-
 pub struct Check {
     pub id: &'static str,
     pub run: Run,
@@ -89,8 +87,17 @@ impl Check {
     }
 }
 
+pub fn due(level: Level, version: Version) -> impl Iterator<Item = &'static Check> + Clone {
+    CHECKS.iter().filter(move |check| check.level <= level && check.since <= version)
+}
+
+/// The id of the check that the check `id` makes redundant.
+pub fn replaced_by(id: &str) -> Option<&'static str> {
+    CHECKS.iter().find(|check| check.id == id)?.replaces
+}
+
 pub fn in_force(level: Level, version: Version) -> Vec<&'static Check> {
-    let due = CHECKS.iter().filter(|check| check.level <= level && check.since <= version);
+    let due = due(level, version);
     let replaced: Vec<&str> = due.clone().filter_map(|check| check.replaces).collect();
     due.filter(|check| !replaced.contains(&check.id)).collect()
 }
