@@ -1,12 +1,13 @@
 //! The table of built-in types, CRDs and a cluster's OpenAPI v3 documents, as shapes.
 //! What it does not understand becomes [`Shape::Any`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use stile_values::{Kind, Node};
+use stile_values::{Doc, Kind, Node};
 
+use super::merging;
 use super::shape::{ANY, Id, Scalar, Shape};
-use super::table::{Table, Type};
+use super::table::{Field, StructId, Table, Type};
 
 /// The part of the pattern by which controller-gen marks a quantity.
 const QUANTITY_PATTERN: &str = "([KMGTPE]i)|[numkMGTPE]";
@@ -25,23 +26,32 @@ pub(super) struct Converted {
 
 /// Every built-in kind. The shapes of the structs come first, in the table's order.
 pub(super) fn table(table: &Table) -> Converted {
-    fn id(of: &Type, converter: &mut Converter<'_>) -> Id {
+    fn id(of: &Type, atomic: &HashSet<StructId>, converter: &mut Converter<'_>) -> Id {
         let shape = match of {
             Type::Any | Type::StructOrAny(_) => return ANY,
-            Type::Pointer(to) => return id(to, converter),
+            Type::Pointer(to) => return id(to, atomic, converter),
             Type::Struct(index) => return index + 1,
             Type::Scalar(scalar) => Shape::Scalar(*scalar),
             Type::MilliQuantity => Shape::Scalar(Scalar::Quantity),
-            Type::List(items) => Shape::List(id(items, converter)),
-            Type::Map(values) => Shape::Map { fields: Box::default(), others: id(values, converter) },
+            Type::List(items) => {
+                let facts = items.as_struct().filter(|item| atomic.contains(item)).map(|_| merging::atomic());
+                let items = id(items, atomic, converter);
+                Shape::List(converter.merged(items, facts))
+            }
+            Type::Map(values) => Shape::Map { fields: Box::default(), others: Some(id(values, atomic, converter)) },
         };
         converter.push(shape)
     }
+    let atomic = atomic_structs(table);
     let mut converter = Converter::new();
     converter.shapes.extend(table.structs.iter().map(|_| Shape::Any));
     for (index, of) in table.structs.iter().enumerate() {
-        let fields = of.fields.iter().map(|field| (field.name.into(), id(&field.of, &mut converter))).collect();
-        converter.shapes[index + 1] = Shape::Map { fields, others: ANY };
+        let convert = |field: &Field| {
+            let id = id(&field.of, &atomic, &mut converter);
+            (field.name.into(), converter.merged(id, merging::of_field(field, table)))
+        };
+        let fields = of.fields.iter().map(convert).collect();
+        converter.shapes[index + 1] = Shape::Map { fields, others: None };
     }
     let root = |(api_version, kind, index): (&str, &str, usize)| Root {
         api_version: api_version.into(),
@@ -51,18 +61,29 @@ pub(super) fn table(table: &Table) -> Converted {
     Converted { shapes: converter.shapes, roots: table.kinds().map(root).collect() }
 }
 
+/// The table marks an atomic struct on the fields that hold it. OwnerReference is only ever held by a list.
+fn atomic_structs(table: &Table) -> HashSet<StructId> {
+    let fields = table.structs.iter().flat_map(|of| &of.fields);
+    let marked = fields.filter(|field| field.fact("map=") == Some("atomic")).filter_map(|field| field.of.as_struct());
+    marked.chain(table.structs.iter().position(|of| of.name == "meta/v1.OwnerReference")).collect()
+}
+
 /// Every kind in an OpenAPI v3 document.
 pub(super) fn document(document: Node<'_>) -> Converted {
     let definitions = document.at("/components/schemas").unwrap_or(Node::NULL).entries();
     let mut converter = Converter::new();
-    for (name, _) in definitions.clone() {
+    for (name, schema) in definitions.clone() {
         let id = converter.push(Shape::Any);
-        converter.named.insert(name, id);
+        converter.named.insert(name, (id, schema));
     }
     let mut roots = Vec::new();
     for (name, schema) in definitions {
-        let id = converter.named[name];
-        converter.shapes[id] = custom_decoded(name).unwrap_or_else(|| converter.shape(schema));
+        let id = converter.named[name].0;
+        let shape = custom_decoded(name).unwrap_or_else(|| converter.shape(schema));
+        converter.shapes[id] = match converter.facts(schema) {
+            Some(facts) => Shape::Merged { of: converter.push(shape), facts },
+            None => shape,
+        };
         for kind in field(schema, "x-kubernetes-group-version-kind").items() {
             roots.push(root(text(kind, "group"), text(kind, "version"), text(kind, "kind"), id));
         }
@@ -114,10 +135,10 @@ fn custom_decoded(name: &str) -> Option<Shape> {
 struct Converter<'a> {
     shapes: Vec<Shape>,
     /// What a `$ref` may name.
-    named: HashMap<&'a str, Id>,
+    named: HashMap<&'a str, (Id, Node<'a>)>,
 }
 
-impl Converter<'_> {
+impl<'a> Converter<'a> {
     fn new() -> Self {
         Self { shapes: vec![Shape::Any], named: HashMap::new() }
     }
@@ -127,16 +148,31 @@ impl Converter<'_> {
         self.shapes.len() - 1
     }
 
-    fn id(&mut self, schema: Node<'_>) -> Id {
+    fn merged(&mut self, of: Id, facts: Option<Doc>) -> Id {
+        facts.map_or(of, |facts| self.push(Shape::Merged { of, facts }))
+    }
+
+    fn referent(&self, schema: Node<'_>) -> Option<(Id, Node<'a>)> {
         // A cluster wraps a reference in `allOf`, to give it a description of its own.
-        if let Some(reference) = schema.str_at("/$ref").or_else(|| schema.str_at("/allOf/0/$ref")) {
-            let name = reference.strip_prefix("#/components/schemas/");
-            return name.and_then(|name| self.named.get(name).copied()).unwrap_or(ANY);
-        }
-        match self.shape(schema) {
-            Shape::Any => ANY,
-            shape => self.push(shape),
-        }
+        let reference = schema.str_at("/$ref").or_else(|| schema.str_at("/allOf/0/$ref"))?;
+        let name = reference.strip_prefix("#/components/schemas/");
+        Some(name.and_then(|name| self.named.get(name).copied()).unwrap_or((ANY, Node::NULL)))
+    }
+
+    fn facts(&self, schema: Node<'_>) -> Option<Doc> {
+        let items = field(schema, "items");
+        merging::of_schema(schema, self.referent(items).map_or(items, |(_, named)| named))
+    }
+
+    fn id(&mut self, schema: Node<'_>) -> Id {
+        let id = match self.referent(schema) {
+            Some((id, _)) => id,
+            None => match self.shape(schema) {
+                Shape::Any => ANY,
+                shape => self.push(shape),
+            },
+        };
+        self.merged(id, self.facts(schema))
     }
 
     fn shape(&mut self, schema: Node<'_>) -> Shape {
@@ -176,7 +212,10 @@ impl Converter<'_> {
         fields.sort_by(|a, b| a.0.cmp(&b.0));
         fields.dedup_by(|later, earlier| later.0 == earlier.0);
         let others = field(schema, "additionalProperties");
-        let others = if others.kind() == Kind::Map { self.id(others) } else { ANY };
+        let is_open = flag(schema, "x-kubernetes-preserve-unknown-fields")
+            || others.as_bool() == Some(true)
+            || schema.get("properties").is_none();
+        let others = if others.kind() == Kind::Map { Some(self.id(others)) } else { is_open.then_some(ANY) };
         Shape::Map { fields: fields.into(), others }
     }
 }

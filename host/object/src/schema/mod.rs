@@ -3,6 +3,8 @@
 mod convert;
 mod custom;
 pub mod decode;
+mod field;
+mod merging;
 mod scalar;
 mod shape;
 pub(crate) mod table;
@@ -140,21 +142,29 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn child(self, segment: &str) -> Self {
+        self.declared(segment).unwrap_or(Self { id: ANY, ..self })
+    }
+
+    /// None if the schema has no such field.
+    fn declared(self, segment: &str) -> Option<Self> {
         let id = match &self.shapes[self.id] {
             Shape::List(items) => *items,
             Shape::Map { fields, others } => {
-                fields.binary_search_by(|(name, _)| (**name).cmp(segment)).map_or(*others, |index| fields[index].1)
+                fields.binary_search_by(|(name, _)| (**name).cmp(segment)).map_or(*others, |at| Some(fields[at].1))?
             }
-            Shape::Metadata => return METADATA.child(segment),
-            Shape::Any | Shape::Scalar(_) | Shape::Enum(_) => ANY,
+            Shape::Metadata => return METADATA.declared(segment),
+            Shape::Merged { of, .. } => return Self { id: *of, ..self }.declared(segment),
+            Shape::Any | Shape::Enum(_) => ANY,
+            Shape::Scalar(_) => return None,
         };
-        Self { id, ..self }
+        Some(Self { id, ..self })
     }
 
     fn check(self, value: Node<'_>) -> Result<(), Mismatch> {
         let found = value.kind().noun();
         match (&self.shapes[self.id], value.kind()) {
             (Shape::Any, _) | (_, Kind::Null) => Ok(()),
+            (Shape::Merged { of, .. }, _) => Self { id: *of, ..self }.check(value),
             (Shape::Scalar(scalar), _) => match scalar.accepts(value) {
                 Some(true) => Ok(()),
                 Some(false) => Err(Mismatch::new(scalar.noun(), &format!("{found} that is not one"))),

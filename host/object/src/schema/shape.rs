@@ -18,7 +18,13 @@ pub(super) enum Shape {
     Map {
         /// Sorted by name.
         fields: Box<[(Box<str>, Id)]>,
-        others: Id,
+        /// None if it takes no other keys.
+        others: Option<Id>,
+    },
+    /// A shape, with the facts by which it is merged.
+    Merged {
+        of: Id,
+        facts: Doc,
     },
     /// The bundled ObjectMeta, which a custom resource's schema does not spell out.
     Metadata,

@@ -45,6 +45,8 @@ pub(crate) struct Field {
     pub is_always_encoded: bool,
     pub omits_zero: bool,
     pub default: Option<Doc>,
+    /// Its facts but the default, as written.
+    pub facts: &'static str,
 }
 
 pub(crate) enum Type {
@@ -108,11 +110,25 @@ impl Field {
             is_always_encoded: words[2..].contains(&"always"),
             omits_zero: words[2..].contains(&"omitzero"),
             default: default.map(|json| Doc::parse(json).expect("the table's defaults are JSON")),
+            facts: line.splitn(3, ' ').nth(2).unwrap_or_default(),
         }
+    }
+
+    /// The value of a fact such as `list=`.
+    pub fn fact(&self, prefix: &str) -> Option<&'static str> {
+        self.facts.split(' ').find_map(|word| word.strip_prefix(prefix))
     }
 }
 
 impl Type {
+    pub fn as_struct(&self) -> Option<StructId> {
+        match self {
+            Self::Struct(id) => Some(*id),
+            Self::Pointer(to) => to.as_struct(),
+            _ => None,
+        }
+    }
+
     fn parse(text: &str, ids: &HashMap<&str, StructId>) -> Self {
         let inner = |prefix: usize| Box::new(Self::parse(&text[prefix..], ids));
         Self::Scalar(match text {

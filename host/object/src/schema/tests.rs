@@ -179,3 +179,34 @@ fn a_document_with_wrapped_references_wins_over_the_bundle() {
     schemas.add(convert::document(document.root()));
     assert_verdicts(&schemas, POD, "/spec/newField", json!([true]), json!(["yes"]));
 }
+
+#[test]
+fn a_field_tells_how_it_is_merged() {
+    let port = json!({"type": "object", "properties": {"id": {"type": "integer", "default": 1}}});
+    let ports =
+        json!({"type": "array", "items": port, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]});
+    let mut schemas = Schemas::default();
+    schemas.add_crd(widget(json!({"ports": ports, "open": {"x-kubernetes-preserve-unknown-fields": true}})).root());
+    let keyed = json!({
+        "type": "list", "listType": "map", "listMapKeys": ["containerPort", "protocol"],
+        "keyDefaults": {"protocol": "TCP"}, "patchStrategy": "merge", "patchMergeKey": "containerPort",
+    });
+    for ((api_version, kind), path, expected) in [
+        (POD, "/spec/containers/7/ports", keyed),
+        (POD, "/spec/nodeSelector", json!({"type": "map", "mapType": "atomic"})),
+        (POD, "/spec/imagePullSecrets/0", json!({"type": "map", "mapType": "atomic"})),
+        (POD, "/spec/nodeSelector/any", json!({"type": "string"})),
+        (POD, "/spec/contaners/0", json!({"type": "unknown"})),
+        (
+            WIDGET,
+            "/spec/ports",
+            json!({"type": "list", "listType": "map", "listMapKeys": ["id"], "keyDefaults": {"id": 1}}),
+        ),
+        (WIDGET, "/metadata/finalizers", json!({"type": "list", "listType": "set", "patchStrategy": "merge"})),
+        (WIDGET, "/spec/open/a/b", json!({"type": "any"})),
+        (WIDGET, "/spec/port", json!({"type": "unknown"})),
+    ] {
+        assert_eq!(schemas.field(api_version, kind, path), Some(expected.into()), "{path}");
+    }
+    assert_eq!(schemas.field("example.com/v1", "Gadget", ""), None);
+}

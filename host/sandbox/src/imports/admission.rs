@@ -94,8 +94,8 @@ impl admission::HostReview for State {
         images::verify(&*self.sandbox.0.images, hook_call, &self.meter, &image, &signers)
     }
 
-    fn schema(&mut self, _: Resource<Review>, _: String) -> wasmtime::Result<Option<String>> {
-        Err(Stop::error(FailureKind::Host, "this host does not offer schema"))
+    fn schema(&mut self, _: Resource<Review>, path: String) -> wasmtime::Result<Option<String>> {
+        Ok(self.hook_call()?.schema(&path))
     }
 
     fn authorize(&mut self, _: Resource<Review>, _: String) -> wasmtime::Result<String> {

@@ -60,6 +60,11 @@ impl HookCall {
         value
     }
 
+    pub(super) fn schema(&self, path: &str) -> Option<String> {
+        let head = &self.request.head;
+        Some(self.context.schemas().field(&head.api_version(), &head.kind, path)?.to_string())
+    }
+
     /// Admits one finding of `bytes`, of a sort that only `hook` may make.
     pub(super) fn admit(&mut self, hook: Hook, path: &str, bytes: usize) -> wasmtime::Result<()> {
         self.output_bytes += BYTES_PER_FINDING + path.len() + bytes;
