@@ -5,7 +5,10 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default, Serialize)]
 #[must_use]
 pub struct Query<'q> {
+    #[serde(skip_serializing_if = "str::is_empty")]
     kind: &'q str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<&'q str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'q str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,6 +30,11 @@ impl<'q> Query<'q> {
     /// Every object of `group/Kind`; in the core group, of `Kind`.
     pub fn of(kind: &'q str) -> Self {
         Self { kind, ..Self::default() }
+    }
+
+    /// The same by the name of the resource: `group/plural`, or `core/plural`.
+    pub fn of_resource(resource: &'q str) -> Self {
+        Self { resource: Some(resource), ..Self::default() }
     }
 
     /// Only those in this namespace.
