@@ -32,7 +32,7 @@ pub use fault::{in_module, refuse_file};
 pub use file_watch::FileWatch;
 pub use files::Files;
 pub use keys::KeyFile;
-pub use modules::{Loader, read_module, verifier};
+pub use modules::{Fetched, Loader, read_module, verifier};
 pub use policy_set::PolicySet;
 pub use registries::RegistryOptions;
 pub use resources::{Declared, Resources, policy_name, resolve, resolve_paths};

@@ -99,7 +99,7 @@ fn pair(want: usize, fits: &impl Fn(usize, usize) -> bool, owners: &mut [Option<
     false
 }
 
-fn of_objects(request: &Request, wanted: &Doc, found: &Doc) -> Vec<String> {
+pub fn of_objects(request: &Request, wanted: &Doc, found: &Doc) -> Vec<String> {
     if wanted == found {
         return Vec::new();
     }

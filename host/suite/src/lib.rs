@@ -5,10 +5,12 @@ mod exemptions;
 mod gator;
 mod judge;
 mod kyverno;
+mod policy_files;
 mod report;
 mod request;
 mod run;
 mod suite;
+mod tested;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stile_api::{ConfigSpec, Invalid, PolicySpec};
+use stile_api::Invalid;
 use stile_exemption::{ExemptionSet, GrantKeys};
-use stile_loader::{Loader, resolve_paths};
+use stile_loader::Loader;
 use stile_manifest::Manifest;
 use stile_pipeline::{FileContext, Phase, Pipeline, redact};
 use stile_values::Doc;
-use tokio::task::block_in_place;
 
+use super::policy_files::PolicyFiles;
 use super::report::Outcome;
-use super::{exemptions, judge, request, suite};
+use super::tested::Tested;
+use super::{judge, request, suite};
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(
@@ -23,13 +24,8 @@ pub async fn run(
     used: &mut Vec<PathBuf>,
 ) -> Result<Vec<Outcome>, Invalid> {
     let folder = Path::new(&suite.source).with_file_name("");
-    let (mut spec, cases) = (suite::spec(suite.doc.root())?, suite::cases(suite.doc.root())?);
-    let name = suite::policy_name(suite.doc.root())?;
-    let exemptions = exemptions::read(suite.doc.root(), name, &folder, used)?;
-    resolve_paths(&mut spec, &folder).map_err(suite::outside_spec)?;
-    suite::use_module(&spec.module, used)?;
-    let module = block_in_place(|| loader.module(&spec.module, &spec.verify, false))
-        .map_err(|fault| suite::outside_spec(fault.invalid))?;
+    let tested = Tested::read(suite.doc.root(), &folder, loader, used)?;
+    let cases = suite::cases(suite.doc.root())?;
     let mut outcomes = Vec::new();
     for (index, case) in cases.iter().enumerate() {
         let at = format!("/cases/{index}");
@@ -46,19 +42,14 @@ pub async fn run(
         if !as_written {
             context.decode_objects();
         }
-        let settings = case.settings.as_ref().unwrap_or(&spec.settings).clone();
-        let spec = Arc::new(PolicySpec { settings, ..spec.clone() });
-        let configured = block_in_place(|| module.configure(name.into(), None, spec));
-        let mismatches = match configured.map_err(|fault| suite::outside_spec(fault.invalid)) {
+        let mismatches = match tested.for_case(case, &at) {
             Err(invalid) if invalid.path.starts_with("/settings") => {
                 judge::of_error(&case.expect, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid),
-            Ok(loaded) => {
-                let exemption_set =
-                    ExemptionSet { exemptions: exemptions.clone(), keys: GrantKeys::for_preview(), now: case.now };
-                let pipeline = Pipeline::new(vec![loaded], ConfigSpec::default(), Arc::new(context))
-                    .with_exemptions(exemption_set);
+            Ok(PolicyFiles { loaded, exemptions, config }) => {
+                let exemption_set = ExemptionSet { exemptions, keys: GrantKeys::for_preview(), now: case.now };
+                let pipeline = Pipeline::new(loaded, config, Arc::new(context)).with_exemptions(exemption_set);
                 let pipeline = if as_written { pipeline.as_written() } else { pipeline };
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);

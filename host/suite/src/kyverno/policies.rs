@@ -2,69 +2,140 @@
 
 use std::sync::Arc;
 
+use serde_json::{Map, Value, json};
 use stile_exemption::Exemption;
-use stile_loader::{Loader, Resources, foreign};
+use stile_loader::{Loader, foreign};
 use stile_manifest::Manifest;
 use stile_pipeline::LoadedPolicy;
-use tokio::task::block_in_place;
+use stile_values::{Doc, Node};
 
 use super::suite::Expected;
+use crate::policy_files::{PolicyFiles, configure};
 
 pub struct Policies {
-    resources: Resources,
-    loaded: Vec<LoadedPolicy>,
-    rules: Vec<Rule>,
+    files: PolicyFiles,
+    /// In the order in which they run.
+    pub rules: Vec<Rule>,
 }
 
-struct Rule {
-    policy: String,
+pub struct Rule {
+    pub policy: String,
     /// Empty for a policy that has no rules.
-    name: String,
+    pub name: String,
+    pub stage: Stage,
     /// The names of the Stile resources that stand for it.
     made: Vec<String>,
 }
 
+/// `kyverno test` runs each sort of policy in turn.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Mutate,
+    Validate,
+    MutatingAdmissionPolicy,
+    MutatingPolicy,
+    ValidateWithCel,
+}
+
+impl Stage {
+    pub fn mutates(self) -> bool {
+        !matches!(self, Self::Validate | Self::ValidateWithCel)
+    }
+
+    /// None if the document is no policy.
+    fn of(document: Node<'_>, rule: &str) -> Option<Self> {
+        let mutates = |one: &Node<'_>| one.str_at("/name") == Some(rule) && !one.all_at("/mutate/*").is_empty();
+        Some(match document.str_at("/kind")?.trim_start_matches("Namespaced") {
+            "ClusterPolicy" | "Policy" if document.all_at("/spec/rules/*").iter().any(mutates) => Self::Mutate,
+            "ClusterPolicy" | "Policy" => Self::Validate,
+            "MutatingAdmissionPolicyBinding" => Self::MutatingAdmissionPolicy,
+            "MutatingPolicy" => Self::MutatingPolicy,
+            "ValidatingPolicy" | "ValidatingAdmissionPolicyBinding" => Self::ValidateWithCel,
+            _ => return None,
+        })
+    }
+}
+
 impl Policies {
-    pub fn load(documents: Vec<Manifest>, loader: &Loader) -> Result<Self, String> {
-        let rules = foreign::conversions(&documents).into_iter().map(|conversion| {
+    pub fn load(mut documents: Vec<Manifest>, loader: &Loader) -> Result<Self, String> {
+        let bindings: Vec<_> = documents.iter().filter_map(|policy| missing_binding(policy, &documents)).collect();
+        documents.extend(bindings);
+        // A file of policies may hold their objects too.
+        documents.retain(|document| stile_import::is_foreign(document.doc.root()));
+        let rules = foreign::conversions(&documents).into_iter().filter_map(|conversion| {
+            let document = documents[conversion.document].doc.root();
             let resources = conversion.result.iter().flat_map(|converted| &converted.resources);
-            Rule {
-                policy: documents[conversion.document].doc.root().str_at("/metadata/name").unwrap_or_default().into(),
+            Some(Rule {
+                policy: document.str_at("/spec/policyName").or(document.str_at("/metadata/name"))?.into(),
+                stage: Stage::of(document, &conversion.part)?,
                 made: resources.filter_map(|made| made["metadata"]["name"].as_str().map(Into::into)).collect(),
                 name: conversion.part,
-            }
+            })
         });
-        let rules = rules.collect();
-        let resources = Resources::from_manifests(documents).map_err(|error| error.to_string())?;
-        let loaded = resources.policies.iter().map(|declared| {
-            let configure = || {
-                let module = loader.module(&declared.spec.module, &declared.spec.verify, false)?;
-                module.configure(Arc::clone(&declared.name), None, Arc::clone(&declared.spec))
-            };
-            block_in_place(configure).map_err(|fault| declared.explain(&fault.invalid))
-        });
-        Ok(Self { loaded: loaded.collect::<Result<_, _>>()?, resources, rules })
+        let mut rules: Vec<Rule> = rules.collect();
+        rules.sort_by_key(|rule| rule.stage);
+        Ok(Self { files: PolicyFiles::load(documents, loader)?, rules })
     }
 
     pub fn exemptions(&self) -> Vec<Exemption> {
-        self.resources.exemptions.iter().map(|declared| declared.exemption.clone()).collect()
+        self.files.exemptions.clone()
     }
 
-    pub fn named_by(&self, Expected { policy, rule, .. }: &Expected) -> Result<Vec<LoadedPolicy>, String> {
-        let is_named = |own: &str| {
-            let is_it =
-                |rule: &String| ["", "autogen-", "autogen-cronjob-"].iter().any(|by| *rule == format!("{by}{own}"));
-            own.is_empty() || rule.as_ref().is_none_or(is_it)
+    /// Places among the rules.
+    pub fn named_by(&self, Expected { policy, rule, .. }: &Expected) -> Result<Vec<usize>, String> {
+        let is_named = |own: &Rule| {
+            let is_it = |rule: &String| is_name_of(rule, &own.name);
+            policy.rsplit('/').next() == Some(&own.policy) && (own.name.is_empty() || rule.as_ref().is_none_or(is_it))
         };
-        let rules =
-            self.rules.iter().filter(|own| policy.rsplit('/').next() == Some(&own.policy) && is_named(&own.name));
-        let names: Vec<&str> = rules.flat_map(|rule| &rule.made).map(String::as_str).collect();
+        let places: Vec<usize> = (0..self.rules.len()).filter(|&place| is_named(&self.rules[place])).collect();
         match rule {
-            _ if !names.is_empty() => {
-                Ok(self.loaded.iter().filter(|loaded| names.contains(&&*loaded.name)).cloned().collect())
-            }
+            _ if !places.is_empty() => Ok(places),
             Some(rule) => Err(format!("the suite has no policy {policy} with a rule {rule}")),
             None => Err(format!("the suite has no policy {policy}")),
         }
     }
+
+    /// The policies that stand for a rule, with variables from the suite's values.
+    pub fn with_values(
+        &self,
+        rule: &Rule,
+        variables: &Map<String, Value>,
+        loader: &Loader,
+    ) -> Result<Vec<LoadedPolicy>, String> {
+        let made = self.files.loaded.iter().filter(|loaded| rule.made.iter().any(|name| *name == *loaded.name));
+        let with_values = |loaded: &LoadedPolicy| {
+            if variables.is_empty() || !loaded.spec.module.is_builtin("kyverno") {
+                return Ok(loaded.clone());
+            }
+            let mut spec = Arc::clone(&loaded.spec);
+            Arc::make_mut(&mut spec).settings.insert("values".into(), variables.clone().into());
+            configure(&loaded.name, loaded.team.clone(), spec, loader).map_err(|invalid| invalid.to_string())
+        };
+        made.map(with_values).collect()
+    }
+}
+
+/// Kyverno cuts the names that it makes for controllers to 63 characters.
+pub fn is_name_of(name: &str, rule: &str) -> bool {
+    let generated = ["autogen-", "autogen-cronjob-"].map(|prefix| format!("{prefix}{rule}"));
+    name == rule || generated.iter().any(|whole| whole == name || (name.len() == 63 && whole.starts_with(name)))
+}
+
+/// `kyverno test` applies an admission policy that nothing binds.
+fn missing_binding(policy: &Manifest, documents: &[Manifest]) -> Option<Manifest> {
+    let root = policy.doc.root();
+    let kind = root.str_at("/kind").filter(|kind| kind.ends_with("AdmissionPolicy"))?.to_owned() + "Binding";
+    let name = root.str_at("/metadata/name")?;
+    let binds =
+        |other: Node<'_>| other.str_at("/kind") == Some(&kind) && other.str_at("/spec/policyName") == Some(name);
+    if documents.iter().any(|other| binds(other.doc.root())) {
+        return None;
+    }
+    let mut spec = json!({"policyName": name});
+    if kind.starts_with("Validating") {
+        spec["validationActions"] = json!(["Deny"]);
+    }
+    let version = root.str_at("/apiVersion");
+    let binding = json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    Some(Manifest::unfiled(policy.source.clone(), Doc::from(binding)))
 }

@@ -1,142 +1,180 @@
-//! A suite's objects, and the requests that `kyverno test` would make of them.
+//! A suite's objects, who sends them, and what is in the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use stile_api::{Invalid, Operation, read_typed};
+use stile_api::{Invalid, read_typed};
 use stile_manifest::Manifest;
-use stile_object::{Request, Requester, Submission};
+use stile_object::text::printable;
+use stile_object::{Requester, kinds};
 use stile_pipeline::{Context, FileContext};
-use stile_values::{Doc, Node};
+use stile_values::Doc;
 
-use super::suite::{Expected, Files, Suite};
-
-const OPERATION: &str = "request.operation";
+use super::suite::{Expected, Files, ResourceSpec, Suite};
+use super::values::Values;
 
 pub struct Scene {
-    objects: Vec<Manifest>,
-    values: Values,
-    requester: Requester,
+    pub objects: Vec<Value>,
+    pub values: Values,
+    pub requester: Requester,
+    /// As in a request.
+    pub user_info: Value,
+    pub context: Arc<FileContext>,
 }
 
-/// Any other values are for JMESPath, which no rule that loads has.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Values {
-    global_values: Map<String, Value>,
-    policies: Vec<Named>,
-    namespace_selector: Vec<Named>,
-    namespaces: Vec<Value>,
-    subresources: Vec<Value>,
-}
-
-/// A policy, one of its objects, or a namespace.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Named {
-    name: String,
-    resources: Vec<Named>,
-    values: Map<String, Value>,
-    labels: BTreeMap<String, String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct UserInfo {
-    username: String,
-    groups: Vec<String>,
+struct User {
+    user_info: Map<String, Value>,
+    /// Each is `namespace:name`.
+    roles: Vec<String>,
+    cluster_roles: Vec<String>,
 }
 
 impl Scene {
-    /// Adds the suite's Namespaces and params to `context`.
-    pub fn read(suite: &Suite, files: &mut Files<'_>, context: &mut FileContext) -> Result<Self, Invalid> {
-        let values: Values = match (files.read(suite.variables.as_slice(), "/variables")?.first(), &suite.values) {
-            (Some(file), _) => read_typed(file.doc.root(), "/variables")?,
-            (None, Some(inline)) => read_typed(Doc::from(inline).root(), "/values")?,
-            (None, None) => Values::default(),
+    pub fn read(suite: &Suite, files: &mut Files<'_>, mut context: FileContext) -> Result<Self, Invalid> {
+        let values: Values = match &suite.values {
+            Some(inline) => read_typed(Doc::from(inline).root(), "/values")?,
+            None => files.read_as(suite.variables.as_ref(), "/variables")?,
         };
-        if !values.subresources.is_empty() {
-            return Err(Invalid::new("/variables", "subresources in a suite's values are not supported"));
+        let mut user: User = files.read_as(suite.userinfo.as_ref(), "/userinfo")?;
+        // Only someone with a name can be bound to a role.
+        if !(user.roles.is_empty() && user.cluster_roles.is_empty()) {
+            user.user_info.entry("username").or_insert("stile-test".into());
         }
-        let user = files.read(suite.userinfo.as_slice(), "/userinfo")?;
-        let user = user.first().and_then(|file| file.doc.root().get("userInfo"));
-        let UserInfo { username, groups } =
-            user.map(|user| read_typed(user, "/userinfo")).transpose()?.unwrap_or_default();
-        let objects = files.read(&suite.resources, "/resources")?;
-        let params = files.read(&suite.param_resources, "/paramResources")?;
+        let objects = without_repeats(files.read(&suite.resources, "/resources")?);
 
-        let namespace =
-            |metadata: Value| Doc::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
-        let used = objects.iter().map(|object| namespace_of(object.doc.root()));
-        let bare = used.filter(|name| context.namespace(name).is_none()).map(|name| json!({"name": name}));
-        let labelled = values.namespace_selector.iter().map(|one| json!({"name": one.name, "labels": one.labels}));
-        let whole = values.namespaces.iter().map(|one| one["metadata"].clone());
-        let namespaces: Vec<Doc> = bare.chain(labelled).chain(whole).map(namespace).collect();
-        context.add_existing(namespaces.iter().chain(params.iter().map(|param| &param.doc)).map(Doc::root), "default");
-        Ok(Self { objects, values, requester: Requester { username, groups } })
+        let used = objects.iter().filter_map(|object| object.doc.root().str_at("/metadata/namespace"));
+        let unknown = used.chain(["default"]).filter(|name| !name.is_empty() && context.namespace(name).is_none());
+        let namespaces = unknown.map(|name| json!({"name": name})).collect::<Vec<_>>();
+        let namespace = |metadata| Doc::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        let mut existing: Vec<Doc> = namespaces.into_iter().map(namespace).collect();
+        // With a cluster, `kyverno test` has the suite's own objects in it too.
+        existing.extend(objects.iter().filter(|_| !suite.cluster_resources.is_empty()).map(|one| one.doc.clone()));
+        existing.extend(in_cluster(suite, files)?);
+        existing.extend(values.namespaces().map(namespace));
+        existing.extend(user.bindings().map(Doc::from));
+        context.add_existing(existing.iter().map(Doc::root), "default");
+
+        let (requester, user_info) = (Requester::default(), user.user_info.into());
+        let scene = Self { objects: Vec::new(), values, requester, user_info, context: Arc::new(context) };
+        Ok(Self { objects: scene.placed(&objects)?, ..scene })
     }
 
-    pub fn objects_of(&self, expected: &Expected) -> Result<Vec<Node<'_>>, String> {
-        let all = self.objects.iter().map(|object| object.doc.root());
+    /// The documents as `kyverno test` reads them.
+    pub fn placed(&self, documents: &[Manifest]) -> Result<Vec<Value>, Invalid> {
+        let place = |document: &Manifest| {
+            let mut placed: Value = read_typed(document.doc.root(), "")?;
+            fill_null_maps(&mut placed);
+            let namespace = self.context.namespace_of(document.doc.root(), "default");
+            if let Some((metadata, name)) = placed.get_mut("metadata").and_then(Value::as_object_mut).zip(namespace) {
+                metadata.insert("namespace".into(), name.into());
+            }
+            Ok(placed)
+        };
+        documents.iter().map(place).collect()
+    }
+
+    /// Places among the objects.
+    pub fn objects_of(&self, expected: &Expected) -> Result<Vec<usize>, String> {
+        let all = || self.objects.iter().map(identity).enumerate();
         let kind = expected.kind.as_deref().and_then(|kind| kind.rsplit('/').next());
-        let is_of_kind = |object: &Node<'_>| kind.is_none() || object.str_at("/kind") == kind;
-        let mut found: Vec<Node<'_>> = Vec::new();
+        let mut found = Vec::new();
         for wanted in &expected.resources {
             let (namespace, name) = wanted.split_once('/').map_or((None, &**wanted), |(one, name)| (Some(one), name));
-            let named = all.clone().filter(|object| {
-                object.str_at("/metadata/name") == Some(name)
-                    && namespace.is_none_or(|one| one == namespace_of(*object))
-            });
-            // Kyverno goes by the name alone, so a kind only chooses among objects of one name.
-            let has_kind = named.clone().any(|object| is_of_kind(&object));
-            let before = found.len();
-            found.extend(named.filter(|object| !has_kind || is_of_kind(object)));
-            if found.len() == before {
+            let is_in = |own: &str| namespace.is_none_or(|one| one == own || (one == "default" && own.is_empty()));
+            let named: Vec<_> = all().filter(|(_, [.., own, own_name])| *own_name == name && is_in(own)).collect();
+            if named.is_empty() {
                 return Err(format!("the suite has no object {wanted}"));
             }
+            // Kyverno goes by the name alone, so a kind only chooses among objects of one name.
+            let has_kind = named.iter().any(|(_, [_, own, ..])| kind == Some(own));
+            found.extend(named.iter().filter(|(_, [_, own, ..])| !has_kind || kind == Some(own)).map(|(at, _)| *at));
         }
-        Ok(if expected.resources.is_empty() { all.collect() } else { found })
-    }
-
-    pub fn request(&self, object: Node<'_>, expected: &Expected, context: &FileContext) -> Result<Request, String> {
-        let namespace = context.namespace_of(object, "default");
-        let mut placed: Value = read_typed(object, "").map_err(|invalid| invalid.to_string())?;
-        fill_null_maps(&mut placed);
-        if let Some((metadata, name)) = placed.get_mut("metadata").and_then(Value::as_object_mut).zip(namespace) {
-            metadata.insert("namespace".into(), name.into());
+        for ResourceSpec { group, version, kind, namespace, name, .. } in &expected.resource_specs {
+            let is_it = |[own_version, own_kind, own_namespace, own_name]: [&str; 4]| {
+                kinds::split_api_version(own_version) == (group, version)
+                    && (kind.is_empty() || own_kind == kind)
+                    && (namespace.is_empty() || own_namespace == namespace)
+                    && own_name == name
+            };
+            let (at, _) = all().find(|(_, one)| is_it(*one)).ok_or(format!("the suite has no {kind} {name}"))?;
+            found.push(at);
         }
-        let placed = Doc::from(placed);
-        let object = placed.root();
-        let operation = self.operation(object, expected)?;
-        let old_object = (operation == Operation::Update).then_some(object);
-        let submission = Submission { object, old_object, namespace, requester: &self.requester };
-        let request = Request::submit(&submission).map_err(|error| error.to_string())?;
-        let mut fields: Value = read_typed(request.to_doc().root(), "").map_err(|invalid| invalid.to_string())?;
-        fields["operation"] = json!(operation);
-        if operation == Operation::Delete {
-            fields["oldObject"] = fields["object"].take();
-        }
-        Request::read(Doc::from(fields).root()).map_err(|error| error.to_string())
-    }
-
-    fn operation(&self, object: Node<'_>, expected: &Expected) -> Result<Operation, String> {
-        let policies = self.values.policies.iter().filter(|policy| policy.name == expected.policy);
-        let own = policies
-            .flat_map(|policy| &policy.resources)
-            .filter(|one| object.str_at("/metadata/name") == Some(&one.name));
-        let given =
-            own.map(|one| &one.values).chain([&self.values.global_values]).find_map(|values| values.get(OPERATION));
-        match (expected.operation, given.filter(|given| *given != "")) {
-            (Some(operation), _) => Ok(operation),
-            (None, Some(given)) => Operation::deserialize(given).map_err(|error| format!("{OPERATION}: {error}")),
-            (None, None) => Ok(Operation::Create),
+        match found[..] {
+            [] if self.objects.is_empty() => Err("the suite has no object".into()),
+            [] => Ok((0..self.objects.len()).collect()),
+            _ => Ok(found),
         }
     }
 }
 
-fn namespace_of(object: Node<'_>) -> &str {
-    object.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default")
+impl User {
+    /// What gives the user its roles in a cluster.
+    fn bindings(&self) -> impl Iterator<Item = Value> {
+        let name = self.user_info.get("username").and_then(Value::as_str).unwrap_or_default();
+        let subject = match name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
+            Some((namespace, name)) => json!({"kind": "ServiceAccount", "namespace": namespace, "name": name}),
+            None => json!({"kind": "User", "name": name}),
+        };
+        let roles = self.roles.iter().map(|role| ("Role", role.split_once(':').unwrap_or(("", role))));
+        let all = roles.chain(self.cluster_roles.iter().map(|role| ("ClusterRole", ("", role.as_str()))));
+        all.map(move |(kind, (namespace, role))| {
+            json!({
+                "apiVersion": "rbac.authorization.k8s.io/v1",
+                "kind": format!("{kind}Binding"),
+                "metadata": {"name": format!("userinfo:{role}"), "namespace": namespace},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role},
+                "subjects": [subject],
+            })
+        })
+    }
+}
+
+/// The objects of `paramResources`, `context` and `clusterResources`.
+fn in_cluster(suite: &Suite, files: &mut Files<'_>) -> Result<Vec<Doc>, Invalid> {
+    let mut whole = files.read(&suite.param_resources, "/paramResources")?;
+    let mut listed = Vec::new();
+    for (names, at) in [(suite.context.as_slice(), "/context"), (&suite.cluster_resources[..], "/clusterResources")] {
+        for file in files.read(names, at)? {
+            let root = file.doc.root();
+            if root.at("/spec/images/0").is_some() {
+                return Err(Invalid::new(at, format!("{}: spec.images is not supported", file.source)));
+            }
+            let crds: Vec<String> =
+                root.all_at("/spec/crds/*").iter().filter_map(|one| one.as_str()).map(Into::into).collect();
+            whole.extend(files.read(&crds, at)?);
+            listed.extend(root.all_at("/spec/resources/*").into_iter().map(|one| one.to_doc()));
+        }
+    }
+    Ok(whole.into_iter().map(|one| one.doc).chain(listed).collect())
+}
+
+/// `kyverno test` keeps the first of two objects with one name.
+fn without_repeats(mut objects: Vec<Manifest>) -> Vec<Manifest> {
+    let mut seen = HashSet::new();
+    objects.retain(|object| {
+        let text = |path| object.doc.root().str_at(path).unwrap_or_default();
+        let namespace = Some(text("/metadata/namespace")).filter(|name| !name.is_empty()).unwrap_or("default");
+        let (group, kind, name) =
+            (kinds::split_api_version(text("/apiVersion")).0, text("/kind"), text("/metadata/name"));
+        let is_first = seen.insert([group, kind, namespace, name].map(str::to_owned));
+        if !is_first {
+            let warning =
+                format!("{}:{}: there is already a {kind} {name}, so this one is left out", object.source, object.line);
+            tracing::warn!("{}", printable(&warning));
+        }
+        is_first
+    });
+    objects
+}
+
+/// API version, kind, namespace and name.
+pub fn identity(object: &Value) -> [&str; 4] {
+    ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"]
+        .map(|path| object.pointer(path).and_then(Value::as_str).unwrap_or_default())
 }
 
 /// As `kyverno test` does, for charts that leave these keys without a value.

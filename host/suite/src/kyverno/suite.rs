@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
 use stile_api::{Invalid, Operation, read_typed};
 use stile_manifest::Manifest;
@@ -16,6 +16,8 @@ pub struct Suite {
     pub exceptions: Vec<String>,
     pub resources: Vec<String>,
     pub param_resources: Vec<String>,
+    pub cluster_resources: Vec<String>,
+    pub context: Option<String>,
     pub variables: Option<String>,
     pub values: Option<Value>,
     pub userinfo: Option<String>,
@@ -32,10 +34,27 @@ pub struct Expected {
     pub kind: Option<String>,
     #[serde(default)]
     pub resources: Vec<String>,
+    #[serde(default)]
+    pub resource_specs: Vec<ResourceSpec>,
     pub operation: Option<Operation>,
     pub result: Verdict,
-    #[serde(rename = "isValidatingPolicy", alias = "isValidatingAdmissionPolicy")]
-    _is_validating: Option<IgnoredAny>,
+    #[serde(alias = "patchedResource")]
+    pub patched_resources: Option<String>,
+    #[serde(default)]
+    pub fail_on_missing_resources: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResourceSpec {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    /// The suite's values say which objects are of a subresource.
+    #[serde(rename = "subresource")]
+    _subresource: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -62,7 +81,12 @@ impl Suite {
         if self.results.is_empty() {
             return Err(Invalid::new("/results", "list at least one result"));
         }
-        read_typed(Doc::from(Value::from(self.results.clone())).root(), "/results")
+        let mut results = self.results.clone();
+        // The policy's own kind tells what `isValidatingPolicy` and its like do.
+        for result in results.iter_mut().filter_map(Value::as_object_mut) {
+            result.retain(|key, _| !(key.starts_with("is") && key.ends_with("Policy")));
+        }
+        read_typed(Doc::from(Value::from(results)).root(), "/results")
     }
 }
 
@@ -80,5 +104,12 @@ impl Files<'_> {
             documents.extend(stile_manifest::read(&path).map_err(|error| Invalid::new(at, error.to_string()))?);
         }
         Ok(documents)
+    }
+
+    /// The first document of a file that a suite need not name.
+    pub fn read_as<T: DeserializeOwned + Default>(&mut self, name: Option<&String>, at: &str) -> Result<T, Invalid> {
+        let Some(file) = self.read(name.cloned().as_slice(), at)?.into_iter().next() else { return Ok(T::default()) };
+        read_typed(file.doc.root(), "")
+            .map_err(|invalid| Invalid::new(at, format!("{}:{}: {invalid}", file.source, file.line_of(&invalid.path))))
     }
 }
