@@ -11,6 +11,7 @@ pub mod cosign;
 mod endpoint;
 pub mod hostile;
 pub mod kueue;
+pub mod kyverno;
 pub mod objects;
 mod process;
 mod project;

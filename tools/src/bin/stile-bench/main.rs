@@ -43,6 +43,9 @@ struct Args {
     /// Keeps the captured reviews in this folder, or reuses those that it holds
     #[arg(long, value_name = "DIR")]
     reviews: Option<PathBuf>,
+    /// How many objects `stile check` and `kyverno apply` are given
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(10..=100_000))]
+    objects: u32,
     /// How long the soak lasts
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     minutes: u64,
@@ -60,6 +63,7 @@ fn main() -> Result<()> {
         peers: args.peers,
         soak: Duration::from_secs(60 * args.minutes),
         load: Load { duration: Duration::from_secs(args.seconds), connections: args.connections.into() },
+        object_count: args.objects.try_into()?,
         policy_counts: args.policies,
         reviews: Reviews::kept_in(args.reviews),
     };

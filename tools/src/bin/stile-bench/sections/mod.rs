@@ -5,6 +5,7 @@ mod bystanders;
 mod folder;
 mod interpreters;
 mod kueue;
+mod kyverno;
 mod languages;
 mod lookups;
 mod looping;
@@ -57,6 +58,8 @@ pub enum Section {
     Kueue,
     /// Rego and CEL against a built-in
     Interpreters,
+    /// Twenty policies in Kyverno's format, and `stile check` beside `kyverno apply`
+    Kyverno,
     /// Beside Kubewarden and Gatekeeper, if they are given
     Peers,
     /// Creating Pods, beside no policy and ValidatingAdmissionPolicy
@@ -87,6 +90,7 @@ impl Section {
             Self::Propagation => propagation::run(),
             Self::Kueue => kueue::run(),
             Self::Interpreters => interpreters::run(bench),
+            Self::Kyverno => kyverno::run(bench),
             Self::Peers => peers::run(bench),
             Self::ApiServer => api_server::run(bench),
             Self::Bystanders => bystanders::run(bench),
@@ -105,14 +109,18 @@ pub struct Bench {
     pub reviews: Reviews,
     pub peers: Peers,
     pub soak: Duration,
+    pub object_count: usize,
 }
 
 /// Replays `pods` against a new server with a mix of `policy_count` policies.
 fn replay(load: Load, policy_count: usize, pods: &[Captured]) -> Result<Figures> {
-    let config = policies::mix(policy_count);
+    replay_against(load, &policies::mix(policy_count), pods)
+}
+
+fn replay_against(load: Load, config: &str, pods: &[Captured]) -> Result<Figures> {
     // The first fills the cache, so that the compiler's memory is not counted.
-    drop(Server::start(&config));
-    let server = Server::start(&config);
+    drop(Server::start(config));
+    let server = Server::start(config);
     let admissions = pods.iter().map(|pod| Admission::rehearse(&server, pod)).collect::<Result<_>>()?;
     load.measure(&server, admissions)
 }
