@@ -4,9 +4,11 @@ mod compare;
 mod duration;
 pub mod exception;
 pub mod matching;
+mod overlay;
 mod pattern;
 pub mod pod_security;
 mod scalar;
 
 pub use self::compare::{MAX_MISFITS, Misfit, Outcome, compare};
+pub use self::overlay::overlay;
 pub use self::pattern::Pattern;
