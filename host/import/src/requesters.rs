@@ -17,11 +17,18 @@ fn note(policy: &Value) -> Option<String> {
     let covers_pods =
         kinds.filter_map(|kind| KindPattern::try_from(kind.to_owned()).ok()).any(|kind| kind.matches("", "Pod"));
     let code = [strings(&spec["match"]["conditions"]), strings(&spec["settings"])].concat();
-    if !covers_pods || !code.iter().any(|text| text.contains("userInfo")) {
+    let blocks = [&spec["settings"], &spec["settings"]["kyvernoRule"]].map(|rule| [&rule["match"], &rule["exclude"]]);
+    let filters = blocks.as_flattened().iter().flat_map(|block| [&block["any"], &block["all"]]).flat_map(items);
+    let subjects: Vec<&Value> = filters.flat_map(|filter| items(&filter["subjects"])).collect();
+    if !covers_pods || (subjects.is_empty() && !code.iter().any(|text| text.contains("userInfo"))) {
         return None;
     }
-    let users = compared_with(&code, "username", "USER");
-    let groups = compared_with(&code, "groups", "GROUP");
+    let named = |kind: &str| {
+        let names = subjects.iter().filter(|subject| subject["kind"] == kind).filter_map(|it| it["name"].as_str());
+        Some(names.map(str::to_owned).collect::<BTreeSet<_>>()).filter(|names| !names.is_empty())
+    };
+    let users = named("User").or_else(|| compared_with(&code, "username", "USER"));
+    let groups = named("Group").or_else(|| compared_with(&code, "groups", "GROUP"));
     let name = &policy["metadata"]["name"];
     let requesters = match (users, groups) {
         (None, None) => json!({"users": ["USER"]}),
@@ -38,6 +45,10 @@ fn note(policy: &Value) -> Option<String> {
         "    owner: OWNER\n    reason: REASON\n    expires: DATE",
     ];
     Some(lines.join("\n"))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn strings(value: &Value) -> Vec<&str> {

@@ -176,10 +176,11 @@ fn names(filter: &Filter) -> impl Iterator<Item = &String> {
 }
 
 fn scope(filter: &Filter, kinds: Option<BTreeSet<String>>) -> Result<Value, Invalid> {
-    let Filter { resources, users, groups, path } = filter;
+    let Filter { resources, users, groups, path, .. } = filter;
     let selector = resources.namespace_selector.as_ref().filter(|selector| !selector.is_empty());
     let mut globs = names(filter).chain(&resources.namespaces).chain(users).chain(groups);
     let unsayable = [
+        (filter.has_roles(), "by roles"),
         (resources.selector.is_some(), "by an object's labels, which its author can set"),
         (!resources.annotations.is_empty(), "by an object's annotations, which its author can set"),
         (!resources.operations.is_empty(), "by operations"),

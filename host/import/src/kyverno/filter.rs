@@ -1,8 +1,9 @@
-//! The `match` and `exclude` blocks of rules and exceptions, and CEL that says the same.
+//! The `match` and `exclude` blocks of rules and exceptions, as settings for `builtin:kyverno` or as CEL.
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use stile_api::{Invalid, LabelSelector, Operation};
 use stile_values::Node;
 
@@ -13,6 +14,9 @@ use crate::resource::only_fields;
 
 const OBJECT: &str = "(object == null ? oldObject : object)";
 pub const IS_NO_NAMESPACE: &str = "request.kind.kind != 'Namespace'";
+/// What must be looked up to tell a requester's roles.
+pub const BINDINGS: [&str; 2] =
+    ["rbac.authorization.k8s.io/RoleBinding", "rbac.authorization.k8s.io/ClusterRoleBinding"];
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -27,9 +31,11 @@ pub struct Filter {
     pub resources: Resources,
     pub users: Vec<String>,
     pub groups: Vec<String>,
+    pub roles: Vec<String>,
+    pub cluster_roles: Vec<String>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Resources {
     pub kinds: Vec<KindSelector>,
@@ -79,6 +85,23 @@ impl Block {
         self.filters.iter().flat_map(|filter| &filter.resources.kinds)
     }
 
+    pub fn has_roles(&self) -> bool {
+        self.filters.iter().any(Filter::has_roles)
+    }
+
+    /// The kinds that evaluating it looks up.
+    pub fn lookups(&self) -> Vec<&'static str> {
+        let mut selectors = self.filters.iter().filter_map(|filter| filter.resources.namespace_selector.as_ref());
+        let namespace = selectors.any(|selector| !selector.is_empty()).then_some("Namespace");
+        BINDINGS.into_iter().filter(|_| self.has_roles()).chain(namespace).collect()
+    }
+
+    /// As Kyverno has it.
+    pub fn to_json(&self) -> Value {
+        json!({if self.needs_all { "all" } else { "any" }: self.filters.iter().map(Filter::to_json).collect::<Value>()})
+    }
+
+    /// It leaves roles out, which CEL cannot tell.
     pub fn condition(&self) -> String {
         let each =
             self.filters.iter().map(|filter| if filter.is_empty() { "false".into() } else { filter.condition() });
@@ -89,12 +112,6 @@ impl Block {
 impl Filter {
     fn read(document: Node<'_>, path: String, siblings: &[&str]) -> Result<Self, Invalid> {
         only_fields(document, &path, &[&["resources", "subjects", "roles", "clusterRoles"], siblings].concat())?;
-        for field in ["roles", "clusterRoles"] {
-            if given(document, &format!("{path}/{field}")).is_some() {
-                let problem = format!("{field} are not supported, since a request does not tell them; name subjects");
-                return Err(Invalid::new(format!("{path}/{field}"), problem));
-            }
-        }
         let (mut users, mut groups) = (Vec::new(), Vec::new());
         for Subject { kind, name, namespace } in read::<Vec<Subject>>(document, &format!("{path}/subjects"))? {
             match kind {
@@ -103,11 +120,36 @@ impl Filter {
                 SubjectKind::ServiceAccount => users.push(format!("system:serviceaccount:{namespace}:{name}")),
             }
         }
-        Ok(Self { resources: read(document, &format!("{path}/resources"))?, path, users, groups })
+        let roles = read(document, &format!("{path}/roles"))?;
+        let cluster_roles = read(document, &format!("{path}/clusterRoles"))?;
+        Ok(Self { resources: read(document, &format!("{path}/resources"))?, path, users, groups, roles, cluster_roles })
     }
 
+    /// Whether it goes by who asks, by name or by role.
     pub fn has_subjects(&self) -> bool {
-        !self.users.is_empty() || !self.groups.is_empty()
+        !self.users.is_empty() || !self.groups.is_empty() || self.has_roles()
+    }
+
+    pub fn has_roles(&self) -> bool {
+        !self.roles.is_empty() || !self.cluster_roles.is_empty()
+    }
+
+    fn to_json(&self) -> Value {
+        let users = self.users.iter().map(|name| json!({"kind": "User", "name": name}));
+        let groups = self.groups.iter().map(|name| json!({"kind": "Group", "name": name}));
+        let mut resources = without_blanks(json!(self.resources));
+        // An empty selector is not the same as none.
+        for (key, selector) in
+            [("selector", &self.resources.selector), ("namespaceSelector", &self.resources.namespace_selector)]
+        {
+            selector.iter().for_each(|selector| resources[key] = json!(selector));
+        }
+        without_blanks(json!({
+            "resources": resources,
+            "subjects": users.chain(groups).collect::<Value>(),
+            "roles": self.roles,
+            "clusterRoles": self.cluster_roles,
+        }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -140,7 +182,7 @@ impl Filter {
                 selects(selector, "(namespaceObject == null ? {} : namespaceObject)"),
             ]);
         }
-        if self.has_subjects() {
+        if !self.users.is_empty() || !self.groups.is_empty() {
             let users = self.users.iter().map(|user| wildcard::condition("request.userInfo.username", user));
             let groups = self.groups.iter().map(|group| {
                 format!("request.userInfo.?groups.orValue([]).exists(g, {})", wildcard::condition("g", group))
@@ -149,6 +191,12 @@ impl Filter {
         }
         cel::all(terms)
     }
+}
+
+pub fn without_blanks(mut map: Value) -> Value {
+    let blanks = [Value::Null, json!(""), json!([]), json!({})];
+    map.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !blanks.contains(value)));
+    map
 }
 
 pub fn has_wildcards(selector: &LabelSelector) -> bool {

@@ -1,13 +1,14 @@
 //! An entry of `kinds`: `[[group/]version/]Kind[/subresource]`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use stile_object::kinds::{self, SUBRESOURCE_KINDS};
+use stile_object::schema;
 
 use super::wildcard;
 use crate::cel;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct KindSelector {
     pub group: String,
     pub version: String,
@@ -34,6 +35,15 @@ impl TryFrom<String> for KindSelector {
         }
         .map(str::to_owned);
         Ok(Self { group, version, kind, subresource })
+    }
+}
+
+impl From<KindSelector> for String {
+    fn from(KindSelector { group, version, kind, subresource }: KindSelector) -> Self {
+        let parts = [group, version, kind, subresource];
+        let last = if parts[3].is_empty() { 3 } else { 4 };
+        let first = if last == 4 { 0 } else { parts[..2].iter().take_while(|part| *part == "*").count() };
+        parts[first..last].join("/")
     }
 }
 
@@ -70,6 +80,10 @@ impl KindSelector {
     /// Whether its requests may be for a subresource.
     pub fn reaches_subresources(&self) -> bool {
         !self.subresource.is_empty() || SUBRESOURCE_KINDS.iter().any(|(kind, ..)| *kind == self.kind)
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        schema::bundled_kinds().any(|(group, kind)| kind == self.kind && !kinds::is_cluster_scoped(group, kind))
     }
 
     pub fn may_be_namespace(&self) -> bool {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
-use stile_api::Operation;
-use stile_object::{kinds, schema};
+use serde_json::{Map, Value, json};
+use stile_api::{LabelSelector, Operation};
 
-use super::filter::{Block, Filter, IS_NO_NAMESPACE, Resources, has_wildcards};
+use super::filter::{Block, Filter, Resources, has_wildcards};
 use super::kind::KindSelector;
 use super::wildcard;
 use crate::cel;
@@ -14,8 +13,13 @@ use crate::cel;
 pub struct Selection {
     pub matching: Value,
     pub operations: BTreeSet<Operation>,
-    /// CEL; `true` if `matching` is exact.
+    /// What `matching` cannot say, as the `match` and `exclude` of `builtin:kyverno`.
+    pub native: Map<String, Value>,
+    /// The same in CEL, unless it `has_roles`; `true` if `matching` is exact.
     pub condition: String,
+    pub has_roles: bool,
+    /// The kinds that either looks up.
+    pub lookups: Vec<&'static str>,
 }
 
 /// `home` is the namespace of a Policy. A check that needs an object does not `see_deletes`.
@@ -44,20 +48,39 @@ pub fn select(wanted: &Block, excluded: &Block, home: Option<&str>, sees_deletes
         "operations": operations,
         "namespaces": home.as_slice(),
     });
-    let mut terms = vec![match &wanted.filters[..] {
-        // With no operations listed, Stile would take the module's own.
-        _ if operations.is_empty() => "false".into(),
-        [only] => remainder(only, home, &mut matching).condition(),
-        _ => wanted.condition(),
-    }];
-    if home.is_some() && kinds.iter().any(KindSelector::may_be_namespace) {
-        terms.push(IS_NO_NAMESPACE.into());
+    let only = |filter: Filter| Block { filters: vec![filter], needs_all: false };
+    let mut rest = match &wanted.filters[..] {
+        // With no operations listed, Stile would take the module's own. An empty filter matches nothing.
+        _ if operations.is_empty() => Some(only(Filter::default())),
+        [filter] => Some(remainder(filter, home, &mut matching)).filter(|rest| !rest.is_empty()).map(only),
+        _ => Some(wanted.clone()),
+    };
+    if home.is_some() && !operations.is_empty() && kinds.iter().any(KindSelector::may_be_namespace) {
+        // A Policy does not see its own Namespace, and even an empty selector never matches one.
+        let keep_out = |filter: &mut Filter| {
+            filter.resources.namespace_selector.get_or_insert_with(LabelSelector::default);
+        };
+        match &mut rest {
+            Some(block) => block.filters.iter_mut().filter(|filter| !filter.is_empty()).for_each(keep_out),
+            None => rest.insert(only(Filter::default())).filters.iter_mut().for_each(keep_out),
+        }
     }
     let (by_namespace, filters): (Vec<Filter>, Vec<Filter>) =
         excluded.filters.iter().cloned().partition(|filter| !excluded.needs_all && names_only_namespaces(filter));
     matching["excludeNamespaces"] = by_namespace.into_iter().flat_map(|filter| filter.resources.namespaces).collect();
-    terms.push(cel::not(&Block { filters, needs_all: excluded.needs_all }.condition()));
-    Selection { matching, operations, condition: cel::all(terms) }
+    let excluded = (!filters.iter().all(Filter::is_empty)).then_some(Block { filters, needs_all: excluded.needs_all });
+
+    let blocks = || rest.iter().map(|block| ("match", block)).chain(excluded.iter().map(|block| ("exclude", block)));
+    let lookups: BTreeSet<&str> = blocks().flat_map(|(_, block)| block.lookups()).collect();
+    let terms = rest.iter().map(Block::condition).chain(excluded.iter().map(|block| cel::not(&block.condition())));
+    Selection {
+        matching,
+        operations,
+        native: blocks().map(|(key, block)| (key.to_owned(), block.to_json())).collect(),
+        condition: cel::all(terms),
+        has_roles: blocks().any(|(_, block)| block.has_roles()),
+        lookups: lookups.into_iter().collect(),
+    }
 }
 
 /// Filters of which every matching request meets one.
@@ -88,7 +111,7 @@ fn remainder(filter: &Filter, home: Option<&str>, matching: &mut Value) -> Filte
     if let Some(selector) = resources.namespace_selector.as_ref().filter(|selector| !has_wildcards(selector)) {
         matching["namespaceSelector"] = json!(selector);
         // Stile's passes every cluster-scoped object.
-        if !resources.kinds.is_empty() && resources.kinds.iter().all(is_namespaced) {
+        if !resources.kinds.is_empty() && resources.kinds.iter().all(KindSelector::is_namespaced) {
             resources.namespace_selector = None;
         }
     }
@@ -100,8 +123,4 @@ fn remainder(filter: &Filter, home: Option<&str>, matching: &mut Value) -> Filte
         resources.kinds.clear();
     }
     rest
-}
-
-fn is_namespaced(selector: &KindSelector) -> bool {
-    schema::bundled_kinds().any(|(group, kind)| kind == selector.kind && !kinds::is_cluster_scoped(group, kind))
 }
