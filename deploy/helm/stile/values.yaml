@@ -34,6 +34,8 @@ rbac:
   #   - {apiGroups: [networking.k8s.io], resources: [ingresses]}   # unique-ingress-host
   #   - {apiGroups: [""], resources: [pods]}                       # namespace-quota
   lookup: []
+  # Lets policies with `capabilities.authorizer` ask what someone may do, by SubjectAccessReview.
+  authorizer: false
   # What the background scan may list besides Pods and their workloads, in the same form.
   scan: []
   # Lets whoever has the `admin` role in a namespace write WasmPolicies there.

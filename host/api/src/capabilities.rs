@@ -11,12 +11,14 @@ use crate::KindPattern;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Capabilities {
-    /// The kinds whose objects it may read, each as `Kind` or `group/Kind`.
-    #[serde(deserialize_with = "named_kinds")]
+    /// The kinds whose objects it may read, each as `Kind`, `group/Kind` or `group/plural`.
+    #[serde(deserialize_with = "kinds_or_resources")]
     #[schemars(with = "Vec<String>")]
     pub lookup: Vec<KindPattern>,
     /// Whether it may have the host check the signatures of images in their registries.
     pub image_signatures: bool,
+    /// Whether it may ask the cluster what someone is allowed to do.
+    pub authorizer: bool,
     /// For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods.
     pub pod_policies: bool,
     /// For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace.
@@ -27,20 +29,40 @@ pub struct Capabilities {
 
 /// A wildcard would take in Secrets, and every object of the cluster would have to be held in memory.
 fn named_kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<KindPattern>, D::Error> {
-    let kinds = Vec::<KindPattern>::deserialize(deserializer)?;
+    without_wildcards(Vec::deserialize(deserializer)?)
+}
+
+fn without_wildcards<E: serde::de::Error>(kinds: Vec<KindPattern>) -> Result<Vec<KindPattern>, E> {
     if kinds.iter().any(|pattern| pattern.kind.is_none()) {
-        return Err(serde::de::Error::custom("name each kind; a wildcard is not allowed here"));
+        return Err(E::custom("name each kind; a wildcard is not allowed here"));
     }
     Ok(kinds)
 }
 
+fn kinds_or_resources<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<KindPattern>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(try_from = "String")]
+    struct Entry(KindPattern);
+
+    impl TryFrom<String> for Entry {
+        type Error = String;
+
+        fn try_from(text: String) -> Result<Self, String> {
+            KindPattern::of_resource(&text).map_or_else(|| text.try_into(), Ok).map(Self)
+        }
+    }
+
+    without_wildcards(Vec::<Entry>::deserialize(deserializer)?.into_iter().map(|entry| entry.0).collect())
+}
+
 impl Capabilities {
-    /// All that a module asks for by name.
+    /// All that a module cannot work without.
     pub fn granting(asked: &[Capability]) -> Self {
         let mut granted = Self::default();
         for capability in asked {
             match capability {
                 Capability::ImageSignatures => granted.image_signatures = true,
+                Capability::Authorizer => {}
                 Capability::PodPolicies => granted.pod_policies = true,
                 Capability::Lookup(pattern) => granted.lookup.extend(pattern.kind.is_some().then(|| pattern.clone())),
                 Capability::Create(pattern) => granted.create.extend(pattern.kind.is_some().then(|| pattern.clone())),
@@ -53,12 +75,15 @@ impl Capabilities {
     pub fn meets(&self, asked: &Capability) -> bool {
         let lists = |listed: &[KindPattern], KindPattern { group, kind }: &KindPattern| {
             let is_it = |allowed: &KindPattern| {
-                allowed.kind == *kind && group.as_deref().is_none_or(|group| allowed.matches_group(group))
+                kind.as_deref().is_some_and(|kind| allowed.matches_kind(kind))
+                    && group.as_deref().is_none_or(|group| allowed.matches_group(group))
             };
             kind.is_none() || listed.iter().any(is_it)
         };
         match asked {
             Capability::ImageSignatures => self.image_signatures,
+            // Whether an engine asks depends on its settings.
+            Capability::Authorizer => true,
             Capability::PodPolicies => self.pod_policies,
             Capability::Lookup(pattern) => lists(&self.lookup, pattern),
             Capability::Create(pattern) => lists(&self.create, pattern),
@@ -66,13 +91,14 @@ impl Capabilities {
     }
 }
 
-/// What a module asks for: `imageSignatures`, `podPolicies`, `lookup:group/Kind` or `create:group/Kind`.
+/// What a module asks for: `imageSignatures`, `authorizer`, `podPolicies`, `lookup:group/Kind` or `create:group/Kind`.
 /// In place of a kind, `*` stands for whichever the operator allows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Capability {
     Lookup(KindPattern),
     ImageSignatures,
+    Authorizer,
     PodPolicies,
     Create(KindPattern),
 }
@@ -87,6 +113,7 @@ impl Capability {
         match self {
             Self::Lookup(kind) => format!("lookup: [{kind}]"),
             Self::ImageSignatures => "imageSignatures: true".into(),
+            Self::Authorizer => "authorizer: true".into(),
             Self::PodPolicies => "podPolicies: true".into(),
             Self::Create(kind) => format!("create: [{kind}]"),
         }
@@ -101,6 +128,7 @@ impl TryFrom<String> for Capability {
             Some(("lookup", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Lookup),
             Some(("create", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Create),
             None if text == "imageSignatures" => Ok(Self::ImageSignatures),
+            None if text == "authorizer" => Ok(Self::Authorizer),
             None if text == "podPolicies" => Ok(Self::PodPolicies),
             _ => Err(format!("this Stile has no capability {text:?}")),
         }
@@ -112,6 +140,7 @@ impl fmt::Display for Capability {
         match self {
             Self::Lookup(kind) => write!(f, "lookup:{kind}"),
             Self::ImageSignatures => f.write_str("imageSignatures"),
+            Self::Authorizer => f.write_str("authorizer"),
             Self::PodPolicies => f.write_str("podPolicies"),
             Self::Create(kind) => write!(f, "create:{kind}"),
         }

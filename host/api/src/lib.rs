@@ -8,6 +8,7 @@ pub mod crd;
 mod description;
 mod exemption;
 mod invalid;
+mod kind;
 mod limits;
 mod matching;
 mod policy;
@@ -24,8 +25,9 @@ pub use config::{ConfigSpec, TemplatePath, WorkloadKind};
 pub use description::{Description, Hook, Rule};
 pub use exemption::{ExemptContainer, ExemptPolicy, ExemptWorkload, ExemptionSpec, Expiry, Requesters};
 pub use invalid::{Invalid, read_typed};
+pub use kind::{KindPattern, plural};
 pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
-pub use matching::{Glob, KindPattern, Match, MatchCondition, Operation, ResourceRule};
+pub use matching::{Glob, Match, MatchCondition, Operation, ResourceRule};
 pub use policy::{
     Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
 };

@@ -1,11 +1,9 @@
 //! Which requests a policy sees.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Invalid, LabelSelector};
+use crate::{Invalid, KindPattern, LabelSelector};
 
 const MAX_RULE_NAMES: usize = 256;
 
@@ -111,64 +109,6 @@ impl Operation {
             Self::Update => "UPDATE",
             Self::Delete => "DELETE",
             Self::Connect => "CONNECT",
-        }
-    }
-}
-
-/// `Kind` in any group, `group/Kind`, `group/*` or `*`. The core group is `core`, `v1` or empty.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct KindPattern {
-    /// None for any group.
-    pub group: Option<String>,
-    /// None for any kind.
-    pub kind: Option<String>,
-}
-
-impl KindPattern {
-    pub const ANY: Self = Self { group: None, kind: None };
-
-    pub fn exactly(group: &str, kind: &str) -> Self {
-        Self { group: Some(group.to_owned()), kind: Some(kind.to_owned()) }
-    }
-
-    pub fn matches_group(&self, group: &str) -> bool {
-        self.group.as_deref().is_none_or(|wanted| wanted == group)
-    }
-
-    pub fn matches(&self, group: &str, kind: &str) -> bool {
-        self.matches_group(group) && self.kind.as_deref().is_none_or(|wanted| wanted == kind)
-    }
-}
-
-impl TryFrom<String> for KindPattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let (group, kind) = text.split_once('/').unwrap_or(("*", &text));
-        // A resource name or a version here would match nothing, and switch the policy off unseen.
-        let is_kind = kind.starts_with(|first: char| first.is_ascii_uppercase())
-            && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let is_group = group.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
-        if !(is_kind || kind == "*") || !(is_group || group == "*") {
-            return Err(format!("{text:?} is not a kind; write Pod, apps/Deployment or *"));
-        }
-        if ["Pods", "Deployments", "Jobs", "Namespaces", "Secrets", "Services"].contains(&kind) {
-            return Err(format!("{text:?} is not a kind; write it in the singular"));
-        }
-        let group = if matches!(group, "core" | "v1") { "" } else { group };
-        let exact = |part: &str| (part != "*").then(|| part.to_owned());
-        Ok(Self { group: exact(group), kind: exact(kind) })
-    }
-}
-
-impl fmt::Display for KindPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = self.kind.as_deref().unwrap_or("*");
-        match self.group.as_deref() {
-            None => f.write_str(kind),
-            Some("") => write!(f, "core/{kind}"),
-            Some(group) => write!(f, "{group}/{kind}"),
         }
     }
 }

@@ -11,9 +11,10 @@ use stile_kube::{Api, ApiResource, Changes, Discovery, Error, OpenApi, RepeatedE
 use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
 use stile_object::{Query, WorkloadRef};
-use stile_pipeline::{Context, Needs};
+use stile_pipeline::{AccessReview, Context, Needs, Patience};
 use stile_values::Doc;
 
+use crate::authorizer::Authorizer;
 use crate::ledger::{KindLedger, LedgerSecret};
 use crate::owners::Owners;
 
@@ -36,6 +37,7 @@ pub struct ClusterContext {
     editing: Mutex<()>,
     held: ArcSwap<Vec<KindPattern>>,
     owners: Owners,
+    authorizer: Authorizer,
     /// Set only in a replica, since a scan allows no writes.
     ledger: OnceLock<Arc<LedgerSecret>>,
     schemas: ArcSwap<Schemas>,
@@ -47,6 +49,7 @@ impl ClusterContext {
     /// It knows no kind until [`Self::discover`].
     pub fn new(api: Api) -> Arc<Self> {
         Arc::new(Self {
+            authorizer: Authorizer::new(&api),
             api,
             changes: Changes::default(),
             discovery: ArcSwap::default(),
@@ -158,10 +161,10 @@ impl ClusterContext {
     /// Stops watching, and forgets, the kinds that `wanted` leaves out.
     pub fn keep_only(&self, wanted: &[KindPattern]) {
         let held = self.held.load();
-        let is_wanted = |(group, kind): &(String, String)| {
-            wanted.iter().chain(held.iter()).any(|pattern| pattern.matches(group, kind))
+        let is_wanted = |ApiResource { group, kind, plural, .. }: &ApiResource| {
+            wanted.iter().chain(held.iter()).any(|pattern| pattern.matches_resource(group, kind, plural))
         };
-        self.edit_watches(|watches| watches.retain(|key, _| is_wanted(key)));
+        self.edit_watches(|watches| watches.retain(|_, watch| is_wanted(&watch.selection().resource)));
     }
 
     /// Exempts these kinds from [`Self::keep_only`], in place of those that were held.
@@ -200,6 +203,14 @@ impl ClusterContext {
 }
 
 impl Context for ClusterContext {
+    fn authorize(&self, review: &AccessReview, patience: Patience<'_>) -> Option<Result<Doc, String>> {
+        self.authorizer.authorize(review, patience)
+    }
+
+    fn check_authorizer(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(self.authorizer.check())
+    }
+
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
         self.discovery
             .load()

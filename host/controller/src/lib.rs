@@ -3,6 +3,7 @@
 //! Every replica watches, and serves from memory. The one that holds the Lease also writes: the
 //! certificate, the webhook configurations, statuses and reports.
 
+mod authorizer;
 mod certificate;
 mod configurations;
 mod context;

@@ -105,7 +105,7 @@ impl Discovery {
     }
 
     pub fn matching<'a>(&'a self, pattern: &'a KindPattern) -> impl Iterator<Item = &'a ApiResource> {
-        self.all().filter(|resource| pattern.matches(&resource.group, &resource.kind))
+        self.all().filter(|resource| pattern.matches_resource(&resource.group, &resource.kind, &resource.plural))
     }
 
     pub fn get(&self, group: &str, kind: &str) -> Option<&ApiResource> {

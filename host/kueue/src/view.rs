@@ -156,6 +156,14 @@ impl Context for View {
         self.cluster.schemas()
     }
 
+    fn authorize(
+        &self,
+        review: &stile_pipeline::AccessReview,
+        patience: stile_pipeline::Patience<'_>,
+    ) -> Option<Result<Doc, String>> {
+        self.cluster.authorize(review, patience)
+    }
+
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
         self.cluster.kind_of(group, resource)
     }

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
-use stile_api::{Description, Invalid, ModuleRef, PolicySpec};
-use stile_pipeline::{Context, UnloadedPolicy};
+use stile_api::{Description, Hook, Invalid, ModuleRef, PolicySpec};
+use stile_pipeline::{Context, LoadedPolicy, UnloadedPolicy};
 use tokio::sync::Semaphore;
 
 use super::fault::Fault;
@@ -14,6 +14,8 @@ use super::version::Version;
 
 /// A fault here may pass, when the operator gives Stile the right to list the kind.
 pub const LOOKUP_PATH: &str = "/spec/capabilities/lookup";
+/// So may one here, with the right to create SubjectAccessReviews.
+pub const AUTHORIZER_PATH: &str = "/spec/capabilities/authorizer";
 
 /// Teams choose how often their policies change, and must not take every thread for it.
 static TEAM_RECONFIGURATIONS: Semaphore = Semaphore::const_new(2);
@@ -68,8 +70,8 @@ impl BatchLoader {
         for (job, result) in &mut attempts {
             match result {
                 Ok(version) => {
-                    if let Err(problem) = self.context.prepare(version.loaded.needs()).await {
-                        let fault = Fault { invalid: Invalid::new(LOOKUP_PATH, problem), in_resource: false };
+                    if let Err(invalid) = self.prepare(&version.loaded).await {
+                        let fault = Fault { invalid, in_resource: false };
                         let (declared, description) =
                             (Arc::clone(&job.declared), version.loaded.policy.description().clone());
                         let unloaded = UnloadedPolicy::failed(Some(description), fault.invalid.to_string());
@@ -86,6 +88,14 @@ impl BatchLoader {
             }
         }
         attempts
+    }
+
+    async fn prepare(&self, loaded: &LoadedPolicy) -> Result<(), Invalid> {
+        self.context.prepare(loaded.needs()).await.map_err(|problem| Invalid::new(LOOKUP_PATH, problem))?;
+        if loaded.spec.capabilities.authorizer {
+            self.context.check_authorizer().await.map_err(|problem| Invalid::new(AUTHORIZER_PATH, problem))?;
+        }
+        Ok(())
     }
 
     /// `version` with the job's `match`. It waits for no registry, and for no module that is loading.
@@ -120,8 +130,12 @@ impl BatchLoader {
 
     /// There is a `description` if the module itself loaded.
     fn failure(&self, job: &Job, fault: Fault, description: Option<&Description>) -> Failure {
-        let stand_in =
-            || self.stand_in(UnloadedPolicy::failed(description.cloned(), fault.invalid.to_string()), &job.declared);
+        let stand_in = || {
+            self.stand_in(
+                UnloadedPolicy::failed(description.map(unconfigured), fault.invalid.to_string()),
+                &job.declared,
+            )
+        };
         let fallback = job.needs_fallback.then(|| Box::new(self.last_good(&job.declared).unwrap_or_else(stand_in)));
         Failure { fault, fallback }
     }
@@ -143,6 +157,15 @@ impl BatchLoader {
         }
         version.reconfigured(declared, &self.loader).or(Some(version))
     }
+}
+
+/// Without its settings, a module with both hooks may have no use for `mutate`, and `validate` refuses as much.
+fn unconfigured(description: &Description) -> Description {
+    let mut description = description.clone();
+    if description.hooks.contains(&Hook::Validate) {
+        description.hooks.retain(|hook| *hook != Hook::Mutate);
+    }
+    description
 }
 
 fn fetch(loader: &Loader, declared: &Declared, spec: &PolicySpec, pin: Option<&str>) -> Result<Fetched, Fault> {

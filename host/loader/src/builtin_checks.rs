@@ -26,7 +26,7 @@ fn check_signers(settings: &Map<String, Value>) -> Result<(), Invalid> {
 fn check_quota(loaded: &LoadedPolicy) -> Result<(), Invalid> {
     let (settings, allowed) = (&loaded.spec.settings, &loaded.spec.capabilities.lookup);
     let needs = |kind: &str| Invalid::new("/spec/capabilities", format!("namespace-quota needs `lookup: [{kind}]`"));
-    let may_look_up = |kind: &str| allowed.iter().any(|pattern| pattern.kind.as_deref() == Some(kind));
+    let may_look_up = |kind: &str| allowed.iter().any(|pattern| pattern.matches_kind(kind));
     if settings.get("namespaceSelector").is_some_and(|selector| !selector.is_null()) && !may_look_up("Namespace") {
         return Err(needs("Namespace"));
     }

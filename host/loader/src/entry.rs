@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use stile_api::ModuleRef;
 use stile_object::text::printable;
 
-use super::attempt::{Failure, Job, LOOKUP_PATH};
+use super::attempt::{AUTHORIZER_PATH, Failure, Job, LOOKUP_PATH};
 use super::fault::Fault;
 use super::resources::Declared;
 use super::stamps::Stamp;
@@ -127,8 +127,8 @@ impl Entry {
         };
         // The process that compiles a file's module may have been killed, or not started.
         let is_file_fault = !fault.in_resource && matches!(declared.spec.module, ModuleRef::File(_));
-        let retry_at =
-            (is_pulled || is_file_fault || fault.invalid.path == LOOKUP_PATH).then(|| Instant::now() + waited);
+        let retry_at = (is_pulled || is_file_fault || [LOOKUP_PATH, AUTHORIZER_PATH].contains(&&*fault.invalid.path))
+            .then(|| Instant::now() + waited);
         let failed = Failed { declared, fault, consequence };
         self.state = State::Failed { failed: failed.clone(), retry_at, waited };
         failed

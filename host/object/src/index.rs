@@ -17,7 +17,10 @@ const MAX_INDICES: usize = 8;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Query {
+    #[serde(default)]
     pub kind: String,
+    /// `group/plural`, which the sandbox turns into `kind`.
+    pub resource: Option<String>,
     pub namespace: Option<String>,
     pub name: Option<String>,
     #[serde(default)]

@@ -1,19 +1,10 @@
 //! What can be known of a kind without asking a cluster.
 
+pub use stile_api::plural;
+
 /// An `apiVersion` as its group and version.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
-}
-
-/// The resource name that Kubernetes' convention gives a kind.
-pub fn plural(kind: &str) -> String {
-    let lower = kind.to_ascii_lowercase();
-    match lower.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
-        _ if lower == "endpoints" => lower,
-        _ if ["s", "x", "ch", "sh"].iter().any(|ending| lower.ends_with(ending)) => lower + "es",
-        _ => lower + "s",
-    }
 }
 
 /// Whether one of Kubernetes' or Stile's own kinds has no namespace.

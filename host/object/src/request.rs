@@ -37,6 +37,8 @@ pub struct Head {
     pub namespace: String,
     /// Whether its objects are as their author wrote them, and have yet to pass through an API server.
     pub is_undecoded: bool,
+    /// The time that policies are told in place of the present, in seconds since 1970.
+    pub now: Option<i64>,
     fields: Doc,
 }
 
@@ -284,6 +286,7 @@ impl Head {
             subresource: text("/subResource")?,
             namespace: text("/namespace")?,
             is_undecoded: false,
+            now: None,
             fields,
         })
     }

@@ -12,6 +12,8 @@ use stile_object::schema::{Schemas, decode};
 use stile_object::{Collection, Query, WorkloadRef, kinds};
 use stile_values::{Doc, Edit, Node, apply};
 
+use crate::access::{self, AccessReview, Patience};
+
 /// What one policy needs of a [`Context`].
 pub struct Needs<'a> {
     pub namespaces: bool,
@@ -21,7 +23,7 @@ pub struct Needs<'a> {
     pub is_team: bool,
 }
 
-/// Answers a policy from memory, never by a call to the cluster.
+/// Answers a policy from memory. Only an access review may call the cluster.
 pub trait Context: Send + Sync {
     fn namespace(&self, name: &str) -> Option<Arc<Doc>>;
 
@@ -36,6 +38,16 @@ pub trait Context: Send + Sync {
 
     /// The objects that match, by namespace and then name; an error if they are not known.
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String>;
+
+    /// The `status` of a SubjectAccessReview. It blocks while the cluster is asked, and gives none once `patience` does.
+    fn authorize(&self, _review: &AccessReview, _patience: Patience<'_>) -> Option<Result<Doc, String>> {
+        Some(Err("there is no cluster to ask".into()))
+    }
+
+    /// An error says why [`Self::authorize`] would fail.
+    fn check_authorizer(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Where replicas share the writes of a kind that they have allowed. None outside a cluster.
     fn ledger(&self, _group: &str, _kind: &str) -> Option<Arc<dyn crate::Ledger>> {
@@ -160,6 +172,10 @@ impl FileContext {
 }
 
 impl Context for FileContext {
+    fn authorize(&self, review: &AccessReview, _: Patience<'_>) -> Option<Result<Doc, String>> {
+        Some(access::by_rbac(review, self))
+    }
+
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
         self.catalog
             .added()
@@ -194,6 +210,15 @@ impl Context for FileContext {
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
         let (group, kind) = query.group_and_kind();
         let kinds = self.objects.0.read().unwrap_or_else(PoisonError::into_inner);
-        Ok(kinds.get(&(group.into(), kind.into())).map(|objects| objects.find(query)).unwrap_or_default())
+        // Without its CRD, a resource is that of the kind with this usual plural.
+        let by_plural = || {
+            let pattern = KindPattern::of_resource(&query.kind)?;
+            kinds.iter().find(|((group, kind), _)| pattern.matches(group, kind)).map(|(_, objects)| objects)
+        };
+        Ok(kinds
+            .get(&(group.into(), kind.into()))
+            .or_else(by_plural)
+            .map(|objects| objects.find(query))
+            .unwrap_or_default())
     }
 }

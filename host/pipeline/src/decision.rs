@@ -30,6 +30,8 @@ pub struct Decision {
     pub runs: Vec<Run>,
     /// What may explain a refusal: an Exemption that has lapsed, or a label in the wrong place.
     pub notes: Vec<String>,
+    /// What validators add to the API server's audit log.
+    pub annotations: Vec<AuditAnnotation>,
     /// In a [trial](crate::Pipeline::trial), for each violation by which a validator denied or warned.
     pub violating_containers: Vec<ViolatingContainers>,
 }
@@ -108,6 +110,13 @@ pub struct PolicyError {
     pub effect: Effect,
     /// Set if it was waived.
     pub exemption: Option<Arc<Waiver>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AuditAnnotation {
+    pub policy: Arc<str>,
+    pub key: String,
+    pub value: String,
 }
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 //! select ─ mutate, in order ─ check the schema ─ validate, in parallel ─ exempt ─ the same for each pod template
 //! ```
 
+mod access;
 mod conditional;
 mod context;
 mod decision;
@@ -30,9 +31,10 @@ use stile_exemption::ExemptionSet;
 use stile_object::Request;
 use stile_object::workload::{Template, Workloads};
 
+pub use access::{AccessReview, Patience};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext, Needs};
-pub use decision::{Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
+pub use decision::{AuditAnnotation, Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
 pub use images::{ImageVerdict, ImageVerifier};
 pub use ledger::{Assumed, HELD_FOR, Ledger, Write};
 pub use mismatch::{Cause, Mismatch, Mismatches};
@@ -146,6 +148,12 @@ impl Pipeline {
         if let skipped @ Some(_) = self.reason_to_skip(request) {
             return Decision { skipped, object: request.object.clone(), ..Decision::default() };
         }
+        let dated = self.exemption_set.now.map(|now| {
+            let mut dated = request.clone();
+            Arc::make_mut(&mut dated.head).now = Some(now.as_second());
+            dated
+        });
+        let request = dated.as_ref().unwrap_or(request);
         let review = review::Review::new(self, phase, deadline);
         // A Namespace and its first object can arrive together, ahead of the watch.
         if let Some(name) = request.scope().filter(|_| self.reads_namespaces && !request.head.is("", "Namespace"))

@@ -62,6 +62,8 @@ pub struct Findings {
     pub answer: Option<Doc>,
     /// For the requester, whatever the verdict.
     pub warnings: Vec<Finding>,
+    /// Keys and values for the audit log.
+    pub annotations: Vec<(String, String)>,
     pub reads: Reads,
 }
 

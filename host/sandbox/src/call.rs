@@ -23,6 +23,7 @@ impl Sandbox {
             meter,
             settings,
             hook_call: None,
+            hooks_in_use: None,
             log: Log::default(),
             wasi: None,
             heap: None,

@@ -1,11 +1,11 @@
 //! A compiled module, before it has settings.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use stile_api::{Description, Limits, MAX_MATCH_ENTRIES, MAX_MODULE_BYTES, read_typed};
+use stile_api::{Description, Hook, Limits, MAX_MATCH_ENTRIES, MAX_MODULE_BYTES, read_typed};
 use stile_values::Doc;
 use wasmtime::component::Component;
 
@@ -28,6 +28,8 @@ pub struct Module {
     pub(crate) sandbox: Sandbox,
     pub(crate) code: Code,
     pub(crate) description: Arc<Description>,
+    /// One for each set of hooks that is in use, since each holds the schema of the settings.
+    narrowed: Mutex<Vec<Arc<Description>>>,
     origin: Origin,
     digest: String,
     size: usize,
@@ -63,7 +65,9 @@ impl Module {
             link(sandbox, origin, &wasm, &digest)
         })?;
         let description = Arc::new(describe(sandbox, &code)?);
-        let module = Self { sandbox: sandbox.clone(), code, description, origin, digest, size, imports, exports };
+        let narrowed = Mutex::new(vec![Arc::clone(&description)]);
+        let module =
+            Self { sandbox: sandbox.clone(), code, description, narrowed, origin, digest, size, imports, exports };
         module.check_settings(None).map(|()| module)
     }
 
@@ -77,6 +81,22 @@ impl Module {
             Ok(serde_json::from_slice(&Job::CheckSettings.run(origin, &serde_json::to_vec(&(schema, settings))?)?)?)
         };
         check().map_err(refused)?.map_or(Ok(()), |Refusal { path, problem }| Err(LoadError::Settings { path, problem }))
+    }
+
+    /// Its description with only those of its hooks that are `in_use`.
+    pub(crate) fn narrowed(&self, in_use: &[Hook]) -> Result<Arc<Description>, LoadError> {
+        let hooks: Vec<Hook> = self.description.hooks.iter().copied().filter(|hook| in_use.contains(hook)).collect();
+        if hooks.is_empty() {
+            let problem = "with these settings the module has nothing to do".into();
+            return Err(LoadError::Settings { path: String::new(), problem });
+        }
+        let mut known = self.narrowed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(description) = known.iter().find(|description| description.hooks == hooks) {
+            return Ok(Arc::clone(description));
+        }
+        let description = Arc::new(Description { hooks, ..Description::clone(&self.description) });
+        known.push(Arc::clone(&description));
+        Ok(description)
     }
 
     pub fn description(&self) -> &Description {

@@ -8,7 +8,7 @@ use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy}
 
 use crate::call::failure;
 use crate::code::Start;
-use crate::imports::HookCall;
+use crate::imports::{Ambient, HookCall};
 use crate::meter::Stop;
 use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Module, Sandbox};
@@ -49,7 +49,7 @@ impl WasmPolicy {
         Ok(Self(Arc::new(Configured {
             name: name.into(),
             sandbox: module.sandbox.clone(),
-            description: Arc::clone(&module.description),
+            description: module.narrowed(store.data().hooks_in_use.as_ref().unwrap_or(&module.description.hooks))?,
             start,
             settings,
             limits,
@@ -66,21 +66,28 @@ impl Policy for WasmPolicy {
 
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
-        let run = move |mode| policy.run(hook, moved.clone(), Arc::clone(&context), mode);
+        let ambient = Ambient::of(request);
+        let run = move |mode| {
+            let (description, allowed) = (Arc::clone(&policy.description), Arc::clone(&policy.allowed));
+            policy.run(
+                hook,
+                HookCall::new(hook, moved.clone(), ambient, description, allowed, Arc::clone(&context)),
+                mode,
+            )
+        };
         self.0.scheduler.evaluate(request, self.0.start.may_block(), run)
     }
 }
 
 impl Configured {
     /// None if the evaluation needs a thread of its own.
-    fn run(&self, hook: Hook, request: Request, context: Arc<dyn Context>, mode: ExecutionMode) -> Option<Outcome> {
+    fn run(&self, hook: Hook, hook_call: HookCall, mode: ExecutionMode) -> Option<Outcome> {
         let mut store = self.sandbox.store(self.limits, mode, Arc::clone(&self.settings));
-        store.data_mut().log.muted = request.head.is("", "Secret");
-        let (description, allowed) = (Arc::clone(&self.description), Arc::clone(&self.allowed));
-        let called = self.start.call(&mut store, hook, HookCall::new(hook, request, description, allowed, context));
+        store.data_mut().log.muted = hook_call.is_for_secret();
+        let called = self.start.call(&mut store, hook, hook_call);
         let state = store.data_mut();
         let result = match called {
-            Ok(()) => Ok(state.hook_call.take().map(|hook_call| hook_call.findings).unwrap_or_default()),
+            Ok(()) => Ok(state.hook_call.take().map(HookCall::into_findings).unwrap_or_default()),
             Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
             Err(error) => Err(match failure(&error, state) {
                 Failure { kind: kind @ (FailureKind::Reported | FailureKind::Patch), .. }

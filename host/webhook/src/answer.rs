@@ -7,8 +7,8 @@ use stile_object::Request;
 use stile_pipeline::Phase;
 use stile_values::{PatchOp, write_json_string};
 
-use crate::audit;
 use crate::report::ReviewResult;
+use crate::{annotations, audit};
 
 /// A buffer up to this size is not worth shrinking.
 const SPARE_BYTES: usize = 4 << 10;
@@ -30,9 +30,11 @@ pub(crate) fn review(request: &Request, phase: Phase, verdict: &ReviewResult) ->
         write_json_string(&mut json, &verdict.denial(request));
         json.push('}');
     }
-    let annotations = audit::annotations(&verdict.decision, verdict.allowed());
+    let own = audit::annotations(&verdict.decision, verdict.allowed()).into_iter();
+    let annotations: Vec<(String, String)> =
+        own.map(|(key, value)| (key.into(), value)).chain(annotations::of_policies(&verdict.decision)).collect();
     for (index, (key, value)) in annotations.iter().enumerate() {
-        json.extend([if index == 0 { r#","auditAnnotations":{""# } else { r#",""# }, key, r#"":"#]);
+        json.extend([if index == 0 { r#","auditAnnotations":{""# } else { r#",""# }, key.as_str(), r#"":"#]);
         write_json_string(&mut json, value);
     }
     json.push_str(if annotations.is_empty() { "" } else { "}" });

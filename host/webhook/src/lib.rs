@@ -3,6 +3,7 @@
 mod activity;
 mod address;
 mod allocator;
+mod annotations;
 mod answer;
 mod audit;
 mod body;

@@ -187,6 +187,9 @@ spec:
                 capabilities:
                   description: What the module may do besides reading its request.
                   properties:
+                    authorizer:
+                      description: Whether it may ask the cluster what someone is allowed to do.
+                      type: boolean
                     create:
                       description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
                       items:
@@ -196,7 +199,7 @@ spec:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
                     lookup:
-                      description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                      description: "The kinds whose objects it may read, each as `Kind`, `group/Kind` or `group/plural`."
                       items:
                         type: string
                       type: array
@@ -577,6 +580,9 @@ spec:
                 capabilities:
                   description: What the module may do besides reading its request.
                   properties:
+                    authorizer:
+                      description: Whether it may ask the cluster what someone is allowed to do.
+                      type: boolean
                     create:
                       description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
                       items:
@@ -586,7 +592,7 @@ spec:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
                     lookup:
-                      description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                      description: "The kinds whose objects it may read, each as `Kind`, `group/Kind` or `group/plural`."
                       items:
                         type: string
                       type: array
@@ -1163,6 +1169,9 @@ spec:
                       capabilities:
                         description: "What the module may do besides reading its Workload. By default nothing, or for a built-in what it asks for."
                         properties:
+                          authorizer:
+                            description: Whether it may ask the cluster what someone is allowed to do.
+                            type: boolean
                           create:
                             description: "For a WorkloadCheck: the kinds of which it may have objects made in the Workload's namespace."
                             items:
@@ -1172,7 +1181,7 @@ spec:
                             description: Whether it may have the host check the signatures of images in their registries.
                             type: boolean
                           lookup:
-                            description: "The kinds whose objects it may read, each as `Kind` or `group/Kind`."
+                            description: "The kinds whose objects it may read, each as `Kind`, `group/Kind` or `group/plural`."
                             items:
                               type: string
                             type: array

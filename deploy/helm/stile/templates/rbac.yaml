@@ -41,6 +41,9 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [list, watch]
   {{- end }}
+  {{- if .Values.rbac.authorizer }}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- end }}
   {{- if .Values.kueue.enabled }}
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, clusterqueues, localqueues, resourceflavors]

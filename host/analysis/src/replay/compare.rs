@@ -80,7 +80,8 @@ async fn denial_without(pipeline: &Pipeline, request: &Request, old: Doc, given:
 
 fn lacking_context(pipeline: &Pipeline, request: &Request, decision: &Decision, given: Given) -> Option<String> {
     let mut ran = decision.runs.iter().map(|run| &pipeline.policies()[run.index]);
-    if let Some(loaded) = ran.find(|loaded| !given.context && !loaded.spec.capabilities.lookup.is_empty()) {
+    let reads_cluster = |allowed: &stile_api::Capabilities| allowed.authorizer || !allowed.lookup.is_empty();
+    if let Some(loaded) = ran.find(|loaded| !given.context && reads_cluster(&loaded.spec.capabilities)) {
         return Some(format!("the policy {} looks up objects; give them with --context", loaded.name));
     }
     if let Some(crd) = pipeline.missing_crd(request).filter(|_| !pipeline.exemption_set().exemptions.is_empty()) {

@@ -135,6 +135,7 @@ impl<'p> Review<'p> {
         drop_repeats(&mut decision.violations);
         drop_repeats(&mut decision.errors);
         drop_repeats(&mut decision.notes);
+        drop_repeats(&mut decision.annotations);
         decision.violations.sort_by(|a, b| a.policy.cmp(&b.policy));
         decision.errors.sort_by(|a, b| a.policy.cmp(&b.policy));
         decision
@@ -176,17 +177,9 @@ impl<'p> Review<'p> {
         if self.deadline_of(applied).is_some_and(|deadline| now >= deadline) {
             return (now, Evaluation::Done(cut_off()));
         }
-        let timed = (!applied.loaded.spec.capabilities.lookup.is_empty()).then(|| self.with_time(request));
         let view = self.validators.context_of(applied.index);
         let context = view.as_ref().unwrap_or(&self.pipeline.context);
-        (now, applied.loaded.policy.evaluate(hook, timed.as_ref().unwrap_or(request), context))
-    }
-
-    /// What a lookup finds may have lapsed, so a policy that looks objects up is told the time.
-    fn with_time(&self, request: &Request) -> Request {
-        let now =
-            stile_values::Doc::from(serde_json::Value::String(format!("{:.0}", self.pipeline.exemption_set.now())));
-        request.clone().with_extras(&[("now", now.root())])
+        (now, applied.loaded.policy.evaluate(hook, request, context))
     }
 
     pub async fn finish(

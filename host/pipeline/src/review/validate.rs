@@ -8,7 +8,7 @@ use stile_object::Request;
 
 use super::tolerate::Age;
 use super::{Applied, Review, Subject};
-use crate::{Effect, Failure, Finding, Findings, Violation};
+use crate::{AuditAnnotation, Effect, Failure, Finding, Findings, Violation};
 
 type Verdict = Result<Findings, Failure>;
 
@@ -18,7 +18,13 @@ impl<'p> Review<'p> {
         let validators = selected.iter().filter_map(|&index| self.apply(index, request, subject));
         let validators: Vec<Applied<'p>> = validators.filter(|applied| applied.effect.is_some()).collect();
         let mut violated = Vec::new();
-        for (applied, verdict) in self.run_together(validators, request).await {
+        for (applied, mut verdict) in self.run_together(validators, request).await {
+            // A Pod that was built from a template is not what the audit log's entry is about.
+            if let (Ok(findings), Subject::Object(_)) = (&mut verdict, subject) {
+                let annotation =
+                    |(key, value)| AuditAnnotation { policy: Arc::clone(&applied.loaded.name), key, value };
+                self.decision.annotations.extend(findings.annotations.drain(..).map(annotation));
+            }
             match verdict {
                 Ok(findings) if findings.violations.is_empty() => {}
                 Ok(findings) => violated.push((applied, findings)),

@@ -7,6 +7,7 @@ use stile_object::Request;
 use stile_pipeline::{Context, Failure, FailureKind, Findings};
 use stile_values::{Doc, Edit, Node, pointer};
 
+use super::Ambient;
 use crate::meter::Stop;
 
 /// More than the 3 MiB that the API server takes in one object.
@@ -23,11 +24,13 @@ pub(crate) fn too_much_output() -> Failure {
 pub(crate) struct HookCall {
     hook: Hook,
     request: Request,
+    ambient: Ambient,
     pub(super) description: Arc<Description>,
     pub(super) allowed: Arc<Capabilities>,
     pub(super) context: Arc<dyn Context>,
     pub findings: Findings,
     pub has_found_secret: bool,
+    pub(super) access_reviews: usize,
     output_bytes: usize,
 }
 
@@ -35,6 +38,7 @@ impl HookCall {
     pub fn new(
         hook: Hook,
         request: Request,
+        ambient: Ambient,
         description: Arc<Description>,
         allowed: Arc<Capabilities>,
         context: Arc<dyn Context>,
@@ -42,16 +46,34 @@ impl HookCall {
         Self {
             hook,
             request,
+            ambient,
             description,
             allowed,
             context,
             findings: Findings::default(),
             has_found_secret: false,
+            access_reviews: 0,
             output_bytes: 0,
         }
     }
 
+    pub fn is_for_secret(&self) -> bool {
+        self.request.head.is("", "Secret")
+    }
+
+    pub fn into_findings(mut self) -> Findings {
+        // A policy can put a Secret's data in any form, so no value of its own is safe to log.
+        if self.has_found_secret || self.is_for_secret() {
+            self.findings.annotations.iter_mut().for_each(|(_, value)| *value = "[redacted]".into());
+        }
+        self.findings
+    }
+
     pub(super) fn read<T>(&mut self, pointer: String, form: impl FnOnce(Node<'_>) -> T) -> Option<T> {
+        // A check's review has a time of its own.
+        if let Some(text) = self.ambient.at(&pointer).filter(|_| self.hook != Hook::Check || pointer != "/now") {
+            return Some(form(Doc::build(|out| out.string(&text)).root()));
+        }
         let value = self.request.read_at(&pointer, form);
         // Only an update is compared with what was there before.
         if self.hook == Hook::Validate && self.request.head.operation == Operation::Update {

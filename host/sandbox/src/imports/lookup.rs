@@ -1,8 +1,9 @@
 //! The capability to read objects of the cluster.
 
-use stile_api::{Capability, read_typed};
+use stile_api::{Capability, KindPattern, read_typed};
 use stile_object::Query;
-use stile_pipeline::FailureKind;
+use stile_object::catalog::Catalog;
+use stile_pipeline::{Context, FailureKind};
 use stile_values::{Builder, Doc, MAX_REVIEW_BYTES, Projection};
 
 use super::HookCall;
@@ -18,8 +19,14 @@ pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Do
         return Err(malformed("it is longer than the limit of 16 KiB".into()));
     }
     let query = Doc::parse(query).map_err(|error| malformed(error.to_string()))?;
-    let query: Query = read_typed(query.root(), "").map_err(|error| malformed(error.to_string()))?;
+    let mut query: Query = read_typed(query.root(), "").map_err(|error| malformed(error.to_string()))?;
     let projection = Projection::new(&query.fields).ok_or_else(|| malformed("fields are JSON Pointers".into()))?;
+
+    match (query.resource.take(), query.kind.is_empty()) {
+        (None, false) => {}
+        (Some(resource), true) => query.kind = kind_of(&*hook_call.context, &resource).map_err(malformed)?,
+        _ => return Err(malformed("it needs either kind or resource".into())),
+    }
 
     let (group, kind) = query.group_and_kind();
     let asks = |asked: &Capability| matches!(asked, Capability::Lookup(pattern) if pattern.matches(group, kind));
@@ -29,7 +36,7 @@ pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Do
             format!("it looked up {}, a capability that its module does not ask for", query.kind),
         ));
     }
-    if !hook_call.allowed.lookup.iter().any(|pattern| pattern.matches(group, kind)) {
+    if !hook_call.allowed.lookup.iter().any(|pattern| allows(pattern, group, kind, &*hook_call.context)) {
         return Err(Stop::error(
             FailureKind::Context,
             format!("it looked up {}, which capabilities.lookup does not allow", query.kind),
@@ -52,4 +59,22 @@ pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Do
         ));
     }
     Ok(out.finish())
+}
+
+/// `group/Kind` for `group/plural`. A resource that is not known keeps its name.
+fn kind_of(context: &dyn Context, resource: &str) -> Result<String, String> {
+    let pattern = KindPattern::of_resource(resource).ok_or("a resource is written as group/plural, or core/plural")?;
+    let (group, plural) = (pattern.group.as_deref().unwrap_or_default(), pattern.resource().unwrap_or_default());
+    let built_in = || Catalog::built_in().iter().find(|known| known.plural == plural && known.group == group);
+    let kind = context.kind_of(group, plural).or_else(|| Some(built_in()?.kind.clone()));
+    Ok(kind.map_or_else(|| pattern.to_string(), |kind| KindPattern::exactly(group, &kind).to_string()))
+}
+
+/// `kind` may be the name of a resource that is not known.
+pub(crate) fn allows(pattern: &KindPattern, group: &str, kind: &str, context: &dyn Context) -> bool {
+    let is_it = match (pattern.resource(), pattern.kind.as_deref()) {
+        (Some(resource), _) => resource == kind || context.kind_of(group, resource).is_some_and(|known| known == kind),
+        (None, own) => kind.starts_with(char::is_lowercase) && own.is_some_and(|own| stile_api::plural(own) == kind),
+    };
+    pattern.matches_group(group) && (is_it || pattern.matches_kind(kind))
 }

@@ -1,19 +1,26 @@
 //! All that a guest can import.
 
 mod admission;
+mod ambient;
+mod annotations;
+pub(crate) mod authorizer;
 mod heap;
 mod hook_call;
 mod images;
 mod log;
-mod lookup;
+pub(crate) mod lookup;
 mod wasi;
 
 use std::sync::Arc;
 
+use serde::Deserialize;
+use stile_api::Hook;
+use stile_pipeline::FailureKind;
 use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstance, Resource, ResourceType};
 
+pub(crate) use self::ambient::Ambient;
 use self::bindings::stile::policy::loading;
 pub(crate) use self::bindings::stile::policy::{admission::HostReview, loading::HostSetup};
 pub(crate) use self::heap::{Heap, Lent};
@@ -22,7 +29,7 @@ pub(crate) use self::log::Log;
 use self::wasi::Wasi;
 use crate::Sandbox;
 use crate::engine::Ticker;
-use crate::meter::{Meter, Metered};
+use crate::meter::{Meter, Metered, Stop};
 
 /// What a guest's imports work on.
 pub(crate) struct State {
@@ -31,6 +38,8 @@ pub(crate) struct State {
     pub settings: Arc<str>,
     /// None while the module describes or configures itself.
     pub hook_call: Option<HookCall>,
+    /// The hooks that `configure` has a use for, if it said.
+    pub hooks_in_use: Option<Vec<Hook>>,
     pub log: Log,
     /// Made on first use, since most policies import none of it.
     pub wasi: Option<Box<Wasi>>,
@@ -64,7 +73,14 @@ impl loading::HostSetup for State {
         Ok(self.settings.to_string())
     }
 
-    fn narrow(&mut self, _: Resource<Setup>, _: String) -> wasmtime::Result<()> {
+    fn narrow(&mut self, _: Resource<Setup>, json: String) -> wasmtime::Result<()> {
+        #[derive(Deserialize)]
+        struct Narrowed {
+            hooks: Option<Vec<Hook>>,
+        }
+        let narrowed: Narrowed = serde_json::from_str(&json)
+            .map_err(|error| Stop::error(FailureKind::Output, format!("what it narrows to is malformed: {error}")))?;
+        self.hooks_in_use = narrowed.hooks;
         Ok(())
     }
 

@@ -99,7 +99,8 @@ impl Pipeline {
         let head = &request.head;
         let looks_up_kind = |place: &usize| {
             let allowed = &self.policies()[*place].spec.capabilities.lookup;
-            allowed.iter().any(|pattern| pattern.matches(&head.group, &head.kind))
+            let resource = head.field("/resource/resource").and_then(|name| name.as_str()).unwrap_or_default();
+            allowed.iter().any(|pattern| pattern.matches_resource(&head.group, &head.kind, resource))
         };
         let mut candidates = self.ordered.places.iter().copied().filter(looks_up_kind).peekable();
         if candidates.peek().is_none() || head.operation == Operation::Connect {

@@ -9,8 +9,8 @@ use stile_object::schema::Schemas;
 use stile_object::{Key, Query, WorkloadRef, key_of};
 use stile_values::{Doc, Projection};
 
-use crate::Context;
 use crate::ledger::Assumed;
+use crate::{AccessReview, Context, Patience};
 
 /// Past this many different lookups, a policy is asked again without checking whether it need be.
 const MAX_RECORDED_QUERIES: usize = 256;
@@ -189,6 +189,10 @@ impl Context for PolicyView {
 
     fn schemas(&self) -> Arc<Schemas> {
         self.view.context.schemas()
+    }
+
+    fn authorize(&self, review: &AccessReview, patience: Patience<'_>) -> Option<Result<Doc, String>> {
+        self.view.context.authorize(review, patience)
     }
 
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
