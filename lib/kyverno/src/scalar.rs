@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use serde_json::Value;
+use stile_go::duration;
+pub use stile_go::wildcard_matches;
 use stile_values::{Kind, Node, Quantity};
-
-use crate::duration;
 
 pub struct Scalar {
     written: Value,
@@ -23,7 +23,7 @@ enum Term {
 struct Comparison {
     operator: Operator,
     text: String,
-    duration: Option<i128>,
+    duration: Option<i64>,
     quantity: Option<Quantity>,
 }
 
@@ -102,7 +102,7 @@ impl Term {
 }
 
 /// Two numbers, each with an optional sign and unit, around `separator`.
-fn range<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+pub fn range<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
     let is_bound = |bound: &str| {
         let unsigned = bound.strip_prefix(['-', '+']).unwrap_or(bound);
         let number = unsigned.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
@@ -145,30 +145,5 @@ impl Comparison {
     fn order_of(&self, text: &str) -> Option<Ordering> {
         let as_durations = self.duration.and_then(|wanted| Some(duration::nanoseconds(text)?.cmp(&wanted)));
         as_durations.or_else(|| self.quantity.and_then(|wanted| text.parse::<Quantity>().ok()?.partial_cmp(&wanted)))
-    }
-}
-
-/// `*` stands for any run of characters, and `?` for one.
-pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
-    let (mut wanted, mut rest) = (pattern.chars(), text.chars());
-    let mut after_star = None;
-    loop {
-        let here = rest.clone();
-        match (wanted.next(), rest.next()) {
-            (None, None) => return true,
-            (Some('*'), _) => {
-                rest = here.clone();
-                after_star = Some((wanted.clone(), here));
-            }
-            (Some(letter), Some(found)) if letter == '?' || letter == found => {}
-            _ => {
-                // The last star takes one more character.
-                let Some((tail, from)) = &mut after_star else { return false };
-                if from.next().is_none() {
-                    return false;
-                }
-                (wanted, rest) = (tail.clone(), from.clone());
-            }
-        }
     }
 }
