@@ -12,6 +12,8 @@ mod quantity;
 mod reads;
 mod scope;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::fmt;

@@ -41,13 +41,16 @@ impl Amount {
         let (notation, places) = match (position(&DECIMAL), position(&BINARY)) {
             (Some(index), _) => (Notation::Decimal, decimal(index * 3 - 9)),
             (_, Some(index)) => (Notation::Binary, if fraction == 0 && whole + index * 3 <= 14 { 0 } else { 9 }),
-            _ => (Notation::Exponent, decimal(suffix.get(1..)?.parse().ok()?)),
+            _ => (Notation::Exponent, decimal(suffix.get(1..)?.parse::<i32>().ok()?.into())),
         };
         Some(Self { nanos, notation, places })
     }
 
+    /// With the rounding of Kubernetes, which decides a ratio that is right at a policy's limit.
     pub fn units(self) -> f64 {
-        self.nanos as f64 / UNIT as f64
+        let places = self.places.max(-29) as i32;
+        let digits = (self.nanos / 10_i128.pow((9 - places) as u32)) as f64;
+        digits * if places > 0 { 1.0 / 10_f64.powi(places) } else { 10_f64.powi(-places) }
     }
 }
 

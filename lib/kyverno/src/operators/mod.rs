@@ -2,6 +2,8 @@
 
 mod membership;
 mod order;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 

@@ -42,7 +42,7 @@ pub fn distinguished<'a>(name: Element<'_>) -> Option<Value<'a>> {
 pub fn attribute<'a>(pair: Element<'_>) -> Option<(Vec<u64>, Value<'a>)> {
     let [id, value, ..] = pair.children()?[..] else { return None };
     let value = match value.tag {
-        BOOLEAN => Value::Null,
+        BOOLEAN => Value::Bool(value.content != [0]),
         OCTETS => bytes(value.content),
         _ => value.text(),
     };
