@@ -127,5 +127,5 @@ fn module(bytes: &[u8]) -> Option<()> {
 }
 
 fn cel(bytes: &[u8]) -> Option<()> {
-    stile_cel::parse(str::from_utf8(bytes).ok()?, &["known"]).ok().map(drop)
+    stile_cel::parse(str::from_utf8(bytes).ok()?, &["known"], stile_cel::Dialect::Kyverno).ok().map(drop)
 }

@@ -1,27 +1,41 @@
 //! The variables that a request gives. Each part is fetched from the host when it is first read.
 
-use stile_cel::{Fault, Input, Inputs, fault};
+use stile_cel::{Fault, Input, Inputs, Outcome, Value, fault};
+use stile_policy::prelude::{Deserialize, Value as Json};
 use stile_policy::{Field, Query, Review};
-use stile_values::Node;
+use stile_values::{Doc, Node};
 
+use crate::kyverno::{self, Exception, Kyverno};
+
+#[derive(Clone)]
 pub struct ReviewInputs<'a> {
-    review: &'a Review<'a>,
+    pub review: &'a Review<'a>,
     params: Node<'a>,
     namespace: Option<Node<'a>>,
+    /// The object, once a mutation has changed it.
+    pub mutated: Option<Node<'a>>,
+    pub kyverno: Option<&'a Kyverno>,
+    /// Those that match the request.
+    pub exceptions: Vec<&'a Exception>,
 }
 
-fn unreadable(error: stile_policy::Error) -> Fault {
+pub fn unreadable(error: stile_policy::Error) -> Fault {
     fault(error.to_string())
 }
 
+/// The whole instance is thrown away after this request.
+pub fn keep(doc: Doc) -> Node<'static> {
+    Box::leak(Box::new(doc)).root()
+}
+
 impl<'a> ReviewInputs<'a> {
-    pub fn new(review: &'a Review<'a>, params: Node<'a>) -> Self {
-        Self { review, params, namespace: None }
+    pub fn new(review: &'a Review<'a>, params: Node<'a>, kyverno: Option<&'a Kyverno>) -> Self {
+        Self { review, params, namespace: None, mutated: None, kyverno, exceptions: Vec::new() }
     }
 
     fn field(&self, input: Input) -> Option<Field<'a>> {
         match input {
-            Input::Object => Some(self.review.object()),
+            Input::Object => self.mutated.is_none().then(|| self.review.object()),
             Input::OldObject => Some(self.review.old_object()),
             Input::Request => Some(self.review.request()),
             Input::Params | Input::Namespace => None,
@@ -42,6 +56,7 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
         match (self.field(input), self.namespace) {
             (Some(field), _) => field.raw().map_err(unreadable),
             (None, _) if input == Input::Params => Ok(self.params),
+            (None, _) if input == Input::Object => Ok(self.mutated.unwrap_or(Node::NULL)),
             (None, Some(known)) => Ok(known),
             (None, None) => Ok(*self.namespace.insert(self.find_namespace().map_err(unreadable)?)),
         }
@@ -58,5 +73,18 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
         // The host does not tell null from absent, and an object may hold a null, as a Role with no rules does.
         let is_absent = || (in_metadata || input == Input::Request) && has_parent();
         (!found.is_null() || is_absent()).then_some(found)
+    }
+
+    fn authorize(&self, spec: Node<'_>) -> Result<Node<'a>, Fault> {
+        let spec = Json::deserialize(spec).map_err(|error| fault(error.to_string()))?;
+        Ok(keep(self.review.authorize(spec).map_err(unreadable)?.into()))
+    }
+
+    fn time_zone(&self, name: &str) -> Option<Vec<u8>> {
+        self.review.time_zone(name)
+    }
+
+    fn kyverno(&self, function: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
+        kyverno::call(self, self.kyverno.ok_or(Fault::NoOverload)?, function, arguments)
     }
 }

@@ -1,137 +1,173 @@
-//! A policy's expressions, and the order in which they are asked.
+//! A policy's expressions, and whether they apply to a request.
 
-use stile_cel::{Evaluator, Expr, Trace, Value, parse};
-use stile_policy::{Basis, Operation, Review};
+use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse};
+use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
-use crate::Settings;
 use crate::inputs::ReviewInputs;
-
-/// The API server's limit for the result of a `messageExpression`.
-const MAX_MESSAGE_BYTES: usize = 5 << 10;
+use crate::settings::{self, Named, PatchType, Settings};
 
 pub struct Rules {
-    pub params: Doc,
+    params: Doc,
     variables: Vec<(String, Expr)>,
     conditions: Vec<Compiled>,
-    validations: Vec<Validation>,
-    errors_are_violations: bool,
-    conditions_only: bool,
+    /// The conditions of each of Kyverno's exceptions.
+    exceptions: Vec<Vec<Compiled>>,
+    pub validations: Vec<Validation>,
+    pub mutations: Vec<(PatchType, Compiled)>,
+    /// In the order of the settings.
+    pub annotations: Vec<Compiled>,
 }
 
-pub struct Finding {
-    /// The message of a validation that is false, or the error of one that has no answer.
-    pub message: Result<String, String>,
-    /// What it rests on, if the host has a use for that.
-    pub basis: Option<Basis>,
-}
-
-struct Compiled {
+pub struct Compiled {
     source: String,
-    expr: Expr,
+    pub expr: Expr,
 }
 
-struct Validation {
-    test: Compiled,
-    message: String,
-    message_expr: Option<Expr>,
+pub struct Validation {
+    pub test: Compiled,
+    pub message: String,
+    pub message_expr: Option<Expr>,
+}
+
+struct Compiler<'s> {
+    variables: &'s [&'s str],
+    dialect: Dialect,
+}
+
+impl Compiler<'_> {
+    fn expression(&self, source: &str, place: &str) -> Result<Compiled, String> {
+        let expr = parse(source, self.variables, self.dialect).map_err(|problem| format!("{place}: {problem}"))?;
+        Ok(Compiled { source: source.to_owned(), expr })
+    }
+
+    fn conditions(&self, conditions: &[Named]) -> Result<Vec<Compiled>, String> {
+        let compile = |it: &Named| self.expression(&it.expression, &format!("the condition {}", it.name));
+        conditions.iter().map(compile).collect()
+    }
+
+    fn validation(&self, at: usize, validation: &settings::Validation) -> Result<Validation, String> {
+        let message = validation.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
+        let message_expr = validation.message_expression.as_deref().filter(|source| !source.is_empty());
+        let message_expr =
+            message_expr.map(|source| self.expression(source, &format!("validations[{at}].messageExpression")));
+        Ok(Validation {
+            test: self.expression(&validation.expression, &format!("validations[{at}].expression"))?,
+            message: message.map_or_else(|| format!("failed expression: {}", validation.expression.trim()), Into::into),
+            message_expr: message_expr.transpose()?.map(|compiled| compiled.expr),
+        })
+    }
+
+    fn mutation(&self, at: usize, mutation: &settings::Mutation) -> Result<(PatchType, Compiled), String> {
+        let (patch_type, field, patch) = match (&mutation.apply_configuration, &mutation.json_patch) {
+            (Some(patch), None) => (PatchType::ApplyConfiguration, "applyConfiguration", patch),
+            (None, Some(patch)) => (PatchType::JsonPatch, "jsonPatch", patch),
+            _ => return Err(format!("mutations[{at}]: give either applyConfiguration or jsonPatch")),
+        };
+        if mutation.patch_type.is_some_and(|stated| stated != patch_type) {
+            return Err(format!("mutations[{at}].patchType: it does not go with {field}"));
+        }
+        Ok((patch_type, self.expression(&patch.expression, &format!("mutations[{at}].{field}.expression"))?))
+    }
+
+    fn annotation(&self, at: usize, annotation: &settings::AuditAnnotation) -> Result<Compiled, String> {
+        let (key, is_plain) = (&annotation.key, |letter: char| letter.is_ascii_alphanumeric());
+        let is_name = key.chars().all(|letter| is_plain(letter) || "-_.".contains(letter));
+        if !is_name || key.len() > 63 || !key.starts_with(is_plain) || !key.ends_with(is_plain) {
+            return Err(format!(
+                "auditAnnotations[{at}].key: write up to 63 letters and digits, with -, _ or . only between them"
+            ));
+        }
+        self.expression(&annotation.value_expression, &format!("auditAnnotations[{at}].valueExpression"))
+    }
 }
 
 impl Rules {
     pub fn compile(settings: &Settings) -> Result<Self, String> {
         let names: Vec<&str> = settings.variables.iter().map(|variable| &*variable.name).collect();
-        let compile = |source: &str, place: String, known: &[&str]| match parse(source, known) {
-            Ok(expr) => Ok(Compiled { source: source.to_owned(), expr }),
-            Err(problem) => Err(format!("{place}: {problem}")),
-        };
-        let params = Doc::from(settings.params.clone().unwrap_or_default());
-        let mut rules = Self {
-            params,
-            variables: Vec::new(),
-            conditions: Vec::new(),
-            validations: Vec::new(),
-            errors_are_violations: settings.errors_are_violations,
-            conditions_only: settings.conditions_only,
-        };
-        for (at, variable) in settings.variables.iter().enumerate() {
-            let compiled = compile(&variable.expression, format!("the variable {}", variable.name), &names[..at])?;
-            rules.variables.push((variable.name.clone(), compiled.expr));
-        }
-        for condition in &settings.match_conditions {
-            rules.conditions.push(compile(&condition.expression, format!("the condition {}", condition.name), &names)?);
-        }
-        for (at, validation) in settings.validations.iter().enumerate() {
-            let message = validation.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
-            let message_expr = validation.message_expression.as_deref().filter(|source| !source.is_empty());
-            let message_expr =
-                message_expr.map(|source| compile(source, format!("validations[{at}].messageExpression"), &names));
-            rules.validations.push(Validation {
-                test: compile(&validation.expression, format!("validations[{at}].expression"), &names)?,
-                message: message
-                    .map_or_else(|| format!("failed expression: {}", validation.expression.trim()), Into::into),
-                message_expr: message_expr.transpose()?.map(|compiled| compiled.expr),
-            });
-        }
-        Ok(rules)
+        let dialect = if settings.kyverno.is_some() { Dialect::Kyverno } else { Dialect::Kubernetes };
+        let knowing = |count: usize| Compiler { variables: &names[..count], dialect };
+        let compiler = knowing(names.len());
+        let variables = settings.variables.iter().enumerate().map(|(at, Named { name, expression })| {
+            Ok((name.clone(), knowing(at).expression(expression, &format!("the variable {name}"))?.expr))
+        });
+        let exceptions = settings.kyverno.iter().flat_map(|kyverno| &kyverno.exceptions).map(|exception| {
+            let compiled = knowing(0).conditions(&exception.match_conditions);
+            compiled.map_err(|problem| format!("the exception {}: {problem}", exception.name))
+        });
+        let validations = settings.validations.iter().flatten().enumerate().map(|(at, it)| compiler.validation(at, it));
+        let mutations = settings.mutations.iter().enumerate().map(|(at, it)| compiler.mutation(at, it));
+        let annotations = settings.audit_annotations.iter().enumerate().map(|(at, it)| compiler.annotation(at, it));
+        Ok(Self {
+            params: Doc::from(settings.params.clone().unwrap_or_default()),
+            variables: variables.collect::<Result<_, String>>()?,
+            conditions: compiler.conditions(&settings.match_conditions)?,
+            exceptions: exceptions.collect::<Result<_, _>>()?,
+            validations: validations.collect::<Result<_, _>>()?,
+            mutations: mutations.collect::<Result<_, _>>()?,
+            annotations: annotations.collect::<Result<_, _>>()?,
+        })
     }
 
-    /// Adds a finding for each validation that is not true.
-    pub fn judge<'a>(&'a self, review: &'a Review<'a>, params: Node<'a>, findings: &mut Vec<Finding>) {
-        let start = |trace| Evaluator::new(ReviewInputs::new(review, params), &self.variables, trace);
-        let mut evaluator = start(Trace::default());
-        let mut tracer = None;
-        let mut add = |message, test: Option<&'a Compiled>| {
-            let basis = is_compared(review).then(|| {
-                let tracer = tracer.get_or_insert_with(|| start(Trace::on()));
-                self.conditions.iter().chain(test).for_each(|compiled| _ = tracer.eval(&compiled.expr));
-                let stile_cel::Basis { values, presence } = tracer.trace.basis();
-                Basis { values, presence }
-            });
-            findings.push(Finding { message, basis });
-        };
-        let mut unsure = None;
-        for condition in &self.conditions {
-            match condition.run(&mut evaluator) {
-                Ok(Value::Bool(false)) => return,
-                Ok(_) => {}
-                Err(error) => unsure = unsure.or(Some(error)),
+    pub fn of(settings: &Settings) -> Result<&Self, Error> {
+        settings.rules.get().ok_or_else(|| Error::new("the policy is not configured"))
+    }
+
+    /// The policy runs once for each.
+    pub fn params<'a>(&'a self, settings: &Settings, review: &'a Review<'a>) -> Result<Vec<Node<'a>>, Error> {
+        settings.param_ref.as_ref().map_or_else(|| Ok(vec![self.params.root()]), |reference| reference.find(review))
+    }
+
+    pub fn evaluator<'a>(&'a self, inputs: &ReviewInputs<'a>, trace: Trace) -> Evaluator<'a> {
+        Evaluator::new(inputs.clone(), &self.variables, trace)
+    }
+
+    /// All that decides whether the policy applies, and what its exceptions allow.
+    pub fn all_conditions(&self) -> impl Iterator<Item = &Compiled> {
+        self.exceptions.iter().flatten().chain(&self.conditions)
+    }
+
+    /// None unless the policy applies. The exceptions that match are put in `inputs`.
+    pub fn start<'a>(
+        &'a self,
+        settings: &Settings,
+        inputs: &mut ReviewInputs<'a>,
+    ) -> Result<Option<Evaluator<'a>>, String> {
+        let mut evaluator = self.evaluator(inputs, Trace::default());
+        let exceptions = inputs.kyverno.iter().flat_map(|kyverno| &kyverno.exceptions).zip(&self.exceptions);
+        let mut matching = Vec::new();
+        for (exception, conditions) in exceptions.filter(|(exception, _)| !exception.has_expired(inputs.review)) {
+            match all_hold(conditions, &mut evaluator) {
+                Ok(true) if exception.is_whole() => return Ok(None),
+                Ok(true) => matching.push(exception),
+                // Where errors let a request through, a broken exception must not turn the policy off.
+                Err(error) if !settings.errors_are_violations => return Err(error),
+                _ => {}
             }
         }
-        if let Some(error) = unsure {
-            return add(Err(error), None);
+        if !matching.is_empty() {
+            inputs.exceptions = matching;
+            evaluator.set_inputs(inputs.clone());
         }
-        if self.conditions_only {
-            return add(Ok("the match conditions hold".into()), None);
-        }
-        for validation in &self.validations {
-            let message = match validation.test.run(&mut evaluator) {
-                Ok(Value::Bool(true)) => continue,
-                Ok(_) => Ok(validation.message(&mut evaluator)),
-                Err(error) if self.errors_are_violations => Ok(error),
-                Err(error) => Err(error),
-            };
-            add(message, Some(&validation.test));
-        }
+        Ok(all_hold(&self.conditions, &mut evaluator)?.then_some(evaluator))
     }
 }
 
-/// Whether the object is one of the two of an UPDATE. Tracing evaluates a second time, which the others are spared.
-fn is_compared(review: &Review<'_>) -> bool {
-    matches!(review.operation(), Ok(Operation::Update)) || review.request().get("replaced").is_set().unwrap_or_default()
+/// One that is false outweighs the errors of the others.
+fn all_hold<'a>(conditions: &'a [Compiled], evaluator: &mut Evaluator<'a>) -> Result<bool, String> {
+    let mut unsure = None;
+    for condition in conditions {
+        match condition.run(evaluator) {
+            Ok(Value::Bool(false)) => return Ok(false),
+            Ok(_) => {}
+            Err(error) => unsure = unsure.or(Some(error)),
+        }
+    }
+    unsure.map_or(Ok(true), Err)
 }
 
 impl Compiled {
-    fn run<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> Result<Value<'a>, String> {
+    pub fn run<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> Result<Value<'a>, String> {
         evaluator.eval(&self.expr).map_err(|fault| format!("expression '{}' resulted in error: {fault}", self.source))
-    }
-}
-
-impl Validation {
-    fn message<'a>(&'a self, evaluator: &mut Evaluator<'a>) -> String {
-        let Some(Ok(Value::String(text))) = self.message_expr.as_ref().map(|expr| evaluator.eval(expr)) else {
-            return self.message.clone();
-        };
-        let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-        Some(text.trim()).filter(is_usable).unwrap_or(&self.message).to_owned()
     }
 }

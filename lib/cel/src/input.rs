@@ -1,8 +1,8 @@
-//! The variables that a request gives.
+//! The variables that a request gives, and what else comes from outside an expression.
 
 use stile_values::Node;
 
-use crate::value::Fault;
+use crate::value::{Fault, Outcome, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Input {
@@ -42,4 +42,13 @@ pub trait Inputs<'a> {
 
     /// A field of an input or of its metadata, null if absent, without the rest. None if the whole must be read to tell.
     fn part(&self, input: Input, in_metadata: bool, key: &'a str) -> Option<Node<'a>>;
+
+    /// The `status` of a SubjectAccessReview with this `spec`.
+    fn authorize(&self, spec: Node<'_>) -> Result<Node<'a>, Fault>;
+
+    /// The rules of an IANA time zone, in the TZif format.
+    fn time_zone(&self, name: &str) -> Option<Vec<u8>>;
+
+    /// Those of Kyverno's functions that read the cluster, the clock or the policy, or that its JMESPath has too.
+    fn kyverno(&self, function: &str, arguments: &[Value<'a>]) -> Outcome<'a>;
 }

@@ -1,4 +1,4 @@
-//! An interpreter for CEL, with Kubernetes' libraries.
+//! An interpreter for CEL, with Kubernetes' libraries and Kyverno's.
 //!
 //! It reads a request in its flat form, where it lies, and words its errors as the API server does.
 
@@ -12,6 +12,7 @@ mod value;
 
 pub use self::eval::Evaluator;
 pub use self::input::{Input, Inputs};
+pub use self::library::Dialect;
 pub use self::syntax::{Expr, parse};
 pub use self::trace::{Basis, Trace};
-pub use self::value::{Fault, Value, fault};
+pub use self::value::{Fault, Outcome, Value, fault};

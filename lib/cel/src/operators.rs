@@ -30,7 +30,8 @@ impl PartialEq for Value<'_> {
                 a.entries().count() == b.entries().count() && a.entries().all(|(key, value)| b.get(&key) == Some(value))
             }
             (Self::Optional(a), Self::Optional(b)) => a == b,
-            (Self::Type(a), Self::Type(b)) => a == b,
+            (Self::Object(a), Self::Object(b)) => *a.0 == *b.0 && Self::Map(a.1.clone()) == Self::Map(b.1.clone()),
+            (Self::Type(a), Self::Type(b)) => **a == **b,
             (Self::Quantity(a), Self::Quantity(b)) => a.nanos == b.nanos,
             (Self::Ip(a), Self::Ip(b)) => a == b,
             (Self::Cidr(a, a_length), Self::Cidr(b, b_length)) => (a, a_length) == (b, b_length),
@@ -116,10 +117,11 @@ fn whole(operator: Operator, a: i128, b: i128) -> Result<i128, Fault> {
     }
 }
 
-/// What is at `key`. Anything but a list or a map has nothing anywhere.
+/// What is at `key`. Anything but a list, a map or an object has nothing anywhere.
 pub fn child<'a>(parent: &Value<'a>, key: &Value<'a>) -> Result<Option<Value<'a>>, Fault> {
     let list = match parent {
         Value::Map(map) => return Ok(map.get(key)),
+        Value::Object(object) => return Ok(object.1.get(key)),
         Value::List(list) => list,
         _ => return Ok(None),
     };

@@ -91,6 +91,7 @@ impl Trace {
         match value {
             Value::List(List::Made(items)) => items.iter().for_each(|item| self.whole(item)),
             Value::Map(Map::Made(entries)) => entries.iter().for_each(|(_, value)| self.whole(value)),
+            Value::Object(object) => self.whole(&Value::Map(object.1.clone())),
             Value::Optional(Some(inner)) => self.whole(inner),
             _ => self.place(value).into_iter().for_each(|place| self.read(place, true)),
         }

@@ -75,7 +75,7 @@ fn in_thousands(number: &str) -> String {
 fn nested(value: &Value<'_>) -> Option<String> {
     Some(match value {
         Value::Null => "null".into(),
-        Value::Type(name) => (*name).into(),
+        Value::Type(name) => (**name).into(),
         Value::String(text) => quote(text),
         Double(number) => format!("{number:.6}"),
         Bytes(_) => format!("b{}", quote(&as_text(value).ok()?)),

@@ -11,11 +11,7 @@ pub const SIGNATURES: Signatures = &[(".matches .find", 1..=1), ("matches", 2..=
 
 pub fn call<'a>(name: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
     let [Value::String(text), pattern, rest @ ..] = arguments else { return Err(Fault::NoOverload) };
-    let pattern = match pattern {
-        Value::Regex(compiled) => Rc::clone(compiled),
-        Value::String(source) => Rc::new(compile(source)?),
-        _ => return Err(Fault::NoOverload),
-    };
+    let pattern = compiled(pattern)?;
     let all = |most: usize| Value::list(pattern.find_iter(text).take(most).map(|found| Value::text(found.as_str())));
     Ok(match (name, rest) {
         ("matches", []) => Value::Bool(pattern.is_match(text)),
@@ -24,6 +20,14 @@ pub fn call<'a>(name: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
         ("findAll", [Value::Int(most)]) => all(usize::try_from(*most).unwrap_or(usize::MAX)),
         _ => return Err(Fault::NoOverload),
     })
+}
+
+pub fn compiled(pattern: &Value<'_>) -> Result<Rc<Regex>, Fault> {
+    match pattern {
+        Value::Regex(compiled) => Ok(Rc::clone(compiled)),
+        Value::String(source) => compile(source).map(Rc::new),
+        _ => Err(Fault::NoOverload),
+    }
 }
 
 pub fn compile(source: &str) -> Result<Regex, Fault> {

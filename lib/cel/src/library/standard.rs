@@ -3,7 +3,7 @@
 use super::Signatures;
 use crate::operators::overflow;
 use crate::value::Value::{self, Bool, Bytes, Double, Int, List, Map, Optional, Uint};
-use crate::value::{Fault, Outcome, as_text, fault};
+use crate::value::{Fault, Outcome, Text, as_text, fault};
 
 pub const SIGNATURES: Signatures = &[
     ("size type bool bytes double int string uint optional.of optional.ofNonZeroValue optional.unwrap", 1..=1),
@@ -23,7 +23,7 @@ pub fn call<'a>(name: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
                 list.items().map(|item| if let Optional(inner) = item { Ok(inner) } else { Err(Fault::NoOverload) });
             Value::list(inner.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().map(|item| (*item).clone()))
         }
-        ("type", _) => Value::Type(value.type_name()),
+        ("type", _) => Value::Type(Text::Made(value.type_name().into())),
         _ if name == value.type_name() => value.clone(),
         ("string", _) => Value::text(as_text(value)?),
         (_, Value::String(text)) => from_text(name, text)?,

@@ -1,6 +1,9 @@
 //! Timestamps and durations.
 
+use jiff::tz::TimeZone;
+
 use super::Signatures;
+use crate::input::Inputs;
 use crate::value::Value::{self, Duration, Int, String as Str};
 use crate::value::{Fault, Outcome, SECOND, Timestamp, fault, timestamp};
 
@@ -9,6 +12,8 @@ pub const SIGNATURES: Signatures = &[
     (".getFullYear .getMonth .getDayOfYear .getDayOfMonth .getDate .getDayOfWeek", 0..=1),
     (".getHours .getMinutes .getSeconds .getMilliseconds", 0..=1),
 ];
+
+pub const IN_ZONE: Signatures = SIGNATURES.split_at(1).1;
 
 /// Such as `1h30m` or `-1.5s`.
 fn parse_duration(text: &str) -> Option<i64> {
@@ -39,16 +44,24 @@ fn parse_duration(text: &str) -> Option<i64> {
     }
 }
 
-/// In seconds east of UTC.
-pub fn offset(zone: &str) -> Result<i32, Fault> {
-    let seconds = zone.split_once(':').and_then(|(hours, minutes)| {
-        let (hours, minutes) = (i32::from(hours.parse::<i8>().ok()?), i32::from(minutes.parse::<u8>().ok()?));
-        Some(hours * 3600 + if zone.starts_with('-') { -minutes } else { minutes } * 60)
-    });
-    let offset = seconds.or(matches!(zone, "UTC" | "").then_some(0));
-    offset.ok_or_else(|| {
-        fault(format!("the time zone {zone:?} is not supported; write UTC, or an offset such as +01:00"))
-    })
+/// In seconds east of UTC. A zone that has a name is for another overload.
+fn offset(zone: &str) -> Result<i32, Fault> {
+    let Some((hours, minutes)) = zone.split_once(':') else {
+        return matches!(zone, "UTC" | "Local" | "").then_some(0).ok_or(Fault::NoOverload);
+    };
+    let (hours, minutes) = hours.parse::<i8>().ok().zip(minutes.parse::<u8>().ok()).ok_or_else(|| unknown(zone))?;
+    Ok(i32::from(hours) * 3600 + i32::from(minutes) * if zone.starts_with('-') { -60 } else { 60 })
+}
+
+fn unknown(zone: &str) -> Fault {
+    fault(format!("unknown time zone {zone}"))
+}
+
+pub fn in_named_zone<'a>(name: &str, arguments: &[Value<'a>], inputs: &dyn Inputs<'a>) -> Outcome<'a> {
+    let [Value::Timestamp(time), Str(zone)] = arguments else { return Err(Fault::NoOverload) };
+    let rules = inputs.time_zone(zone).and_then(|rules| TimeZone::tzif(zone, &rules).ok());
+    let moment = jiff::Timestamp::from_second(time.seconds).unwrap_or(jiff::Timestamp::MAX);
+    part(name, *time, rules.ok_or_else(|| unknown(zone))?.to_offset(moment).seconds())
 }
 
 pub fn call<'a>(name: &str, arguments: &[Value<'a>]) -> Outcome<'a> {

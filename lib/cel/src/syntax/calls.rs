@@ -64,8 +64,8 @@ impl Parser<'_> {
 
     #[inline(never)]
     pub fn resolve(&self, name: &str, is_method: bool, mut arguments: Vec<Expr>, at: usize) -> Parsed {
-        let overloads =
-            library::overloads(name, is_method, arguments.len()).or_else(|problem| self.refuse(at, problem))?;
+        let overloads = library::overloads(name, is_method, arguments.len(), self.dialect)
+            .or_else(|problem| self.refuse(at, problem))?;
         if let Some(Expr::Constant(second)) = arguments.get_mut(1)
             && let Value::String(text) = &*second
             && let Some(prepared) =
@@ -78,7 +78,7 @@ impl Parser<'_> {
             .map(|argument| if let Expr::Constant(value) = argument { Some(value.clone()) } else { None });
         // Not for a call that could be large, or that fails: it may never be reached.
         let constants: Option<Vec<_>> = constants.collect::<Option<_>>().filter(|_| name != "lists.range");
-        let folded = constants.and_then(|values| library::call(&overloads, &values).ok());
+        let folded = constants.and_then(|values| library::call(&overloads, &values, None).ok());
         Ok(folded.map_or(Expr::Call(overloads, arguments), Expr::Constant))
     }
 

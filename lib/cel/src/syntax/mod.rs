@@ -2,6 +2,7 @@
 
 mod calls;
 mod lexer;
+mod names;
 mod parser;
 
 pub use self::parser::parse;
@@ -34,6 +35,8 @@ pub enum Expr {
     /// Each item, and whether it is marked with `?`.
     List(Vec<(Expr, bool)>),
     Map(Vec<(Expr, Expr, bool)>),
+    /// An initialiser: the name of its type, and its fields.
+    Object(String, Vec<(String, Expr, bool)>),
     /// A method's receiver is its first argument.
     Call(Vec<Function>, Vec<Expr>),
     /// `orValue` if it unwraps, and else `or`.

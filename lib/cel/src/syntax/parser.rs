@@ -2,7 +2,7 @@
 
 use super::lexer::{Misread, Token, tokens};
 use super::{Access, Expr};
-use crate::input::Input;
+use crate::library::Dialect;
 use crate::operators::Operator;
 use crate::value::Value;
 
@@ -24,24 +24,6 @@ const OPERATORS: [&[(&str, Operator)]; 3] = [
     &[("*", Operator::Times), ("/", Operator::Divide), ("%", Operator::Remainder)],
 ];
 
-const TYPES: [&str; 15] = [
-    "bool",
-    "bytes",
-    "double",
-    "google.protobuf.Duration",
-    "google.protobuf.Timestamp",
-    "int",
-    "list",
-    "map",
-    "net.CIDR",
-    "net.IP",
-    "null_type",
-    "optional_type",
-    "string",
-    "type",
-    "uint",
-];
-
 pub type Parsed<T = Expr> = Result<T, Misread>;
 
 pub struct Parser<'s> {
@@ -49,14 +31,15 @@ pub struct Parser<'s> {
     tokens: Vec<(Token<'s>, usize)>,
     pub at: usize,
     nesting: usize,
-    variables: &'s [&'s str],
+    pub variables: &'s [&'s str],
+    pub dialect: Dialect,
     pub locals: Vec<&'s str>,
 }
 
 /// `variables` are the names that may follow `variables.`.
-pub fn parse(source: &str, variables: &[&str]) -> Result<Expr, String> {
+pub fn parse(source: &str, variables: &[&str], dialect: Dialect) -> Result<Expr, String> {
     let parsed = tokens(source).and_then(|tokens| {
-        let mut parser = Parser { tokens, at: 0, nesting: 0, variables, locals: Vec::new() };
+        let mut parser = Parser { tokens, at: 0, nesting: 0, variables, dialect, locals: Vec::new() };
         let expr = parser.expression()?;
         if matches!(parser.peek(0), Token::End) { Ok(expr) } else { parser.refuse(parser.at, "expected an operator") }
     });
@@ -212,53 +195,5 @@ impl<'s> Parser<'s> {
         let (is_optional, key) = (self.take("?"), self.expression()?);
         self.expect(":")?;
         Ok((key, self.expression()?, is_optional))
-    }
-
-    #[inline(never)]
-    fn name(&mut self, word: &'s str) -> Parsed {
-        let at = self.at - 1;
-        if self.is_at(0, "(") {
-            return self.function(word, at);
-        }
-        if let Some(depth) = self.locals.iter().rev().position(|local| *local == word) {
-            return Ok(Expr::Local(depth));
-        }
-        if let Some(input) = Input::named(word) {
-            return Ok(Expr::Input(input));
-        }
-        match word {
-            "authorizer" => self.refuse(at, "authorizer is not supported"),
-            "variables" => self.variable(),
-            _ if self.is_at(0, ".") && self.is_at(2, "(") => {
-                self.at += 1;
-                let name = format!("{word}.{}", self.word()?);
-                self.function(&name, at)
-            }
-            _ => self.type_name(word, at),
-        }
-    }
-
-    /// From after its first word.
-    fn type_name(&mut self, first: &str, at: usize) -> Parsed {
-        let mut name = first.to_owned();
-        while TYPES.iter().any(|known| known.strip_prefix(&name).is_some_and(|rest| rest.starts_with('.')))
-            && self.take(".")
-        {
-            name = format!("{name}.{}", self.word()?);
-        }
-        match TYPES.into_iter().find(|known| *known == name) {
-            Some(known) => Ok(Expr::Constant(Value::Type(known))),
-            None => self.refuse(at, format!("nothing is named {name}")),
-        }
-    }
-
-    fn variable(&mut self) -> Parsed {
-        self.expect(".")?;
-        let (is_optional, name) = (self.take("?"), self.word()?);
-        match self.variables.iter().rposition(|known| *known == name) {
-            Some(place) if is_optional => self.resolve("optional.of", false, vec![Expr::Variable(place)], self.at - 1),
-            Some(place) => Ok(Expr::Variable(place)),
-            None => self.refuse(self.at - 1, format!("no variable named {name} comes before this")),
-        }
     }
 }

@@ -1,7 +1,9 @@
 //! CEL's values.
 
 mod amount;
+mod collection;
 mod format;
+mod json;
 mod semver;
 mod text;
 mod timestamp;
@@ -12,13 +14,14 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use stile_values::{Items, Kind, Node};
+use stile_values::{Kind, Node};
 
 pub use self::amount::{Amount, UNIT};
+pub use self::collection::{List, Map};
 pub use self::format::{FORMATS, Format};
 pub use self::semver::Semver;
 pub use self::text::as_text;
-pub use self::timestamp::{SECOND, Timestamp, timestamp};
+pub use self::timestamp::{FIRST_SECOND, SECOND, Timestamp, timestamp};
 pub use self::url::Url;
 
 #[derive(Clone)]
@@ -33,7 +36,9 @@ pub enum Value<'a> {
     List(List<'a>),
     Map(Map<'a>),
     Optional(Option<Rc<Value<'a>>>),
-    Type(&'static str),
+    /// With the name of its type. An initialiser makes one, and so do libraries that have types of their own.
+    Object(Rc<(Text<'a>, Map<'a>)>),
+    Type(Text<'a>),
     /// In nanoseconds.
     Duration(i64),
     Timestamp(Timestamp),
@@ -51,18 +56,6 @@ pub enum Value<'a> {
 pub enum Text<'a> {
     Borrowed(&'a str),
     Made(Rc<str>),
-}
-
-#[derive(Clone)]
-pub enum List<'a> {
-    Json(Node<'a>),
-    Made(Rc<Vec<Value<'a>>>),
-}
-
-#[derive(Clone)]
-pub enum Map<'a> {
-    Json(Node<'a>),
-    Made(Rc<Vec<(Value<'a>, Value<'a>)>>),
 }
 
 /// An evaluation's error, which `&&`, `||`, `all` and `exists` may absorb.
@@ -109,6 +102,29 @@ impl<'a> Value<'a> {
         Self::Map(Map::Made(Rc::new(entries)))
     }
 
+    /// A map with these keys.
+    pub fn fields(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::Map(Map::of(fields))
+    }
+
+    pub fn object(type_name: &'a str, fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::Object(Rc::new((Text::Borrowed(type_name), Map::of(fields))))
+    }
+
+    /// Of a map or an object.
+    pub fn field(&self, name: &'a str) -> Option<Self> {
+        let key = Self::String(Text::Borrowed(name));
+        match self {
+            Self::Map(map) => map.get(&key),
+            Self::Object(object) => object.1.get(&key),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
     pub fn optional(value: Option<Self>) -> Self {
         Self::Optional(value.map(Rc::new))
     }
@@ -117,7 +133,7 @@ impl<'a> Value<'a> {
         Self::Int(count as i64)
     }
 
-    pub fn type_name(&self) -> &'static str {
+    pub fn type_name(&self) -> &str {
         match self {
             Self::Null => "null_type",
             Self::Bool(_) => "bool",
@@ -129,6 +145,7 @@ impl<'a> Value<'a> {
             Self::List(_) => "list",
             Self::Map(_) => "map",
             Self::Optional(_) => "optional_type",
+            Self::Object(object) => &object.0,
             Self::Type(_) => "type",
             Self::Duration(_) => "google.protobuf.Duration",
             Self::Timestamp(_) => "google.protobuf.Timestamp",
@@ -152,68 +169,6 @@ impl<'a> From<Node<'a>> for Value<'a> {
             Kind::String => Self::String(Text::Borrowed(node.as_str().unwrap_or_default())),
             Kind::List => Self::List(List::Json(node)),
             Kind::Map => Self::Map(Map::Json(node)),
-        }
-    }
-}
-
-pub enum ListItems<'l, 'a> {
-    Json(Items<'a>),
-    Made(std::slice::Iter<'l, Value<'a>>),
-}
-
-impl<'a> Iterator for ListItems<'_, 'a> {
-    type Item = Value<'a>;
-
-    fn next(&mut self) -> Option<Value<'a>> {
-        match self {
-            Self::Json(items) => items.next().map(Value::from),
-            Self::Made(items) => items.next().cloned(),
-        }
-    }
-}
-
-impl<'a> List<'a> {
-    pub fn items(&self) -> ListItems<'_, 'a> {
-        match self {
-            Self::Json(node) => ListItems::Json(node.items()),
-            Self::Made(items) => ListItems::Made(items.iter()),
-        }
-    }
-
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Json(node) => node.items().count(),
-            Self::Made(items) => items.len(),
-        }
-    }
-
-    pub fn get(&self, index: usize) -> Option<Value<'a>> {
-        match self {
-            Self::Json(node) => node.items().nth(index).map(Value::from),
-            Self::Made(items) => items.get(index).cloned(),
-        }
-    }
-
-    pub fn contains(&self, wanted: &Value<'a>) -> bool {
-        self.items().any(|item| item == *wanted)
-    }
-}
-
-impl<'a> Map<'a> {
-    pub fn entries(&self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
-        let (node, made) = match self {
-            Self::Json(node) => (*node, &[][..]),
-            Self::Made(entries) => (Node::NULL, &entries[..]),
-        };
-        let read = node.entries().map(|(key, value)| (Value::String(Text::Borrowed(key)), value.into()));
-        read.chain(made.iter().cloned())
-    }
-
-    pub fn get(&self, key: &Value<'a>) -> Option<Value<'a>> {
-        match (self, key) {
-            (Self::Json(node), Value::String(key)) => node.get(key).map(Value::from),
-            (Self::Json(_), _) => None,
-            (Self::Made(entries), _) => entries.iter().find(|(known, _)| known == key).map(|(_, value)| value.clone()),
         }
     }
 }

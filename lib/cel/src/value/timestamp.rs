@@ -9,7 +9,7 @@ use super::{Outcome, Value, fault};
 
 pub const SECOND: i64 = 1_000_000_000;
 const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
-const FIRST_SECOND: i64 = -62_135_596_800;
+pub const FIRST_SECOND: i64 = -62_135_596_800;
 const LAST_SECOND: i64 = 253_402_300_799;
 /// The calendar repeats after 400 years, weekdays included.
 const CYCLE_SECONDS: i64 = 146_097 * 86_400;
@@ -19,7 +19,7 @@ pub struct Timestamp {
     /// Since 1970, rounded down.
     pub seconds: i64,
     fraction: i32,
-    /// In seconds east of UTC, as it was written. Only `string()` shows it.
+    /// In seconds east of UTC, as it was written.
     offset: i32,
 }
 
@@ -68,6 +68,11 @@ impl Timestamp {
         Self { seconds: sum.div_euclid(second) as i64, fraction: sum.rem_euclid(second) as i32, ..self }
     }
 
+    /// The same as `civil`, at the offset with which it was written.
+    pub fn as_written(self) -> (i64, DateTime) {
+        self.civil(self.offset)
+    }
+
     /// The year at `offset`, which may be 10000, and the same moment in a year with the same calendar.
     pub fn civil(self, offset: i32) -> (i64, DateTime) {
         let local = self.seconds + i64::from(offset);
@@ -83,7 +88,7 @@ pub fn timestamp<'a>(time: Timestamp) -> Outcome<'a> {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (year, alike) = self.civil(self.offset);
+        let (year, alike) = self.as_written();
         write!(f, "{year:04}-{:02}-{:02}T{}", alike.month(), alike.day(), alike.time())?;
         let (sign, minutes) = (if self.offset < 0 { '-' } else { '+' }, self.offset.abs() / 60);
         if minutes == 0 { f.write_str("Z") } else { write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60) }
