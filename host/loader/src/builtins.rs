@@ -20,6 +20,7 @@ impl Builtins {
     }
 
     pub fn module(&self, name: &str) -> Result<Arc<Module>, Fault> {
+        let name = if name == "pattern" { "kyverno" } else { name };
         let Some(((_, wasm), loaded)) = COMPONENTS.iter().zip(&self.loaded).find(|((own, _), _)| *own == name) else {
             let names: Vec<&str> = COMPONENTS.iter().map(|(name, _)| *name).collect();
             let problem = format!("there is no built-in {name:?}; there are {}", names.join(", "));

@@ -156,6 +156,7 @@ fn field(Entry { anchor, pattern, .. }: &Entry, value: Option<Node<'_>>) -> Outc
 
 fn list(patterns: &[Pattern], list: Node<'_>) -> Outcome {
     match patterns.first() {
+        None => Outcome::misfit("cannot fit an empty list in the pattern"),
         Some(first @ Pattern::Map(_)) => each(list.items().map(|item| compare(first, item))),
         Some(first @ Pattern::Scalar(_)) => compare(first, list),
         _ if list.items().count() < patterns.len() => Outcome::misfit(format!("must have {} items", patterns.len())),

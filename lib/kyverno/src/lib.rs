@@ -1,15 +1,26 @@
-//! Kyverno's patterns: their anchors, operators and wildcards, and how an object is compared with one.
+//! The rules of Kyverno's ClusterPolicy and Policy: what they match, check and change.
 
 mod compare;
+mod conditions;
+mod context;
 pub mod exception;
+mod foreach;
 pub mod matching;
+mod mutate;
 mod operators;
 mod overlay;
+mod patch_text;
 mod pattern;
 pub mod pod_security;
+mod reads;
+mod rule;
 mod scalar;
+mod template;
+mod validate;
+mod variables;
 
 pub use self::compare::{MAX_MISFITS, Misfit, Outcome, compare};
 pub use self::operators::Operator;
 pub use self::overlay::overlay;
 pub use self::pattern::Pattern;
+pub use self::rule::Rule;

@@ -42,26 +42,38 @@ impl TryFrom<Value> for Pattern {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        Self::parse(&value, Place::Elsewhere)
+        Self::parse(&value, Place::Elsewhere, true)
     }
 }
 
 impl Pattern {
-    fn parse(value: &Value, place: Place) -> Result<Self, String> {
+    /// Also takes what is surely a mistake, and makes of it what Kyverno does.
+    pub fn lenient(value: &Value) -> Result<Self, String> {
+        Self::parse(value, Place::Elsewhere, false)
+    }
+
+    fn parse(value: &Value, place: Place, is_strict: bool) -> Result<Self, String> {
         match value {
             Value::Object(map) => {
                 let mut written: Vec<_> = map.iter().collect();
+                written.retain(|(key, value)| {
+                    is_strict || place != Place::Labels || value.is_string() || key.starts_with("X(")
+                });
                 written.sort_by_key(|(key, _)| *key);
-                let entries = written.into_iter().map(|(key, value)| Entry::parse(key, value, place));
+                let entries = written.into_iter().map(|(key, value)| Entry::parse(key, value, place, is_strict));
                 let (guards, rest): (Vec<_>, Vec<_>) =
                     entries.collect::<Result<Vec<_>, _>>()?.into_iter().partition(Entry::is_guard);
                 let (anchored, plain): (Vec<_>, Vec<_>) = rest.into_iter().partition(Entry::has_anchors);
                 Ok(Self::Map(guards.into_iter().chain(anchored.into_iter().rev()).chain(plain).collect()))
             }
-            Value::Array(items) if items.is_empty() => Err("an empty list in a pattern fits nothing".into()),
-            Value::Array(items) => {
-                items.iter().map(|item| Self::parse(item, Place::Elsewhere)).collect::<Result<_, _>>().map(Self::List)
+            Value::Array(items) if items.is_empty() && is_strict => {
+                Err("an empty list in a pattern fits nothing".into())
             }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| Self::parse(item, Place::Elsewhere, is_strict))
+                .collect::<Result<_, _>>()
+                .map(Self::List),
             scalar => Ok(Self::Scalar(Scalar::parse(scalar))),
         }
     }
@@ -77,7 +89,7 @@ impl Pattern {
 }
 
 impl Entry {
-    fn parse(written: &str, value: &Value, place: Place) -> Result<Self, String> {
+    fn parse(written: &str, value: &Value, place: Place, is_strict: bool) -> Result<Self, String> {
         let parts = written.trim().strip_suffix(')').and_then(|rest| rest.split_once('('));
         let (anchor, key) = match parts.filter(|(_, key)| !key.is_empty()) {
             Some(("", key)) => (Some(Anchor::Conditional), key),
@@ -100,7 +112,7 @@ impl Entry {
             _ => Place::Elsewhere,
         };
         let is_wildcard = place == Place::Labels && key.contains(['*', '?']);
-        Ok(Self { anchor, key: key.to_owned(), is_wildcard, pattern: Pattern::parse(value, below)? })
+        Ok(Self { anchor, key: key.to_owned(), is_wildcard, pattern: Pattern::parse(value, below, is_strict)? })
     }
 
     /// Whether it is among those that decide if the rest of its map applies.

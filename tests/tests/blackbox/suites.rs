@@ -11,8 +11,7 @@ fn every_built_in_has_a_suite_that_passes() {
     assert!(!listed.is_empty());
     for policy in listed {
         let folder = match policy["name"].as_str().unwrap() {
-            "pattern" => "engines/kyverno".to_owned(),
-            name @ ("cel" | "rego") => format!("engines/{name}"),
+            name @ ("cel" | "kyverno" | "rego") => format!("engines/{name}"),
             name => format!("policies/{name}"),
         };
         let folder = format!("{}/../{folder}", env!("CARGO_MANIFEST_DIR"));

@@ -46,16 +46,14 @@ impl Family {
         rule_name(self.controllers.first().map_or("", |(_, kind)| kind), rule)
     }
 
-    /// Points a module's settings at the template.
+    /// Points the settings of `builtin:cel` at the template.
     pub fn rewrite(&self, settings: &Value) -> Value {
-        let nest = |pattern: &Value| self.steps.iter().rev().fold(pattern.clone(), |inner, step| json!({*step: inner}));
         match settings {
             Value::Array(items) => items.iter().map(|item| self.rewrite(item)).collect(),
             Value::Object(map) => (map.iter())
                 .map(|(key, value)| {
                     let value = match (key.as_str(), value) {
-                        ("pattern", _) => nest(value),
-                        ("anyPattern", Value::Array(patterns)) => patterns.iter().map(nest).collect(),
+                        ("kyvernoRule", _) => self.rewrite_rule(value),
                         ("expression" | "messageExpression", Value::String(text)) => self.redirect(text).into(),
                         _ => self.rewrite(value),
                     };
@@ -63,6 +61,54 @@ impl Family {
                 })
                 .collect(),
             _ => settings.clone(),
+        }
+    }
+
+    /// Points the settings of `builtin:kyverno` at the template.
+    pub fn rewrite_rule(&self, settings: &Value) -> Value {
+        let mut rule = self.redirect_variables(settings, false);
+        rule.pointer_mut("/validate/pattern").into_iter().for_each(|pattern| self.nest(pattern));
+        let alternatives = rule.pointer_mut("/validate/anyPattern").and_then(Value::as_array_mut);
+        alternatives.into_iter().flatten().for_each(|pattern| self.nest(pattern));
+        rule.get_mut("mutate").into_iter().for_each(|mutation| self.nest_patches(mutation));
+        rule
+    }
+
+    fn nest(&self, pattern: &mut Value) {
+        *pattern = self.steps.iter().rev().fold(pattern.take(), |inner, step| json!({*step: inner}));
+    }
+
+    fn nest_patches(&self, mutation: &mut Value) {
+        mutation.get_mut("patchStrategicMerge").into_iter().for_each(|patch| self.nest(patch));
+        for each in mutation.get_mut("foreach").and_then(Value::as_array_mut).into_iter().flatten() {
+            // Kyverno's copy loses it.
+            each.as_object_mut().map(|fields| fields.remove("order"));
+            self.nest_patches(each);
+        }
+    }
+
+    fn redirect_variables(&self, value: &Value, is_message: bool) -> Value {
+        let redirect = |text: &str| {
+            let mut text = text.replace("$(/spec/", &format!("$(/{}/spec/", self.steps.join("/")));
+            for root in ["request.object.", "request.oldObject."] {
+                let template = format!("{root}{}.", self.steps.join("."));
+                for field in ["spec", "metadata"] {
+                    text = text.replace(&format!("{root}{field}"), &format!("{template}{field}"));
+                }
+                // A template has neither a name nor a namespace to show.
+                if is_message {
+                    text = text.replace(&format!("{template}metadata.name"), &format!("{root}metadata.name"));
+                }
+            }
+            text
+        };
+        match value {
+            Value::String(text) => redirect(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.redirect_variables(item, false)).collect(),
+            Value::Object(map) => {
+                map.iter().map(|(key, part)| (redirect(key), self.redirect_variables(part, key == "message"))).collect()
+            }
+            _ => value.clone(),
         }
     }
 
@@ -98,4 +144,12 @@ pub fn suits_built_pods(settings: &Value) -> bool {
             || SHARED.iter().any(|start| rest.starts_with(start))
     };
     expressions::all_in(settings).into_iter().flat_map(expressions::references).all(is_shared)
+}
+
+/// Whether a rule goes by more than a fixed pattern or level, and so could tell a built Pod from its template.
+pub fn has_variables(settings: &Value) -> bool {
+    let parts = ["/mutate", "/preconditions", "/validate/deny", "/validate/foreach", "/kyvernoRule/preconditions"];
+    let patterns = ["/validate/pattern", "/validate/anyPattern"].into_iter().filter_map(|at| settings.pointer(at));
+    parts.iter().any(|at| settings.pointer(at).is_some())
+        || patterns.map(Value::to_string).any(|text| text.contains("{{"))
 }

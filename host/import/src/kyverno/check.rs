@@ -1,26 +1,38 @@
-//! What a rule of a ClusterPolicy or Policy checks, as a module and its settings.
+//! What a rule of a ClusterPolicy or Policy does, as a module and its settings.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use stile_api::{Invalid, LabelSelector, read_typed};
 use stile_object::kinds;
-use stile_values::{Node, pointer};
+use stile_values::Node;
 
-use super::{CEL, expressions, given, pod_security, read};
+use super::{CEL, ENGINE, expressions, given, pod_security, read};
 use crate::resource::{only_fields, text};
 
-const REFUSED: [(&str, &str); 9] = [
-    ("mutate", "mutate rules are not supported"),
+const REFUSED: [(&str, &str); 5] = [
     ("generate", "generate rules are not supported"),
     ("verifyImages", "verifyImages rules are not supported; see builtin:verify-images"),
-    ("validate/deny", "deny needs JMESPath, which is not supported"),
-    ("validate/foreach", "foreach needs JMESPath, which is not supported"),
+    ("mutate/targets", "mutating existing objects is not supported"),
     ("validate/manifests", "manifests rules are not supported"),
     ("validate/assert", "assert rules are not supported"),
-    ("context", "context needs JMESPath, which is not supported"),
-    ("preconditions", "preconditions need JMESPath, which is not supported"),
 ];
-const CHECKS: [&str; 4] = ["pattern", "anyPattern", "cel", "podSecurity"];
+const FIELDS: [&str; 13] = [
+    "celPreconditions",
+    "context",
+    "exclude",
+    "generate",
+    "imageExtractors",
+    "match",
+    "mutate",
+    "name",
+    "preconditions",
+    "reportProperties",
+    "skipBackgroundRequests",
+    "validate",
+    "verifyImages",
+];
+const CHECKS: [&str; 6] = ["pattern", "anyPattern", "deny", "foreach", "cel", "podSecurity"];
+const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
 
 #[derive(Default)]
 pub struct Check {
@@ -28,6 +40,18 @@ pub struct Check {
     pub settings: Value,
     pub excluded_rules: Vec<&'static str>,
     pub losses: Vec<String>,
+}
+
+impl Check {
+    pub fn mutates(&self) -> bool {
+        self.settings.get("mutate").is_some()
+    }
+
+    /// The others need an object.
+    pub fn sees_deletes(&self) -> bool {
+        self.module == CEL
+            || ["/validate/deny", "/validate/foreach"].iter().any(|at| self.settings.pointer(at).is_some())
+    }
 }
 
 #[derive(Deserialize)]
@@ -39,7 +63,8 @@ struct ParamRef {
     parameter_not_found_action: Option<String>,
 }
 
-pub fn read_check(policy: Node<'_>, rule: &str) -> Result<Check, Invalid> {
+/// With `needs_engine`, no module will do but `builtin:kyverno` and `builtin:cel`.
+pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Check, Invalid> {
     // Even an empty `deny` denies.
     let is_there = |field: &str| match field {
         "validate/deny" => policy.at(&format!("{rule}/{field}")).is_some_and(|deny| !deny.is_null()),
@@ -48,20 +73,28 @@ pub fn read_check(policy: Node<'_>, rule: &str) -> Result<Check, Invalid> {
     if let Some((field, problem)) = REFUSED.iter().find(|(field, _)| is_there(field)) {
         return Err(Invalid::new(format!("{rule}/{field}"), *problem));
     }
-    let known = ["name", "match", "exclude", "validate", "celPreconditions", "skipBackgroundRequests"];
-    let harmless = ["reportProperties", "imageExtractors", "mutate", "generate", "context", "preconditions"];
-    only_fields(policy, rule, &[known, harmless].concat())?;
+    only_fields(policy, rule, &FIELDS)?;
     let path = format!("{rule}/validate");
     let options = ["message", "failureAction", "failureActionOverrides", "allowExistingViolations"];
-    only_fields(policy, &path, &[options, CHECKS].concat())?;
+    only_fields(policy, &path, &[&options[..], &CHECKS].concat())?;
     let message: String = read(policy, &format!("{path}/message"))?;
     let present: Vec<&str> = CHECKS.into_iter().filter(|field| is_there(&format!("validate/{field}"))).collect();
-    let mut check = match present[..] {
-        ["cel"] => cel(policy, rule, &message)?,
-        ["podSecurity"] => pod_security(policy, &format!("{path}/podSecurity"), &message)?,
-        [field] => pattern(policy, &path, field, &message)?,
-        _ => return Err(Invalid::new(path, "give one of pattern, anyPattern, cel and podSecurity")),
+    let guards = fields(policy, rule, &["context", "preconditions", "imageExtractors"])?;
+    let has_whole_exclusions = || pod_security::excluded_rules(policy, &format!("{path}/podSecurity/exclude")).is_ok();
+    let mut check = match (&present[..], is_there("mutate")) {
+        ([], true) => mutate(policy, &format!("{rule}/mutate"))?,
+        (_, true) => return Err(Invalid::new(rule, "a rule has either validate or mutate")),
+        (["cel"], _) => cel(policy, rule, &message)?,
+        (["podSecurity"], _) if !needs_engine && !is_there("preconditions") && has_whole_exclusions() => {
+            pod_security(policy, &format!("{path}/podSecurity"), &message)?
+        }
+        ([field], _) => validate(policy, &path, field, &message)?,
+        _ => return Err(Invalid::new(path, "give one of pattern, anyPattern, deny, foreach, cel and podSecurity")),
     };
+    // Only its preconditions can read the context of any other rule.
+    if check.module == ENGINE || is_there("preconditions") {
+        add_to_rule(check.module, &mut check.settings, guards);
+    }
     if check.module != CEL && is_there("celPreconditions") {
         return Err(Invalid::new(format!("{rule}/celPreconditions"), "celPreconditions go with validate.cel only"));
     }
@@ -69,40 +102,44 @@ pub fn read_check(policy: Node<'_>, rule: &str) -> Result<Check, Invalid> {
     Ok(check)
 }
 
-fn pattern(policy: Node<'_>, validate: &str, field: &str, message: &str) -> Result<Check, Invalid> {
-    let path = format!("{validate}/{field}");
-    let settings = json!({field: without_variables(read(policy, &path)?, &path)?, "message": message});
-    let loss = message.contains("{{").then(|| "variables in the message are shown as they are written".into());
-    Ok(Check { module: "builtin:pattern", settings, losses: loss.into_iter().collect(), ..Check::default() })
+/// Adds settings of `builtin:kyverno`, which also decides whether a CEL rule applies.
+pub fn add_to_rule(module: &str, settings: &mut Value, fields: Map<String, Value>) {
+    for (key, value) in fields {
+        *if module == CEL { &mut settings["kyvernoRule"][key] } else { &mut settings[key] } = value;
+    }
 }
 
-/// Refuses variables and references, and takes the backslash off what only looks like them.
-fn without_variables(value: Value, path: &str) -> Result<Value, Invalid> {
-    let literal = |text: &str, path: &str| {
-        let has = |open: &str, close: &str| {
-            text.match_indices(open).any(|(at, _)| !text[..at].ends_with('\\') && text[at..].contains(close))
-        };
-        if has("{{", "}}") {
-            Err(Invalid::new(path, "a {{ variable }} needs JMESPath, which is not supported"))
-        } else if has("$(", ")") {
-            Err(Invalid::new(path, "a $(reference) to another part of the pattern is not supported"))
-        } else {
-            Ok(text.replace("\\{{", "{{").replace("\\$(", "$("))
-        }
-    };
-    match value {
-        Value::String(text) => literal(&text, path).map(Value::String),
-        Value::Array(items) => {
-            items.into_iter().enumerate().map(|(at, item)| without_variables(item, &format!("{path}/{at}"))).collect()
-        }
-        Value::Object(map) => (map.into_iter())
-            .map(|(key, value)| {
-                let path = pointer::join(path, &key);
-                Ok((literal(&key, &path)?, without_variables(value, &path)?))
-            })
-            .collect(),
-        other => Ok(other),
+/// Those of `names` that are given in the map at `path`.
+pub fn fields(policy: Node<'_>, path: &str, names: &[&str]) -> Result<Map<String, Value>, Invalid> {
+    let places = names.iter().map(|name| (name, format!("{path}/{name}")));
+    let places = places.filter(|(_, place)| given(policy, place).is_some_and(|value| value.as_str() != Some("")));
+    places.map(|(name, place)| Ok(((*name).to_owned(), read(policy, &place)?))).collect()
+}
+
+fn validate(policy: Node<'_>, path: &str, field: &str, message: &str) -> Result<Check, Invalid> {
+    let mut validate = json!({field: read::<Value>(policy, &format!("{path}/{field}"))?});
+    if !message.is_empty() {
+        validate["message"] = message.into();
     }
+    let loss = has_ignored_label(&validate).then(|| {
+        "as in Kyverno, a label or an annotation of the pattern is ignored if its value is no string; quote it".into()
+    });
+    let settings = json!({"validate": validate});
+    Ok(Check { module: ENGINE, settings, losses: loss.into_iter().collect(), ..Check::default() })
+}
+
+fn has_ignored_label(pattern: &Value) -> bool {
+    let is = |key: &str, name: &str| key == name || key.ends_with(&format!("({name})"));
+    let entries = |value| Value::as_object(value).into_iter().flatten();
+    let labels = entries(pattern).filter(|(key, _)| is(key, "metadata")).flat_map(|(_, metadata)| entries(metadata));
+    let labels = labels.filter(|(key, _)| is(key, "labels") || is(key, "annotations"));
+    labels.flat_map(|(_, labels)| entries(labels)).any(|(key, value)| !value.is_string() && !key.starts_with("X("))
+        || entries(pattern).map(|(_, part)| part).chain(pattern.as_array().into_iter().flatten()).any(has_ignored_label)
+}
+
+fn mutate(policy: Node<'_>, path: &str) -> Result<Check, Invalid> {
+    only_fields(policy, path, &[&PATCHES[..], &["targets", "mutateExistingOnPolicyUpdate"]].concat())?;
+    Ok(Check { module: ENGINE, settings: json!({"mutate": fields(policy, path, &PATCHES)?}), ..Check::default() })
 }
 
 fn pod_security(policy: Node<'_>, path: &str, message: &str) -> Result<Check, Invalid> {

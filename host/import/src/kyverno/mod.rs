@@ -4,6 +4,8 @@ mod actions;
 mod autogen;
 mod cel_exception;
 mod check;
+mod context;
+mod earlier;
 mod exception;
 mod expressions;
 mod filter;
@@ -22,6 +24,7 @@ use crate::resource::{group_and_kind, name_of, text};
 use crate::{Conversion, Converted};
 
 const CEL: &str = "builtin:cel";
+const ENGINE: &str = "builtin:kyverno";
 const OLDER_GROUP: &str = "kyverno.io";
 const CEL_GROUP: &str = "policies.kyverno.io";
 /// Of the files of `kyverno test`, which lie beside policies.
@@ -38,7 +41,11 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
     let mut conversions = Vec::new();
     for (place, document) in others {
         let parts = match group_and_kind(document) {
-            (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document),
+            (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document, documents),
+            (OLDER_GROUP, "GlobalContextEntry") => whole(Ok(Converted {
+                notes: vec!["it becomes part of each policy that refers to it".into()],
+                ..<_>::default()
+            })),
             (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => whole(validating::convert(document)),
             (CLI_GROUP, _) => whole(Ok(Converted {
                 notes: vec!["this is no policy; `stile test` reads it".into()],

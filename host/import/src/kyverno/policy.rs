@@ -1,15 +1,17 @@
 //! ClusterPolicy and Policy: a Stile policy for each rule.
 
-use serde_json::{Value, json};
-use stile_api::{Invalid, Operation};
+use serde_json::{Map, Value, json};
+use stile_api::{Invalid, Mode, Operation};
 use stile_values::Node;
 
 use super::autogen::{self, CONTROLLERS, Controller, Family};
-use super::check::{Check, read_check};
+use super::check::{Check, add_to_rule, read_check};
+use super::context::Needs;
+use super::earlier::Earlier;
 use super::filter::{Block, Filter};
 use super::kind::KindSelector;
 use super::selection::{Selection, select};
-use super::{CEL, Parts, actions, expressions, given, home, policy_name, read, whole};
+use super::{CEL, ENGINE, Parts, actions, expressions, given, home, policy_name, read, whole};
 use crate::Converted;
 use crate::resource::{name_of, only_fields, resource, text};
 
@@ -32,14 +34,18 @@ const FIELDS: [&str; 15] = [
 ];
 const AUTOGEN: &str = "/metadata/annotations/pod-policies.kyverno.io~1autogen-controllers";
 
-pub fn convert(policy: Node<'_>) -> Parts {
+pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Parts {
     let rules = match rule_paths(policy) {
         Ok(rules) => rules,
         Err(invalid) => return whole(Err(invalid)),
     };
     let controllers = if rules.iter().all(|rule| allows_autogen(policy, rule)) { controllers(policy) } else { vec![] };
     let name = |rule: &str| text(policy, &format!("{rule}/name")).to_owned();
-    rules.iter().map(|rule| (name(rule), convert_rule(policy, rule, &controllers))).collect()
+    let convert = |(index, rule): (usize, &String)| {
+        let earlier = Earlier::of(policy, &rules[..index], rule, documents);
+        (name(rule), earlier.and_then(|earlier| convert_rule(policy, rule, &controllers, &earlier, documents)))
+    };
+    rules.iter().enumerate().map(convert).collect()
 }
 
 fn rule_paths(policy: Node<'_>) -> Result<Vec<String>, Invalid> {
@@ -47,9 +53,6 @@ fn rule_paths(policy: Node<'_>) -> Result<Vec<String>, Invalid> {
     only_fields(policy, "/spec/webhookConfiguration", &["failurePolicy", "timeoutSeconds", "matchConditions"])?;
     match policy.at("/spec/rules").unwrap_or(Node::NULL).items().count() {
         0 => Err(Invalid::new("/spec/rules", "list at least one rule")),
-        2.. if text(policy, "/spec/applyRules") == "One" => {
-            Err(Invalid::new("/spec/applyRules", "applyRules: One is not supported, since each rule runs by itself"))
-        }
         count => Ok((0..count).map(|at| format!("/spec/rules/{at}")).collect()),
     }
 }
@@ -67,6 +70,7 @@ fn allows_autogen(policy: Node<'_>, rule: &str) -> bool {
     let places =
         ["match", "exclude"].map(|block| ["", "/any/*", "/all/*"].map(|list| format!("/{block}{list}/resources")));
     ["/generate", "/mutate/patchesJson6902"].iter().all(|field| given(rule, field).is_none())
+        && rule.all_at("/mutate/foreach/*/patchesJson6902").is_empty()
         && places.iter().flatten().flat_map(|place| rule.all_at(place)).all(is_general)
 }
 
@@ -78,15 +82,25 @@ fn controllers(policy: Node<'_>) -> Vec<Controller> {
         .collect()
 }
 
-fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Result<Converted, Invalid> {
-    let check = read_check(policy, rule)?;
+fn convert_rule(
+    policy: Node<'_>,
+    rule: &str,
+    controllers: &[Controller],
+    earlier: &Earlier,
+    documents: &[Node<'_>],
+) -> Result<Converted, Invalid> {
     let wanted = Block::read(policy, &format!("{rule}/match"))?;
     let excluded = Block::read(policy, &format!("{rule}/exclude"))?;
     if wanted.filters.iter().all(Filter::is_empty) {
         return Err(Invalid::new(format!("{rule}/match"), "say what the rule matches"));
     }
+    let has_roles = select(&wanted, &excluded, home(policy), false).has_roles;
+    let check = read_check(policy, rule, has_roles || !earlier.is_empty())?;
+    let has_context = check.module == ENGINE || check.settings.get("kyvernoRule").is_some();
+    let mut needs = if has_context { Needs::of(policy, rule, documents)? } else { Needs::default() };
+    needs.extend(earlier.needs.clone());
     let conditions = expressions::read_list(policy, "/spec/webhookConfiguration/matchConditions")?;
-    let selection = select(&wanted, &excluded, home(policy), check.module == CEL);
+    let selection = select(&wanted, &excluded, home(policy), check.sees_deletes());
     let is_generated = !controllers.is_empty()
         && wanted.kinds().any(KindSelector::is_pod)
         && (excluded.kinds().next().is_none() || excluded.kinds().any(KindSelector::is_pod));
@@ -95,6 +109,8 @@ fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Res
         && selection.operations.iter().eq(&[Operation::Create, Operation::Update])
         && wanted.kinds().all(KindSelector::is_pod)
         && (excluded.filters.iter()).all(|filter| filter.resources.operations.is_empty())
+        && earlier.is_empty()
+        && !autogen::has_variables(&check.settings)
         && autogen::suits_built_pods(&json!([check.settings, conditions]));
 
     // Kyverno's CEL rules pay no heed to the field, and the others match the old object as a CREATE by nobody.
@@ -108,16 +124,32 @@ fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Res
 
     let name = text(policy, &format!("{rule}/name"));
     let mut converted = Converted { losses: check.losses.clone(), ..Converted::default() };
-    let mut add = |name: &str, settings: Value, selection: Selection| -> Result<(), Invalid> {
+    let mut add = |name: &str, family: Option<&Family>, selection: Selection| -> Result<(), Invalid> {
+        let mut settings = match family {
+            None => check.settings.clone(),
+            Some(family) if check.module == CEL => family.rewrite(&check.settings),
+            Some(family) => family.rewrite_rule(&check.settings),
+        };
+        let mut more = Map::new();
+        more.extend((!earlier.is_empty()).then(|| ("unless".into(), earlier.settings(family))));
+        more.extend((!needs.globals.is_empty()).then(|| ("globalContext".into(), needs.globals.clone().into())));
+        let reads_cluster = needs.authorizer || !needs.lookups.is_empty();
+        more.extend(home(policy).filter(|_| reads_cluster).map(|home| ("namespace".into(), home.into())));
+        add_to_rule(check.module, &mut settings, more);
         let mut spec = spec(policy, rule, &check, settings, selection, conditions.clone())?;
-        spec["existing"] = if tolerates { "tolerate" } else { "deny" }.into();
+        needs.grant(&mut spec);
+        if check.mutates() {
+            spec["order"] = json!(Some(earlier.order).filter(|order| *order != 0));
+        } else {
+            spec["existing"] = if tolerates { "tolerate" } else { "deny" }.into();
+        }
         spec["podTemplates"] = if by_templates { "enforce" } else { "ignore" }.into();
         let name = policy_name(policy, name);
         converted.resources.push(resource("ClusterWasmPolicy", &name, policy, spec));
         converted.resources.extend(exclusions(policy, &name, &check));
         Ok(())
     };
-    add(name, check.settings.clone(), selection)?;
+    add(name, None, selection)?;
     for family in autogen::families(if is_generated && !by_templates { controllers } else { &[] }) {
         let mut wanted = for_family(&wanted, &family);
         // The rule itself still sees the other kinds that it names.
@@ -125,8 +157,8 @@ fn convert_rule(policy: Node<'_>, rule: &str, controllers: &[Controller]) -> Res
         if !wanted.needs_all {
             wanted.filters.retain(is_for_family);
         }
-        let selection = select(&wanted, &for_family(&excluded, &family), home(policy), check.module == CEL);
-        add(&family.rule_name(name), family.rewrite(&check.settings), selection)?;
+        let selection = select(&wanted, &for_family(&excluded, &family), home(policy), check.sees_deletes());
+        add(&family.rule_name(name), Some(&family), selection)?;
     }
     Ok(converted)
 }
@@ -148,17 +180,25 @@ fn spec(
     rule: &str,
     check: &Check,
     mut settings: Value,
-    Selection { mut matching, condition, .. }: Selection,
+    Selection { mut matching, condition, native, lookups, has_roles, .. }: Selection,
     mut conditions: Vec<Value>,
 ) -> Result<Value, Invalid> {
-    conditions.extend((condition != "true").then(|| json!({"name": "match-and-exclude", "expression": condition})));
+    if check.module == ENGINE || has_roles {
+        add_to_rule(check.module, &mut settings, native);
+    } else if condition != "true" {
+        conditions.push(json!({"name": "match-and-exclude", "expression": condition}));
+    }
     // The module's own conditions are cheaper, but come after the search for params.
     let has_params = settings.get("paramRef").is_some();
     match settings.get_mut("matchConditions").and_then(Value::as_array_mut).filter(|_| !has_params) {
         Some(own) => own.extend(conditions),
         None => matching["conditions"] = conditions.into(),
     }
-    let (mode, overrides) = actions::modes(policy, rule)?;
+    let (mode, overrides) = match check.mutates() {
+        true if read::<Option<bool>>(policy, "/spec/admission")? == Some(false) => (Mode::Audit, Vec::new()),
+        true => (Mode::Enforce, Vec::new()),
+        false => actions::modes(policy, rule)?,
+    };
     let mut spec = json!({
         "module": check.module,
         "settings": settings,
@@ -168,6 +208,7 @@ fn spec(
         "match": matching,
     });
     expressions::provide_for(&mut spec);
+    Needs { lookups: lookups.into_iter().map(String::from).collect(), ..Needs::default() }.grant(&mut spec);
     Ok(spec)
 }
 

@@ -66,17 +66,18 @@ fn what_cannot_carry_over_is_refused_by_name() {
         let spec = json!({"exceptions": exceptions, "match": {"any": [{"resources": resources}]}});
         document("kyverno.io/v2", "PolicyException", spec)
     };
-    let by_image = json!({"level": "baseline", "exclude": [{"controlName": "Capabilities", "images": ["a*"]}]});
+    let entry = |source: &str, value: Value| rule("context", json!([{"name": "a", source: value}]));
     let cases = [
-        (rule("mutate", json!({"patchStrategicMerge": {"a": 1}})), "mutate rules"),
+        (rule("mutate", json!({"targets": [{"kind": "Secret"}]})), "mutating existing objects"),
         (rule("generate", json!({"kind": "Secret"})), "generate rules"),
-        (rule("preconditions", json!({"all": [{"key": "a"}]})), "preconditions need JMESPath"),
-        (rule("validate", json!({"deny": {}})), "deny needs JMESPath"),
-        (rule("validate", json!({"pattern": {"a": "{{ request.name }}"}})), "validate.pattern.a: a {{ variable }}"),
-        (rule("validate", json!({"podSecurity": by_image})), "exclusion of \"Capabilities\""),
+        (entry("imageRegistry", json!({"reference": "a"})), "imageRegistry is not supported"),
+        (entry("apiCall", json!({"service": {"url": "https://a.test"}})), "a service's URL"),
+        (entry("apiCall", json!({"urlPath": "/version"})), "names Kubernetes objects"),
+        (entry("apiCall", json!({"urlPath": "/api/v1/{{ request.name }}"})), "a variable chooses the kind"),
+        (entry("globalReference", json!({"name": "b"})), "GlobalContextEntry b is not among the inputs"),
+        (rule("validate", json!({"pattern": {"a": "{{ nonesuch(@) }}"}})), "nonesuch"),
         (rule("validate", json!({"cel": {"expressions": [{"expression": "http.Get('a').ok"}]}})), "library http"),
         (rule("validate", json!({"pattern": {"a": 1}, "failureActionOverrides": [{"action": "Audit"}]})), "neither"),
-        (rule("exclude", json!({"clusterRoles": ["admin"]})), "clusterRoles are not supported"),
         (rule("novel", json!(true)), "novel: this field is not supported"),
         (document("policies.kyverno.io/v1", "MutatingPolicy", json!({})), "MutatingPolicy is not supported"),
         (exception(json!({"kinds": ["Deployment"]})), "would cover what they make too"),

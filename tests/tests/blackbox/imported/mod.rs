@@ -4,3 +4,4 @@ mod admission_policy;
 mod gatekeeper;
 mod kubewarden;
 mod kyverno;
+mod kyverno_rules;

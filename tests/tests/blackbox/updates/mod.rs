@@ -55,6 +55,21 @@ fn under_a_pattern_no_run_of_updates_makes_an_object_worse() {
     fleet_never_gets_worse("pattern", json!({"pattern": pattern}));
 }
 
+#[test]
+fn under_a_kyverno_rule_with_variables_no_run_of_updates_makes_an_object_worse() {
+    let deny = |key: &str, operator: &str, value: Value| json!({"conditions": [{"key": key, "operator": operator, "value": value}]});
+    let labels = "request.object.metadata.labels";
+    let foreach = json!([
+        {"list": "request.object.spec.replicas", "deny": deny("{{ element }}", "GreaterThan", json!(20))},
+        {"list": "request.object.spec.replicas", "deny": deny("{{ element }}", "LessThan", json!(3))},
+        {"list": "request.object.spec.hosts", "deny": deny("{{ element }}", "NotEquals", json!("*.test"))},
+        {"list": format!("{labels}.team || 'none'"), "deny": deny("{{ element }}", "AnyNotIn", json!(["a", "b"]))},
+        {"list": format!("keys({labels} || `{{}}`)"), "deny": deny("{{ element }}", "Equals", json!("legacy-*"))},
+    ]);
+    let message = "{{ element }} will not do";
+    fleet_never_gets_worse("kyverno", json!({"validate": {"message": message, "foreach": foreach}}));
+}
+
 fn cel(expression: &str, matching: Value) -> Server {
     let policy = builtin("rule", "cel", json!({"validations": [{"expression": expression}]}));
     Server::start(&documents([&with_spec(policy, json!({"match": matching}))]))

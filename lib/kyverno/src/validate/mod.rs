@@ -1,0 +1,207 @@
+//! Running a rule's `validate`.
+
+mod check;
+mod fit;
+
+use stile_jmespath::{Error, Value};
+use stile_policy::{Basis, Review};
+use stile_values::{Kind, pointer};
+
+pub use self::check::{Check, Validation};
+use self::check::{Loop, Patterns};
+use crate::compare::MAX_MISFITS;
+use crate::conditions::{Conditions, Message};
+use crate::context::failed;
+use crate::foreach::elements;
+use crate::pattern::Pattern;
+use crate::variables::Variables;
+
+pub struct Violation {
+    rule: &'static str,
+    path: String,
+    message: String,
+    /// Pointers into the request.
+    rests_on: Vec<String>,
+}
+
+struct Validator<'v, 'a> {
+    variables: &'v Variables<'a>,
+    message: Option<&'a Message>,
+    found: Vec<Violation>,
+}
+
+/// Where in its `foreach` lists a check runs.
+#[derive(Clone, Default)]
+struct Position<'a> {
+    depth: usize,
+    /// The innermost element that could be found in the object.
+    place: Option<String>,
+    /// What patterns are compared with in place of the object, and where that is.
+    subject: Option<(Value<'a>, Option<String>)>,
+}
+
+impl Validation {
+    /// None if it had nothing to check.
+    pub fn run<'a>(&'a self, variables: &Variables<'a>) -> Result<Option<Vec<Violation>>, Error> {
+        let mut validator = Validator { variables, message: Some(&self.message), found: Vec::new() };
+        let applied = validator.check(&self.check, &Position::default());
+        let mut found = validator.found;
+        // Kyverno stops at the first violation. What was not looked at may hide a new one, so none can be called old.
+        if applied.is_err() || found.len() >= MAX_MISFITS {
+            found.iter_mut().for_each(|violation| violation.rests_on = vec![String::new()]);
+        }
+        Ok((!found.is_empty() || applied?).then_some(found))
+    }
+}
+
+/// As [`Validation::run`], for patterns and a message in which nothing is a variable.
+pub fn fixed(patterns: &[Pattern], message: &str, variables: &Variables<'_>) -> Result<Option<Vec<Violation>>, Error> {
+    let mut validator = Validator { variables, message: None, found: Vec::new() };
+    let applied = validator.compare(patterns, |_| message.trim().to_owned(), &Position::default())?;
+    Ok(applied.then_some(validator.found))
+}
+
+impl Violation {
+    pub fn report(self, review: &Review<'_>) -> stile_policy::Result {
+        review.rests_on(&Basis { values: self.rests_on, presence: Vec::new() })?;
+        let steps = pointer::segments(&self.path).into_iter().flatten();
+        review.violation(
+            self.rule,
+            &steps.fold(review.object(), |field, step| field.get(step.into_owned())),
+            self.message,
+        );
+        Ok(())
+    }
+}
+
+impl<'a> Validator<'_, 'a> {
+    /// Whether it applied.
+    fn check(&mut self, check: &'a Check, position: &Position<'a>) -> Result<bool, Error> {
+        match check {
+            Check::Patterns(patterns) => self.patterns(patterns, position),
+            Check::Deny(conditions) => self.deny(conditions, position),
+            Check::Foreach(loops) => self.loops(loops, position),
+            // It reports for itself.
+            Check::PodSecurity(_) => Ok(true),
+        }
+    }
+
+    fn add(&mut self, rule: &'static str, path: String, message: String, more: impl IntoIterator<Item = String>) {
+        let mut rests_on = self.variables.reads.pointers_since(0);
+        rests_on.extend(more);
+        rests_on.sort();
+        rests_on.dedup();
+        self.found.push(Violation { rule, path, message, rests_on });
+    }
+
+    fn text(&self, message: &'a Message) -> String {
+        self.variables.with_env(|env| message.0.message(env))
+    }
+
+    fn deny(&mut self, conditions: &'a Conditions, position: &Position<'a>) -> Result<bool, Error> {
+        let count = self.variables.reads.count();
+        let Some(reasons) = self.variables.with_env(|env| conditions.reasons(env))? else { return Ok(true) };
+        let texts = self.message.into_iter().chain(reasons).map(|message| self.text(message));
+        let message = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ");
+        let path = position.place.clone().unwrap_or_else(|| self.first_field(count));
+        self.add("deny", path, if message.is_empty() { "the rule denies this request".into() } else { message }, []);
+        Ok(true)
+    }
+
+    /// The first field of the object that was read after the first `count` reads.
+    fn first_field(&self, count: usize) -> String {
+        let reads = self.variables.reads.pointers_since(count);
+        let first = reads.iter().find_map(|read| pointer::below(read, "/object")).unwrap_or_default();
+        first.split("/*").next().unwrap_or_default().to_owned()
+    }
+
+    fn patterns(&mut self, patterns: &'a Patterns, position: &Position<'a>) -> Result<bool, Error> {
+        let patterns = self.variables.with_env(|env| patterns.render(env))?;
+        self.compare(&patterns, |own| own.message.map(|message| own.text(message)).unwrap_or_default(), position)
+    }
+
+    fn compare(
+        &mut self,
+        patterns: &[Pattern],
+        message: impl FnOnce(&Self) -> String,
+        position: &Position<'a>,
+    ) -> Result<bool, Error> {
+        let element = position.subject.as_ref().map(|(value, _)| value.to_doc());
+        let value = match &element {
+            Some(element) => element.root(),
+            None => self.variables.review.object().raw().map_err(failed)?,
+        };
+        let Some(faults) = Some(value).filter(|value| !value.is_null()).and_then(|value| fit::faults(patterns, value))
+        else {
+            return Ok(false);
+        };
+        let message = if faults.is_empty() { String::new() } else { message(self) };
+        for fit::Fault { path, reason, rests_on } in faults {
+            let (path, reason) = match &position.subject {
+                None => (path, reason),
+                Some((_, Some(place))) => (format!("{place}{path}"), reason),
+                Some(_) => {
+                    (position.place.clone().unwrap_or_default(), format!("{} {reason}", pointer::field_path(&path)))
+                }
+            };
+            let more = match rests_on {
+                None => vec![String::new()],
+                // Its list has been read.
+                Some(_) if element.is_some() => Vec::new(),
+                Some(places) => places.iter().map(|place| format!("/object{place}")).collect(),
+            };
+            self.add("pattern", path, if message.is_empty() { reason } else { format!("{message} ({reason})") }, more);
+        }
+        Ok(true)
+    }
+
+    fn loops(&mut self, loops: &'a [Loop], position: &Position<'a>) -> Result<bool, Error> {
+        let (variables, mut applied, mut failure) = (self.variables, false, None);
+        for each in loops {
+            variables.reads.apart(|| {
+                let count = variables.reads.count();
+                match elements(&each.list, variables) {
+                    Ok((list, elements)) => {
+                        let list_place = variables.request.place_of(&list).filter(|_| list.kind() == Kind::List);
+                        let nearest = position.place.clone().unwrap_or_else(|| self.first_field(count));
+                        for (index, element) in elements {
+                            if self.found.len() >= MAX_MISFITS {
+                                break;
+                            }
+                            let place = (list_place.as_ref().map(|list| format!("{list}/{index}")))
+                                .or_else(|| variables.request.place_of(&element));
+                            let inner = position.inside(each, &element, place, &nearest)?;
+                            let run = || variables.with_context(&each.context, || self.element(each, &inner));
+                            applied |= variables
+                                .reads
+                                .apart(|| variables.with_element(position.depth, index, element, run))?;
+                        }
+                    }
+                    Err(Error::Missing(_)) => {}
+                    Err(error) => failure = Some(each.list.blame(error)),
+                }
+                Ok::<_, Error>(())
+            })?;
+        }
+        failure.filter(|_| !applied).map_or(Ok(applied), Err)
+    }
+
+    fn element(&mut self, each: &'a Loop, position: &Position<'a>) -> Result<bool, Error> {
+        // Kyverno skips an element whose preconditions have no answer.
+        let is_wanted = self.variables.with_env(|env| each.preconditions.hold(env)).unwrap_or(false);
+        Ok(is_wanted && self.check(&each.check, position)?)
+    }
+}
+
+impl<'a> Position<'a> {
+    fn inside(&self, each: &Loop, element: &Value<'a>, place: Option<String>, nearest: &str) -> Result<Self, Error> {
+        let is_map = element.kind() == Kind::Map;
+        let subject = match each.element_scope.unwrap_or(is_map) {
+            true if !is_map => return Err(each.list.blame("elementScope: true needs elements that are maps")),
+            // To Kyverno an empty element is none, so the pattern is for the object.
+            true => element.entries().next().map(|_| (element.clone(), place.clone())),
+            false => self.subject.clone(),
+        };
+        Ok(Self { depth: self.depth + 1, place: place.or_else(|| Some(nearest.to_owned())), subject })
+    }
+}

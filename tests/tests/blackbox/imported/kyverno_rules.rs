@@ -1,0 +1,102 @@
+//! The rules of a ClusterPolicy that have variables, read the cluster or mutate.
+
+use serde_json::{Value, json};
+use stile_tests::objects::{bare, documents, labelled, merged, pod, workload};
+use stile_tests::{Workspace, assert_mentions};
+
+fn policy(kind: &str, rules: Value) -> Value {
+    let rules = rules.as_array().unwrap().iter().enumerate().map(|(at, rule)| {
+        // Against the order of their names.
+        let name = format!("r{}", 9 - at);
+        merged(json!({"name": name, "match": {"any": [{"resources": {"kinds": [kind]}}]}}), rule.clone())
+    });
+    let spec = json!({"validationFailureAction": "Enforce", "rules": rules.collect::<Value>()});
+    json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "p"}, "spec": spec})
+}
+
+fn check(policies: &[&Value], context: &[&Value], objects: &[&Value]) -> Vec<Value> {
+    let workspace = Workspace::new();
+    workspace.write("policies.yaml", documents(policies.iter().copied()));
+    workspace.write("context.yaml", documents(context.iter().copied().chain([&bare("ConfigMap", "default", "none")])));
+    workspace.write("objects.yaml", documents(objects.iter().copied()));
+    let arguments = ["check", "-c", "policies.yaml", "--context", "context.yaml", "-o", "json", "objects.yaml"];
+    workspace.stile(&arguments).run().results()
+}
+
+fn messages(result: &Value) -> Vec<&str> {
+    result["violations"].as_array().into_iter().flatten().map(|one| one["message"].as_str().unwrap()).collect()
+}
+
+fn annotate(annotations: Value) -> Value {
+    json!({"mutate": {"patchStrategicMerge": {"metadata": {"annotations": annotations}}}})
+}
+
+fn say(message: &str) -> Value {
+    json!({"validate": {"message": message, "deny": {}}})
+}
+
+#[test]
+fn mutations_run_in_the_order_of_their_rules_and_reach_templates() {
+    let second = annotate(json!({"second": "after {{ request.object.metadata.annotations.first }}"}));
+    let rules =
+        json!([annotate(json!({"first": "one"})), second, say("{{ request.object.metadata.annotations.second }}")]);
+    let app = pod("a");
+    let results =
+        check(&[&policy("Pod", rules)], &[], &[&app, &workload("Deployment", &app), &workload("CronJob", &app)]);
+    assert_eq!(results.iter().map(messages).collect::<Vec<_>>(), [["after one"]; 3]);
+    assert_eq!(results[1]["violations"][0]["policy"], "p.autogen-r7");
+}
+
+#[test]
+fn with_apply_rules_one_only_the_first_rule_that_applies_does() {
+    let gold = json!({"preconditions": [{"key": "{{ request.name }}", "operator": "Equals", "value": "gold"}]});
+    let tier = "{{ request.object.metadata.annotations }}";
+    let rules = json!([
+        merged(annotate(json!({"gold": "1"})), gold.clone()),
+        annotate(json!({"plain": "1"})),
+        merged(say(&format!("first {tier}")), gold),
+        say(&format!("second {tier}")),
+    ]);
+    let one = merged(policy("Secret", rules), json!({"spec": {"applyRules": "One"}}));
+    let results = check(&[&one], &[], &[&bare("Secret", "default", "gold"), &bare("Secret", "default", "other")]);
+    assert_eq!(
+        results.iter().map(messages).collect::<Vec<_>>(),
+        [[r#"first {"gold":"1"}"#], [r#"second {"plain":"1"}"#]]
+    );
+}
+
+#[test]
+fn a_context_reads_the_cluster_and_a_policy_only_its_own_namespace() {
+    let call =
+        |path: &str| json!({"urlPath": path, "jmesPath": "items[].metadata.name || data.size", "default": "none"});
+    let context = json!([
+        {"name": "map", "configMap": {"name": "b", "namespace": "{{ request.namespace }}"}},
+        {"name": "one", "apiCall": call("/api/v1/namespaces/shop/configmaps/b")},
+        {"name": "absent", "apiCall": call("/api/v1/namespaces/shop/configmaps/z")},
+        {"name": "labelled", "apiCall": call("/api/v1/configmaps?labelSelector=tier in (x,y),!old")},
+        {"name": "named", "apiCall": call("/api/v1/configmaps?fieldSelector=metadata.name%3Db,metadata.namespace!=lab")},
+        {"name": "global", "globalReference": {"name": "maps.names", "jmesPath": "length(@)"}},
+    ]);
+    let message = "{{ map.data.size }} {{ one }} {{ absent }} {{ labelled }} {{ named }} {{ global }}";
+    let reading = policy("Secret", json!([merged(say(message), json!({"context": context}))]));
+    let spec = json!({
+        "kubernetesResource": {"version": "v1", "resource": "configmaps", "namespace": "shop"},
+        "projections": [{"name": "names", "jmesPath": "[].metadata.name"}],
+    });
+    let global = json!({"apiVersion": "kyverno.io/v2", "kind": "GlobalContextEntry", "metadata": {"name": "maps"}, "spec": spec});
+    let maps = [
+        labelled(bare("ConfigMap", "shop", "a"), json!({"tier": "x"})),
+        merged(bare("ConfigMap", "shop", "b"), json!({"data": {"size": "7"}})),
+        labelled(bare("ConfigMap", "lab", "b"), json!({"tier": "y", "old": ""})),
+    ];
+    let secret = bare("Secret", "shop", "s");
+    let results = check(&[&reading, &global], &maps.each_ref(), &[&secret]);
+    assert_eq!(messages(&results[0]), [r#"7 7 none ["a"] ["b"] 2"#]);
+
+    let context = json!([{"name": "map", "configMap": {"name": "b", "namespace": "lab"}}]);
+    let prying =
+        policy("Secret", json!([merged(annotate(json!({"a": "{{ map.data }}"})), json!({"context": context}))]));
+    let prying = merged(prying, json!({"kind": "Policy", "metadata": {"namespace": "shop"}}));
+    let results = check(&[&prying], &maps.each_ref(), &[&secret]);
+    assert_mentions(&results[0].to_string(), &["may read only its own namespace, shop"]);
+}
