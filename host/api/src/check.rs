@@ -83,6 +83,7 @@ impl CheckSpec {
             mode_overrides: Vec::new(),
             on_error: Default::default(),
             order: 0,
+            reinvocation_policy: None,
             pod_templates: Default::default(),
             existing: Default::default(),
             matching: Default::default(),

@@ -30,6 +30,7 @@ pub use limits::{Limits, MAX_MEMORY_BYTES, MAX_MODULE_BYTES};
 pub use matching::{Glob, Match, MatchCondition, Operation, ResourceRule};
 pub use policy::{
     Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
+    Reinvocation,
 };
 pub use resource::{Resource, ResourceKind, Spec, is_name};
 pub use selector::{LabelSelector, Operator, Requirement};

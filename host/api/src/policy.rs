@@ -34,6 +34,8 @@ pub struct PolicySpec {
     /// Mutators run from the lowest order to the highest, then by name.
     #[serde(default)]
     pub order: i32,
+    /// `IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others.
+    pub reinvocation_policy: Option<Reinvocation>,
     /// How a Pod rule treats workloads. It is never stricter than `mode`.
     #[serde(default)]
     pub pod_templates: PodTemplates,
@@ -99,6 +101,10 @@ impl PolicySpec {
 
     pub fn settings_json(&self) -> String {
         serde_json::Value::Object(self.settings.clone()).to_string()
+    }
+
+    pub fn mutates_once(&self) -> bool {
+        self.reinvocation_policy == Some(Reinvocation::Never)
     }
 
     /// Whether the policy's own failure could refuse a request, in any namespace.
@@ -195,6 +201,12 @@ pub enum Existing {
     #[default]
     Tolerate,
     Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Reinvocation {
+    Never,
+    IfNeeded,
 }
 
 /// The mode for the namespaces that meet every condition given.

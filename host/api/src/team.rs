@@ -31,6 +31,7 @@ pub(crate) fn confine(spec: &PolicySpec) -> Result<(), Invalid> {
     let hidden = format!("a WasmPolicy sees none of these kinds: {}", HIDDEN_KINDS.map(|(_, kind)| kind).join(", "));
     let refusals = [
         (spec.capabilities != Capabilities::default(), "capabilities", "a WasmPolicy gets no capability"),
+        (spec.reinvocation_policy.is_some(), "reinvocationPolicy", "a WasmPolicy cannot choose when it runs"),
         (!spec.mode_overrides.is_empty(), "modeOverrides", OWN_NAMESPACE),
         (!matching.namespaces.is_empty(), "match/namespaces", OWN_NAMESPACE),
         (!matching.exclude_namespaces.is_empty(), "match/excludeNamespaces", OWN_NAMESPACE),

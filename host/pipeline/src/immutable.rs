@@ -1,35 +1,80 @@
 //! Changes that the API server would refuse, or that would set a controller looping. The host undoes
 //! them, so that no policy author has to know of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use stile_api::Operation;
 use stile_object::{Request, pod};
 use stile_values::{Doc, Edit, EditError, Node, apply};
 
 const DEPLOYMENT_CONTROLLER: &str = "system:serviceaccount:kube-system:deployment-controller";
+const MUTABLE_IN_JOB: [&str; 5] = [
+    "/spec/activeDeadlineSeconds",
+    "/spec/backoffLimit",
+    "/spec/parallelism",
+    "/spec/suspend",
+    "/spec/ttlSecondsAfterFinished",
+];
 
 /// `after`, with whatever may not change in this request as it was `before`.
 pub(crate) fn restore(submitted: &Request, before: Node<'_>, after: Doc) -> Result<Doc, EditError> {
     let head = &submitted.head;
     let is_update = head.operation == Operation::Update;
     if is_update && head.is("", "Pod") {
-        let mut edits = changed_images(submitted, after.root());
-        edits.extend(copy("/metadata", after.root(), before));
-        return apply(before, &edits);
+        return apply(before, &allowed_in_pod(submitted, before, after.root()));
     }
-    let frozen: &[&str] = if is_update && head.is("batch", "Job") {
-        &["/spec"]
-    } else if head.is("apps", "ReplicaSet")
-        && (head.username() == DEPLOYMENT_CONTROLLER || has_controller(submitted.subject()))
-    {
-        // Its owner would no longer recognise it, and would make ReplicaSets without end.
-        &["/spec/template", "/spec/selector"]
-    } else {
+    if is_update && head.is("batch", "Job") {
+        let kept = MUTABLE_IN_JOB.iter().filter_map(|path| copy(path, after.root(), before));
+        return apply(after.root(), &Vec::from_iter(copy("/spec", before, after.root()).into_iter().chain(kept)));
+    }
+    let is_owned_set = head.is("apps", "ReplicaSet")
+        && (head.username() == DEPLOYMENT_CONTROLLER || has_controller(submitted.subject()));
+    if !is_owned_set {
         return Ok(after);
-    };
+    }
+    // Its owner would no longer recognise it, and would make ReplicaSets without end.
+    let frozen = ["/spec/template", "/spec/selector"];
     let edits: Vec<Edit> = frozen.iter().filter_map(|path| copy(path, before, after.root())).collect();
     apply(after.root(), &edits)
+}
+
+/// Those of a mutator's changes that an UPDATE of a Pod, or of one of its subresources, may make.
+fn allowed_in_pod(submitted: &Request, before: Node<'_>, after: Node<'_>) -> Vec<Edit> {
+    let mut edits = changed_images(submitted, after);
+    edits.extend(copy("/metadata", after, before));
+    match &*submitted.head.subresource {
+        "" => {
+            let path = "/spec/tolerations";
+            let [mut had, mut has] = [before, after].map(|pod| pod.at(path).unwrap_or(Node::NULL).items());
+            // Tolerations can only be added.
+            let only_adds = had.all(|old| has.any(|new| new == old));
+            edits.extend(copy(path, after, before).filter(|_| only_adds));
+        }
+        "status" => edits.extend(copy("/status", after, before)),
+        "resize" => {
+            let containers = ["containers", "initContainers"].map(|list| namesakes(before, after, list));
+            let resources = |(path, _, mutated): (String, &str, Node<'_>)| {
+                Some(Edit::set(path + "/resources", mutated.get("resources")?.to_doc()))
+            };
+            edits.extend(containers.into_iter().flatten().filter_map(resources));
+        }
+        "ephemeralcontainers" => {
+            let old = submitted.old_object.as_ref().map_or(Node::NULL, |old| old.root());
+            let stored: HashSet<&str> = named(old, "ephemeralContainers").map(|(_, name, _)| name).collect();
+            let added = namesakes(before, after, "ephemeralContainers").into_iter();
+            let added = added.filter(|(_, name, _)| !stored.contains(name));
+            edits.extend(added.map(|(path, _, mutated)| Edit::set(path, mutated.to_doc())));
+        }
+        _ => {}
+    }
+    edits
+}
+
+/// The place and the name of each container of `before`, with what it is `after`.
+fn namesakes<'a>(before: Node<'a>, after: Node<'a>, list: &str) -> Vec<(String, &'a str, Node<'a>)> {
+    let mutated: HashMap<&str, Node<'_>> = named(after, list).map(|(_, name, container)| (name, container)).collect();
+    let pair = |(index, name, _)| Some((format!("/spec/{list}/{index}"), name, *mutated.get(name)?));
+    named(before, list).filter_map(pair).collect()
 }
 
 /// The edit that gives `to` what `from` has at `path`.
@@ -64,6 +109,10 @@ fn changed_images(submitted: &Request, after: Node<'_>) -> Vec<Edit> {
 }
 
 fn images<'a>(pod: Node<'a>, list: &str) -> impl Iterator<Item = (usize, &'a str, Node<'a>)> + use<'a> {
+    named(pod, list).filter_map(|(index, name, container)| Some((index, name, container.get("image")?)))
+}
+
+fn named<'a>(pod: Node<'a>, list: &str) -> impl Iterator<Item = (usize, &'a str, Node<'a>)> + use<'a> {
     let containers = pod::items(pod.get("spec").unwrap_or(Node::NULL), list);
-    containers.filter_map(|(index, container)| Some((index, container.str_at("/name")?, container.get("image")?)))
+    containers.filter_map(|(index, container)| Some((index, container.str_at("/name")?, container)))
 }

@@ -47,13 +47,23 @@ pub use walk::{Stage, Step};
 /// Which of the API server's calls a review answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// The next two, one after the other.
     Mutate,
+    /// The mutators with `reinvocationPolicy: Never`, whose webhook the API server calls only once.
+    MutateOnce,
+    MutateOthers,
     Validate,
-    /// One after the other.
+    /// `Mutate`, and then `Validate`.
     Both,
     /// Both, for an object that the cluster has already: its owner references are believed, and its grants
     /// are checked as they are.
     Stored,
+}
+
+impl Phase {
+    pub fn validates(self) -> bool {
+        matches!(self, Self::Validate | Self::Both | Self::Stored)
+    }
 }
 
 /// A set of policies, ready to judge requests. It never changes; a reload makes a new one.

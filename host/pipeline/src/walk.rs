@@ -40,7 +40,7 @@ impl Pipeline {
             review.identify(&mutated).await;
             review.exempt_template(&mutated, &template);
             let built = self.creation_of_pod(&mutated, &template);
-            review.mutate(&built, Subject::Object(&Update::of(&built))).await;
+            review.mutate(&built, Subject::Object(&Update::of(&built)), Phase::Mutate).await;
             stages.push(self.stage(Some(template.path), built, &review.decision.mutations, decision));
         }
         stages
@@ -63,10 +63,11 @@ impl Pipeline {
                     _ if !has_run => Err("the request has no object to change"),
                     _ => Ok(mode),
                 });
-                let change = changes.iter().find(|change| hook == Hook::Mutate && change.policy == policy.name);
-                let patch = change.map(|change| change.patch.clone()).unwrap_or_default();
+                // One that was reinvoked may have made two.
+                let own = changes.iter().filter(|change| hook == Hook::Mutate && change.policy == policy.name);
+                let patch: Vec<PatchOp> = own.flat_map(|change| change.patch.iter().cloned()).collect();
                 let edits: Vec<Edit> = patch.iter().cloned().map(Edit::from).collect();
-                if let Some(object) = change.and_then(|_| apply(seen.subject(), &edits).ok()) {
+                if let Some(object) = edits.first().and_then(|_| apply(seen.subject(), &edits).ok()) {
                     seen = seen.with_object(Arc::new(object));
                 }
                 steps.push(Step { policy, hook, mode, patch });

@@ -43,7 +43,7 @@ pub(crate) async fn vet(
     phase: Phase,
     deadline: Instant,
 ) -> Vetting {
-    let Some(environment) = environment.filter(|_| phase != Phase::Mutate && writes_own_resource(request)) else {
+    let Some(environment) = environment.filter(|_| phase.validates() && writes_own_resource(request)) else {
         return Vetting::default();
     };
     // A refusal here could keep an operator from mending the policy that makes the server slow.

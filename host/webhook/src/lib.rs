@@ -47,8 +47,13 @@ use listener::{Listener, Stage};
 use metrics::RequestMetrics;
 use policies::Policies;
 
-const REVIEW_ROUTES: [(&str, Phase); 3] =
-    [("/mutate", Phase::Mutate), ("/validate", Phase::Validate), ("/admit", Phase::Both)];
+const REVIEW_ROUTES: [(&str, Phase); 5] = [
+    ("/mutate", Phase::Mutate),
+    ("/validate", Phase::Validate),
+    ("/admit", Phase::Both),
+    ("/mutate-once", Phase::MutateOnce),
+    ("/mutate-others", Phase::MutateOthers),
+];
 
 /// How long teams' policies, and those that fail open, may keep a new server from being ready.
 const LOADING_GRACE: Duration = Duration::from_secs(30);

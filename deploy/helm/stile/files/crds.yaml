@@ -443,6 +443,13 @@ spec:
                     - warn
                     - ignore
                   type: string
+                reinvocationPolicy:
+                  description: "`IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others."
+                  enum:
+                    - Never
+                    - IfNeeded
+                    - null
+                  type: string
                 settings:
                   description: "The module's own settings."
                   type: object
@@ -835,6 +842,13 @@ spec:
                     - enforce
                     - warn
                     - ignore
+                  type: string
+                reinvocationPolicy:
+                  description: "`IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others."
+                  enum:
+                    - Never
+                    - IfNeeded
+                    - null
                   type: string
                 settings:
                   description: "The module's own settings."

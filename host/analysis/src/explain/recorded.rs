@@ -59,7 +59,7 @@ fn without_other_requests(records: Vec<Record>, uid: &str) -> Vec<Record> {
     let (mut kept, mut unsettled) = (Vec::new(), Vec::<Record>::new());
     for record in records {
         let is_own = record.allowed && (record.object.uid.is_empty() || record.object.uid == uid);
-        if is_own && record.object.uid.is_empty() && record.phase == "mutate" {
+        if is_own && record.object.uid.is_empty() && record.phase.starts_with("mutate") {
             unsettled.push(record);
         } else if is_own {
             kept.append(&mut unsettled);

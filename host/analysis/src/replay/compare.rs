@@ -39,6 +39,8 @@ pub async fn compare(pipeline: &Pipeline, record: &Record, given: Given) -> Resu
     }
     let phase = match &*record.phase {
         "mutate" => Phase::Mutate,
+        "mutate-once" => Phase::MutateOnce,
+        "mutate-others" => Phase::MutateOthers,
         "validate" => Phase::Validate,
         "admit" => Phase::Both,
         other => return Err(format!("there is no phase {other:?}")),
@@ -60,7 +62,7 @@ pub async fn compare(pipeline: &Pipeline, record: &Record, given: Given) -> Resu
         let old = record.patched(request.subject()).ok_or("its patches do not fit its request")?;
         difference = diff(old.root(), new.root());
         difference.retain(|op| !is_signed_anew(op, &old) && !is_grant_history(op));
-        if phase == Phase::Mutate && !difference.is_empty() {
+        if !phase.validates() && !difference.is_empty() {
             decision = denial_without(pipeline, &request, old, given).await.unwrap_or(decision);
         }
     }

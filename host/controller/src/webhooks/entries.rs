@@ -1,5 +1,5 @@
 //! A phase's fail-closed and fail-open entries. No request matches both. Each version that objects are to be converted
-//! to has a pair of its own.
+//! to has a pair of its own, and so do the mutators that must run only once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -138,6 +138,8 @@ struct Entry {
     /// What its name starts with.
     label: String,
     fails_closed: bool,
+    /// Whether it is for the mutators with `reinvocationPolicy: Never`.
+    is_called_once: bool,
     rules: Vec<Value>,
     /// Each with its name.
     conditions: Vec<(&'static str, String)>,
@@ -147,7 +149,11 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
     let discovery = context.discovery();
     let namespaces = (detail == Detail::Labels).then(|| context.namespaces().objects());
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
-    let mut reaches: Vec<Reach> = pipeline.policies().iter().flat_map(|loaded| coverage.of(loaded, hook)).collect();
+    let [once, mut reaches] = [true, false].map(|is_once| -> Vec<Reach> {
+        let policies = pipeline.policies().iter();
+        let policies = policies.filter(|loaded| is_once == (hook == Hook::Mutate && loaded.spec.mutates_once()));
+        policies.flat_map(|loaded| coverage.of(loaded, hook)).collect()
+    });
     reaches.extend(coverage.of_grants(hook));
     if hook == Hook::Validate {
         reaches.extend(ResourceKind::ALL.map(|kind| Reach {
@@ -158,7 +164,10 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
             closes: FALSE.into(),
         }));
     }
-    let mut entries = Vec::from(closed_and_open(&reaches, None, options, detail));
+    let once = closed_and_open(&once, None, options, detail);
+    let mut entries =
+        Vec::from(once.map(|entry| Entry { label: format!("{}.once", entry.label), is_called_once: true, ..entry }));
+    entries.extend(closed_and_open(&reaches, None, options, detail));
     if hook == Hook::Validate {
         for (number, (wanted, reaches)) in (1..).zip(coverage.of_conversions()) {
             let pair = closed_and_open(&reaches, Some(&wanted), options, detail);
@@ -198,12 +207,14 @@ fn closed_and_open(
         Entry {
             label: "closed".into(),
             fails_closed: true,
+            is_called_once: false,
             rules: closed.rules(converted_to),
             conditions: vec![("fails-closed", closed.to_cel_within_rules()), ("not-recovery", no_recovery)],
         },
         Entry {
             label: "open".into(),
             fails_closed: false,
+            is_called_once: false,
             rules: open.rules(converted_to),
             conditions: vec![("covered", open.to_cel_within_rules()), ("fails-open", not_closed)],
         },
@@ -235,17 +246,18 @@ pub(super) fn of_phase(
     let not_bypassed = ("not-bypassed", cel::not(&cel::in_namespaces(globs)));
 
     let phase = hook.as_str();
-    let client = match &options.webhook_url {
-        Some(url) => json!({"caBundle": bundle, "url": format!("{}/{phase}", url.base)}),
+    let client = |route: &str| match &options.webhook_url {
+        Some(url) => json!({"caBundle": bundle, "url": format!("{}/{route}", url.base)}),
         None => json!({"caBundle": bundle, "service": {
-            "namespace": options.namespace, "name": options.service, "port": 443, "path": format!("/{phase}"),
+            "namespace": options.namespace, "name": options.service, "port": 443, "path": format!("/{route}"),
         }}),
     };
-    let needed = entries.into_iter().filter(|entry| !entry.rules.is_empty());
-    let entry = |Entry { label, fails_closed, rules, conditions }| {
+    let needed: Vec<Entry> = entries.into_iter().filter(|entry| !entry.rules.is_empty()).collect();
+    let usual_route = if needed.iter().any(|entry| entry.is_called_once) { "mutate-others" } else { phase };
+    let entry = |Entry { label, fails_closed, is_called_once, rules, conditions }| {
         let mut entry = json!({
             "name": format!("{label}.{phase}.{GROUP}"),
-            "clientConfig": client,
+            "clientConfig": client(if is_called_once { "mutate-once" } else { usual_route }),
             "rules": rules,
             "failurePolicy": if fails_closed { "Fail" } else { "Ignore" },
             "matchPolicy": "Equivalent",
@@ -263,9 +275,9 @@ pub(super) fn of_phase(
             entry["matchConditions"] = conditions.into();
         }
         if hook == Hook::Mutate {
-            entry["reinvocationPolicy"] = "IfNeeded".into();
+            entry["reinvocationPolicy"] = if is_called_once { "Never" } else { "IfNeeded" }.into();
         }
         entry
     };
-    needed.map(entry).collect()
+    needed.into_iter().map(entry).collect()
 }

@@ -92,12 +92,13 @@ impl<'p> Review<'p> {
             active_exemptions(&self.identity, submitted, inherited_grant(&self.identity, submitted).as_ref());
         let mutated = match phase {
             Phase::Validate => submitted.clone(),
-            Phase::Mutate | Phase::Both | Phase::Stored => {
-                let mutated = self.mutate(submitted, subject).await;
+            Phase::MutateOnce => self.mutate(submitted, subject, phase).await,
+            Phase::Mutate | Phase::MutateOthers | Phase::Both | Phase::Stored => {
+                let mutated = self.mutate(submitted, subject, phase).await;
                 self.settle_grants(mutated)
             }
         };
-        if phase != Phase::Mutate {
+        if phase.validates() {
             let first = self.decision.violations.len();
             let is_converted = phase == Phase::Validate && self.take_as_converted(&submitted.head);
             let judged = self.pipeline.for_validators(submitted, &mutated);

@@ -1,8 +1,9 @@
 //! The mutators, one after another.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use stile_api::Hook;
+use stile_api::{Hook, Reinvocation};
 use stile_exemption::{MUTATION_RULE, grant_in};
 use stile_object::Request;
 use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
@@ -10,7 +11,7 @@ use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, poin
 use super::{Applied, Review, Subject};
 use crate::decoding::replay;
 use crate::update::Update;
-use crate::{Effect, Failure, FailureKind, Mutation, Violation, immutable};
+use crate::{Effect, Failure, FailureKind, Mutation, Phase, Violation, immutable};
 
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
 
@@ -21,13 +22,27 @@ struct Change {
 
 impl Review<'_> {
     /// `submitted` with its object mutated.
-    pub(crate) async fn mutate(&mut self, submitted: &Request, subject: Subject<'_>) -> Request {
+    pub(crate) async fn mutate(&mut self, submitted: &Request, subject: Subject<'_>, phase: Phase) -> Request {
         // With a mutator's change, the validators would no longer know it for what it is.
         if matches!(subject, Subject::Object(Update::FinalizerRemoval)) {
             return submitted.clone();
         }
         let selected = self.pipeline.policies.select(Hook::Mutate, submitted, self.pipeline.context());
-        let Some(object) = submitted.object.as_ref().filter(|_| !selected.is_empty()) else { return submitted.clone() };
+        let policies = self.pipeline.policies();
+        let (once, others) = selected.split_at(selected.partition_point(|&index| policies[index].spec.mutates_once()));
+        let mut mutated = None;
+        for (selected, left_out_by) in [(once, Phase::MutateOthers), (others, Phase::MutateOnce)] {
+            if phase != left_out_by && !selected.is_empty() {
+                mutated = Some(self.run_mutators(selected, mutated.as_ref().unwrap_or(submitted), subject).await);
+            }
+        }
+        mutated.unwrap_or_else(|| submitted.clone())
+    }
+
+    /// What one call of a mutating webhook does.
+    async fn run_mutators(&mut self, selected: &[usize], submitted: &Request, subject: Subject<'_>) -> Request {
+        let policies = self.pipeline.policies();
+        let Some(object) = &submitted.object else { return submitted.clone() };
         // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each
         // change is made a second time, to the object as it came.
         let mut seen = self.pipeline.with_pod_defaults(submitted);
@@ -35,14 +50,17 @@ impl Review<'_> {
             seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
         let is_built = matches!(subject, Subject::BuiltPod { .. });
         // A team could otherwise put what it likes into someone else's exempt Pod.
-        let has_teams = selected.first().is_some_and(|&index| self.pipeline.policies()[index].team.is_some());
+        let has_teams = selected.first().is_some_and(|&index| policies[index].team.is_some());
         let spares_teams = has_teams
             && (self.active_exemptions.is_privileged()
                 || self.had_grant(submitted)
                 || self.is_marked(submitted, object.root()));
 
-        for &index in selected.iter() {
-            if spares_teams && self.pipeline.policies()[index].team.is_some() {
+        // A mutator that asks for a second turn is queued with the number of changes that it has seen.
+        let mut turns: VecDeque<(usize, Option<usize>)> = selected.iter().map(|&index| (index, None)).collect();
+        let mut changes = 0;
+        while let Some((index, changes_seen)) = turns.pop_front() {
+            if changes_seen == Some(changes) || (spares_teams && policies[index].team.is_some()) {
                 continue;
             }
             let Some(applied) = self.apply(index, &seen, subject).filter(|applied| applied.enforcing || !is_built)
@@ -71,6 +89,7 @@ impl Review<'_> {
                     self.report_unmade(applied, &change.patch, submitted.subject())
                 }
                 Ok(Some(Change { object, mut patch })) => {
+                    changes += 1;
                     seen = seen.with_object(Arc::new(object));
                     if let Some(before) = &mut undefaulted {
                         let after = replay(before.root(), &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
@@ -81,6 +100,9 @@ impl Review<'_> {
                         self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.loaded.name), patch });
                     }
                 }
+            }
+            if changes_seen.is_none() && applied.loaded.spec.reinvocation_policy == Some(Reinvocation::IfNeeded) {
+                turns.push_back((index, Some(changes)));
             }
         }
         Request { object: undefaulted.or(seen.object), ..submitted.clone() }

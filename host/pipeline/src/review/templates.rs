@@ -6,7 +6,7 @@ use stile_object::{Lookup, Origins, Request};
 use stile_values::{Edit, Node, apply};
 
 use super::{Review, Subject};
-use crate::{Effect, Pipeline};
+use crate::{Effect, Phase, Pipeline};
 
 impl Pipeline {
     /// The request that mutators would get for a Pod of one of a workload's templates.
@@ -44,7 +44,7 @@ impl Review<'_> {
                 built.with_extras(&[("template", template.node), ("oldTemplate", old_template.unwrap_or(Node::NULL))]);
 
             let first = self.decision.violations.len();
-            let mutated = self.mutate(&built, subject).await;
+            let mutated = self.mutate(&built, subject, Phase::Mutate).await;
             self.validate(&self.pipeline.for_validators(&built, &mutated), subject).await;
 
             let found = &mut self.decision.violations[first..];

@@ -83,6 +83,54 @@ fn a_pod_update_takes_only_metadata_and_the_images_that_it_changes() {
 }
 
 #[test]
+fn an_update_keeps_the_changes_that_the_api_server_accepts() {
+    let patched = |old: &Value, new: &Value, subresource: &str, path: &'static str, value: Value| {
+        let spec = json!({"match": {"kinds": ["Pod", "Job"], "subresources": ["*"]}});
+        let kind =
+            json!({"group": if old["kind"] == "Job" { "batch" } else { "" }, "version": "v1", "kind": old["kind"]});
+        let request = json!({
+            "uid": "1", "operation": "UPDATE", "kind": kind, "namespace": "team", "name": "web",
+            "resource": {"group": kind["group"], "version": "v1", "resource": "pods"}, "subResource": subresource,
+            "userInfo": {"username": "u"}, "object": new, "oldObject": old,
+        });
+        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let request = Request::parse_review(review.to_string().as_bytes()).unwrap();
+        !decide(vec![sets("p", spec, path, value)], &request).patch.is_empty()
+    };
+    let old = with(&pod("a"), "/spec/tolerations", json!([{"key": "a"}]));
+    let old = with(&old, "/spec/ephemeralContainers", json!([{"name": "first", "image": "a"}]));
+    let new = with(&old, "/spec/ephemeralContainers/-", json!({"name": "second", "image": "a"}));
+    assert!(patched(&old, &old, "", "/spec/tolerations/-", json!({"key": "b"})));
+    assert!(!patched(&old, &old, "", "/spec/tolerations/0/key", json!("b")));
+    assert!(patched(&old, &new, "ephemeralcontainers", "/spec/ephemeralContainers/1/tty", json!(true)));
+    assert!(!patched(&old, &new, "ephemeralcontainers", "/spec/ephemeralContainers/0/tty", json!(true)));
+    for (subresource, path) in [("resize", "/spec/containers/0/resources/limits/cpu"), ("status", "/status/reason")] {
+        assert!(patched(&old, &old, subresource, path, json!("1")) && !patched(&old, &old, "", path, json!("1")));
+    }
+    let job = with(&with(&deployment("a"), "/kind", json!("Job")), "/apiVersion", json!("batch/v1"));
+    assert!(patched(&job, &job, "", "/spec/ttlSecondsAfterFinished", json!(5)));
+    assert!(!patched(&job, &job, "", "/spec/completions", json!(5)));
+}
+
+#[test]
+fn a_mutator_runs_as_often_as_its_reinvocation_policy_says() {
+    let signs = |name: &'static str, policy: Value| {
+        mutator(name, json!({"reinvocationPolicy": policy}), move |_| {
+            vec![Edit::set("/metadata/finalizers/-", json!(name))]
+        })
+    };
+    let turns = |policies: Vec<LoadedPolicy>, phase| {
+        let decision = futures::executor::block_on(pipeline(policies).review(&create(&pod("a")), phase, None));
+        to_value(&decision.object.unwrap())["metadata"]["finalizers"].clone()
+    };
+    let all = || vec![signs("a", json!("IfNeeded")), signs("b", Value::Null), signs("c", json!("Never"))];
+    assert_eq!(turns(all(), Phase::Mutate), json!(["c", "a", "b", "a"]));
+    assert_eq!(turns(all(), Phase::MutateOnce), json!(["c"]));
+    assert_eq!(turns(all(), Phase::MutateOthers), json!(["a", "b", "a"]));
+    assert_eq!(turns(vec![signs("a", Value::Null), signs("b", json!("IfNeeded"))], Phase::Both), json!(["a", "b"]));
+}
+
+#[test]
 fn templates_that_must_not_change_are_left_alone() {
     let patched = |request: &Request| {
         let policy =

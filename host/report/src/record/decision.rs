@@ -54,6 +54,8 @@ impl Record {
         let workload = workload.or_else(|| is_workload.then(|| WorkloadRef::of(request)));
         let phase = match phase {
             Phase::Mutate => "mutate",
+            Phase::MutateOnce => "mutate-once",
+            Phase::MutateOthers => "mutate-others",
             Phase::Validate => "validate",
             Phase::Both | Phase::Stored => "admit",
         };
