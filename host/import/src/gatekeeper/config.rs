@@ -1,4 +1,4 @@
-//! What Gatekeeper's Config and SyncSets say for all Constraints.
+//! What Gatekeeper's Config and SyncSets say for all Constraints and mutators.
 
 use std::collections::BTreeSet;
 
@@ -18,6 +18,7 @@ pub type GroupKind = (String, String);
 #[derive(Default)]
 pub struct Config {
     pub excluded_namespaces: Vec<String>,
+    pub unmutated_namespaces: Vec<String>,
     /// None if no document says.
     pub synced: Option<BTreeSet<GroupKind>>,
 }
@@ -70,6 +71,9 @@ impl Config {
         {
             let (names, has) =
                 (excluded_namespaces.join(", "), |name| processes.iter().any(|own| own == name || own == "*"));
+            if has("mutation-webhook") {
+                self.unmutated_namespaces.extend(excluded_namespaces.iter().cloned());
+            }
             if has("webhook") {
                 self.excluded_namespaces.extend(excluded_namespaces);
             } else if has("audit") {

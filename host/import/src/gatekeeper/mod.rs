@@ -1,10 +1,11 @@
-//! Gatekeeper's ConstraintTemplates and Constraints. Each Constraint becomes a policy.
+//! Gatekeeper's ConstraintTemplates, Constraints and mutators. Each Constraint becomes a policy.
 
 mod action;
 mod config;
 mod constraint;
 mod inventory;
 mod matching;
+mod mutators;
 mod parameters;
 mod template;
 
@@ -25,13 +26,19 @@ pub fn claims(document: Node<'_>) -> bool {
 }
 
 pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
-    let config = Config::of(documents);
+    let config =
+        Config::of(documents).map_err(|why| Invalid::new("", format!("a Config or SyncSet is refused: {why}")));
+    let mutators = mutators::Set::of(documents);
     let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
     claimed
         .map(|(place, document)| Conversion {
             document: place,
             part: String::new(),
-            result: convert_one(*document, documents, &config),
+            result: match (group_and_kind(*document).0, &config) {
+                (mutators::GROUP, Ok(config)) => mutators.convert(place, *document, config),
+                (mutators::GROUP, Err(why)) => Err(why.clone()),
+                _ => convert_one(*document, documents, &config),
+            },
         })
         .collect()
 }
@@ -46,19 +53,15 @@ fn convert_one(document: Node<'_>, all: &[Node<'_>], config: &Result<Config, Inv
             noted(if is_used { "its code goes into each Constraint's policy" } else { "no Constraint uses it" })
         }
         (CONSTRAINTS, kind) => {
-            let config =
-                config.as_ref().map_err(|why| Invalid::new("", format!("a Config or SyncSet is refused: {why}")))?;
+            let config = config.as_ref().map_err(Clone::clone)?;
             constraint::convert(document, &template_for(kind, all)?, config)
         }
         (config::GROUP, "Config") | (config::SYNC_GROUP, "SyncSet") => {
             let losses = Config::default().add(document)?;
-            Ok(Converted { losses, ..noted("it is applied to each Constraint's policy")? })
+            Ok(Converted { losses, ..noted("it is applied to each policy")? })
         }
         ("test.gatekeeper.sh", "Suite") => noted("`stile test` runs it"),
         ("status.gatekeeper.sh", _) => noted("it is Gatekeeper's own record, and holds no policy"),
-        ("mutations.gatekeeper.sh", kind) => {
-            refused(format!("Gatekeeper's mutators are not supported, and {kind} is one"))
-        }
         ("expansion.gatekeeper.sh", kind) => {
             refused(format!("{kind} is not supported; `podTemplates: enforce` makes a Pod rule reach workloads"))
         }

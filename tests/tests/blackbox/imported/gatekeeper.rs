@@ -131,7 +131,7 @@ fn what_cannot_run_is_refused_by_name() {
         (with_spec(json!({"match": {"namespace": "a"}})), "`namespace`"),
         (with_spec(json!({"enforcementAction": "block"})), "block"),
         (vec![constraint("c", json!({}))], "no ConstraintTemplate"),
-        (other("mutations.gatekeeper.sh/v1", "Assign"), "mutators are not supported"),
+        (other("mutations.gatekeeper.sh/v1", "Assign"), "spec.applyTo"),
         (other("expansion.gatekeeper.sh/v1alpha1", "ExpansionTemplate"), "ExpansionTemplate is not supported"),
     ] {
         let output = check(&policies, &[object("Node", json!({"name": "a"}))]).expect_code(2);
