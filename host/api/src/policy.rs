@@ -35,6 +35,8 @@ pub struct PolicySpec {
     #[serde(default)]
     pub order: i32,
     /// `IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others.
+    #[serde(default)]
+    #[schemars(with = "Reinvocation")]
     pub reinvocation_policy: Option<Reinvocation>,
     /// How a Pod rule treats workloads. It is never stricter than `mode`.
     #[serde(default)]

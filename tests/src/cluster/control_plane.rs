@@ -175,6 +175,8 @@ impl Site {
                 "--allow-privileged",
                 // With it and etcd 3.4, a watch that names no version fails.
                 "--feature-gates=WatchList=false",
+                "--feature-gates=MutatingAdmissionPolicy=true",
+                "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
                 // No kubelet would ever take the not-ready taint off a Node.
                 "--disable-admission-plugins=TaintNodesByCondition",
                 "--audit-policy-file=audit-policy.json",

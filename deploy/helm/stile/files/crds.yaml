@@ -448,7 +448,6 @@ spec:
                   enum:
                     - Never
                     - IfNeeded
-                    - null
                   type: string
                 settings:
                   description: "The module's own settings."
@@ -848,7 +847,6 @@ spec:
                   enum:
                     - Never
                     - IfNeeded
-                    - null
                   type: string
                 settings:
                   description: "The module's own settings."

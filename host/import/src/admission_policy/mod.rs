@@ -1,11 +1,11 @@
-//! Kubernetes' ValidatingAdmissionPolicy: a Stile policy for each binding.
+//! Kubernetes' ValidatingAdmissionPolicy and MutatingAdmissionPolicy: a Stile policy for each binding.
 
 mod matching;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use stile_api::{Invalid, read_typed};
+use stile_api::{Invalid, Reinvocation, read_typed};
 use stile_object::{kinds, schema};
 use stile_values::Node;
 
@@ -13,32 +13,37 @@ use self::matching::Matching;
 use crate::resource::{group_and_kind, name_of, only_fields, resource, text};
 use crate::{Conversion, Converted};
 
-const POLICY: &str = "ValidatingAdmissionPolicy";
-const BINDING: &str = "ValidatingAdmissionPolicyBinding";
+const VALIDATING: &str = "ValidatingAdmissionPolicy";
+const MUTATING: &str = "MutatingAdmissionPolicy";
+const SHARED_FIELDS: [&str; 5] = ["failurePolicy", "matchConditions", "matchConstraints", "paramKind", "variables"];
 
 pub fn claims(document: Node<'_>) -> bool {
     matches!(group_and_kind(document), ("admissionregistration.k8s.io", kind) if kind.contains("AdmissionPolicy"))
 }
 
 pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
-    let of_kind = |kind| documents.iter().copied().filter(move |other| claims(*other) && text(*other, "/kind") == kind);
-    let is_pair =
-        |policy: Node<'_>, binding: Node<'_>| text(policy, "/metadata/name") == text(binding, "/spec/policyName");
+    let own = || documents.iter().copied().filter(|other| claims(*other));
+    let is_pair = |policy: Node<'_>, binding: Node<'_>| {
+        text(binding, "/kind").strip_suffix("Binding") == Some(text(policy, "/kind"))
+            && text(policy, "/metadata/name") == text(binding, "/spec/policyName")
+    };
     let convert = |document: Node<'_>| match text(document, "/kind") {
-        POLICY => check(document).map(|mut converted| {
-            if !of_kind(BINDING).any(|binding| is_pair(document, binding)) {
+        VALIDATING | MUTATING => check(document).map(|mut converted| {
+            if !own().any(|binding| is_pair(document, binding)) {
                 converted.losses.push("no binding names it, so it applies to nothing".into());
             }
             converted
         }),
-        BINDING => match of_kind(POLICY).filter(|policy| is_pair(*policy, document)).collect::<Vec<_>>()[..] {
-            [] => Err(Invalid::new("/spec/policyName", "that policy is not among the files")),
-            [policy, ref others @ ..] if others.iter().any(|other| spec_of(*other) != spec_of(policy)) => {
-                Err(Invalid::new("/spec/policyName", "two different policies have that name"))
+        "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding" => {
+            match own().filter(|policy| is_pair(*policy, document)).collect::<Vec<_>>()[..] {
+                [] => Err(Invalid::new("/spec/policyName", "that policy is not among the files")),
+                [policy, ref others @ ..] if others.iter().any(|other| spec_of(*other) != spec_of(policy)) => {
+                    Err(Invalid::new("/spec/policyName", "two different policies have that name"))
+                }
+                [policy, ..] if check(policy).is_ok() => bind(policy, document, documents),
+                _ => Err(Invalid::new("/spec/policyName", "that policy does not carry over")),
             }
-            [policy, ..] if check(policy).is_ok() => bind(policy, document, documents),
-            _ => Err(Invalid::new("/spec/policyName", "that policy does not carry over")),
-        },
+        }
         kind => Err(Invalid::new("/kind", format!("{kind} is not supported"))),
     };
     let claimed = documents.iter().enumerate().filter(|(_, document)| claims(**document));
@@ -49,20 +54,27 @@ fn spec_of(policy: Node<'_>) -> Option<Value> {
     policy.get("spec").map(json_of)
 }
 
+fn is_mutating(policy: Node<'_>) -> bool {
+    text(policy, "/kind") == MUTATING
+}
+
+fn reinvocation(policy: Node<'_>) -> Result<Reinvocation, Invalid> {
+    let path = "/spec/reinvocationPolicy";
+    Ok(read_typed::<Option<_>>(policy.at(path).unwrap_or(Node::NULL), path)?.unwrap_or(Reinvocation::Never))
+}
+
 fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
-    let known = [
-        "auditAnnotations",
-        "failurePolicy",
-        "matchConditions",
-        "matchConstraints",
-        "paramKind",
-        "validations",
-        "variables",
-    ];
-    only_fields(policy, "/spec", &known)?;
-    for path in ["/spec/validations", "/spec/matchConditions", "/spec/variables", "/spec/auditAnnotations"] {
-        read_typed::<Option<Vec<IgnoredAny>>>(policy.at(path).unwrap_or(Node::NULL), path)?;
+    let own_fields =
+        if is_mutating(policy) { ["mutations", "reinvocationPolicy"] } else { ["validations", "auditAnnotations"] };
+    only_fields(policy, "/spec", &[&SHARED_FIELDS[..], &own_fields].concat())?;
+    for list in ["validations", "mutations", "matchConditions", "variables", "auditAnnotations"] {
+        let path = format!("/spec/{list}");
+        read_typed::<Option<Vec<IgnoredAny>>>(policy.at(&path).unwrap_or(Node::NULL), &path)?;
     }
+    if is_mutating(policy) && policy.at("/spec/mutations/0").is_none() {
+        return Err(Invalid::new("/spec/mutations", "list at least one mutation"));
+    }
+    reinvocation(policy)?;
     let matching = Matching::read(policy, "/spec/matchConstraints")?;
     if matching.rules.is_empty() {
         return Err(Invalid::new("/spec/matchConstraints/resourceRules", "at least one rule is required"));
@@ -70,33 +82,33 @@ fn check(policy: Node<'_>) -> Result<Converted, Invalid> {
     if !matches!(text(policy, "/spec/failurePolicy"), "" | "Fail" | "Ignore") {
         return Err(Invalid::new("/spec/failurePolicy", "expected Fail or Ignore"));
     }
-    let has_annotations = policy.at("/spec/auditAnnotations/0").is_some();
     let sees_webhooks = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
         .iter()
         .any(|resource| matching.names("admissionregistration.k8s.io", resource));
-    let losses = [
-        has_annotations.then_some("its auditAnnotations are not worked out or written"),
-        sees_webhooks
-            .then_some("the API server sends no webhook a webhook configuration, so keep the original for those"),
-    ];
+    let loss = sees_webhooks
+        .then_some("the API server sends no webhook a webhook configuration, so keep the original for those");
     let note = matching.names_everything().then_some(
         "like the original it sees Leases and Events, so if it fails closed, an outage of Stile stops leader elections; \
          take those out of match.kinds unless it is meant for them",
     );
     Ok(Converted {
-        losses: losses.into_iter().flatten().map(Into::into).collect(),
+        losses: loss.into_iter().map(Into::into).collect(),
         notes: note.into_iter().map(Into::into).collect(),
         ..Converted::default()
     })
 }
 
 fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, Invalid> {
-    only_fields(binding, "/spec", &["matchResources", "paramRef", "policyName", "validationActions"])?;
+    let actions = (!is_mutating(policy)).then_some("validationActions");
+    only_fields(
+        binding,
+        "/spec",
+        &Vec::from_iter(["matchResources", "paramRef", "policyName"].into_iter().chain(actions)),
+    )?;
     let (mut matching, condition) =
         Matching::read(policy, "/spec/matchConstraints")?.and(Matching::read(binding, "/spec/matchResources")?);
     let list = |path: &str| -> Vec<Value> { policy.at(path).unwrap_or(Node::NULL).items().map(json_of).collect() };
-    let (mut settings, mut conditions) =
-        (json!({"validations": list("/spec/validations")}), list("/spec/matchConditions"));
+    let (mut settings, mut conditions) = (json!({}), list("/spec/matchConditions"));
     let mut lookups = Vec::new();
     let condition = (condition != "true").then(|| json!({"name": "matchConstraints", "expression": condition}));
     match param_ref(policy, binding, documents)? {
@@ -107,7 +119,9 @@ fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<C
         }
         None => conditions = condition.into_iter().chain(conditions).collect(),
     }
-    for (key, entries) in [("matchConditions", conditions), ("variables", list("/spec/variables"))] {
+    let lists =
+        ["validations", "mutations", "variables", "auditAnnotations"].map(|key| (key, list(&format!("/spec/{key}"))));
+    for (key, entries) in lists.into_iter().chain([("matchConditions", conditions)]) {
         if !entries.is_empty() {
             settings[key] = entries.into();
         }
@@ -115,17 +129,37 @@ fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<C
     if settings.to_string().contains("namespaceObject") {
         lookups.push("core/Namespace".into());
     }
-    let spec = json!({
+    let ignores_errors = text(policy, "/spec/failurePolicy") == "Ignore";
+    let mut spec = json!({
         "module": "builtin:cel",
         "settings": settings,
-        "mode": mode(binding)?,
-        "onError": if text(policy, "/spec/failurePolicy") == "Ignore" { "allow" } else { "deny" },
+        "onError": if ignores_errors { "allow" } else { "deny" },
         "podTemplates": "ignore",
-        "existing": "deny",
         "capabilities": {"lookup": lookups},
         "match": matching,
     });
-    let name = name_of(&[text(binding, "/metadata/name")]);
+    if spec["settings"].to_string().contains("authorizer.") {
+        spec["capabilities"]["authorizer"] = true.into();
+    }
+    let mut name = vec![text(binding, "/metadata/name")];
+    if is_mutating(policy) {
+        spec["reinvocationPolicy"] = json!(reinvocation(policy)?);
+        if ignores_errors {
+            spec["settings"]["skipFailedMutations"] = true.into();
+        }
+        // `*` takes in DELETE, which has no object to change.
+        if let Some(operations) = spec["match"]["operations"].as_array_mut().filter(|all| all.len() > 1) {
+            operations.retain(|operation| operation != "DELETE");
+        }
+        let is_namesake = |other: &Node<'_>| {
+            text(*other, "/kind") == "ValidatingAdmissionPolicyBinding" && text(*other, "/metadata/name") == name[0]
+        };
+        let has_namesake = documents.iter().any(is_namesake);
+        name.extend(has_namesake.then_some("mutate"));
+    } else {
+        (spec["mode"], spec["existing"]) = (mode(binding)?.into(), "deny".into());
+    }
+    let name = name_of(&name);
     Ok(Converted { resources: vec![resource("ClusterWasmPolicy", &name, binding, spec)], ..Converted::default() })
 }
 

@@ -10,6 +10,7 @@ mod exception;
 mod expressions;
 mod filter;
 mod kind;
+mod mutating;
 mod pod_security;
 mod policy;
 mod selection;
@@ -47,6 +48,7 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
                 ..<_>::default()
             })),
             (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => whole(validating::convert(document)),
+            (CEL_GROUP, "MutatingPolicy" | "NamespacedMutatingPolicy") => whole(mutating::convert(document)),
             (CLI_GROUP, _) => whole(Ok(Converted {
                 notes: vec!["this is no policy; `stile test` reads it".into()],
                 ..<_>::default()
@@ -94,7 +96,8 @@ fn read<'a, T: Deserialize<'a> + Default>(document: Node<'a>, path: &str) -> Res
 
 /// The namespace to which a policy of a namespaced kind is confined.
 fn home(policy: Node<'_>) -> Option<&str> {
-    let is_namespaced = matches!(text(policy, "/kind"), "Policy" | "NamespacedValidatingPolicy");
+    let is_namespaced =
+        matches!(text(policy, "/kind"), "Policy" | "NamespacedValidatingPolicy" | "NamespacedMutatingPolicy");
     is_namespaced.then(|| policy.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default"))
 }
 

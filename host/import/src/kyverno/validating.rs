@@ -25,9 +25,9 @@ const FIELDS: [&str; 10] = [
     "variables",
     "webhookConfiguration",
 ];
-const CONSTRAINTS: [&str; 5] =
+pub const CONSTRAINTS: [&str; 5] =
     ["resourceRules", "excludeResourceRules", "namespaceSelector", "objectSelector", "matchPolicy"];
-const RULES: &str = "/spec/matchConstraints/resourceRules";
+pub const RULES: &str = "/spec/matchConstraints/resourceRules";
 const EXCLUDED: &str = "/spec/matchConstraints/excludeResourceRules";
 
 #[derive(Deserialize)]
@@ -74,7 +74,7 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
 }
 
 /// None unless the policy is for all Pods and nothing else.
-fn controllers(policy: Node<'_>) -> Result<Vec<Controller>, Invalid> {
+pub fn controllers(policy: Node<'_>) -> Result<Vec<Controller>, Invalid> {
     let is_only = |field: &str, wanted: &str| {
         policy.all_at(&format!("{RULES}/*/{field}/*")).into_iter().map(Node::as_str).eq([Some(wanted)])
     };
@@ -91,7 +91,7 @@ fn controllers(policy: Node<'_>) -> Result<Vec<Controller>, Invalid> {
     Ok(CONTROLLERS.into_iter().filter(|controller| is_for_pods && is_wanted(controller)).collect())
 }
 
-fn rules_for(policy: Node<'_>, family: &Family) -> Result<Vec<Rule>, Invalid> {
+pub fn rules_for(policy: Node<'_>, family: &Family) -> Result<Vec<Rule>, Invalid> {
     let operations: Vec<String> = read(policy, &format!("{RULES}/0/operations"))?;
     let rules = (family.controllers.iter()).map(
         |(group, kind)| json!({"apiGroups": [group], "resources": [kinds::plural(kind)], "operations": operations}),
@@ -113,7 +113,7 @@ fn mode(policy: Node<'_>) -> Result<Mode, Invalid> {
     Ok(if admits { modes.max().unwrap_or(Mode::Enforce) } else { Mode::Audit })
 }
 
-fn spec(policy: Node<'_>, rules: &[Rule], mut settings: Value) -> Result<Value, Invalid> {
+pub fn spec(policy: Node<'_>, rules: &[Rule], mut settings: Value) -> Result<Value, Invalid> {
     let exact_versions = text(policy, "/spec/matchConstraints/matchPolicy") == "Exact";
     let selection = rules::select(rules, exact_versions);
     let condition = cel::all([

@@ -5,3 +5,4 @@ mod gatekeeper;
 mod kubewarden;
 mod kyverno;
 mod kyverno_rules;
+mod mutation;
