@@ -20,8 +20,8 @@ export { ImageRefused } from "./reader.js";
  * @property {string[]} [kinds]
  * @property {string[]} [operations]
  * @property {string[]} [subresources]
- * @property {string[]} [capabilities] `imageSignatures`, `lookup:group/Kind`, or `lookup:*` for the kinds allowed.
- *   For `check`, also `podPolicies` and `create:group/Kind`.
+ * @property {string[]} [capabilities] `imageSignatures`, `authorizer`, `lookup:group/Kind`, or `lookup:*` for the
+ *   kinds allowed. For `check`, also `podPolicies` and `create:group/Kind`.
  * @property {Record<string, Record<string, unknown>>} [settings] A JSON Schema each; required unless it has a `default`.
  * @property {(settings: S) => void} [checkSettings] Runs at load, and throws to refuse them.
  * @property {(settings: S, review: Review) => void} [mutate]
@@ -66,6 +66,20 @@ export class Review extends Reader {
    */
   restsOn(basis) {
     this.#host.restsOn(JSON.stringify(basis));
+  }
+
+  /**
+   * Adds to the request's entry in the API server's audit log, whatever the verdict. For `validate` alone.
+   * @param {string} key @param {string} value
+   */
+  auditAnnotation(key, value) {
+    this.#host.auditAnnotation(key, value);
+  }
+
+  /** The type of `field` and how it is merged, unless the object's kind has no known schema. @param {Field} field */
+  schema(field) {
+    const text = this.#host.schema(field.path);
+    return text === undefined ? undefined : JSON.parse(text);
   }
 
   /** Makes any missing parents. @param {Field} field @param {unknown} value */

@@ -12,6 +12,10 @@ import { Field } from "./field.js";
  * @property {(path: string) => void} remove
  * @property {(query: string) => string} lookupJson
  * @property {(image: string, signers: string) => string} verifyImage
+ * @property {(path: string) => string | undefined} schema
+ * @property {(spec: string) => string} authorize
+ * @property {(name: string) => Uint8Array | undefined} timeZone
+ * @property {(key: string, value: string) => void} auditAnnotation
  * @property {(json: string) => void} answer
  * @property {(message: string) => void} log
  */
@@ -62,11 +66,13 @@ export class Reader {
 
   /**
    * The cluster's objects of `group/Kind` that match, by namespace and then name. Needs the capability `lookup`.
+   * `group/plural` names them by their resource instead.
    * @param {string} kind @param {Query} [query]
    */
   lookup(kind, query) {
+    const key = /\/[a-z]/.test(kind) ? "resource" : "kind";
     /** @type {unknown[]} */
-    const found = JSON.parse(this.#host.lookupJson(encode({ ...query, kind })));
+    const found = JSON.parse(this.#host.lookupJson(encode({ ...query, [key]: kind })));
     return found.map((object) => new Field("", object));
   }
 
@@ -82,6 +88,19 @@ export class Reader {
       const { payload } = /** @type {{payload?: unknown}} */ (error);
       throw typeof payload === "string" ? new ImageRefused(payload) : error;
     }
+  }
+
+  /**
+   * The `status` of a SubjectAccessReview with this `spec`. Needs the capability `authorizer`.
+   * @param {object} spec @returns {{allowed: boolean, reason?: string}}
+   */
+  authorize(spec) {
+    return JSON.parse(this.#host.authorize(encode(spec)));
+  }
+
+  /** The rules of an IANA time zone in the TZif format, if there is such a zone. @param {string} name */
+  timeZone(name) {
+    return this.#host.timeZone(name);
   }
 
   /** @param {string} message */

@@ -62,6 +62,17 @@ test("an image gives its digest or is refused", () => {
   assert.throws(throwing(new RangeError()), RangeError);
 });
 
+test("access reviews, schemas and lookups by resource pass as JSON", () => {
+  const review = new Review({
+    authorize: (spec) => `{"allowed":true,"reason":${JSON.stringify(spec)}}`,
+    schema: (path) => (path === "/spec" ? '{"type":"map"}' : undefined),
+    lookupJson: (query) => `[${query}]`,
+  });
+  assert.deepEqual(review.authorize({ user: "a" }), { allowed: true, reason: '{"user":"a"}' });
+  assert.deepEqual([review.schema(new Field("/spec")), review.schema(new Field(""))], [{ type: "map" }, undefined]);
+  assert.deepEqual(review.lookup("example.com/widgets")[0].value, { resource: "example.com/widgets" });
+});
+
 test("a check's answer goes to the host, with its delay in whole seconds", () => {
   const answerOf = (check) => {
     const answers = [];

@@ -19,6 +19,10 @@ class Host(Protocol):
     def remove(self, path: str) -> None: ...
     def lookup_json(self, query: str) -> str: ...
     def verify_image(self, image: str, signers: str) -> str: ...
+    def schema(self, path: str) -> str | None: ...
+    def authorize(self, spec: str) -> str: ...
+    def time_zone(self, name: str) -> bytes | None: ...
+    def audit_annotation(self, key: str, value: str) -> None: ...
     def log(self, message: str) -> None: ...
 
 
@@ -53,10 +57,13 @@ class Reader:
     ) -> list[Field]:
         """The cluster's objects of `group/Kind` that match, by namespace and then name. Needs the capability `lookup`.
 
+        `group/plural` names them by their resource instead.
+
         `labels` is a Kubernetes label selector. `having` is a JSON pointer and the string that must be there, which
         the host finds by an index. `fields` points to the only parts to copy. In these pointers `*` is every item.
         """
-        query = {"kind": kind, "namespace": namespace, "name": name, "labels": labels, "fields": fields}
+        key = "resource" if kind.partition("/")[2][:1].islower() else "kind"
+        query = {key: kind, "namespace": namespace, "name": name, "labels": labels, "fields": fields}
         if having is not None:
             path, value = having
             query["having"] = {"path": path, "value": value}
@@ -75,6 +82,14 @@ class Reader:
             if isinstance(reason := getattr(error, "value", None), str):
                 raise ImageRefused(reason) from None
             raise
+
+    def authorize(self, spec: dict[str, Any]) -> Any:
+        """The `status` of a SubjectAccessReview with this `spec`. Needs the capability `authorizer`."""
+        return json.loads(self._host.authorize(_encode(spec)))
+
+    def time_zone(self, name: str) -> bytes | None:
+        """The rules of an IANA time zone in the TZif format, which `ZoneInfo.from_file` reads."""
+        return self._host.time_zone(name)
 
     def log(self, message: str) -> None:
         self._host.log(message)
@@ -97,6 +112,15 @@ class Review(Reader):
     def rests_on(self, *values: str, presence: tuple[str, ...] = ()) -> None:
         """Says what the violations that follow rest on, as pointers such as `/object/spec/replicas`."""
         self._host.rests_on(json.dumps({"values": values, "presence": presence}))
+
+    def audit_annotation(self, key: str, value: str) -> None:
+        """Adds to the request's entry in the API server's audit log, whatever the verdict. For `validate` alone."""
+        self._host.audit_annotation(key, value)
+
+    def schema(self, field: Field) -> Any:
+        """The type of `field` and how it is merged, or None if the object's kind has no known schema."""
+        text = self._host.schema(field.path)
+        return None if text is None else json.loads(text)
 
     def set(self, field: Field, value: Any) -> None:
         """Makes any missing parents."""

@@ -21,6 +21,19 @@ class CapabilitiesTest(unittest.TestCase):
         policy = Policy(name="a", version="1", settings=NoSettings, capabilities=["lookup:Pod"], validate=print)
         self.assertEqual(policy.describe()["capabilities"], ["lookup:Pod"])
 
+    def test_a_plural_names_a_resource(self):
+        host = Mock(**{"lookup_json.return_value": "[]"})
+        Review(host).lookup("example.com/widgets")
+        self.assertEqual(json.loads(host.lookup_json.call_args.args[0]), {"resource": "example.com/widgets"})
+
+    def test_access_reviews_and_schemas_pass_as_json(self):
+        host = Mock(**{"authorize.return_value": '{"allowed": true}', "schema.side_effect": ['{"type": "map"}', None]})
+        review, field = Review(host), Field("/spec", None)
+        self.assertEqual(review.authorize({"user": "a"}), {"allowed": True})
+        host.authorize.assert_called_with('{"user": "a"}')
+        self.assertEqual([review.schema(field), review.schema(field)], [{"type": "map"}, None])
+        host.schema.assert_called_with("/spec")
+
     def test_a_lookup_sends_only_what_was_given(self):
         host = Mock(**{"lookup_json.return_value": '[{"a": 1}]'})
         self.assertEqual(Review(host).lookup("Pod"), [Field("", {"a": 1})])
