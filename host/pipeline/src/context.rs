@@ -173,7 +173,7 @@ impl FileContext {
 
 impl Context for FileContext {
     fn authorize(&self, review: &AccessReview, _: Patience<'_>) -> Option<Result<Doc, String>> {
-        Some(access::by_rbac(review, self))
+        Some(access::by_rbac(review, &|query| self.lookup(query)))
     }
 
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {

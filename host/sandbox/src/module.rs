@@ -19,7 +19,7 @@ use crate::worker::{Job, Unfinished};
 use crate::{LoadError, Origin, Sandbox, bounded, digest};
 
 /// A module is described once, for all the policies that use it, so none of their limits apply.
-const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
+pub(crate) const DESCRIBE_LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 256 << 20 };
 const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 const MAX_RULES: usize = 256;
 

@@ -72,15 +72,15 @@ fn componentize(path: &Path) -> Result<Component> {
         .validate(true)
         .module(&module)
         .and_then(|mut encoder| encoder.encode())
-        // A waPC guest is run as the core module that it is.
-        .or_else(|error| if is_wapc(&module) { Ok(module.clone()) } else { Err(error) })
+        // A guest for Kubewarden is run as the core module that it is.
+        .or_else(|error| if is_for_kubewarden(&module) { Ok(module.clone()) } else { Err(error) })
         .with_context(|| format!("cannot make a component of {}", path.display()))?;
     Ok(Component { name: path.file_stem().unwrap_or_default().to_string_lossy().replace('_', "-"), bytes })
 }
 
-fn is_wapc(module: &[u8]) -> bool {
-    const EXPORT: &[u8] = b"__guest_call";
-    module.windows(EXPORT.len()).any(|bytes| bytes == EXPORT)
+fn is_for_kubewarden(module: &[u8]) -> bool {
+    let has = |name: &str| module.windows(name.len()).any(|bytes| bytes == name.as_bytes());
+    has("__guest_call") || has("wasi_snapshot_preview1")
 }
 
 /// For a build script: builds every policy crate in `folders` of `workspace` into `OUT_DIR`, as

@@ -99,6 +99,13 @@ pub fn convert(document: Node<'_>, is_namespaced: bool) -> Result<Converted, Inv
     if let Some(message) = spec.message.as_deref().filter(|message| !message.is_empty()) {
         kubewarden["message"] = message.into();
     }
+    // Listing this kind is how a policy says that it calls `can_i`.
+    let (reviews, lookups): (Vec<String>, Vec<String>) = (spec.context_aware_resources.iter().flatten().map(lookup))
+        .partition(|kind| kind == "authorization.k8s.io/SubjectAccessReview");
+    let mut capabilities = json!({"lookup": lookups});
+    if !reviews.is_empty() {
+        capabilities["authorizer"] = true.into();
+    }
     let converted = json!({
         "module": module(&spec.module).map_err(|problem| Invalid::new("/spec/module", problem))?,
         "settings": spec.settings,
@@ -108,7 +115,7 @@ pub fn convert(document: Node<'_>, is_namespaced: bool) -> Result<Converted, Inv
         "podTemplates": "ignore",
         "existing": "deny",
         "limits": {"time": format!("{seconds}s"), "memory": MEMORY},
-        "capabilities": {"lookup": spec.context_aware_resources.iter().flatten().map(lookup).collect::<Vec<_>>()},
+        "capabilities": capabilities,
         "match": matching(document, &spec, namespace)?,
     });
     let name = name_of(&namespace.into_iter().chain([name]).collect::<Vec<_>>());

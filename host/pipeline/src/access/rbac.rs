@@ -9,19 +9,20 @@ use stile_object::{Query, key_of};
 use stile_values::{Doc, Node};
 
 use super::{AccessReview, text};
-use crate::Context;
+
+type Lookup<'a> = &'a dyn Fn(&Query) -> Result<Vec<Arc<Doc>>, String>;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// The `status` that an API server with only these objects would give.
-pub(crate) fn by_rbac(review: &AccessReview, context: &dyn Context) -> Result<Doc, String> {
+pub(crate) fn by_rbac(review: &AccessReview, lookup: Lookup<'_>) -> Result<Doc, String> {
     if review.groups().iter().any(|group| group == "system:masters") {
         return Ok(json!({"allowed": true}).into());
     }
-    let mut bindings = context.lookup(&query("ClusterRoleBinding"))?;
+    let mut bindings = lookup(&query("ClusterRoleBinding"))?;
     let namespace = review.resource_attributes.as_ref().map_or("", |attributes| text(&attributes.namespace));
     if !namespace.is_empty() {
-        bindings.extend(context.lookup(&Query { namespace: Some(namespace.into()), ..query("RoleBinding") })?);
+        bindings.extend(lookup(&Query { namespace: Some(namespace.into()), ..query("RoleBinding") })?);
     }
     for binding in bindings.iter().map(|binding| binding.root()) {
         let (namespace, name) = key_of(binding);
@@ -29,7 +30,7 @@ pub(crate) fn by_rbac(review: &AccessReview, context: &dyn Context) -> Result<Do
             continue;
         };
         let (kind, role) = (string(binding, "/roleRef/kind"), string(binding, "/roleRef/name"));
-        let roles = roles(context, kind, &namespace, role)?;
+        let roles = roles(lookup, kind, &namespace, role)?;
         if roles.iter().flat_map(|role| list(role.root(), "/rules")).any(|rule| allows(rule, review)) {
             let qualified = |name: &str, namespace: &str| match namespace {
                 "" => name.to_owned(),
@@ -77,20 +78,20 @@ fn is_subject(review: &AccessReview, subject: Node<'_>, namespace: &str) -> bool
 }
 
 /// A role, and the ClusterRoles whose rules a controller would have gathered in it.
-fn roles(context: &dyn Context, kind: &str, namespace: &str, name: &str) -> Result<Vec<Arc<Doc>>, String> {
+fn roles(lookup: Lookup<'_>, kind: &str, namespace: &str, name: &str) -> Result<Vec<Arc<Doc>>, String> {
     let namespace = match kind {
         "Role" => namespace,
         "ClusterRole" => "",
         _ => return Ok(Vec::new()),
     };
-    let mut found = context.lookup(&Query::by_name(&query(kind).kind, Some(namespace), name))?;
+    let mut found = lookup(&Query::by_name(&query(kind).kind, Some(namespace), name))?;
     let (mut seen, mut next) = (HashSet::from([name.to_owned()]), 0);
     while let Some(role) = found.get(next).cloned() {
         next += 1;
         for selector in list(role.root(), "/aggregationRule/clusterRoleSelectors") {
             let labels = read_typed(selector, "")
                 .map_err(|error| format!("in the aggregationRule of {}: {error}", key_of(role.root()).1))?;
-            let gathered = context.lookup(&Query { labels, ..query("ClusterRole") })?;
+            let gathered = lookup(&Query { labels, ..query("ClusterRole") })?;
             found.extend(gathered.into_iter().filter(|role| seen.insert(key_of(role.root()).1)));
         }
     }

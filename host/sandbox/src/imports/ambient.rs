@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use ring::hmac;
 use ring::rand::SystemRandom;
 use stile_object::Request;
+use stile_values::Doc;
 
 static EVALUATIONS: AtomicU64 = AtomicU64::new(0);
 static KEY: LazyLock<Option<hmac::Key>> =
@@ -22,6 +23,12 @@ impl Ambient {
     pub fn of(request: &Request) -> Self {
         let given = request.head.now.and_then(|second| Timestamp::from_second(second).ok());
         Self { now: given.unwrap_or_else(Timestamp::now), number: EVALUATIONS.fetch_add(1, Ordering::Relaxed) }
+    }
+
+    /// What a lookup finds may have lapsed, so a policy that looks objects up has the time in the whole request too.
+    pub fn dated(&self, request: &Request) -> Request {
+        let now = Doc::build(|out| out.string(&format!("{:.0}", self.now)));
+        request.clone().with_extras(&[("now", now.root())])
     }
 
     /// The text at a pointer into the review, if it is one of these.

@@ -9,7 +9,7 @@ use super::HookCall;
 use crate::meter::{Meter, Stop, WAKE_EVERY};
 
 /// Room for a user with a thousand groups.
-const MAX_SPEC_BYTES: usize = 64 << 10;
+pub(crate) const MAX_SPEC_BYTES: usize = 64 << 10;
 /// Each may be a call to the API server.
 const MAX_REVIEWS: usize = 256;
 

@@ -74,7 +74,9 @@ impl HookCall {
         if let Some(text) = self.ambient.at(&pointer).filter(|_| self.hook != Hook::Check || pointer != "/now") {
             return Some(form(Doc::build(|out| out.string(&text)).root()));
         }
-        let value = self.request.read_at(&pointer, form);
+        let has_time = pointer.is_empty() && self.hook != Hook::Check && !self.allowed.lookup.is_empty();
+        let dated = has_time.then(|| self.ambient.dated(&self.request));
+        let value = dated.as_ref().unwrap_or(&self.request).read_at(&pointer, form);
         // Only an update is compared with what was there before.
         if self.hook == Hook::Validate && self.request.head.operation == Operation::Update {
             self.findings.reads.fetch(pointer);

@@ -62,7 +62,7 @@ pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Do
 }
 
 /// `group/Kind` for `group/plural`. A resource that is not known keeps its name.
-fn kind_of(context: &dyn Context, resource: &str) -> Result<String, String> {
+pub(crate) fn kind_of(context: &dyn Context, resource: &str) -> Result<String, String> {
     let pattern = KindPattern::of_resource(resource).ok_or("a resource is written as group/plural, or core/plural")?;
     let (group, plural) = (pattern.group.as_deref().unwrap_or_default(), pattern.resource().unwrap_or_default());
     let built_in = || Catalog::built_in().iter().find(|known| known.plural == plural && known.group == group);

@@ -3,24 +3,28 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use stile_api::KindPattern;
+use serde_json::{Value, json};
+use stile_api::Capabilities;
 use stile_object::{Query, kinds};
 use stile_pipeline::{Context, FailureKind};
 use stile_values::{Builder, Doc, Kind, MAX_REVIEW_BYTES, Node};
 
 use super::selectors::{self, Fields};
-use crate::meter::Stop;
+use crate::imports::{authorizer, lookup};
+use crate::meter::{Meter, Stop};
 
 const GET: &str = "get_resource";
 const LIST_IN_NAMESPACE: &str = "list_resources_by_namespace";
-pub(super) const OPERATIONS: [&str; 3] = [GET, LIST_IN_NAMESPACE, "list_resources_all"];
+pub(super) const CAN_I: &str = "can_i";
+pub(super) const OPERATIONS: [&str; 4] = [GET, LIST_IN_NAMESPACE, "list_resources_all", CAN_I];
 
 /// Bounds the host's work for one call, which nothing can interrupt.
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
 pub(super) struct Cluster {
     pub context: Arc<dyn Context>,
-    pub allowed: Arc<[KindPattern]>,
+    pub allowed: Arc<Capabilities>,
+    pub access_reviews: usize,
 }
 
 #[derive(Deserialize)]
@@ -38,13 +42,27 @@ fn malformed(problem: impl std::fmt::Display) -> wasmtime::Error {
     Stop::error(FailureKind::Output, crate::bounded(format!("its lookup is malformed: {problem}"), 1024))
 }
 
-fn unanswered(problem: String) -> wasmtime::Error {
+pub(super) fn unanswered(problem: String) -> wasmtime::Error {
     Stop::error(FailureKind::Context, crate::bounded(problem, 1024))
 }
 
 impl Cluster {
     pub fn allows(&self, group: &str, kind: &str) -> bool {
-        self.allowed.iter().any(|pattern| pattern.matches(group, kind))
+        self.allowed.lookup.iter().any(|pattern| lookup::allows(pattern, group, kind, &*self.context))
+    }
+
+    /// The `status` of a SubjectAccessReview.
+    pub fn can_i(&mut self, meter: &Meter, payload: &[u8]) -> wasmtime::Result<String> {
+        if payload.len() > authorizer::MAX_SPEC_BYTES {
+            return Err(malformed("it is longer than the limit of 64 KiB"));
+        }
+        let asked: Value = serde_json::from_slice(payload).map_err(malformed)?;
+        // The SDKs differ in whether they wrap the review, and in how they spell its fields.
+        let review = asked.get("subject_access_review").unwrap_or(&asked);
+        let attributes = review.get("resource_attributes").unwrap_or(&review["resourceAttributes"]);
+        let spec = json!({"user": review["user"], "groups": review["groups"], "resourceAttributes": attributes});
+        let is_allowed = self.allowed.authorizer;
+        Ok(authorizer::ask(&*self.context, is_allowed, &mut self.access_reviews, meter, &spec.to_string())?.to_string())
     }
 
     /// The only error that the guest is told of is that an object does not exist.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use stile_api::{Capability, Description, Hook, KindPattern, MAX_MATCH_ENTRIES, Operation, Rule};
 use stile_object::{kinds, schema};
 
-use super::{kubernetes, protocol, sections};
+use super::{command, kubernetes, protocol, sections};
 
 pub(super) const SECTION: &str = "io.kubewarden.metadata";
 /// Every module that OPA compiles has it.
@@ -15,6 +15,14 @@ pub(super) const REJECTION_RULE: &str = "rejected";
 pub(super) const WARNING_RULE: &str = "warning";
 
 const MAX_SECTION_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Wapc,
+    Wasi,
+    Opa,
+    Gatekeeper,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -45,23 +53,36 @@ struct Resource {
 }
 
 /// An error names what the module needs and Stile lacks.
-pub(super) fn describe(wasm: &[u8]) -> Result<Description, String> {
+pub(super) fn describe(wasm: &[u8]) -> Result<(Description, Mode), String> {
     let metadata: Metadata = match sections::custom(wasm, SECTION) {
         Some(json) if json.len() > MAX_SECTION_BYTES => return Err(format!("{SECTION} is past the limit of 1 MiB")),
         Some(json) => serde_json::from_slice(json).map_err(|error| format!("{SECTION} is malformed: {error}"))?,
         None if sections::exports(wasm, OPA_EXPORT) => {
-            return Err("the execution modes opa and gatekeeper are not supported".into());
+            return Err(
+                "it has no metadata to say whether its executionMode is opa or gatekeeper; run kwctl annotate".into()
+            );
         }
         None => Metadata::default(),
     };
     metadata.refuse_unsupported()?;
-    if !sections::exports(wasm, protocol::ENTRY) {
-        return Err(format!("it does not export {}", protocol::ENTRY));
+    let (mode, entry) = match metadata.execution_mode.as_deref() {
+        None | Some("kubewarden-wapc") => (Mode::Wapc, protocol::ENTRY),
+        Some("wasi") => (Mode::Wasi, command::ENTRY),
+        Some("opa") => (Mode::Opa, OPA_EXPORT),
+        Some("gatekeeper") => (Mode::Gatekeeper, OPA_EXPORT),
+        Some(other) => return Err(format!("the execution mode {other} is not supported")),
+    };
+    if mode == Mode::Wapc && metadata.protocol_version.as_deref().is_some_and(|version| version != "v1") {
+        return Err(format!("the protocol version {} is not supported", metadata.protocol_version.unwrap_or_default()));
+    }
+    if !sections::exports(wasm, entry) {
+        return Err(format!("it does not export {entry}"));
     }
     let annotation = |name: &str| metadata.annotations.as_ref()?.get(&format!("io.kubewarden.policy.{name}")).cloned();
     let rule = |id: &str, description: &str| Rule { id: id.into(), description: description.into() };
-    let lookup = |resource: &Resource| {
-        Capability::Lookup(KindPattern::exactly(kinds::split_api_version(&resource.api_version).0, &resource.kind))
+    let lookup = |resource: &Resource| match (kinds::split_api_version(&resource.api_version).0, &*resource.kind) {
+        ("authorization.k8s.io", "SubjectAccessReview") => Capability::Authorizer,
+        (group, kind) => Capability::Lookup(KindPattern::exactly(group, kind)),
     };
     let mut description = Description {
         name: annotation("title").unwrap_or_else(|| "kubewarden-policy".into()),
@@ -75,20 +96,18 @@ pub(super) fn describe(wasm: &[u8]) -> Result<Description, String> {
     if !metadata.rules.is_empty() {
         take_in(&metadata.rules, &mut description)?;
     }
-    Ok(description)
+    if metadata.host_capabilities.iter().flatten().any(|call| call == "kubernetes/can_i")
+        && !description.capabilities.contains(&Capability::Authorizer)
+    {
+        description.capabilities.push(Capability::Authorizer);
+    }
+    Ok((description, mode))
 }
 
 impl Metadata {
     fn refuse_unsupported(&self) -> Result<(), String> {
-        let choices = [
-            ("execution mode", &self.execution_mode, "kubewarden-wapc"),
-            ("policy type", &self.policy_type, "kubernetes"),
-            ("protocol version", &self.protocol_version, "v1"),
-        ];
-        for (what, given, supported) in choices {
-            if let Some(given) = given.as_deref().filter(|given| *given != supported) {
-                return Err(format!("the {what} {given} is not supported"));
-            }
+        if let Some(given) = self.policy_type.as_deref().filter(|given| *given != "kubernetes") {
+            return Err(format!("the policy type {given} is not supported"));
         }
         let is_offered = |call: &&String| {
             call.starts_with("tracing/")

@@ -1,9 +1,11 @@
-//! Runs Kubewarden's policies. They are core modules that speak waPC, and share only the engine,
-//! the limits and the threads with components.
+//! Runs Kubewarden's policies. They are core modules that speak waPC, are WASI commands or were compiled by OPA,
+//! and share only the engine, the limits and the threads with components.
 
+mod command;
 mod guest;
 mod kubernetes;
 mod metadata;
+mod opa;
 mod policy;
 mod preview1;
 mod protocol;
@@ -12,7 +14,6 @@ mod selectors;
 mod state;
 
 use stile_api::{Description, MAX_MODULE_BYTES};
-use wasmtime::InstancePre;
 
 pub use self::policy::WapcPolicy;
 use crate::compiler::Target;
@@ -21,7 +22,7 @@ use crate::{LoadError, Origin, Sandbox, bounded, digest};
 /// A Kubewarden module, shared by all the policies that use it.
 pub struct WapcModule {
     sandbox: Sandbox,
-    linked: InstancePre<state::State>,
+    program: guest::Program,
     description: Description,
     digest: String,
     size: usize,
@@ -42,10 +43,12 @@ impl WapcModule {
         if wasm.len() > MAX_MODULE_BYTES {
             return Err(refuse("it is larger than the limit of 128 MiB".into()));
         }
-        let (description, digest) = (metadata::describe(wasm).map_err(refuse)?, digest(wasm));
+        let ((description, mode), digest) = (metadata::describe(wasm).map_err(refuse)?, digest(wasm));
         let module = sandbox.compile::<wasmtime::Module>(Origin::External, Target::CoreModule, &digest, wasm);
-        let linked = module.and_then(|module| guest::link(&module)).map_err(|error| refuse(format!("{error:#}")))?;
-        Ok(Self { sandbox: sandbox.clone(), linked, description, digest, size: wasm.len() })
+        let program = module
+            .and_then(|module| guest::Program::link(sandbox, &module, mode))
+            .map_err(|error| refuse(format!("{error:#}")))?;
+        Ok(Self { sandbox: sandbox.clone(), program, description, digest, size: wasm.len() })
     }
 
     pub fn description(&self) -> &Description {

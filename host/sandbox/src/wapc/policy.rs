@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stile_api::{Description, Hook, KindPattern, Limits, Operation, PolicySpec};
+use stile_api::{Capabilities, Description, Hook, Limits, Operation, PolicySpec};
 use stile_object::Request;
 use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, Reads};
 use stile_values::{Doc, Edit, Kind, Node, diff};
-use wasmtime::InstancePre;
 
+use super::guest::Program;
 use super::kubernetes::Cluster;
 use super::metadata::{REJECTION_RULE, WARNING_RULE};
-use super::state::State;
 use super::{WapcModule, guest};
 use crate::call::failure_after;
-use crate::imports::MAX_MESSAGE_BYTES;
+use crate::imports::{Ambient, MAX_MESSAGE_BYTES};
 use crate::meter::Stop;
 use crate::schedule::{ExecutionMode, Scheduler};
 use crate::{LoadError, Sandbox, bounded};
@@ -26,13 +25,13 @@ pub struct WapcPolicy(Arc<Configured>);
 struct Configured {
     name: Arc<str>,
     sandbox: Sandbox,
-    linked: InstancePre<State>,
+    program: Program,
     description: Description,
     is_mutating: bool,
     message: Option<String>,
     settings: String,
     limits: Limits,
-    allowed: Arc<[KindPattern]>,
+    allowed: Arc<Capabilities>,
     scheduler: Scheduler,
 }
 
@@ -53,13 +52,13 @@ impl WapcPolicy {
         Ok(Self(Arc::new(Configured {
             name: name.into(),
             sandbox: module.sandbox.clone(),
-            linked: module.linked.clone(),
+            program: module.program.clone(),
             description,
             is_mutating,
             message: given.message,
             settings: spec.settings_json(),
             limits: spec.limits,
-            allowed: spec.capabilities.lookup.as_slice().into(),
+            allowed: Arc::new(spec.capabilities.clone()),
             scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }
@@ -74,7 +73,7 @@ fn validate_settings(module: &WapcModule, spec: &PolicySpec) -> Result<(), LoadE
     let failed = |problem: String| LoadError::Module(format!("validate_settings failed: {problem}"));
     let refused = |problem: String| LoadError::Settings { path: String::new(), problem };
     let mut store = guest::store(&module.sandbox, spec.limits, ExecutionMode::at_load());
-    let reply = guest::call(&module.linked, &mut store, "validate_settings", spec.settings_json());
+    let Some(reply) = module.program.validate_settings(&mut store, spec.settings_json()) else { return Ok(()) };
     let reply = reply.map_err(|error| match failure_after(&error, &store.data().log) {
         // The SDKs answer so when the settings do not have the policy's types.
         Failure { kind: FailureKind::Reported, message } => refused(message),
@@ -98,7 +97,9 @@ impl Policy for WapcPolicy {
             return Evaluation::Done(Outcome { result: Ok(Findings::default()), elapsed: Duration::ZERO });
         }
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
-        self.0.scheduler.evaluate(request, false, move |mode| policy.run(&moved, Arc::clone(&context), mode))
+        // Rego is handed all that it may look up before it starts, which nothing can interrupt.
+        let is_slow = matches!(self.0.program, Program::Rego(_)) && !self.0.allowed.lookup.is_empty();
+        self.0.scheduler.evaluate(request, is_slow, move |mode| policy.run(&moved, Arc::clone(&context), mode))
     }
 }
 
@@ -107,8 +108,12 @@ impl Configured {
     fn run(&self, request: &Request, context: Arc<dyn Context>, mode: ExecutionMode) -> Option<Outcome> {
         let mut store = guest::store(&self.sandbox, self.limits, mode);
         store.data_mut().log.muted = request.head.is("", "Secret");
-        store.data_mut().cluster = Some(Cluster { context, allowed: Arc::clone(&self.allowed) });
-        let called = guest::call(&self.linked, &mut store, "validate", self.payload(request));
+        store.data_mut().cluster = Some(Cluster { context, allowed: Arc::clone(&self.allowed), access_reviews: 0 });
+        let ambient = Ambient::of(request);
+        store.data_mut().now = ambient.now;
+        let dated = (!self.allowed.lookup.is_empty()).then(|| ambient.dated(request));
+        let called =
+            self.program.validate(&mut store, &without_nulls(dated.as_ref().unwrap_or(request)), &self.settings);
         let state = store.data();
         let result = match called {
             Ok(reply) => self.findings(request, &reply),
@@ -130,14 +135,6 @@ impl Configured {
         let outcome = Outcome { result, elapsed: state.meter.elapsed() };
         self.scheduler.note(&outcome);
         Some(outcome)
-    }
-
-    /// The SDKs take a field of the request that is absent, but not one that is null.
-    fn payload(&self, request: &Request) -> String {
-        let whole = request.to_doc();
-        let fields = whole.root().entries().filter(|(_, value)| !value.is_null());
-        let request = Doc::build(|out| out.map(|out| fields.for_each(|(key, value)| out.key(key).node(value))));
-        format!(r#"{{"request":{request},"settings":{}}}"#, self.settings)
     }
 
     fn findings(&self, request: &Request, reply: &[u8]) -> Result<Findings, Failure> {
@@ -184,6 +181,13 @@ impl Configured {
             Err(NO_OBJECT)
         }
     }
+}
+
+/// The SDKs take a field of the request that is absent, but not one that is null.
+fn without_nulls(request: &Request) -> Doc {
+    let whole = request.to_doc();
+    let fields = whole.root().entries().filter(|(_, value)| !value.is_null());
+    Doc::build(|out| out.map(|out| fields.for_each(|(key, value)| out.key(key).node(value))))
 }
 
 fn finding(rule: &str, message: &str) -> Finding {

@@ -1,5 +1,6 @@
-//! As much of WASI's first version as the runtimes of Rust and TinyGo need: no files and no network.
+//! As much of WASI's first version as the runtimes of Rust and Go need: no files and no network.
 
+use std::io::Read;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -7,8 +8,9 @@ use ring::rand::{SecureRandom, SystemRandom};
 use wasmtime::{Caller, ExternType, Linker, Module, Val, ValType, ensure, format_err};
 
 use super::protocol::text;
-use super::state::{State, parts};
-use crate::meter::{Meter, WAKE_EVERY};
+use super::state::{Memory, State, parts};
+use crate::imports::{MAX_OUTPUT_BYTES, too_much_output};
+use crate::meter::{Meter, Stop, WAKE_EVERY};
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
@@ -17,6 +19,8 @@ const BAD_DESCRIPTOR: i32 = 8;
 const INVALID: i32 = 28;
 const NOT_IMPLEMENTED: i32 = 52;
 
+const STDIN: u32 = 0;
+const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
 const REALTIME: u32 = 0;
 /// Bounds the host's work for one call, which nothing can interrupt.
@@ -32,13 +36,28 @@ type Guest<'a> = Caller<'a, State>;
 pub(super) fn add_to_linker(linker: &mut Linker<State>, module: &Module) -> wasmtime::Result<()> {
     linker.allow_shadowing(true);
     refuse_all(linker, module)?;
-    for list in ["args", "environ"] {
-        linker.func_wrap(MODULE, &format!("{list}_get"), |_: u32, _: u32| SUCCESS)?;
-        linker.func_wrap(MODULE, &format!("{list}_sizes_get"), |mut guest: Guest<'_>, count: u32, size: u32| {
-            put(&mut guest, count, &[0; 4])?;
-            put(&mut guest, size, &[0; 4])
-        })?;
-    }
+    linker.func_wrap(MODULE, "environ_get", |_: u32, _: u32| SUCCESS)?;
+    linker.func_wrap(MODULE, "environ_sizes_get", |mut guest: Guest<'_>, count: u32, size: u32| {
+        put(&mut guest, count, &[0; 4])?;
+        put(&mut guest, size, &[0; 4])
+    })?;
+    linker.func_wrap(MODULE, "args_sizes_get", |mut guest: Guest<'_>, count: u32, size: u32| {
+        let all = arguments(guest.data());
+        put(&mut guest, count, &u32::try_from(all.len())?.to_le_bytes())?;
+        put(&mut guest, size, &u32::try_from(all.concat().len())?.to_le_bytes())
+    })?;
+    linker.func_wrap(
+        MODULE,
+        "args_get",
+        |mut guest: Guest<'_>, mut pointer: u32, mut at: u32| -> wasmtime::Result<i32> {
+            for argument in arguments(guest.data()) {
+                put(&mut guest, pointer, &at.to_le_bytes())?;
+                put(&mut guest, at, argument.as_bytes())?;
+                (pointer, at) = (pointer.saturating_add(4), at.saturating_add(u32::try_from(argument.len())?));
+            }
+            Ok(SUCCESS)
+        },
+    )?;
     linker.func_wrap(MODULE, "clock_res_get", |mut guest: Guest<'_>, _: u32, out: u32| {
         put(&mut guest, out, &1000_u64.to_le_bytes())
     })?;
@@ -50,6 +69,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>, module: &Module) -> wasm
     })?;
     linker.func_wrap(MODULE, "proc_exit", |status: u32| -> wasmtime::Result<()> { Err(Exit(status).into()) })?;
     linker.func_wrap(MODULE, "sched_yield", || SUCCESS)?;
+    linker.func_wrap(MODULE, "fd_read", fd_read)?;
     linker.func_wrap(MODULE, "fd_write", fd_write)?;
     linker.func_wrap(MODULE, "random_get", random_get)?;
     linker.func_wrap(MODULE, "poll_oneoff", poll_oneoff)?;
@@ -94,15 +114,44 @@ fn now(clock: u32) -> u64 {
     u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }
 
+/// Each with its closing zero.
+fn arguments(state: &State) -> Vec<String> {
+    state.stdio.iter().flat_map(|stdio| stdio.arguments).map(|argument| format!("{argument}\0")).collect()
+}
+
+/// Addresses and lengths.
+fn buffers(memory: &Memory<'_>, vectors: u32, count: u32) -> wasmtime::Result<Vec<(u32, u32)>> {
+    let words = memory.read(vectors, count.min(MAX_LIST_ENTRIES) * 8)?.as_chunks::<4>().0;
+    Ok(words.chunks_exact(2).map(|pair| (u32::from_le_bytes(pair[0]), u32::from_le_bytes(pair[1]))).collect())
+}
+
+fn fd_read(mut guest: Guest<'_>, descriptor: u32, vectors: u32, count: u32, out: u32) -> wasmtime::Result<i32> {
+    let (mut memory, state) = parts(&mut guest)?;
+    let Some(stdio) = state.stdio.as_mut().filter(|_| descriptor == STDIN) else { return Ok(BAD_DESCRIPTOR) };
+    let mut read = 0;
+    for (at, length) in buffers(&memory, vectors, count)? {
+        let length = stdio.input.len().min(length as usize);
+        stdio.input.read_exact(memory.place(at, length)?)?;
+        read += length;
+    }
+    memory.write(out, &u32::try_from(read)?.to_le_bytes()).map(|()| SUCCESS)
+}
+
 fn fd_write(mut guest: Guest<'_>, descriptor: u32, vectors: u32, count: u32, out: u32) -> wasmtime::Result<i32> {
-    if !(1..=STDERR).contains(&descriptor) {
+    if !(STDOUT..=STDERR).contains(&descriptor) {
         return Ok(BAD_DESCRIPTOR);
     }
     let (mut memory, state) = parts(&mut guest)?;
     let mut written = 0_u32;
-    for vector in memory.read(vectors, count.min(MAX_LIST_ENTRIES) * 8)?.chunks_exact(8) {
-        let (at, length) = (u32::try_from(number(&vector[..4]))?, u32::try_from(number(&vector[4..]))?);
-        state.log.write(&text(memory.read(at, length)?));
+    for (at, length) in buffers(&memory, vectors, count)? {
+        let bytes = memory.read(at, length)?;
+        match state.stdio.as_mut().filter(|_| descriptor == STDOUT) {
+            Some(stdio) if stdio.output.len() + bytes.len() > MAX_OUTPUT_BYTES => {
+                return Err(wasmtime::Error::new(Stop::Failed(too_much_output())));
+            }
+            Some(stdio) => stdio.output.extend(bytes),
+            None => state.log.write(&text(bytes)),
+        }
         written = written.saturating_add(length);
     }
     memory.write(out, &written.to_le_bytes()).map(|()| SUCCESS)

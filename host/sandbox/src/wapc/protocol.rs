@@ -39,7 +39,19 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
         let (memory, state) = parts(&mut guest)?;
         memory.read(at, length).map(|line| state.log.write_line(&text(line)))
     })?;
-    linker.func_wrap(MODULE, "__host_call", host_call)?;
+    linker.func_wrap(
+        MODULE,
+        "__host_call",
+        |mut guest: Guest<'_>, a, b, c, d, e, f, g, h| -> wasmtime::Result<u32> {
+            let answer = host_call(&mut guest, [(a, b), (c, d), (e, f), (g, h)])?;
+            let (status, mailbox) = (u32::from(answer.is_ok()), &mut guest.data_mut().mailbox);
+            (mailbox.answer, mailbox.error) = match answer {
+                Ok(answer) => (answer, String::new()),
+                Err(error) => (String::new(), error),
+            };
+            Ok(status)
+        },
+    )?;
     add_output(linker, "__host_response", |mailbox| &mailbox.answer)?;
     add_output(linker, "__host_error", |mailbox| &mailbox.error)
 }
@@ -61,22 +73,15 @@ pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// A call that the host cannot answer ends the evaluation, since a policy might read an error as "nothing found".
-#[allow(clippy::too_many_arguments, reason = "waPC's signature")]
-fn host_call(
-    mut guest: Guest<'_>,
-    binding: u32,
-    binding_length: u32,
-    namespace: u32,
-    namespace_length: u32,
-    operation: u32,
-    operation_length: u32,
-    payload: u32,
-    payload_length: u32,
-) -> wasmtime::Result<u32> {
-    let (memory, state) = parts(&mut guest)?;
-    let name = |at, length| memory.read(at, length).map(|name| text(&name[..name.len().min(MAX_NAME_BYTES)]));
-    let (binding, namespace) = (name(binding, binding_length)?, name(namespace, namespace_length)?);
-    let (operation, payload) = (name(operation, operation_length)?, memory.read(payload, payload_length)?);
+/// Each part is an address and a length.
+pub(super) fn host_call(
+    guest: &mut Guest<'_>,
+    [binding, namespace, operation, payload]: [(u32, u32); 4],
+) -> wasmtime::Result<Result<String, String>> {
+    let (memory, state) = parts(guest)?;
+    let name = |(at, length)| memory.read(at, length).map(|name| text(&name[..name.len().min(MAX_NAME_BYTES)]));
+    let (binding, namespace) = (name(binding)?, name(namespace)?);
+    let (operation, payload) = (name(operation)?, memory.read(payload.0, payload.1)?);
     let answer = match (&*binding, &*namespace, &*operation) {
         ("kubewarden", "tracing", "log") => {
             state.log.write_line(&text(payload));
@@ -84,7 +89,10 @@ fn host_call(
         }
         ("kubewarden", "kubernetes", operation) if kubernetes::OPERATIONS.contains(&operation) => {
             let too_soon = || Stop::error(FailureKind::Context, "it looked up an object before there was a request");
-            let cluster = state.cluster.as_ref().ok_or_else(too_soon)?;
+            let cluster = state.cluster.as_mut().ok_or_else(too_soon)?;
+            if operation == kubernetes::CAN_I {
+                return cluster.can_i(&state.meter, payload).map(Ok);
+            }
             // What it finds may be a Secret, and what it logs is then not safe to keep.
             state.log.muted |= cluster.allows("", "Secret");
             cluster.answer(operation, payload)?
@@ -94,10 +102,5 @@ fn host_call(
             return Err(Stop::error(FailureKind::Context, problem));
         }
     };
-    let status = u32::from(answer.is_ok());
-    (state.mailbox.answer, state.mailbox.error) = match answer {
-        Ok(answer) => (answer, String::new()),
-        Err(error) => (String::new(), error),
-    };
-    Ok(status)
+    Ok(answer)
 }

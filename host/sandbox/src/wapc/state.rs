@@ -1,5 +1,8 @@
 //! What a guest's imports work on: the host's state, and the guest's memory.
 
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
 use wasmtime::{Caller, Extern, format_err};
 
 use super::kubernetes::Cluster;
@@ -13,6 +16,10 @@ pub(super) struct State {
     pub meter: Meter,
     pub log: Log,
     pub mailbox: Mailbox,
+    /// Only for a WASI command.
+    pub stdio: Option<Stdio>,
+    /// When the evaluation began.
+    pub now: Timestamp,
     /// None while the settings are validated.
     pub cluster: Option<Cluster>,
 }
@@ -21,6 +28,12 @@ impl Metered for State {
     fn meter(&mut self) -> (&mut Meter, &Ticker) {
         (&mut self.meter, &self.sandbox.0.ticker)
     }
+}
+
+pub(super) struct Stdio {
+    pub arguments: [&'static str; 2],
+    pub input: VecDeque<u8>,
+    pub output: Vec<u8>,
 }
 
 #[derive(Default)]

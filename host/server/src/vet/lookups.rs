@@ -1,10 +1,12 @@
-//! Lookups that the cluster would not answer.
+//! Lookups and access reviews that the cluster would not answer.
 
 use stile_api::{Capabilities, Invalid};
 use stile_controller::Replica;
 use stile_loader::lint::Warning;
+use stile_pipeline::Context;
 
 const PATH: &str = "/spec/capabilities/lookup";
+const AUTHORIZER_PATH: &str = "/spec/capabilities/authorizer";
 
 /// A kind that Stile has no right to is an error if `would_block`, since each lookup of it would fail.
 pub async fn check(capabilities: &Capabilities, would_block: bool, replica: &Replica) -> Result<Vec<Warning>, Invalid> {
@@ -29,6 +31,14 @@ pub async fn check(capabilities: &Capabilities, would_block: bool, replica: &Rep
                 warnings.push(Warning::new("forbidden-lookup", PATH, problem));
             }
         }
+    }
+    if capabilities.authorizer
+        && let Err(problem) = replica.context.check_authorizer().await
+    {
+        if would_block {
+            return Err(Invalid::new(AUTHORIZER_PATH, problem));
+        }
+        warnings.push(Warning::new("forbidden-lookup", AUTHORIZER_PATH, problem));
     }
     Ok(warnings)
 }

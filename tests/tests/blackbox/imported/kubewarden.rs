@@ -103,7 +103,7 @@ fn lookups_are_answered_and_other_calls_end_the_evaluation() {
         (all, json!({"field_masks": ["metadata.labels"]}), 1, "found []"),
         (all, json!({"label_selector": "tier in web"}), 1, "its lookup is malformed"),
         (all, json!({"kind": "Secret"}), 1, "capabilities.lookup does not allow"),
-        ("kubernetes/can_i", json!({}), 1, "kubernetes/can_i is not supported"),
+        ("kubernetes/can_i", json!({}), 1, "needs `authorizer: true`"),
         ("oci/v2/verify", json!({}), 1, "oci/v2/verify is not supported"),
     ] {
         let query = merged(json!({"api_version": "v1", "kind": "ConfigMap"}), query);
@@ -134,7 +134,7 @@ fn what_is_not_supported_is_refused_by_name() {
         expect(check(&merged(policy(refusing(), json!({})), changes), &pod("web")), 2, words);
     }
     for (metadata, words) in [
-        (json!({"executionMode": "wasi"}), "execution mode wasi"),
+        (json!({"executionMode": "novel"}), "execution mode novel"),
         (json!({"policyType": "raw"}), "policy type raw"),
         (json!({"hostCapabilities": ["net/v1/dns_lookup_host"]}), "net/v1/dns_lookup_host"),
     ] {

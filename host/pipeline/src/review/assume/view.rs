@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use futures::future::BoxFuture;
+use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
 use stile_object::{Key, Query, WorkloadRef, key_of};
 use stile_values::{Doc, Projection};
@@ -193,6 +194,10 @@ impl Context for PolicyView {
 
     fn authorize(&self, review: &AccessReview, patience: Patience<'_>) -> Option<Result<Doc, String>> {
         self.view.context.authorize(review, patience)
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.view.context.catalog()
     }
 
     fn kind_of(&self, group: &str, resource: &str) -> Option<String> {
