@@ -67,7 +67,7 @@ impl<'a> Value<'a> {
             Value::Number(value) => Self::Number(value),
             Value::String(text) => Self::String(copy(&text)),
             Value::Node(_) if node.kind() == Kind::List => Self::list(node.items().map(Self::owned)),
-            Value::Node(_) => Self::Map(node.entries().map(|(key, value)| (copy(key), Self::owned(value))).collect()),
+            Value::Node(_) => Self::map(node.entries().map(|(key, value)| (copy(key), Self::owned(value)))),
             _ => Self::Null,
         }
     }

@@ -9,6 +9,7 @@ use stile_values::Doc;
 
 use super::function::{Function, STRING, function};
 use super::yaml;
+use crate::scope::Fault;
 use crate::value::Value;
 
 pub const BASE64: GeneralPurpose =
@@ -29,8 +30,11 @@ pub const FUNCTIONS: &[Function] = &[
     function("sha256", &[STRING], |call| Ok(hex(&Sha256::digest(call.str(0))))),
     function("sha1", &[STRING], |call| Ok(hex(&Sha1::digest(call.str(0))))),
     function("md5", &[STRING], |call| Ok(hex(&Md5::digest(call.str(0))))),
-    function("parse_json", &[STRING], |call| {
-        Ok(Value::owned(Doc::parse(call.str(0)).map_err(|_| "the text is not JSON")?.root()))
+    function("parse_json", &[STRING], |call| match Doc::parse(call.str(0)).map_err(|error| error.to_string()) {
+        Ok(json) => Ok(Value::owned(json.root())),
+        // Kyverno reads deeper.
+        Err(problem) if problem.contains("nesting") => Err(Fault::fatal(problem)),
+        Err(problem) => Err(Fault::Invalid(problem)),
     }),
     function("parse_yaml", &[STRING], |call| yaml::parse(call.str(0))),
 ];

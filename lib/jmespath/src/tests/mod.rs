@@ -91,7 +91,7 @@ fn a_search_reads_no_variable_and_copies_nothing() {
 #[test]
 fn tells_what_it_reads_and_calls() {
     let expr =
-        parse("[a.b[?c].d | e, sort_by(f, &to_upper(g))[0].h, {i: !j.k == length(@)}, a.b, length('l')]").unwrap();
+        parse("[a.b[?c].d | e, sort_by(f, &to_upper(g))[0].h, {i: !(j.k) == length(@)}, a.b, length('l')]").unwrap();
     assert_eq!(expr.reads(), [vec!["a", "b"], vec!["f"], vec!["j", "k"], vec![]]);
     assert_eq!(expr.functions(), ["sort_by", "to_upper", "length"]);
 }
@@ -113,6 +113,7 @@ fn refuses_what_is_deep_or_huge() {
         (format!("join('{long}', split('{long}', ''))"), "builds more than 128 MiB"),
         (format!("regex_replace_all('.+', '{long}', '{}')", "$0".repeat(10_000)), "builds more than 128 MiB"),
         (format!("parse_yaml('- &a0 {long}\n{laughs}')"), "builds more than 128 MiB"),
+        (format!("parse_json('{}')[]", "[".repeat(200)), "deeper than the limit of 100"),
         (format!("parse_yaml('{}a')", "- ".repeat(200)), "more than 100 levels deep"),
         ("random('(a{300}){300}')".to_owned(), "too long a string"),
     ] {
