@@ -45,7 +45,7 @@ impl Entry {
             return Err("give either kubernetesResource or data".into());
         }
         self.projections.iter().try_for_each(|Projection { name, jmes_path }| {
-            Err(format!("the projection {name} ({jmes_path}) is not supported"))
+            stile_jmespath::parse(jmes_path).map(drop).map_err(|problem| format!("the projection {name}: {problem}"))
         })
     }
 

@@ -9,7 +9,9 @@ mod earlier;
 mod exception;
 mod expressions;
 mod filter;
+mod global_context;
 mod kind;
+mod libraries;
 mod mutating;
 mod pod_security;
 mod policy;
@@ -61,6 +63,7 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
             {
                 converted.losses.push("it names no namespace, so it applies in `default` alone".into());
             }
+            let result = result.and_then(|converted| global_context::provide(converted, documents));
             conversions.push(Conversion { document: place, part, result });
         }
     }

@@ -44,17 +44,23 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     only_fields(policy, "/spec/autogen", &["podControllers", "validatingAdmissionPolicy"])?;
     only_fields(policy, "/spec/webhookConfiguration", &["timeoutSeconds"])?;
     if let Some(mode) = policy.str_at("/spec/evaluation/mode").filter(|mode| *mode != "Kubernetes") {
-        return Err(Invalid::new("/spec/evaluation/mode", format!("the evaluation mode {mode} is not supported")));
+        return Err(Invalid::new(
+            "/spec/evaluation/mode",
+            format!("the evaluation mode {mode} is not supported; Stile judges Kubernetes objects alone"),
+        ));
     }
     let rules = rules::read(policy, RULES)?;
     if rules.is_empty() {
         return Err(Invalid::new(RULES, "list at least one rule"));
     }
-    let settings = json!({
+    let mut settings = json!({
         "validations": expressions::read_list(policy, "/spec/validations")?,
         "variables": expressions::read_list(policy, "/spec/variables")?,
         "matchConditions": expressions::read_list(policy, "/spec/matchConditions")?,
     });
+    if given(policy, "/spec/auditAnnotations").is_some() {
+        settings["auditAnnotations"] = expressions::read_list(policy, "/spec/auditAnnotations")?.into();
+    }
     let controllers = controllers(policy)?;
     let by_templates = controllers.len() == CONTROLLERS.len() - 1
         && rules::select(&rules, false).operations.iter().eq(&[Operation::Create, Operation::Update])
@@ -69,8 +75,7 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
         let spec = spec(policy, &rules_for(policy, &family)?, family.rewrite(&settings))?;
         resources.push(resource("ClusterWasmPolicy", &policy_name(policy, &family.rule_name("")), policy, spec));
     }
-    let loss = given(policy, "/spec/auditAnnotations").map(|_| "auditAnnotations are not written".into());
-    Ok(Converted { resources, losses: loss.into_iter().collect(), notes: Vec::new() })
+    Ok(Converted { resources, ..Converted::default() })
 }
 
 /// None unless the policy is for all Pods and nothing else.
@@ -123,6 +128,9 @@ pub fn spec(policy: Node<'_>, rules: &[Rule], mut settings: Value) -> Result<Val
     ]);
     if let Some(conditions) = settings["matchConditions"].as_array_mut().filter(|_| condition != "true") {
         conditions.insert(0, json!({"name": "match-constraints", "expression": condition}));
+    }
+    if let Some(home) = home(policy) {
+        settings["kyverno"]["namespace"] = home.into();
     }
     let mut spec = json!({
         "module": CEL,

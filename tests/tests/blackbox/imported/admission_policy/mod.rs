@@ -100,12 +100,12 @@ fn gist(told: &str) -> &str {
 fn what_cannot_run_is_refused_by_name() {
     let files = Workspace::new();
     for (expression, problem) in [
-        ("authorizer.group('').resource('pods').check('get').allowed()", "authorizer is not supported"),
+        ("image(object.data.a).tag() == ''", "the function image is not supported"),
+        ("JSONPatch{to: '/a'} != null", "a JSONPatch has op, path, from and value, and no to"),
         ("object.data.a.frobnicate()", "the function frobnicate is not supported, at 1:15"),
         ("variables.later == 1", "no variable named later"),
         ("objet.data == 1", "nothing is named objet"),
         ("object.data.a.matches('(')", "cannot use the pattern"),
-        ("timestamp(object.data.a).getHours('Europe/Oslo') == 1", "Europe/Oslo"),
         ("1 +", "expected a value"),
         (&"(".repeat(5000), "nests deeper"),
     ] {

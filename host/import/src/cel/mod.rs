@@ -1,6 +1,10 @@
 //! CEL for what Stile's `match` cannot say with its own fields.
 
+mod needs;
+
 use stile_api::{LabelSelector, Operator};
+
+pub use self::needs::{all_in, allow_lookups, provide_for, references, references_in};
 
 pub const NAME: &str = "request.?name.orValue('')";
 pub const NAMESPACE: &str = "request.?namespace.orValue('')";
