@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::fault::Fault;
 use super::modules::{Fetched, Loader};
+use super::patch_fields::check_patch;
 use super::resources::{Declared, Origin};
 use super::stand_in::StandIn;
 use super::version::Version;
@@ -21,6 +22,7 @@ pub const AUTHORIZER_PATH: &str = "/spec/capabilities/authorizer";
 static TEAM_RECONFIGURATIONS: Semaphore = Semaphore::const_new(2);
 
 /// One version of a policy to load.
+#[derive(Clone)]
 pub struct Job {
     pub declared: Arc<Declared>,
     /// It dies when a newer version comes.
@@ -78,6 +80,12 @@ impl BatchLoader {
                         let stand_in =
                             self.in_background(move |batch_loader| batch_loader.stand_in(unloaded, &declared)).await;
                         *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
+                    } else if let Err(invalid) = check_patch(&version.loaded, &self.context.schemas()) {
+                        // Only now does a cluster's context have the schemas of the policy's kinds.
+                        let (job, description) = (job.clone(), version.loaded.policy.description().clone());
+                        let fault = Fault { invalid, in_resource: true };
+                        let fail = move |batch_loader: &Self| batch_loader.failure(&job, fault, Some(&description));
+                        *result = Err(self.in_background(fail).await);
                     }
                 }
                 // If its lookups cannot be answered either, each fails under onError.

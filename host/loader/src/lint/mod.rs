@@ -14,9 +14,11 @@ use stile_api::{ConfigSpec, Invalid, team};
 use stile_exemption::check_exemption;
 use stile_manifest::Manifest;
 use stile_object::catalog::Catalog;
+use stile_object::schema::Schemas;
 use stile_pipeline::LoadedPolicy;
 
 use crate::modules::Loader;
+use crate::patch_fields::check_patch;
 use crate::resources::{Declared, Origin, Resources, policy_name};
 
 pub use report::Report;
@@ -94,5 +96,6 @@ fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<Loade
     }
     let module = loader.module(&spec.module, &spec.verify, team.is_some());
     let loaded = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));
-    loaded.map_err(|fault| fault.invalid)
+    let loaded = loaded.map_err(|fault| fault.invalid)?;
+    check_patch(&loaded, &Schemas::default()).map(|()| loaded)
 }

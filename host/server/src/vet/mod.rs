@@ -11,11 +11,11 @@ use stile_controller::Replica;
 use stile_exemption::check_exemption;
 use stile_loader::lint::{self, Warning};
 use stile_loader::{
-    Loader, SCOPE_FIELDS, admit_policy, check_team_count, in_module, policy_name, refuse_file, verifier,
+    Loader, SCOPE_FIELDS, admit_policy, check_patch, check_team_count, in_module, policy_name, refuse_file, verifier,
 };
 use stile_object::Request;
 use stile_object::stored::Stored;
-use stile_pipeline::{LoadedPolicy, UnloadedPolicy};
+use stile_pipeline::{Context, LoadedPolicy, Needs, UnloadedPolicy};
 use stile_values::{Doc, Node};
 use stile_webhook::Vetting;
 use tokio::sync::Semaphore;
@@ -116,6 +116,11 @@ async fn check(
         let Some(result) = in_turn(load).await else { return Ok(Vec::new()) };
         result.map_err(|fault| fault.invalid)?
     };
+    if loaded.spec.module.is_builtin("patch") {
+        // The cluster's schemas may have kinds and fields that the bundled ones lack.
+        _ = replica.context.prepare(Needs { namespaces: false, lookups: &[], ..loaded.needs() }).await;
+        check_patch(&loaded, &replica.context.schemas())?;
+    }
     let of_lookups = lookups::check(&loaded.spec.capabilities, loaded.spec.fails_closed(), replica).await?;
     policies.retain(|other| other.name != loaded.name);
     policies.push(loaded.clone());

@@ -5,6 +5,7 @@ mod examples;
 mod flags;
 mod inputs;
 mod outputs;
+mod patch;
 mod secrets;
 
 use serde_json::Value;
