@@ -49,6 +49,7 @@ fn a_strategic_merge_is_kustomizes() {
         {"env":[{"name":"a"}]} | {"env":[{"name":"a","$patch":"delete"},{"name":"b","$patch":"delete"}]} | {"env":[]}
         {"env":[{"name":"a"}]} | {"env":[{"$patch":"replace"},{"name":"b"}]} | {"env":[{"name":"b"}]}
         {"env":[{"name":"a"}]} | {"env":[{"name":"a","x":1},{"name":"a","y":1}]} | {"env":[{"name":"a","x":1}]}
+        {"env":[{"name":"a","x":1}]} | {"env":[{"name":"a","$patch":"replace"}]} | {"env":[{"name":"a","x":1}]}
         {"env":[{"name":"a"}]} | {"env":[{"x":1}]} | env[0]: it has no name
         {"ports":[{"port":1},{"port":2}]} | {"ports":[{"port":2,"x":1}]} | {"ports":[{"port":2,"x":1},{"port":1}]}
         {"ports":[{"port":1,"protocol":"TCP"}]} | {"ports":[{"port":1,"protocol":"TCP","x":1},{"port":1,"protocol":"UDP"}]} | {"ports":[{"port":1,"protocol":"UDP"},{"port":1,"protocol":"TCP","x":1}]}
