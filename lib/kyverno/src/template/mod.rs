@@ -1,5 +1,6 @@
 //! Values with `{{ variables }}` in them, parsed once.
 
+mod braces;
 mod reference;
 mod splice;
 mod text;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 use stile_jmespath::{Error, Expr, Scope, Value, parse};
 
+use super::braces::{Token, with_innermost_variables};
 use super::splice::Source;
 use crate::reads::Reads;
 
@@ -37,11 +38,6 @@ pub enum Query {
     Nested(Text),
 }
 
-enum Token {
-    Letter(char),
-    Variable(Query),
-}
-
 impl TryFrom<String> for Text {
     type Error = String;
 
@@ -64,10 +60,14 @@ impl Text {
         if !text.contains("{{") {
             return Ok(Self::literal(text));
         }
-        let mut tokens: Vec<Token> = text.chars().map(Token::Letter).collect();
+        let mut tokens: Vec<Token<Query>> = text.chars().map(Token::Letter).collect();
         for _ in 0..=MAX_NESTING {
             let count = tokens.len();
-            tokens = with_innermost_variables(tokens, own_field)?;
+            tokens = with_innermost_variables(tokens, |inner| {
+                let source = Self::of(inner);
+                let is_own = source.constant().is_some_and(|source| source.trim() == "@");
+                Query::of(if is_own { Self::literal(own_field) } else { source })
+            })?;
             if tokens.len() == count {
                 return Ok(Self::of(tokens));
             }
@@ -79,7 +79,7 @@ impl Text {
         Self(vec![Part::Literal(text.to_owned())])
     }
 
-    fn of(tokens: Vec<Token>) -> Self {
+    fn of(tokens: Vec<Token<Query>>) -> Self {
         let mut parts = Vec::new();
         for token in tokens {
             match (token, parts.last_mut()) {
@@ -147,46 +147,6 @@ impl Text {
         });
         each.collect()
     }
-}
-
-/// Replaces each `{{ }}` that has no other in it. Single braces inside must pair up.
-fn with_innermost_variables(tokens: Vec<Token>, own_field: &str) -> Result<Vec<Token>, String> {
-    let (mut done, mut rest) = (Vec::new(), tokens.into_iter());
-    while !rest.as_slice().is_empty() {
-        let is_escaped = matches!(done.last(), Some(Token::Letter('\\')));
-        let Some(length) = variable_length(rest.as_slice()).filter(|_| !is_escaped) else {
-            done.extend(rest.next());
-            continue;
-        };
-        let mut inner: Vec<Token> = rest.by_ref().take(length).skip(2).collect();
-        inner.truncate(length - 4);
-        // `{{- }}` keeps Kyverno from evaluating the value again, which is never done here.
-        let start = inner.iter().position(|token| !matches!(token, Token::Letter(letter) if letter.is_whitespace()));
-        if let Some(start) = start.filter(|start| matches!(inner[*start], Token::Letter('-'))) {
-            inner.remove(start);
-        }
-        let source = Text::of(inner);
-        let is_own = source.constant().is_some_and(|source| source.trim() == "@");
-        done.push(Token::Variable(Query::of(if is_own { Text::literal(own_field) } else { source })?));
-    }
-    Ok(done)
-}
-
-fn variable_length(tokens: &[Token]) -> Option<usize> {
-    let [Token::Letter('{'), Token::Letter('{'), inner @ ..] = tokens else { return None };
-    let mut is_in_braces = false;
-    for (at, token) in inner.iter().enumerate() {
-        match (token, is_in_braces) {
-            (Token::Letter('{'), true) => return None,
-            (Token::Letter('{'), false) => is_in_braces = true,
-            (Token::Letter('}'), true) => is_in_braces = false,
-            (Token::Letter('}'), false) => {
-                return matches!(inner.get(at + 1), Some(Token::Letter('}'))).then_some(at + 4);
-            }
-            _ => {}
-        }
-    }
-    None
 }
 
 impl Query {
