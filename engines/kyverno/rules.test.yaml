@@ -61,7 +61,7 @@ cases:
   - name: an object's text is no variable, and an escaped variable is text
     settings: {mutate: {patchStrategicMerge: {spec: {copy: "{{ request.object.spec.note }}, \\{{ kept }}", size: "{{ @ }}0"}}}}
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {note: "{{ request.userInfo }}", size: "1"}}
-    expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {copy: "{{ request.userInfo }}, {{ kept }}", size: "10"}}}
+    expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {note: "{{ request.userInfo }}", copy: "{{ request.userInfo }}, {{ kept }}", size: "10"}}}
   - name: in patchesJson6902 quotes decide the type, and an object's text adds no operation
     settings:
       mutate:
@@ -72,7 +72,7 @@ cases:
             path: /spec/copies/note
             value: {{ request.object.spec.note }}
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 3, note: "a\n- {op: remove, path: /spec/size}"}}
-    expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 3, copies: {number: 3, text: "3", note: "a\n- {op: remove, path: /spec/size}"}}}}
+    expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 3, note: "a\n- {op: remove, path: /spec/size}", copies: {number: 3, text: "3", note: "a\n- {op: remove, path: /spec/size}"}}}}
   - name: a later list of foreach sees the changes of an earlier one
     settings:
       mutate:

@@ -5,8 +5,8 @@
 use std::rc::Rc;
 
 use serde::Deserialize;
-use stile_jmespath::{Error, Scope, Value};
-use stile_values::{Doc, Kind, Node};
+use stile_jmespath::parse_yaml;
+use stile_values::{Kind, Node};
 
 use crate::template::{Part, Query, Template, Text, unescape_references};
 
@@ -37,27 +37,6 @@ impl TryFrom<String> for PatchText {
             _ => Err("patchesJson6902 is a list of operations".into()),
         }
     }
-}
-
-fn parse_yaml(text: &str) -> Result<Doc, Error> {
-    struct Nothing;
-
-    impl<'a> Scope<'a> for Nothing {
-        fn variable(&self, _: &[String]) -> Result<Option<(Value<'a>, usize)>, Error> {
-            Ok(None)
-        }
-
-        fn now(&self) -> Result<String, Error> {
-            Err("there is no time at load".to_owned().into())
-        }
-
-        fn random(&self) -> Result<u64, Error> {
-            Err("nothing is random at load".to_owned().into())
-        }
-    }
-
-    let expr = stile_jmespath::parse("parse_yaml(@)")?;
-    expr.search(&text.into(), &Nothing).map(|value| value.to_doc())
 }
 
 fn placeholder(number: usize) -> String {

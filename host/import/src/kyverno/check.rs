@@ -88,6 +88,10 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
         (["podSecurity"], _) if !needs_engine && !is_there("preconditions") && has_whole_exclusions() => {
             pod_security(policy, &format!("{path}/podSecurity"), &message)?
         }
+        // It fits every object.
+        ([], _) if policy.at(&format!("{path}/pattern")).is_some_and(|pattern| !pattern.is_null()) => {
+            validate(policy, &path, "pattern", &message)?
+        }
         ([field], _) => validate(policy, &path, field, &message)?,
         _ => return Err(Invalid::new(path, "give one of pattern, anyPattern, deny, foreach, cel and podSecurity")),
     };

@@ -52,7 +52,7 @@ pub fn of<'a>(
         }
         Ok::<_, Error>(())
     };
-    for list in spec.iter().flat_map(|_| ["initContainers", "containers", "ephemeralContainers"]) {
+    for list in spec.iter().flat_map(|_| ["containers", "initContainers", "ephemeralContainers"]) {
         let steps: Vec<&str> = spec.unwrap_or_default().split('/').skip(1).chain([list, "*"]).collect();
         extract(list, &steps, "name", "image", None)?;
     }
