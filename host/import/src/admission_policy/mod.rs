@@ -11,7 +11,7 @@ use stile_values::Node;
 
 use self::matching::Matching;
 use crate::resource::{group_and_kind, name_of, only_fields, resource, text};
-use crate::{Conversion, Converted};
+use crate::{Conversion, Converted, cel};
 
 const VALIDATING: &str = "ValidatingAdmissionPolicy";
 const MUTATING: &str = "MutatingAdmissionPolicy";
@@ -109,12 +109,10 @@ fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<C
         Matching::read(policy, "/spec/matchConstraints")?.and(Matching::read(binding, "/spec/matchResources")?);
     let list = |path: &str| -> Vec<Value> { policy.at(path).unwrap_or(Node::NULL).items().map(json_of).collect() };
     let (mut settings, mut conditions) = (json!({}), list("/spec/matchConditions"));
-    let mut lookups = Vec::new();
     let condition = (condition != "true").then(|| json!({"name": "matchConstraints", "expression": condition}));
     match param_ref(policy, binding, documents)? {
         // Parameters that are missing must not refuse what the rules leave out.
         Some(reference) => {
-            lookups.push(reference["kind"].clone());
             (settings["paramRef"], matching["conditions"]) = (reference, Value::from_iter(condition));
         }
         None => conditions = condition.into_iter().chain(conditions).collect(),
@@ -126,21 +124,15 @@ fn bind(policy: Node<'_>, binding: Node<'_>, documents: &[Node<'_>]) -> Result<C
             settings[key] = entries.into();
         }
     }
-    if settings.to_string().contains("namespaceObject") {
-        lookups.push("core/Namespace".into());
-    }
     let ignores_errors = text(policy, "/spec/failurePolicy") == "Ignore";
     let mut spec = json!({
         "module": "builtin:cel",
         "settings": settings,
         "onError": if ignores_errors { "allow" } else { "deny" },
         "podTemplates": "ignore",
-        "capabilities": {"lookup": lookups},
         "match": matching,
     });
-    if spec["settings"].to_string().contains("authorizer.") {
-        spec["capabilities"]["authorizer"] = true.into();
-    }
+    cel::provide_for(&mut spec);
     let mut name = vec![text(binding, "/metadata/name")];
     if is_mutating(policy) {
         spec["reinvocationPolicy"] = json!(reinvocation(policy)?);

@@ -6,7 +6,7 @@ use stile_values::Node;
 
 use super::autogen::{self, Family};
 use super::validating::{self, CONSTRAINTS, RULES};
-use super::{expressions, given, home, policy_name, read};
+use super::{expressions, given, policy_name, read};
 use crate::resource::{only_fields, resource};
 use crate::{Converted, rules};
 
@@ -34,9 +34,6 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     let mut settings = json!({"kyverno": {}});
     for key in ["auditAnnotations", "matchConditions", "mutations", "variables"] {
         settings[key] = expressions::read_list(policy, &format!("/spec/{key}"))?.into();
-    }
-    if let Some(namespace) = home(policy) {
-        settings["kyverno"]["namespace"] = namespace.into();
     }
     if read(policy, "/spec/evaluation/useServerSideApply")? {
         settings["kyverno"]["useServerSideApply"] = true.into();
