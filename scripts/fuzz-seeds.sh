@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # The fuzz targets and the inputs that each starts from, for fuzz.sh and fuzz-briefly.sh.
 
-fuzz_targets=(review manifest quantity image grant signature guest-output module cel)
+fuzz_targets=(review manifest quantity image grant signature guest-output jmespath module cel)
 
 # One file for each line of the input.
 # shellcheck disable=SC2016 # split sets FILE.
@@ -30,6 +30,7 @@ write_seeds() {
       ;;
     guest-output) printf 'set /spec/containers/-/name "c"\ninsert /spec/containers/0 {}\nremove /metadata/labels/a~1b\n%s\n' \
       '{"kind":"Pod","having":{"path":"/spec/containers/*/name","value":"a"},"fields":["/spec/*"]}' >"$corpus/seed" ;;
+    jmespath) sed -n 's/ => .*//p' lib/jmespath/src/tests/*.txt | lines ;;
     module) cp "$stored"/*.wasm "$corpus" ;;
     cel) sed 's/ && /\n/g' tests/tests/blackbox/imported/admission_policy/expressions.txt | lines ;;
   esac

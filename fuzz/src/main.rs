@@ -2,6 +2,7 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
+mod jmespath;
 #[cfg(not(fuzzing))]
 mod replay;
 mod targets;

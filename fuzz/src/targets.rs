@@ -13,7 +13,7 @@ use stile_values::{Doc, Edit, Image, ImagePrefix, Node, Projection, Quantity, ap
 /// None if the input was refused.
 pub type Target = fn(&[u8]) -> Option<()>;
 
-pub const ALL: [(&str, Target); 9] = [
+pub const ALL: [(&str, Target); 10] = [
     ("review", review),
     ("manifest", manifest),
     ("quantity", quantity),
@@ -21,6 +21,7 @@ pub const ALL: [(&str, Target); 9] = [
     ("grant", grant),
     ("signature", signature),
     ("guest-output", guest_output),
+    ("jmespath", crate::jmespath::evaluate),
     ("module", module),
     ("cel", cel),
 ];
