@@ -4,7 +4,6 @@ mod amount;
 mod collection;
 mod format;
 mod json;
-mod semver;
 mod text;
 mod timestamp;
 mod url;
@@ -14,12 +13,12 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
+pub use stile_go::Semver;
 use stile_values::{Kind, Node};
 
 pub use self::amount::{Amount, UNIT};
 pub use self::collection::{List, Map};
 pub use self::format::{FORMATS, Format};
-pub use self::semver::Semver;
 pub use self::text::as_text;
 pub use self::timestamp::{FIRST_SECOND, SECOND, Timestamp, timestamp};
 pub use self::url::Url;
