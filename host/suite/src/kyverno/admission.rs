@@ -96,7 +96,8 @@ impl<'a> Admission<'a> {
         let request = request::build(self.scene, object, operation, &given.request)?;
         let key = (index, Value::Object(given.variables.clone()).to_string());
         if !self.pipelines.contains_key(&key) {
-            let loaded = self.policies.with_values(rule, &given.variables, self.loader)?;
+            let settings = [("values", &given.variables), ("responses", &self.scene.responses)];
+            let loaded = self.policies.with_settings(rule, &settings, self.loader)?;
             let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
             let exemptions = self.policies.exemptions();
             let pipeline = Pipeline::new(loaded, config, self.scene.context.clone()).with_exemptions(ExemptionSet {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod judge;
+mod mocks;
 mod policies;
 mod request;
 mod scene;
@@ -43,7 +44,12 @@ pub async fn run(
 ) -> Result<Vec<Outcome>, Invalid> {
     let suite = Suite::read(manifest.doc.root())?;
     let mut files = Files { folder: Path::new(&manifest.source).with_file_name(""), used };
-    let documents = [files.read(&suite.policies, "/policies")?, files.read(&suite.exceptions, "/exceptions")?].concat();
+    let mut documents =
+        [files.read(&suite.policies, "/policies")?, files.read(&suite.exceptions, "/exceptions")?].concat();
+    for (index, entry) in suite.global_context_entries.iter().enumerate() {
+        let at = format!("/globalContextEntries/{index}");
+        documents.push(entry.document(&files.read(&entry.resource_files, &at)?, &manifest.source, &at)?);
+    }
     let policies = Policies::load(documents, loader).map_err(|problem| Invalid::new("/policies", problem))?;
     let results = suite.results()?;
     let scene = Scene::read(&suite, &mut files, context.clone())?;

@@ -95,23 +95,24 @@ impl Policies {
         }
     }
 
-    /// The policies that stand for a rule, with variables from the suite's values.
-    pub fn with_values(
+    /// The policies that stand for a rule, with the settings by which `builtin:kyverno` stands in for a cluster.
+    pub fn with_settings(
         &self,
         rule: &Rule,
-        variables: &Map<String, Value>,
+        settings: &[(&str, &Map<String, Value>)],
         loader: &Loader,
     ) -> Result<Vec<LoadedPolicy>, String> {
         let made = self.files.loaded.iter().filter(|loaded| rule.made.iter().any(|name| *name == *loaded.name));
-        let with_values = |loaded: &LoadedPolicy| {
-            if variables.is_empty() || !loaded.spec.module.is_builtin("kyverno") {
+        let given = || settings.iter().filter(|(_, map)| !map.is_empty());
+        let with_settings = |loaded: &LoadedPolicy| {
+            if given().next().is_none() || !loaded.spec.module.is_builtin("kyverno") {
                 return Ok(loaded.clone());
             }
             let mut spec = Arc::clone(&loaded.spec);
-            Arc::make_mut(&mut spec).settings.insert("values".into(), variables.clone().into());
+            Arc::make_mut(&mut spec).settings.extend(given().map(|&(key, map)| (key.into(), map.clone().into())));
             configure(&loaded.name, loaded.team.clone(), spec, loader).map_err(|invalid| invalid.to_string())
         };
-        made.map(with_values).collect()
+        made.map(with_settings).collect()
     }
 }
 

@@ -12,12 +12,15 @@ use stile_object::{Requester, kinds};
 use stile_pipeline::{Context, FileContext};
 use stile_values::Doc;
 
+use super::mocks;
 use super::suite::{Expected, Files, ResourceSpec, Suite};
 use super::values::Values;
 
 pub struct Scene {
     pub objects: Vec<Value>,
     pub values: Values,
+    /// By `urlPath`.
+    pub responses: Map<String, Value>,
     pub requester: Requester,
     /// As in a request.
     pub user_info: Value,
@@ -58,8 +61,9 @@ impl Scene {
         existing.extend(user.bindings().map(Doc::from));
         context.add_existing(existing.iter().map(Doc::root), "default");
 
+        let responses = mocks::responses(&suite.api_call_responses)?;
         let (requester, user_info) = (Requester::default(), user.user_info.into());
-        let scene = Self { objects: Vec::new(), values, requester, user_info, context: Arc::new(context) };
+        let scene = Self { objects: Vec::new(), values, responses, requester, user_info, context: Arc::new(context) };
         Ok(Self { objects: scene.placed(&objects)?, ..scene })
     }
 

@@ -9,6 +9,8 @@ use stile_api::{Invalid, Operation, read_typed};
 use stile_manifest::Manifest;
 use stile_values::{Doc, Node};
 
+use super::mocks::GlobalEntry;
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Suite {
@@ -21,6 +23,8 @@ pub struct Suite {
     pub variables: Option<String>,
     pub values: Option<Value>,
     pub userinfo: Option<String>,
+    pub global_context_entries: Vec<GlobalEntry>,
+    pub api_call_responses: Vec<Value>,
     results: Vec<Value>,
     #[serde(flatten)]
     others: Map<String, Value>,
