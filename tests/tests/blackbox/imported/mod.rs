@@ -4,5 +4,7 @@ mod admission_policy;
 mod gatekeeper;
 mod kubewarden;
 mod kyverno;
+mod kyverno_cli;
 mod kyverno_rules;
+mod kyverno_suites;
 mod mutation;
