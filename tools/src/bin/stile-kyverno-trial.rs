@@ -40,7 +40,11 @@ fn main() -> Result<ExitCode> {
 fn policies_in(folder: &Path) -> Result<Vec<Policy>> {
     let mut policies = Vec::new();
     for file in files_under(folder, &["yaml", "yml"]) {
-        if file.strip_prefix(folder)?.iter().any(|step| NOT_POLICIES.iter().any(|name| step == *name)) {
+        if file
+            .strip_prefix(folder)?
+            .iter()
+            .any(|step| NOT_POLICIES.iter().any(|name| step.to_string_lossy().starts_with(name)))
+        {
             continue;
         }
         let manifests = stile_manifest::read(&file).inspect_err(|error| eprintln!("not counted: {error}"));

@@ -10,8 +10,8 @@ use super::context::Needs;
 use super::filter::Block;
 use super::kind::KindSelector;
 use super::selection::select;
-use super::{CEL, given};
-use crate::resource::text;
+use super::{CEL, OLDER_GROUP, given, policy_name};
+use crate::resource::{group_and_kind, text};
 
 #[derive(Default)]
 pub struct Earlier {
@@ -27,11 +27,13 @@ impl Earlier {
         let action = if given(policy, &format!("{rule}/mutate")).is_some() { "mutate" } else { "validate" };
         let alike: Vec<_> =
             before.iter().filter(|other| given(policy, &format!("{other}/{action}")).is_some()).collect();
-        let mut earlier = Self { order: alike.len().try_into().unwrap_or(i32::MAX), ..Self::default() };
+        let order = |place: usize| (first_order(policy, documents) + place).try_into().unwrap_or(i32::MAX);
+        let mut earlier = Self::default();
         match text(policy, "/spec/applyRules") {
+            "" | "All" if action == "mutate" => return Ok(Self { order: order(alike.len()), ..earlier }),
             "" | "All" => return Ok(earlier),
             // Only before they have run can it be seen whether they change the object.
-            "One" => earlier.order = -earlier.order,
+            "One" => earlier.order = order(later_mutations(policy).saturating_sub(alike.len())),
             _ => return Err(Invalid::new("/spec/applyRules", "applyRules is All or One")),
         }
         for other in alike {
@@ -77,6 +79,20 @@ impl Earlier {
         };
         self.rules.iter().map(|rule| for_family(rule).unwrap_or_else(|| rule.clone())).collect()
     }
+}
+
+/// Kyverno runs all of one policy's rules before the next policy's. Within one order, Stile goes by name.
+fn first_order(policy: Node<'_>, documents: &[Node<'_>]) -> usize {
+    let prefix = |policy| policy_name(policy, "") + ".";
+    let policies = documents.iter().copied().filter(|other| group_and_kind(*other).0 == OLDER_GROUP);
+    let own = prefix(policy);
+    policies.filter(|other| later_mutations(*other) > 0 && prefix(*other) < own).map(later_mutations).sum()
+}
+
+/// How many rules mutate, besides the first.
+fn later_mutations(policy: Node<'_>) -> usize {
+    let rules = policy.at("/spec/rules").unwrap_or(Node::NULL).items();
+    rules.filter(|rule| given(*rule, "/mutate").is_some()).count().saturating_sub(1)
 }
 
 /// Puts `kinds` in place of each list of kinds that has Pod, and says whether there was one.
