@@ -1,4 +1,6 @@
-//! A suite's stand-ins for GlobalContextEntries and for the answers to `apiCall`.
+//! A suite's stand-ins for GlobalContextEntries, the answers to `apiCall`, and a requester.
+
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -43,10 +45,50 @@ impl GlobalEntry {
         let projections =
             self.projections.iter().map(|one| json!({"name": one.name, "jmesPath": json!(one.name).to_string()}));
         let spec = json!({"data": data, "projections": projections.collect::<Vec<_>>()});
-        let metadata = json!({"name": self.name});
-        let entry =
-            json!({"apiVersion": "kyverno.io/v2", "kind": "GlobalContextEntry", "metadata": metadata, "spec": spec});
-        Ok(Manifest::unfiled(source.to_owned(), Doc::from(entry)))
+        Ok(entry(&self.name, &spec, source))
+    }
+}
+
+fn entry(name: &str, spec: &Value, source: &str) -> Manifest {
+    let metadata = json!({"name": name});
+    let entry =
+        json!({"apiVersion": "kyverno.io/v2", "kind": "GlobalContextEntry", "metadata": metadata, "spec": spec});
+    Manifest::unfiled(source.to_owned(), Doc::from(entry))
+}
+
+/// Empty entries for those that rules name and the suite lacks, since its values may stand in for what they give.
+pub fn missing_entries(documents: &[Manifest]) -> Vec<Manifest> {
+    let roots = || documents.iter().map(|document| document.doc.root());
+    let references = roots().flat_map(|root| root.all_at("/spec/rules/*/context/*/globalReference/name"));
+    let mut names: BTreeSet<&str> = references.filter_map(|name| name.as_str()?.split('.').next()).collect();
+    for known in roots().filter(|root| root.str_at("/kind") == Some("GlobalContextEntry")) {
+        names.remove(known.str_at("/metadata/name").unwrap_or_default());
+    }
+    names.into_iter().map(|name| entry(name, &json!({}), "the suite")).collect()
+}
+
+/// Without a requester, `kyverno test` passes over the subjects and roles in a rule's `match`.
+pub fn match_anyone(policy: &mut Manifest) {
+    let Ok(mut written) = read_typed::<Value>(policy.doc.root(), "") else { return };
+    let original = written.clone();
+    let strip = |filter: &mut Value| {
+        let Some(fields) = filter.as_object_mut().filter(|fields| fields.contains_key("resources")) else { return 0 };
+        ["subjects", "roles", "clusterRoles"].iter().filter_map(|key| fields.remove(*key)).count()
+    };
+    for rule in written.pointer_mut("/spec/rules").and_then(Value::as_array_mut).into_iter().flatten() {
+        let Some(block) = rule.get_mut("match") else { continue };
+        let mut stripped = strip(block);
+        for list in ["any", "all"] {
+            stripped +=
+                block.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().map(strip).sum::<usize>();
+        }
+        // It does heed them for the old object, which therefore excuses nothing.
+        if let Some(validate) = rule.get_mut("validate").and_then(Value::as_object_mut).filter(|_| stripped > 0) {
+            validate.insert("allowExistingViolations".into(), false.into());
+        }
+    }
+    if written != original {
+        *policy = Manifest::unfiled(policy.source.clone(), Doc::from(written));
     }
 }
 

@@ -28,11 +28,9 @@ use super::report::Outcome;
 pub const HIDDEN_FOLDER: &str = ".kyverno-test";
 
 pub fn is_suite(document: Node<'_>) -> bool {
-    // The oldest form has no apiVersion.
-    document.str_at("/apiVersion").map_or_else(
-        || document.get("policies").is_some() && document.get("results").is_some(),
-        |version| version.starts_with("cli.kyverno.io/"),
-    )
+    // `kyverno test` takes any apiVersion, or none.
+    (document.get("policies").is_some() && document.get("results").is_some())
+        || document.str_at("/apiVersion").is_some_and(|version| version.starts_with("cli.kyverno.io/"))
 }
 
 /// Adds to `used` each file that the suite names.
@@ -49,6 +47,10 @@ pub async fn run(
     for (index, entry) in suite.global_context_entries.iter().enumerate() {
         let at = format!("/globalContextEntries/{index}");
         documents.push(entry.document(&files.read(&entry.resource_files, &at)?, &manifest.source, &at)?);
+    }
+    documents.extend(mocks::missing_entries(&documents));
+    if suite.userinfo.is_none() {
+        documents.iter_mut().for_each(mocks::match_anyone);
     }
     let policies = Policies::load(documents, loader).map_err(|problem| Invalid::new("/policies", problem))?;
     let results = suite.results()?;
@@ -74,8 +76,9 @@ pub async fn run(
                 if expected.fail_on_missing_resources {
                     mismatches.push(problem);
                 } else {
-                    let warning = format!("{}:{line}: {name}: {problem}, so it is not compared", manifest.source);
+                    let warning = format!("{}:{line}: {name}: {problem}, so the case is skipped", manifest.source);
                     tracing::warn!("{}", printable(&warning));
+                    continue;
                 }
             }
             outcomes.push(Outcome { file: manifest.source.clone(), line, name, mismatches });

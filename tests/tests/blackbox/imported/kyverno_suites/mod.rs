@@ -32,7 +32,7 @@ fn values_cluster_objects_and_patched_objects_decide_a_case() {
         json!({"policy": policy, "rule": rule, "resources": [object], "result": result})
     };
     let patches = merged(result("labels/team", "bare", "pass"), json!({"patchedResources": "patched.yaml"}));
-    let lacking = merged(patches.clone(), json!({"resources": ["full"], "result": "skip"}));
+    let lacking = merged(patches.clone(), json!({"resources": ["bare", "full"]}));
     let by_spec = json!({"resources": null, "resourceSpecs": [{"version": "v1", "kind": "Pod", "name": "full"}]});
     let blue = json!({"name": "bare", "values": {"teams": {"data": {"first": "blue"}}}});
     let for_object = json!({"values": {"globalValues": null, "policies": [{"name": "labels", "resources": [blue]}]}});
