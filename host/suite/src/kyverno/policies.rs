@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use stile_api::{Existing, Mode};
 use stile_exemption::Exemption;
 use stile_loader::{Loader, foreign};
 use stile_manifest::Manifest;
@@ -74,7 +75,12 @@ impl Policies {
         });
         let mut rules: Vec<Rule> = rules.collect();
         rules.sort_by_key(|rule| rule.stage);
-        Ok(Self { files: PolicyFiles::load(documents, loader)?, rules })
+        let mut files = PolicyFiles::load(documents, loader)?;
+        // Kyverno reports an old violation as a failure, unless that would deny the request.
+        for loaded in files.loaded.iter_mut().filter(|loaded| loaded.spec.mode != Mode::Enforce) {
+            Arc::make_mut(&mut loaded.spec).existing = Existing::Deny;
+        }
+        Ok(Self { files, rules })
     }
 
     pub fn exemptions(&self) -> Vec<Exemption> {

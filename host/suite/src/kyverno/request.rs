@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{Operation, read_typed};
-use stile_object::{Request, Submission, kinds};
+use stile_object::{Request, Requester, Submission, kinds};
 use stile_values::Doc;
 
 use super::scene::Scene;
@@ -18,9 +18,11 @@ pub fn build(
 ) -> Result<Request, String> {
     let document = Doc::from(object);
     let namespace = scene.context.namespace_of(document.root(), "default");
-    let submission = Submission { object: document.root(), old_object: None, namespace, requester: &scene.requester };
+    let requester = &Requester::default();
+    let submission = Submission { object: document.root(), old_object: None, namespace, requester };
     let request = Request::submit(&submission).map_err(|error| error.to_string())?;
     let mut fields: Value = read_typed(request.to_doc().root(), "").map_err(|invalid| invalid.to_string())?;
+    fields["userInfo"] = json!({"username": ""});
     merge(&mut fields["userInfo"], &scene.user_info);
 
     let subresource = scene.values.subresources.iter().find(|one| is_of(one, object));

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{Invalid, read_typed};
 use stile_manifest::Manifest;
+use stile_object::kinds;
 use stile_object::text::printable;
-use stile_object::{Requester, kinds};
 use stile_pipeline::{Context, FileContext};
 use stile_values::Doc;
 
@@ -21,7 +21,6 @@ pub struct Scene {
     pub values: Values,
     /// By `urlPath`.
     pub responses: Map<String, Value>,
-    pub requester: Requester,
     /// As in a request.
     pub user_info: Value,
     pub context: Arc<FileContext>,
@@ -62,8 +61,8 @@ impl Scene {
         context.add_existing(existing.iter().map(Doc::root), "default");
 
         let responses = mocks::responses(&suite.api_call_responses)?;
-        let (requester, user_info) = (Requester::default(), user.user_info.into());
-        let scene = Self { objects: Vec::new(), values, responses, requester, user_info, context: Arc::new(context) };
+        let user_info = user.user_info.into();
+        let scene = Self { objects: Vec::new(), values, responses, user_info, context: Arc::new(context) };
         Ok(Self { objects: scene.placed(&objects)?, ..scene })
     }
 

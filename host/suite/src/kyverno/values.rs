@@ -77,10 +77,13 @@ impl Values {
             rules().filter(|one| object["kind"] != "Pod" && one.name != rule && is_name_of(&one.name, rule));
         let mut given = Given::default();
         self.global_values.iter().flatten().for_each(|(name, value)| given.set(name, value));
-        for one in resources.chain(rules().filter(|one| one.name == rule)).chain(generated) {
+        resources.flat_map(|one| one.values.iter().flatten()).for_each(|(name, value)| given.set(name, value));
+        for one in rules().filter(|one| one.name == rule).chain(generated) {
             // `kyverno test` gives the first of the foreachValues to every element.
             let firsts = one.foreach_values.iter().filter_map(|(name, list)| Some((name, list.first()?)));
-            one.values.iter().flatten().chain(firsts).for_each(|(name, value)| given.set(name, value));
+            // They are set once the rule has matched, so they do not change the request.
+            let all = one.values.iter().flatten().chain(firsts);
+            given.variables.extend(all.map(|(name, value)| (name.clone(), value.clone())));
         }
         given
     }

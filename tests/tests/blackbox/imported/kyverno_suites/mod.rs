@@ -43,7 +43,10 @@ fn values_cluster_objects_and_patched_objects_decide_a_case() {
         "parentResource": {"name": "deployments", "kind": "Deployment", "group": "apps", "version": "v1"},
     }]}});
     let as_operator = merged(scale.clone(), json!({"userinfo": "user.yaml"}));
+    let updating = json!({"operation": "UPDATE"});
     let cases = [
+        (for_object.clone(), merged(result("guards/not-blue", "bare", "skip"), updating.clone()), 0, "1 passed"),
+        (json!({}), merged(result("audits/named", "bare", "fail"), updating), 0, "1 passed"),
         (json!({}), patches.clone(), 0, "1 passed"),
         (for_rule, patches.clone(), 1, "-    team: red\n     +    team: green"),
         (json!({}), lacking.clone(), 0, "patched.yaml does not have this object"),

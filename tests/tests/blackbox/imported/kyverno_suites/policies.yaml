@@ -35,3 +35,12 @@ spec:
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
   validations: [{expression: "object.metadata.labels.tier == 'web'"}]
+---
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: audits}
+spec:
+  rules:
+    - name: named
+      match: {any: [{resources: {kinds: [Pod]}}]}
+      validate: {failureAction: Audit, pattern: {metadata: {name: "!bare"}}}
