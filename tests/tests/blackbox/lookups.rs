@@ -1,7 +1,9 @@
 //! Capabilities, and the objects that lookups find.
 
 use serde_json::{Value, json};
-use stile_tests::objects::{builtin, create, documents, ingress, pod, pod_with_container, with_spec};
+use stile_tests::objects::{
+    bare, builtin, create, definition, documents, ingress, merged, pod, pod_with_container, with_spec,
+};
 use stile_tests::{Output, Server, Workspace, assert_mentions, hostile};
 
 fn allowing(policy: Value, kinds: &[&str]) -> Value {
@@ -77,4 +79,41 @@ fn serve_follows_its_context() {
     server.validate(&review).expect_denied(&["default/old"]);
     server.workspace.write("context.yaml", "{apiVersion: v1, kind: List, items: []}");
     stile_tests::wait_until("the host to be free", || server.validate(&review).allowed);
+}
+
+#[test]
+fn a_resource_is_found_by_its_name() {
+    let mouse =
+        json!({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"name": "a", "namespace": "default"}});
+    let mut crd = definition("example.com/v1", "Mouse", "Namespaced", json!({"type": "object"}));
+    crd["spec"]["names"]["plural"] = "mice".into();
+    let finding = |resource: &str, allowed: &str| {
+        let expression = format!("resource.List('example.com/v1', '{resource}', 'default').items.size() == 1");
+        allowing(
+            builtin("mice", "cel", json!({"kyverno": {}, "validations": [{"expression": expression}]})),
+            &[allowed],
+        )
+    };
+    for allowed in ["example.com/mice", "example.com/Mouse"] {
+        check(finding("mice", allowed), &[crd.clone(), mouse.clone()], &[pod("web")]).expect_code(0);
+    }
+    let context = [mouse];
+    check(finding("mouses", "example.com/mouses"), &context, &[pod("web")]).expect_code(0);
+    let refused = check(finding("mouses", "example.com/rats"), &context, &[pod("web")]).expect_code(1);
+    assert_mentions(&refused.stdout, &["capabilities.lookup does not allow"]);
+}
+
+#[test]
+fn an_audit_annotation_holds_nothing_of_a_secret() {
+    let settings = json!({"auditAnnotations": [{"key": "data", "valueExpression": "string(object.data.word)"}]});
+    let policy = with_spec(builtin("note", "cel", settings), json!({"match": {"kinds": ["ConfigMap", "Secret"]}}));
+    let server = Server::start(&policy.to_string());
+    for (kind, written) in [("ConfigMap", "aGk="), ("Secret", "[redacted]")] {
+        let object = merged(bare(kind, "default", "a"), json!({"data": {"word": "aGk="}}));
+        assert_eq!(server.validate(&create(&object)).response["auditAnnotations"], json!({"note_data": written}));
+        server.mutate(&create(&object)).expect_unchanged();
+    }
+    // Its settings have no use for the module's other hook.
+    let runs = |hook| server.metric(&format!(r#"stile_policy_evaluations_total{{policy="note",hook="{hook}"}}"#));
+    assert_eq!([runs("mutate"), runs("validate")], [None, Some(2.0)]);
 }

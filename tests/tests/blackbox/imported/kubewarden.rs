@@ -7,7 +7,7 @@ use stile_tests::{Certificate, Output, Server, Workspace, assert_mentions};
 
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wapc-guest.wasm"));
 
-fn policy(settings: Value, changes: Value) -> Value {
+pub(super) fn policy(settings: Value, changes: Value) -> Value {
     let rule =
         json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE", "DELETE"]});
     let spec = json!({"module": "file://guest.wasm", "mutating": false, "rules": [rule], "settings": settings});
@@ -23,7 +23,7 @@ fn refusing() -> Value {
     json!({"do": "reply", "with": {"accepted": false, "message": "no thanks"}})
 }
 
-fn files(module: &[u8], policy: &Value, input: &Value) -> Workspace {
+pub(super) fn files(module: &[u8], policy: &Value, input: &Value) -> Workspace {
     let map = |namespace, name, tier: &str| labelled(bare("ConfigMap", namespace, name), json!({"tier": tier}));
     let files = Workspace::new();
     files.write("guest.wasm", module);
@@ -33,9 +33,9 @@ fn files(module: &[u8], policy: &Value, input: &Value) -> Workspace {
     files
 }
 
-const CHECK: [&str; 6] = ["check", "-c", "policy.yaml", "--context", "cluster.yaml", "input.yaml"];
+pub(super) const CHECK: [&str; 6] = ["check", "-c", "policy.yaml", "--context", "cluster.yaml", "input.yaml"];
 
-fn expect(output: Output, code: i32, words: &str) {
+pub(super) fn expect(output: Output, code: i32, words: &str) {
     let output = output.expect_code(code);
     assert_mentions(&format!("{}{}", output.stdout, output.stderr), &[words]);
 }
@@ -45,10 +45,10 @@ fn check(policy: &Value, input: &Value) -> Output {
 }
 
 /// The module as `kwctl annotate` leaves it.
-fn annotated(metadata: &Value) -> Vec<u8> {
+pub(super) fn annotated(module: &[u8], metadata: &Value) -> Vec<u8> {
     let body = format!("\x16io.kubewarden.metadata{metadata}");
     let [low, high] = [body.len() & 0x7f | 0x80, body.len() >> 7].map(|part| u8::try_from(part).unwrap());
-    [MODULE, &[0, low, high], body.as_bytes()].concat()
+    [module, &[0, low, high], body.as_bytes()].concat()
 }
 
 #[test]
@@ -138,7 +138,11 @@ fn what_is_not_supported_is_refused_by_name() {
         (json!({"policyType": "raw"}), "policy type raw"),
         (json!({"hostCapabilities": ["net/v1/dns_lookup_host"]}), "net/v1/dns_lookup_host"),
     ] {
-        expect(files(&annotated(&metadata), &policy(refusing(), json!({})), &pod("web")).stile(&CHECK).run(), 2, words);
+        expect(
+            files(&annotated(MODULE, &metadata), &policy(refusing(), json!({})), &pod("web")).stile(&CHECK).run(),
+            2,
+            words,
+        );
     }
 }
 
@@ -171,7 +175,7 @@ fn a_module_is_pulled_from_a_registry_and_inspected() {
     let registry = Registry::start();
     let rule = json!({"apiGroups": ["apps"], "resources": ["deployments"], "operations": ["CREATE"]});
     let annotations = json!({"io.kubewarden.policy.title": "our-guest"});
-    push(&registry, &annotated(&json!({"mutating": true, "rules": [rule], "annotations": annotations})));
+    push(&registry, &annotated(MODULE, &json!({"mutating": true, "rules": [rule], "annotations": annotations})));
 
     let image = format!("{}/guest:v1", registry.address());
     let files = files(b"", &policy(refusing(), json!({"module": format!("registry://{image}")})), &pod("web"));

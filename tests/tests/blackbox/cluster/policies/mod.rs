@@ -1,5 +1,6 @@
 //! Policies as resources of a cluster. Each step keeps to namespaces or labels of its own.
 
+mod access;
 mod context;
 mod corners;
 mod lifecycle;
@@ -19,6 +20,8 @@ fn policies_are_managed_as_resources() {
     ]);
     let stile = Installation::new(&cluster, json!({"rbac": {"lookup": lookup}}));
     let replica = stile.start_replica();
+
+    access::an_access_review_decides_and_is_audited(&cluster, &stile);
 
     lifecycle::policies_come_change_and_go_under_load(&cluster, &stile);
     lifecycle::a_plainly_wrong_policy_is_refused_at_apply(&cluster);
