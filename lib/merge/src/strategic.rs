@@ -120,7 +120,8 @@ fn keyed<'a>(old: Node<'a>, patch: &[Node<'a>], keys: &[&str], place: &mut Place
             _ if !id[0].is_empty() && !seen.insert(id.clone()) => Ok(()),
             Some(&(at, old)) => merge(old, *item, place).map(|merged| {
                 // Kustomize does not replace an item, and only moves it.
-                kept[at] = if directive(*item, place) == Ok(Directive::Replace) { Some(Tree::Node(old)) } else { merged };
+                kept[at] =
+                    if directive(*item, place) == Ok(Directive::Replace) { Some(Tree::Node(old)) } else { merged };
                 if keys.len() == 1 {
                     front.extend(kept[at].take());
                 }

@@ -81,6 +81,10 @@ impl<'a> Request<'a> {
             },
             "oldObject" => self.part(self.review.old_object(), path, false)?,
             _ => match self.review.request().get(field.to_owned()).raw().map_err(failed)? {
+                // The API server leaves an empty list out, and some operators tell that from an empty one.
+                found if path.get(2).is_some_and(|key| key == "groups") && found.all_at("/groups/*").is_empty() => {
+                    (Node::EMPTY_MAP, 2)
+                }
                 found if !found.is_null() => (found, 2),
                 _ if matches!(field, "name" | "namespace") => return Ok(Some(("".into(), 2))),
                 _ if field == "options" => (Node::NULL, 2),

@@ -100,3 +100,23 @@ fn a_context_reads_the_cluster_and_a_policy_only_its_own_namespace() {
     let results = check(&[&prying], &maps.each_ref(), &[&secret]);
     assert_mentions(&results[0].to_string(), &["may read only its own namespace, shop"]);
 }
+
+#[test]
+fn in_a_suite_only_a_rule_that_enforces_lets_an_old_violation_pass() {
+    for (action, result) in [("Enforce", "skip"), ("Audit", "fail")] {
+        let rule = json!({"validate": {"failureAction": action, "pattern": {"metadata": {"labels": {"team": "?*"}}}}});
+        let suite = json!({
+            "apiVersion": "cli.kyverno.io/v1alpha1",
+            "kind": "Test",
+            "policies": ["policy.yaml"],
+            "resources": ["object.yaml"],
+            "values": {"globalValues": {"request.operation": "UPDATE"}},
+            "results": [{"policy": "p", "rule": "r9", "resources": ["a"], "result": result}],
+        });
+        let workspace = Workspace::new();
+        workspace.write("policy.yaml", policy("Secret", json!([rule])).to_string());
+        workspace.write("object.yaml", bare("Secret", "default", "a").to_string());
+        workspace.write("kyverno-test.yaml", suite.to_string());
+        assert_mentions(&workspace.stile(&["test"]).run().expect_code(0).stdout, &["1 passed"]);
+    }
+}
