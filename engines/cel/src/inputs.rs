@@ -1,10 +1,10 @@
 //! The variables that a request gives. Each part is fetched from the host when it is first read.
 
-use stile_cel::{Fault, Input, Inputs, Outcome, Value, fault};
-use stile_policy::prelude::{Deserialize, Value as Json};
+use stile_cel::{Fault, Input, Inputs, Outcome, Value};
 use stile_policy::{Field, Query, Review};
-use stile_values::{Doc, Node};
+use stile_values::Node;
 
+use crate::host::{authorize, unreadable};
 use crate::kyverno::{self, Exception, Kyverno};
 
 #[derive(Clone)]
@@ -17,15 +17,6 @@ pub struct ReviewInputs<'a> {
     pub kyverno: Option<&'a Kyverno>,
     /// Those that match the request.
     pub exceptions: Vec<&'a Exception>,
-}
-
-pub fn unreadable(error: stile_policy::Error) -> Fault {
-    fault(error.to_string())
-}
-
-/// The whole instance is thrown away after this request.
-pub fn keep(doc: Doc) -> Node<'static> {
-    Box::leak(Box::new(doc)).root()
 }
 
 impl<'a> ReviewInputs<'a> {
@@ -76,8 +67,7 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
     }
 
     fn authorize(&self, spec: Node<'_>) -> Result<Node<'a>, Fault> {
-        let spec = Json::deserialize(spec).map_err(|error| fault(error.to_string()))?;
-        Ok(keep(self.review.authorize(spec).map_err(unreadable)?.into()))
+        authorize(self.review, spec)
     }
 
     fn time_zone(&self, name: &str) -> Option<Vec<u8>> {
@@ -85,6 +75,6 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
     }
 
     fn kyverno(&self, function: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
-        kyverno::call(self, self.kyverno.ok_or(Fault::NoOverload)?, function, arguments)
+        kyverno::call(self.review, self.kyverno.ok_or(Fault::NoOverload)?, &self.exceptions, function, arguments)
     }
 }

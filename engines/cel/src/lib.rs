@@ -1,5 +1,6 @@
 //! Validates and mutates with CEL expressions, as Kubernetes' admission policies do.
 
+mod host;
 mod inputs;
 mod kyverno;
 mod mutate;
@@ -8,11 +9,55 @@ mod rules;
 mod settings;
 mod validate;
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
 use stile_policy::prelude::*;
 
 use self::kyverno::Kyverno;
+use self::params::ParamRef;
 use self::rules::Rules;
-use self::settings::Settings;
+use self::settings::{AuditAnnotation, Mutation, Named, Validation};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Settings {
+    /// Each must be true.
+    validations: Option<Vec<Validation>>,
+    /// Changes to the object, as in a MutatingAdmissionPolicy. Each sees the result of the one before.
+    #[serde(default)]
+    mutations: Vec<Mutation>,
+    /// What to add to the request's entry in the API server's audit log, whatever the verdict.
+    #[serde(default)]
+    audit_annotations: Vec<AuditAnnotation>,
+    /// Each is `variables.NAME` in those after it and in all other expressions, and is worked out on first use.
+    #[serde(default)]
+    variables: Vec<Named>,
+    /// The policy applies only if none of these is false.
+    #[serde(default)]
+    match_conditions: Vec<Named>,
+    /// Whether to report one violation when the `matchConditions` hold. `validations` must then be empty.
+    #[serde(default)]
+    conditions_only: bool,
+    /// The value of `params`.
+    params: Option<Value>,
+    /// The objects of the cluster that are `params`, one after the other. Their kind must be in `capabilities.lookup`.
+    param_ref: Option<ParamRef>,
+    /// Whether a validation that cannot be evaluated is a violation, which `onError: allow` does not let through.
+    #[serde(default)]
+    errors_are_violations: bool,
+    /// Whether a mutation that fails is left out while the others apply. Otherwise `onError` decides, and none applies.
+    #[serde(default)]
+    skip_failed_mutations: bool,
+    /// Turns on Kyverno's libraries, even if it is `{}`. Variables then keep their values from one mutation to the next.
+    kyverno: Option<Kyverno>,
+    /// The `match`, `exclude`, `context`, `preconditions` and `exceptions` of a Kyverno rule. Stile has
+    /// `builtin:kyverno` decide them first.
+    #[serde(rename = "kyvernoRule")]
+    _kyverno_rule: Option<BTreeMap<String, Value>>,
+    #[serde(skip)]
+    rules: OnceCell<Rules>,
+}
 
 fn check_settings(settings: &Settings) -> Result {
     if settings.params.is_some() && settings.param_ref.is_some() {

@@ -5,9 +5,11 @@ use stile_merge::{Dialect, apply_configuration, json_patch, server_side_apply};
 use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
-use crate::inputs::{ReviewInputs, keep};
+use crate::Settings;
+use crate::host::keep;
+use crate::inputs::ReviewInputs;
 use crate::rules::Rules;
-use crate::settings::{PatchType, Settings};
+use crate::settings::PatchType;
 
 pub fn mutate(settings: &Settings, review: &Review) -> Result<(), Error> {
     let (rules, mut mutated) = (Rules::of(settings)?, None);

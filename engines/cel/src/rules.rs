@@ -4,8 +4,9 @@ use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse};
 use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
+use crate::Settings;
 use crate::inputs::ReviewInputs;
-use crate::settings::{self, Named, PatchType, Settings};
+use crate::settings::{self, Named, PatchType};
 
 pub struct Rules {
     params: Doc,

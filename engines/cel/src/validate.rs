@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use stile_cel::{Evaluator, Trace, Value};
 use stile_policy::{Basis, Error, Operation, Review};
 
+use crate::Settings;
 use crate::inputs::ReviewInputs;
 use crate::rules::{Compiled, Rules, Validation};
-use crate::settings::Settings;
 
 /// The API server's limits for the results of a `messageExpression` and a `valueExpression`.
 const MAX_MESSAGE_BYTES: usize = 5 << 10;

@@ -7,7 +7,7 @@ use stile_values::Doc;
 
 use super::jmespath;
 use super::resources::Target;
-use crate::inputs::keep;
+use crate::host::keep;
 
 /// The `spec` of a GlobalContextEntry.
 #[derive(Deserialize, JsonSchema)]

@@ -8,10 +8,11 @@ mod resources;
 use std::collections::BTreeMap;
 
 use stile_cel::{Fault, Outcome, Value, fault};
+use stile_policy::Review;
 use stile_policy::prelude::{Deserialize, JsonSchema};
 
 pub use self::exception::Exception;
-use crate::inputs::{ReviewInputs, unreadable};
+use crate::host::unreadable;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -37,27 +38,33 @@ impl Kyverno {
     }
 }
 
-pub fn call<'a>(inputs: &ReviewInputs<'a>, settings: &Kyverno, function: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
+pub fn call<'a>(
+    review: &'a Review<'a>,
+    settings: &Kyverno,
+    exceptions: &[&Exception],
+    function: &str,
+    arguments: &[Value<'a>],
+) -> Outcome<'a> {
     let (library, name) = function.split_once('.').unwrap_or(("", function));
     let shared = |name: &str, argument: &Value<'_>| {
-        Ok(Value::decoded(jmespath::search(inputs.review, &format!("{name}(@)"), argument)?.root()))
+        Ok(Value::decoded(jmespath::search(review, &format!("{name}(@)"), argument)?.root()))
     };
     let global = |entry: &str, projection: &str| match settings.global_context.get(entry) {
-        Some(entry) => entry.get(inputs.review, projection),
+        Some(entry) => entry.get(review, projection),
         None => Err(fault(format!("the GlobalContextEntry {entry:?} is not in kyverno.globalContext"))),
     };
     let allowed = |list: fn(&Exception) -> &[String]| {
-        Value::list(inputs.exceptions.iter().flat_map(|exception| list(exception)).map(Value::text))
+        Value::list(exceptions.iter().flat_map(|exception| list(exception)).map(Value::text))
     };
     match (library, name, arguments) {
-        ("resource", ..) => resources::call(inputs, settings.namespace.as_deref(), name, arguments),
+        ("resource", ..) => resources::call(review, settings.namespace.as_deref(), name, arguments),
         ("globalContext", _, [Value::String(entry)]) => global(entry, ""),
         ("globalContext", _, [Value::String(entry), Value::String(projection)]) => global(entry, projection),
         (_, "$exceptions", []) => Ok(Value::fields([
             ("allowedImages", allowed(|exception| &exception.images)),
             ("allowedValues", allowed(|exception| &exception.allowed_values)),
         ])),
-        ("time", "now", []) => Ok(inputs.review.request().get("now").raw().map_err(unreadable)?.into()),
+        ("time", "now", []) => Ok(review.request().get("now").raw().map_err(unreadable)?.into()),
         (_, "random", []) => shared(name, &Value::text("[0-9a-z]{8}")),
         (_, "random" | "md5" | "sha1" | "sha256", [text @ Value::String(_)]) => shared(name, text),
         ("yaml", _, [text @ Value::String(_)]) => shared("parse_yaml", text),

@@ -1,10 +1,10 @@
 //! Kyverno's library `resource`, through lookups.
 
-use stile_cel::{Fault, Inputs, Outcome, Value, fault};
+use stile_cel::{Fault, Outcome, Value, fault};
 use stile_policy::prelude::{Deserialize, Value as Json, json};
 use stile_policy::{Query, Review};
 
-use crate::inputs::{ReviewInputs, unreadable};
+use crate::host::{authorize, unreadable};
 
 const GVR: &str = "schema.GroupVersionResource";
 
@@ -16,7 +16,7 @@ pub struct Target<'t> {
 }
 
 /// A policy that is confined to `home` names no namespace in its calls.
-pub fn call<'a>(inputs: &ReviewInputs<'a>, home: Option<&str>, verb: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
+pub fn call<'a>(review: &'a Review<'a>, home: Option<&str>, verb: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
     let parts = arguments.first().and_then(|gvr| gvr.field("apiVersion").zip(gvr.field("kind")));
     let (target, rest) = match (arguments, &parts) {
         ([gvr, rest @ ..], Some((Value::String(api_version), Value::String(kind)))) if gvr.type_name() == GVR => {
@@ -32,7 +32,7 @@ pub fn call<'a>(inputs: &ReviewInputs<'a>, home: Option<&str>, verb: &str, argum
         ("togvr", [api_version, kind]) => {
             return Ok(Value::object(GVR, [("apiVersion", api_version.clone()), ("kind", kind.clone())]));
         }
-        ("post", [_, _, .., body]) => return post(inputs, &target, body),
+        ("post", [_, _, .., body]) => return post(review, &target, body),
         _ => {}
     }
     let (namespace, rest) = match (home, rest) {
@@ -42,13 +42,13 @@ pub fn call<'a>(inputs: &ReviewInputs<'a>, home: Option<&str>, verb: &str, argum
     };
     let items = match (&*verb, rest) {
         ("get", [Value::String(name)]) => {
-            let found = target.find(inputs.review, Some(namespace), Some(name), None)?.pop();
+            let found = target.find(review, Some(namespace), Some(name), None)?.pop();
             return found
                 .ok_or_else(|| fault(format!("failed to get resource: {} {:?} not found", target.name, &**name)));
         }
         ("list", [] | [Value::Map(_)]) => {
             let namespace = Some(namespace).filter(|name| !name.is_empty());
-            target.find(inputs.review, namespace, None, rest.first().map(selector).transpose()?.as_ref())?
+            target.find(review, namespace, None, rest.first().map(selector).transpose()?.as_ref())?
         }
         _ => return Err(Fault::NoOverload),
     };
@@ -66,7 +66,7 @@ fn selector(labels: &Value<'_>) -> Result<Json, Fault> {
     Ok(json!({"matchLabels": labels}))
 }
 
-fn post<'a>(inputs: &ReviewInputs<'a>, target: &Target<'_>, body: &Value<'a>) -> Outcome<'a> {
+fn post<'a>(review: &'a Review<'a>, target: &Target<'_>, body: &Value<'a>) -> Outcome<'a> {
     let ("authorization.k8s.io/v1", "subjectaccessreviews") = (target.api_version, target.name) else {
         return Err(fault("resource.Post is supported for subjectaccessreviews alone"));
     };
@@ -74,7 +74,7 @@ fn post<'a>(inputs: &ReviewInputs<'a>, target: &Target<'_>, body: &Value<'a>) ->
     Ok(Value::fields([
         ("apiVersion", Value::text(target.api_version)),
         ("kind", Value::text("SubjectAccessReview")),
-        ("status", inputs.authorize(spec.to_doc()?.root())?.into()),
+        ("status", authorize(review, spec.to_doc()?.root())?.into()),
         ("spec", spec),
     ]))
 }

@@ -54,7 +54,9 @@ impl Family {
                 .map(|(key, value)| {
                     let value = match (key.as_str(), value) {
                         ("kyvernoRule", _) => self.rewrite_rule(value),
-                        ("expression" | "messageExpression", Value::String(text)) => self.redirect(text).into(),
+                        ("expression" | "messageExpression" | "valueExpression", Value::String(text)) => {
+                            self.redirect(text).into()
+                        }
                         _ => self.rewrite(value),
                     };
                     (key.clone(), value)

@@ -179,8 +179,10 @@ fn cel(policy: Node<'_>, rule: &str, message: &str) -> Result<Check, Invalid> {
     if given(policy, &format!("{path}/paramKind")).is_some() {
         settings["paramRef"] = param_ref(policy, &path)?;
     }
-    let loss = given(policy, &format!("{path}/auditAnnotations")).map(|_| "auditAnnotations are not written".into());
-    Ok(Check { module: CEL, settings, losses: loss.into_iter().collect(), ..Check::default() })
+    if given(policy, &format!("{path}/auditAnnotations")).is_some() {
+        settings["auditAnnotations"] = expressions::read_list(policy, &format!("{path}/auditAnnotations"))?.into();
+    }
+    Ok(Check { module: CEL, settings, ..Check::default() })
 }
 
 fn param_ref(policy: Node<'_>, cel: &str) -> Result<Value, Invalid> {

@@ -161,7 +161,7 @@ fn without_variables(url: &str) -> String {
 }
 
 /// By its kind, if it is one of Kubernetes' own.
-fn capability(group: &str, plural: &str) -> String {
+pub fn capability(group: &str, plural: &str) -> String {
     let known = schema::bundled_kinds().find(|(own, kind)| *own == group && kinds::plural(kind) == plural);
     format!("{}/{}", if group.is_empty() { "core" } else { group }, known.map_or(plural, |(_, kind)| kind))
 }

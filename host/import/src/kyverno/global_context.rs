@@ -4,7 +4,7 @@ use serde_json::Value;
 use stile_api::Invalid;
 use stile_values::Node;
 
-use super::{CEL, given, libraries, read};
+use super::{CEL, context, given, libraries, read};
 use crate::resource::text;
 use crate::{Converted, cel};
 
@@ -24,7 +24,7 @@ pub fn provide(mut converted: Converted, documents: &[Node<'_>]) -> Result<Conve
                 return Err(Invalid::new("/spec", problem));
             }
             if let Some(wanted) = given(entry, "/spec/kubernetesResource") {
-                cel::allow_lookups(spec, [libraries::capability(text(wanted, "/group"), text(wanted, "/resource"))]);
+                cel::allow_lookups(spec, [context::capability(text(wanted, "/group"), text(wanted, "/resource"))]);
             }
             spec["settings"]["kyverno"]["globalContext"][&name] = read::<Value>(entry, "/spec")?;
         }

@@ -1,6 +1,8 @@
 //! Calls to Kyverno's CEL libraries. Each function here takes the rest of an expression, from a name on.
 
-use stile_object::{kinds, schema};
+use stile_object::kinds;
+
+use super::context::capability;
 
 /// How each use of something that Kubernetes' CEL lacks starts, with spaces between.
 const USES: &str = "resource. globalContext. exceptions. image( isImage( parseImageReference( parseServiceAccount( \
@@ -45,11 +47,6 @@ pub fn lookup(rest: &str) -> Option<String> {
         Some([api_version, resource, ..]) => Some(capability(kinds::split_api_version(api_version).0, resource)),
         _ => kind_named(rest),
     }
-}
-
-pub fn capability(group: &str, resource: &str) -> String {
-    let known = schema::bundled_kinds().find(|(known, kind)| *known == group && kinds::plural(kind) == resource);
-    qualified(group, known.map_or(resource, |(_, kind)| kind))
 }
 
 /// The kind in a call of `ToGVR`.
