@@ -5,6 +5,7 @@ mod gatekeeper;
 mod kubewarden;
 mod kubewarden_modes;
 mod kyverno;
+mod kyverno_cel;
 mod kyverno_cli;
 mod kyverno_rules;
 mod kyverno_suites;
