@@ -1,7 +1,7 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2034,SC2016
 # The fuzz targets and the inputs that each starts from, for fuzz.sh and fuzz-briefly.sh.
 
-fuzz_targets=(review manifest quantity image grant signature guest-output jmespath module cel)
+fuzz_targets=(review manifest quantity image grant signature guest-output jmespath module merge cel)
 
 # One file for each line of the input.
 # shellcheck disable=SC2016 # split sets FILE.
@@ -9,7 +9,7 @@ lines() { split --lines=1 --filter='tr -d "\n" >"$FILE"' --suffix-length=3 - "$c
 
 # write_seeds TARGET FOLDER
 write_seeds() {
-  local target=$1 corpus=$2 stored=tests/tests/blackbox/compatibility object key claim
+  local target=$1 corpus=$2 stored=tests/tests/blackbox/compatibility object key claim patch
   mkdir -p "$corpus"
   case $target in
     review)
@@ -31,6 +31,15 @@ write_seeds() {
     guest-output) printf 'set /spec/containers/-/name "c"\ninsert /spec/containers/0 {}\nremove /metadata/labels/a~1b\n%s\n' \
       '{"kind":"Pod","having":{"path":"/spec/containers/*/name","value":"a"},"fields":["/spec/*"]}' >"$corpus/seed" ;;
     jmespath) sed -n 's/ => .*//p' lib/jmespath/src/tests/*.txt | lines ;;
+    merge)
+      object='{"metadata":{"finalizers":["a"]},"spec":{"containers":[{"name":"a","ports":[{"containerPort":1}]},{"name":"b"}]}}'
+      for patch in '{"metadata":{"finalizers":["b"]},"spec":{"containers":[{"name":"b","ports":[{"containerPort":1,"protocol":"UDP"}]}]}}' \
+        '{"spec":{"containers":[{"(name)":"*","+(tty)":true},{"<(name)":"a"},{"name":"b","$patch":"delete"}],"(a)":null}}' \
+        '[{"op":"copy","from":"/spec","path":"/a"},{"op":"move","from":"/a/containers/0","path":"/b"},{"op":"remove","path":"/a"}]' \
+        '[{"op":"add","path":"/a/2/-","value":1},{"op":"replace","path":"/a/-1","value":2},{"op":"test","path":"/b","value":null}]'; do
+        echo "[$object,$patch]"
+      done | lines
+      ;;
     module) cp "$stored"/*.wasm "$corpus" ;;
     cel) sed 's/ && /\n/g' tests/tests/blackbox/imported/admission_policy/expressions.txt | lines ;;
   esac

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use serde_json::json;
 use stile_api::{ConfigSpec, Description, Resource, Verify, read_typed};
 use stile_exemption::{Grant, GrantKeys};
-use stile_object::{Query, Request, pod, workload::Workloads};
+use stile_merge::{Dialect, apply_configuration, json_patch, server_side_apply, strategic};
+use stile_object::{Query, Request, pod, schema::Schemas, workload::Workloads};
 use stile_pipeline::{Context, FileContext};
 use stile_signature::{Evidence, Verifier};
 use stile_values::{Doc, Edit, Image, ImagePrefix, Node, Projection, Quantity, apply, diff};
@@ -13,7 +14,7 @@ use stile_values::{Doc, Edit, Image, ImagePrefix, Node, Projection, Quantity, ap
 /// None if the input was refused.
 pub type Target = fn(&[u8]) -> Option<()>;
 
-pub const ALL: [(&str, Target); 10] = [
+pub const ALL: [(&str, Target); 11] = [
     ("review", review),
     ("manifest", manifest),
     ("quantity", quantity),
@@ -23,6 +24,7 @@ pub const ALL: [(&str, Target); 10] = [
     ("guest-output", guest_output),
     ("jmespath", crate::jmespath::evaluate),
     ("module", module),
+    ("merge", merge),
     ("cel", cel),
 ];
 
@@ -120,6 +122,22 @@ fn look_up(output: &Doc, context: &FileContext) -> Option<()> {
     let (projection, found): (_, Vec<Arc<Doc>>) = (Projection::new(&query.fields)?, context.lookup(&query).ok()?);
     Doc::build(|out| out.list(|out| found.iter().for_each(|object| projection.write(object.root(), out))));
     Some(())
+}
+
+/// A list of a Pod and a patch, which is tried as each sort of patch.
+fn merge(bytes: &[u8]) -> Option<()> {
+    let input = Doc::parse(bytes).ok()?;
+    let (object, patch) = (input.root().at("/0")?, input.root().at("/1")?);
+    let schema = |path: &str| Schemas::default().field("v1", "Pod", path);
+    let merges = [strategic, stile_kyverno::overlay, apply_configuration, server_side_apply];
+    let merged = merges.map(|merge| merge(object, patch, &schema));
+    let patched = [Dialect::Strict, Dialect::Kubernetes, Dialect::Kyverno].map(|of| json_patch(object, patch, of));
+    if let Ok(strictly) = &patched[0] {
+        assert_eq!(patched[1].as_ref(), Ok(strictly));
+    }
+    let results = merged.iter().chain(&patched).flatten();
+    results.clone().for_each(|result| assert_eq!(&Doc::parse(result.to_string()).unwrap(), result));
+    (results.count() > 0).then_some(())
 }
 
 fn module(bytes: &[u8]) -> Option<()> {
