@@ -127,8 +127,10 @@ impl Entry {
         };
         // The process that compiles a file's module may have been killed, or not started.
         let is_file_fault = !fault.in_resource && matches!(declared.spec.module, ModuleRef::File(_));
-        let retry_at = (is_pulled || is_file_fault || [LOOKUP_PATH, AUTHORIZER_PATH].contains(&&*fault.invalid.path))
-            .then(|| Instant::now() + waited);
+        // A CRD may gain the field that a patch sets.
+        let may_fit_later = declared.spec.module.is_builtin("patch") && !declared.is_from_file();
+        let is_ungranted = [LOOKUP_PATH, AUTHORIZER_PATH].contains(&&*fault.invalid.path);
+        let retry_at = (is_pulled || is_file_fault || is_ungranted || may_fit_later).then(|| Instant::now() + waited);
         let failed = Failed { declared, fault, consequence };
         self.state = State::Failed { failed: failed.clone(), retry_at, waited };
         failed

@@ -5,7 +5,7 @@ mod examples;
 mod flags;
 mod inputs;
 mod outputs;
-mod patch;
+pub mod patch;
 mod secrets;
 
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stile_tests::{Output, Workspace};
 
-fn widget_crd() -> Value {
+pub fn widget_crd() -> Value {
     let entry = json!({"type": "object", "properties": {"id": {"type": "string"}, "weight": {"type": "integer"}}});
     let parts =
         json!({"type": "array", "items": entry, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]});

@@ -18,6 +18,7 @@ fn no_edit_drops_a_policy_or_locks_the_cluster() {
     vetting::kube_system_leaves_the_bypass_only_on_purpose(&cluster, &stile);
     vetting::a_config_that_would_end_an_exemption_is_refused(&cluster, &stile);
     vetting::a_lookup_needs_the_rights_to_list_and_watch(&cluster);
+    vetting::a_patch_follows_the_clusters_own_schemas(&cluster, &stile);
     let replica = edits::a_broken_policy_takes_a_new_scope(&cluster, &stile, replica);
     restore::each_replica_follows_a_restored_etcd(&mut cluster, &stile, &replica);
 }

@@ -69,3 +69,30 @@ pub fn a_lookup_needs_the_rights_to_list_and_watch(cluster: &Cluster) {
     }
     cluster.wait_until_allowed(&hosts);
 }
+
+pub fn a_patch_follows_the_clusters_own_schemas(cluster: &Cluster, stile: &Installation) {
+    let policy = |kind: &str, spec: Value| {
+        with_spec(builtin("patch", "patch", json!({"defaults": {"spec": spec}})), json!({"match": {"kinds": [kind]}}))
+    };
+    let misspelt = policy("Pod", json!({"containers": [{"name": "*", "workinDir": "/srv"}]}));
+    assert_mentions(&cluster.dry_run(&misspelt).unwrap_err(), &["did you mean workingDir?"]);
+
+    cluster.apply([&crate::check::patch::widget_crd()]).expect_code(0);
+    wait_for("the CRD to be published", || cluster.get("/openapi/v3/apis/example.com/v1"));
+    let misspelt = policy("Widget", json!({"parts": [{"id": "*", "wieght": 5}]}));
+    let refusal = wait_for("the CRD's schema", || cluster.dry_run(&misspelt).err().ok_or("it is allowed".to_owned()));
+    assert_mentions(&refusal, &["did you mean weight?"]);
+
+    let weights = policy("Widget", json!({"parts": [{"id": "*", "weight": 5}]}));
+    stile.enact(&weights);
+    let widget = json!({
+        "apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a", "namespace": "default"},
+        "spec": {"parts": [{"id": "a", "weight": 0}, {"id": "b"}]},
+    });
+    let expected = json!([{"id": "a", "weight": 0}, {"id": "b", "weight": 5}]);
+    wait_for("the default", || {
+        let parts = cluster.dry_run(&widget)?["spec"]["parts"].clone();
+        if parts == expected { Ok(()) } else { Err(parts.to_string()) }
+    });
+    cluster.delete(&weights);
+}
