@@ -1,8 +1,9 @@
-//! `match.conditions`, which `builtin:cel` decides in the sandbox.
+//! What another module decides in the sandbox before a policy runs: `match.conditions`, by `builtin:cel`, and a CEL
+//! policy's `kyvernoRule`, by `builtin:kyverno`.
 
 use std::sync::Arc;
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use stile_api::PolicySpec;
 use stile_pipeline::{Conditional, Policy};
 use stile_sandbox::{LoadError, WasmPolicy};
@@ -17,6 +18,7 @@ pub fn around(
     team: Option<&str>,
     spec: &PolicySpec,
 ) -> Result<Arc<dyn Policy>, Fault> {
+    let policy = under_kyverno_rule(policy, builtins, name, team, spec)?;
     if spec.matching.conditions.is_empty() {
         return Ok(policy);
     }
@@ -29,6 +31,26 @@ pub fn around(
     match WasmPolicy::new(&*builtins.module("cel")?, name, team, &spec) {
         Ok(conditions) => Ok(Arc::new(Conditional { conditions: Arc::new(conditions), policy })),
         Err(LoadError::Settings { problem, .. }) => Err(Fault::in_resource("/spec/match/conditions", problem)),
+        Err(other) => Err(other.into()),
+    }
+}
+
+fn under_kyverno_rule(
+    policy: Arc<dyn Policy>,
+    builtins: &Builtins,
+    name: &str,
+    team: Option<&str>,
+    spec: &PolicySpec,
+) -> Result<Arc<dyn Policy>, Fault> {
+    const PATH: &str = "/spec/settings/kyvernoRule";
+    let rule = spec.settings.get("kyvernoRule").and_then(Value::as_object).filter(|_| spec.module.is_builtin("cel"));
+    let Some(mut settings) = rule.cloned() else { return Ok(policy) };
+    if settings.insert("validate".to_owned(), json!({"deny": {}})).is_some() {
+        return Err(Fault::in_resource(PATH, "this only says when the policy applies, so it has no validate"));
+    }
+    match WasmPolicy::new(&*builtins.module("kyverno")?, name, team, &PolicySpec { settings, ..spec.clone() }) {
+        Ok(rule) => Ok(Arc::new(Conditional { conditions: Arc::new(rule), policy })),
+        Err(LoadError::Settings { problem, .. }) => Err(Fault::in_resource(PATH, problem)),
         Err(other) => Err(other.into()),
     }
 }

@@ -80,13 +80,14 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
     let message: String = read(policy, &format!("{path}/message"))?;
     let present: Vec<&str> = CHECKS.into_iter().filter(|field| is_there(&format!("validate/{field}"))).collect();
     let guards = fields(policy, rule, &["context", "preconditions", "imageExtractors"])?;
-    let has_whole_exclusions = || pod_security::excluded_rules(policy, &format!("{path}/podSecurity/exclude")).is_ok();
+    let excluded_rules = pod_security::excluded_rules(policy, &format!("{path}/podSecurity/exclude"))?;
     let mut check = match (&present[..], is_there("mutate")) {
         ([], true) => mutate(policy, &format!("{rule}/mutate"))?,
         (_, true) => return Err(Invalid::new(rule, "a rule has either validate or mutate")),
         (["cel"], _) => cel(policy, rule, &message)?,
-        (["podSecurity"], _) if !needs_engine && !is_there("preconditions") && has_whole_exclusions() => {
-            pod_security(policy, &format!("{path}/podSecurity"), &message)?
+        (["podSecurity"], _) if !needs_engine && !is_there("preconditions") && excluded_rules.is_some() => {
+            let check = pod_security(policy, &format!("{path}/podSecurity"), &message)?;
+            Check { excluded_rules: excluded_rules.unwrap_or_default(), ..check }
         }
         // It fits every object.
         ([], _) if policy.at(&format!("{path}/pattern")).is_some_and(|pattern| !pattern.is_null()) => {
@@ -155,10 +156,10 @@ fn pod_security(policy: Node<'_>, path: &str, message: &str) -> Result<Check, In
     let version: Option<String> = read(policy, &format!("{path}/version"))?;
     let loss = (!message.is_empty()).then(|| "each check gives its own message, in place of the rule's".into());
     Ok(Check {
-        module: "builtin:pod-security",
+        module: pod_security::MODULE,
         settings: json!({"level": level, "version": version.as_deref().unwrap_or("latest")}),
-        excluded_rules: pod_security::excluded_rules(policy, &format!("{path}/exclude"))?,
         losses: loss.into_iter().collect(),
+        ..Check::default()
     })
 }
 

@@ -7,11 +7,11 @@ use stile_api::Invalid;
 use stile_object::{kinds, schema};
 use stile_values::Node;
 
+use super::filter::BINDINGS;
 use super::{OLDER_GROUP, given, read};
 use crate::resource::{group_and_kind, text};
 
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-const BINDINGS: [&str; 2] = ["rbac.authorization.k8s.io/ClusterRoleBinding", "rbac.authorization.k8s.io/RoleBinding"];
 /// Stands for a variable in a path.
 const VARIABLE: char = '\0';
 

@@ -27,7 +27,6 @@ pub struct Block {
 
 #[derive(Clone, Default)]
 pub struct Filter {
-    pub path: String,
     pub resources: Resources,
     pub users: Vec<String>,
     pub groups: Vec<String>,
@@ -67,7 +66,7 @@ impl Block {
     pub fn read(document: Node<'_>, path: &str) -> Result<Self, Invalid> {
         let Some(key) = ["any", "all"].into_iter().find(|key| given(document, &format!("{path}/{key}")).is_some())
         else {
-            let filters = vec![Filter::read(document, path.to_owned(), &["any", "all"])?];
+            let filters = vec![Filter::read(document, path, &["any", "all"])?];
             return Ok(Self { filters, needs_all: false });
         };
         // The API server stores an empty `resources` beside the list.
@@ -77,7 +76,7 @@ impl Block {
             return Err(Invalid::new(path, format!("{other} cannot stand beside {key}")));
         }
         let count = read::<Vec<serde::de::IgnoredAny>>(document, &format!("{path}/{key}"))?.len();
-        let filters = (0..count).map(|at| Filter::read(document, format!("{path}/{key}/{at}"), &[]));
+        let filters = (0..count).map(|at| Filter::read(document, &format!("{path}/{key}/{at}"), &[]));
         Ok(Self { filters: filters.collect::<Result<_, _>>()?, needs_all: key == "all" && count > 1 })
     }
 
@@ -110,8 +109,8 @@ impl Block {
 }
 
 impl Filter {
-    fn read(document: Node<'_>, path: String, siblings: &[&str]) -> Result<Self, Invalid> {
-        only_fields(document, &path, &[&["resources", "subjects", "roles", "clusterRoles"], siblings].concat())?;
+    fn read(document: Node<'_>, path: &str, siblings: &[&str]) -> Result<Self, Invalid> {
+        only_fields(document, path, &[&["resources", "subjects", "roles", "clusterRoles"], siblings].concat())?;
         let (mut users, mut groups) = (Vec::new(), Vec::new());
         for Subject { kind, name, namespace } in read::<Vec<Subject>>(document, &format!("{path}/subjects"))? {
             match kind {
@@ -122,7 +121,7 @@ impl Filter {
         }
         let roles = read(document, &format!("{path}/roles"))?;
         let cluster_roles = read(document, &format!("{path}/clusterRoles"))?;
-        Ok(Self { resources: read(document, &format!("{path}/resources"))?, path, users, groups, roles, cluster_roles })
+        Ok(Self { resources: read(document, &format!("{path}/resources"))?, users, groups, roles, cluster_roles })
     }
 
     /// Whether it goes by who asks, by name or by role.

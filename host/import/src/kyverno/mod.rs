@@ -2,7 +2,6 @@
 
 mod actions;
 mod autogen;
-mod cel_exception;
 mod check;
 mod context;
 mod earlier;
@@ -18,6 +17,8 @@ mod policy;
 mod selection;
 mod validating;
 mod wildcard;
+
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use stile_api::{Invalid, read_typed};
@@ -41,15 +42,42 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
     let claimed = documents.iter().copied().enumerate().filter(|(_, document)| claims(*document));
     let (exceptions, others): (Vec<_>, Vec<_>) =
         claimed.partition(|(_, document)| text(*document, "/kind") == "PolicyException");
+    let mut with_autogen = BTreeSet::new();
+    let mut conversions = loop {
+        let conversions = convert_policies(&others, documents, &with_autogen);
+        let more = exception::need_autogen(&exceptions, documents, &conversions);
+        if more.is_subset(&with_autogen) {
+            break conversions;
+        }
+        with_autogen.extend(more);
+    };
+    let exceptions = exceptions.into_iter().map(|(place, document)| Conversion {
+        document: place,
+        part: String::new(),
+        result: exception::convert(document, documents, &mut conversions),
+    });
+    let exceptions: Vec<Conversion> = exceptions.collect();
+    conversions.into_iter().chain(exceptions).collect()
+}
+
+/// Those whose places are `with_autogen` do not leave workloads to `podTemplates`.
+fn convert_policies(
+    policies: &[(usize, Node<'_>)],
+    documents: &[Node<'_>],
+    with_autogen: &BTreeSet<usize>,
+) -> Vec<Conversion> {
     let mut conversions = Vec::new();
-    for (place, document) in others {
+    for &(place, document) in policies {
+        let may_use_templates = !with_autogen.contains(&place);
         let parts = match group_and_kind(document) {
-            (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document, documents),
+            (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document, documents, may_use_templates),
             (OLDER_GROUP, "GlobalContextEntry") => whole(Ok(Converted {
                 notes: vec!["it becomes part of each policy that refers to it".into()],
                 ..<_>::default()
             })),
-            (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => whole(validating::convert(document)),
+            (CEL_GROUP, "ValidatingPolicy" | "NamespacedValidatingPolicy") => {
+                whole(validating::convert(document, may_use_templates))
+            }
             (CEL_GROUP, "MutatingPolicy" | "NamespacedMutatingPolicy") => whole(mutating::convert(document)),
             (CLI_GROUP, _) => whole(Ok(Converted {
                 notes: vec!["this is no policy; `stile test` reads it".into()],
@@ -67,13 +95,7 @@ pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
             conversions.push(Conversion { document: place, part, result });
         }
     }
-    let exempted = exceptions.into_iter().map(|(place, document)| Conversion {
-        document: place,
-        part: String::new(),
-        result: exception::convert(document, documents, &conversions),
-    });
-    let exempted: Vec<Conversion> = exempted.collect();
-    conversions.into_iter().chain(exempted).collect()
+    conversions
 }
 
 /// What came of each named part of a document.

@@ -1,12 +1,16 @@
-//! `validate.podSecurity.exclude`, where it switches whole checks off.
+//! `podSecurity` exclusions. Those that switch whole checks off become an Exemption, and need no `builtin:kyverno`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use stile_api::Invalid;
 use stile_values::Node;
 
+use super::filter::without_blanks;
 use super::{read, wildcard};
 
-#[derive(Default, Deserialize)]
+pub const MODULE: &str = "builtin:pod-security";
+
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Exclusion {
     control_name: String,
@@ -39,10 +43,27 @@ const CONTROLS: [(&str, Fields, &[&str]); 13] = [
     ("SELinux", Fields::Both, &["seLinuxOptions"]),
 ];
 
-/// The rules of `builtin:pod-security` that the list at `path` switches off.
-pub fn excluded_rules(policy: Node<'_>, path: &str) -> Result<Vec<&'static str>, Invalid> {
-    let (exclusions, mut rules) = (read::<Vec<Exclusion>>(policy, path)?, Vec::new());
-    for (at, Exclusion { control_name: name, .. }) in exclusions.iter().enumerate() {
+/// No Exemption can stand for these: one is also set by annotations, and the other's check replaces another control's.
+const OTHER_CONTROLS: [&str; 2] = ["AppArmor", "Volume Types"];
+
+fn read_exclusions(document: Node<'_>, path: &str) -> Result<Vec<Exclusion>, Invalid> {
+    let exclusions: Vec<Exclusion> = read(document, path)?;
+    let is_known = |name: &str| CONTROLS.iter().any(|(known, ..)| *known == name) || OTHER_CONTROLS.contains(&name);
+    match exclusions.iter().position(|exclusion| !is_known(&exclusion.control_name)) {
+        Some(at) => Err(Invalid::new(format!("{path}/{at}/controlName"), "there is no such control")),
+        None => Ok(exclusions),
+    }
+}
+
+/// The list at `path`, for `builtin:kyverno`.
+pub fn exclusions(document: Node<'_>, path: &str) -> Result<Vec<Value>, Invalid> {
+    Ok(read_exclusions(document, path)?.iter().map(|exclusion| without_blanks(json!(exclusion))).collect())
+}
+
+/// The rules of `builtin:pod-security` that the list at `path` switches off, if that is all that it does.
+pub fn excluded_rules(policy: Node<'_>, path: &str) -> Result<Option<Vec<&'static str>>, Invalid> {
+    let (exclusions, mut rules) = (read_exclusions(policy, path)?, Vec::new());
+    for Exclusion { control_name: name, .. } in &exclusions {
         let whole = (exclusions.iter()).filter(|other| {
             other.control_name == *name && other.restricted_field.is_empty() && other.values.is_empty()
         });
@@ -51,13 +72,10 @@ pub fn excluded_rules(policy: Node<'_>, path: &str) -> Result<Vec<&'static str>,
         let control = CONTROLS.iter().find(|(known, fields, _)| {
             known == name && (for_pod || *fields == Fields::Containers) && (for_containers || *fields == Fields::Pod)
         });
-        let Some((.., ids)) = control else {
-            let problem = format!("this podSecurity exclusion of {name:?} is not supported; write an Exemption for it");
-            return Err(Invalid::new(format!("{path}/{at}"), problem));
-        };
+        let Some((.., ids)) = control else { return Ok(None) };
         rules.extend(*ids);
     }
     rules.sort_unstable();
     rules.dedup();
-    Ok(rules)
+    Ok(Some(rules))
 }

@@ -34,7 +34,7 @@ const FIELDS: [&str; 15] = [
 ];
 const AUTOGEN: &str = "/metadata/annotations/pod-policies.kyverno.io~1autogen-controllers";
 
-pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Parts {
+pub fn convert(policy: Node<'_>, documents: &[Node<'_>], may_use_templates: bool) -> Parts {
     let rules = match rule_paths(policy) {
         Ok(rules) => rules,
         Err(invalid) => return whole(Err(invalid)),
@@ -43,7 +43,11 @@ pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Parts {
     let name = |rule: &str| text(policy, &format!("{rule}/name")).to_owned();
     let convert = |(index, rule): (usize, &String)| {
         let earlier = Earlier::of(policy, &rules[..index], rule, documents);
-        (name(rule), earlier.and_then(|earlier| convert_rule(policy, rule, &controllers, &earlier, documents)))
+        (
+            name(rule),
+            earlier
+                .and_then(|earlier| convert_rule(policy, rule, &controllers, may_use_templates, &earlier, documents)),
+        )
     };
     rules.iter().enumerate().map(convert).collect()
 }
@@ -86,6 +90,7 @@ fn convert_rule(
     policy: Node<'_>,
     rule: &str,
     controllers: &[Controller],
+    may_use_templates: bool,
     earlier: &Earlier,
     documents: &[Node<'_>],
 ) -> Result<Converted, Invalid> {
@@ -105,6 +110,7 @@ fn convert_rule(
         && wanted.kinds().any(KindSelector::is_pod)
         && (excluded.kinds().next().is_none() || excluded.kinds().any(KindSelector::is_pod));
     let by_templates = is_generated
+        && may_use_templates
         && controllers == CONTROLLERS
         && selection.operations.iter().eq(&[Operation::Create, Operation::Update])
         && wanted.kinds().all(KindSelector::is_pod)

@@ -37,7 +37,7 @@ enum Action {
     Audit,
 }
 
-pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
+pub fn convert(policy: Node<'_>, may_use_templates: bool) -> Result<Converted, Invalid> {
     only_fields(policy, "/spec", &FIELDS)?;
     only_fields(policy, "/spec/matchConstraints", &CONSTRAINTS)?;
     only_fields(policy, "/spec/evaluation", &["mode", "admission", "background"])?;
@@ -62,7 +62,8 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
         settings["auditAnnotations"] = expressions::read_list(policy, "/spec/auditAnnotations")?.into();
     }
     let controllers = controllers(policy)?;
-    let by_templates = controllers.len() == CONTROLLERS.len() - 1
+    let by_templates = may_use_templates
+        && controllers.len() == CONTROLLERS.len() - 1
         && rules::select(&rules, false).operations.iter().eq(&[Operation::Create, Operation::Update])
         && autogen::suits_built_pods(&settings);
 

@@ -80,8 +80,7 @@ fn what_cannot_carry_over_is_refused_by_name() {
         (rule("validate", json!({"pattern": {"a": 1}, "failureActionOverrides": [{"action": "Audit"}]})), "neither"),
         (rule("novel", json!(true)), "novel: this field is not supported"),
         (document("policies.kyverno.io/v1", "MutatingPolicy", json!({})), "list at least one mutation"),
-        (exception(json!({"kinds": ["Deployment"]})), "would cover what they make too"),
-        (exception(json!({"kinds": ["Pod"], "selector": {"matchLabels": {"a": "b"}}})), "by an object's labels"),
+        (exception(json!({"kinds": ["Pod"], "owners": ["a"]})), "owners"),
     ];
     let documents: Vec<String> = cases.iter().map(|(document, _)| document.to_string()).collect();
     let import = stile(&["import", "--report", &format!("{FIXTURES}/policies.yaml"), "-"]);

@@ -7,6 +7,7 @@ mod kubewarden_modes;
 mod kyverno;
 mod kyverno_cel;
 mod kyverno_cli;
+mod kyverno_exceptions;
 mod kyverno_rules;
 mod kyverno_suites;
 mod mutation;

@@ -1,23 +1,17 @@
-//! The conditions of a ValidatingPolicy's exception, where they only name namespaces and objects.
+//! The conditions of a CEL policy's exception, where they only name namespaces and objects.
 
-use stile_api::{Invalid, MatchCondition};
+use stile_api::MatchCondition;
 use stile_values::Node;
 
-use super::filter::Filter;
-use super::{read, wildcard};
+use crate::kyverno::filter::Filter;
+use crate::kyverno::{read, wildcard};
 
-const PATH: &str = "/spec/matchConditions";
-
-pub fn filter(exception: Node<'_>) -> Result<Filter, Invalid> {
-    let mut filter = Filter { path: PATH.into(), ..Filter::default() };
-    for (at, condition) in read::<Vec<MatchCondition>>(exception, PATH)?.iter().enumerate() {
-        if condition.expression.split("&&").try_for_each(|term| narrow(&mut filter, term.trim())).is_none() {
-            let problem = "an Exemption cannot say this; only the object's name and namespace may be tested, \
-                           once each, with ==, in or startsWith";
-            return Err(Invalid::new(format!("{PATH}/{at}/expression"), problem));
-        }
+pub fn filter(exception: Node<'_>) -> Option<Filter> {
+    let mut filter = Filter::default();
+    for condition in read::<Vec<MatchCondition>>(exception, "/spec/matchConditions").ok()? {
+        condition.expression.split("&&").try_for_each(|term| narrow(&mut filter, term.trim()))?;
     }
-    Ok(filter)
+    Some(filter)
 }
 
 fn narrow(filter: &mut Filter, term: &str) -> Option<()> {
