@@ -22,6 +22,8 @@ apiVersion: policies.kyverno.io/v1
 kind: NamespacedMutatingPolicy
 metadata: {name: count, namespace: shop}
 spec:
+  # nodeSelector is atomic.
+  evaluation: {useServerSideApply: true}
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}]
   mutations:
