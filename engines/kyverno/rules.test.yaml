@@ -84,9 +84,3 @@ cases:
           - {list: request.object.spec.parts, patchStrategicMerge: {spec: {seen: {"{{ element }}": "{{ elementIndex }}"}}}}
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {parts: [old1, old2, new]}}
     expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {parts: [new], seen: {new: 0}}}}
-  - name: a requester without groups has no list of them
-    settings:
-      validate: {deny: {conditions: [{key: "{{ type(request.userInfo.groups) }}", operator: Equals, value: array}]}}
-    requester: {username: ana, groups: []}
-    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}}
-    expect: {verdict: allowed}

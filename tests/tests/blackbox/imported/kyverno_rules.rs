@@ -105,6 +105,9 @@ fn a_context_reads_the_cluster_and_a_policy_only_its_own_namespace() {
 fn in_a_suite_only_a_rule_that_enforces_lets_an_old_violation_pass() {
     for (action, result) in [("Enforce", "skip"), ("Audit", "fail")] {
         let rule = json!({"validate": {"failureAction": action, "pattern": {"metadata": {"labels": {"team": "?*"}}}}});
+        // A suite's requester has no groups, and so no list of them.
+        let no_list = json!({"key": "{{ to_string(request.userInfo.groups) }}", "operator": "Equals", "value": "null"});
+        let rule = merged(rule, json!({"preconditions": [no_list]}));
         let suite = json!({
             "apiVersion": "cli.kyverno.io/v1alpha1",
             "kind": "Test",
