@@ -61,7 +61,7 @@ fn values_cluster_objects_and_patched_objects_decide_a_case() {
         (scale, result("guards/scale", "many", "fail"), 0, "1 passed"),
         (as_operator, result("guards/scale", "many", "skip"), 0, "1 passed"),
         (json!({}), result("unbound", "bare", "pass"), 0, "1 passed"),
-        (json!({}), merged(result("unbound", "", "fail"), by_spec), 0, "Pod default/full\n1 passed"),
+        (json!({}), merged(result("unbound", "", "fail"), by_spec), 0, "Pod full\n1 passed"),
         (json!({"jsonPayloads": ["a.json"]}), patches.clone(), 2, "jsonPayloads: this field is not supported"),
         (json!({}), merged(patches, json!({"generatedResource": "a.yaml"})), 2, "generatedResource"),
     ];
