@@ -63,8 +63,10 @@ fn the_api_server_and_stile_agree() {
     apply("delete", &all);
     wait_until_in_force(false);
 
-    let installation =
-        Installation::new(&cluster, json!({"rbac": {"lookup": [{"apiGroups": [""], "resources": ["configmaps"]}]}}));
+    let installation = Installation::new(
+        &cluster,
+        json!({"rbac": {"authorizer": true, "lookup": [{"apiGroups": [""], "resources": ["configmaps"]}]}}),
+    );
     let _replica = installation.start_replica();
     apply("create", &files.stile(&["import", "-"]).stdin(all).run().expect_code(0).stdout);
     for policy in cluster.list("/apis/stile.dev/v1/clusterwasmpolicies") {
