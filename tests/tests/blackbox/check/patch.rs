@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use stile_tests::{Output, Workspace};
 
 pub fn widget_crd() -> Value {
-    let entry = json!({"type": "object", "properties": {"id": {"type": "string"}, "weight": {"type": "integer"}}});
+    let fields = json!({"id": {"type": "string"}, "weight": {"type": "integer"}});
+    let entry = json!({"type": "object", "required": ["id"], "properties": fields});
     let parts =
         json!({"type": "array", "items": entry, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]});
     let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": {"parts": parts}}}});
