@@ -34,7 +34,7 @@ pub fn an_access_review_decides_and_is_audited(cluster: &Cluster, stile: &Instal
     writer.wait_until_allowed(&map);
     wait_for("the annotation on a denied and on an allowed request", || {
         let mut events = cluster.audit_events();
-        events.retain(|event| event["annotations"]["closed.validate.stile.dev/listers_who"] == "by writer");
+        events.retain(|event| event["annotations"]["open.validate.stile.dev/listers_who"] == "by writer");
         let has = |code: u16| events.iter().any(|event| event["responseStatus"]["code"] == code);
         if has(403) && has(201) { Ok(()) } else { Err(format!("{events:?}")) }
     });
