@@ -110,6 +110,9 @@ fn run_suites(folder: &Path) -> bool {
     refused.iter().for_each(|line| println!("{line}"));
     println!("\nOther suites that cannot run:");
     invalid.iter().for_each(|line| println!("{line}"));
+    println!("\nSkipped, as `kyverno test` skips them:");
+    let is_skip = |line: &&str| line.ends_with("the case is skipped") || line.ends_with("this one is left out");
+    output.stderr.lines().filter(is_skip).for_each(|line| println!("{line}"));
     println!("\nCases that differ:");
     output.stdout.lines().filter(|line| !line.starts_with("ok ")).for_each(|line| println!("{line}"));
     println!(
