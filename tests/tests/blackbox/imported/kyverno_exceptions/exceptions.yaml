@@ -73,5 +73,5 @@ kind: PolicyException
 metadata: {name: values, namespace: shop}
 spec:
   policyRefs: [{kind: ValidatingPolicy, name: values}]
-  matchConditions: [{name: a, expression: "object.metadata.labels.tier == 'db'"}]
-  allowedValues: [lab]
+  matchConditions: [{name: a, expression: "object.metadata.namespace == 'lab'"}]
+  allowedValues: [db]

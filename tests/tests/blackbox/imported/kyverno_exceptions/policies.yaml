@@ -60,4 +60,4 @@ kind: ValidatingPolicy
 metadata: {name: values}
 spec:
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}]}
-  validations: [{expression: "object.metadata.namespace in exceptions.allowedValues"}]
+  validations: [{expression: "object.metadata.labels.tier in exceptions.allowedValues"}]
