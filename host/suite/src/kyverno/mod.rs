@@ -84,5 +84,8 @@ pub async fn run(
             outcomes.push(Outcome { file: manifest.source.clone(), line, name, mismatches });
         }
     }
+    if outcomes.is_empty() {
+        return Err(Invalid::new("/results", "every case is skipped, so the suite checks nothing"));
+    }
     Ok(outcomes)
 }

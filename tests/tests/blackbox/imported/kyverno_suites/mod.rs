@@ -50,6 +50,7 @@ fn values_cluster_objects_and_patched_objects_decide_a_case() {
         (json!({}), patches.clone(), 0, "1 passed"),
         (for_rule, patches.clone(), 1, "-    team: red\n     +    team: green"),
         (json!({}), lacking.clone(), 0, "patched.yaml does not have this object"),
+        (json!({}), merged(patches.clone(), json!({"resources": ["full"]})), 2, "the suite checks nothing"),
         (json!({}), merged(lacking, json!({"failOnMissingResources": true})), 1, "does not have this object"),
         (json!({}), result("labels/tier", "bare", "skip"), 1, "expected skip, got a change to /metadata/labels"),
         (json!({}), result("labels/tier", "full", "pass"), 1, "expected pass, got no change"),
