@@ -62,7 +62,9 @@ pub fn agrees_with_check(cluster: &Cluster, installation: &Installation) {
     let bad = of_each_kind(pod_with_container("web", json!({"image": "app:latest"})));
     for (object, result) in bad.iter().zip(check(&bad, 1)) {
         assert_eq!(result["allowed"], false, "{result}");
-        cluster.wait_until_denied(object, &[result["violations"][0]["message"].as_str().expect("a message")]);
+        // The API server's answer is JSON too.
+        let message = result["violations"][0]["message"].to_string();
+        cluster.wait_until_denied(object, &[&message[1..message.len() - 1]]);
     }
     makes_one_replica_set(cluster, &objects[1]);
 }
