@@ -28,8 +28,8 @@ fn wanted_label(loaded: &LoadedPolicy) -> Option<(&String, &String)> {
 
 impl Index {
     pub fn new(mut policies: Vec<LoadedPolicy>) -> Self {
-        // Teams' mutators come first in their call, so that none can undo what the cluster's do.
-        let rank = |loaded: &LoadedPolicy| (!loaded.spec.mutates_once(), loaded.team.is_none(), loaded.spec.order);
+        // Teams' mutators come first, so that none can undo what the cluster's do.
+        let rank = |loaded: &LoadedPolicy| (loaded.team.is_none(), !loaded.spec.mutates_once(), loaded.spec.order);
         policies.sort_by(|a, b| (rank(a), &a.name).cmp(&(rank(b), &b.name)));
         let mut by_label = HashMap::<_, HashMap<_, Vec<usize>>>::new();
         for (index, (key, value)) in

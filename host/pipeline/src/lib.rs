@@ -77,6 +77,7 @@ pub struct Pipeline {
     is_trial: bool,
     is_as_written: bool,
     reads_namespaces: bool,
+    has_single_call: bool,
     /// The Pod policies that go by labels.
     selecting_pods: Vec<LoadedPolicy>,
     guarded_keys: Vec<(&'static str, Glob)>,
@@ -94,6 +95,7 @@ impl Pipeline {
             guarded_keys: review::guarded_keys(policies.all()),
             selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.all().iter().any(LoadedPolicy::reads_namespaces),
+            has_single_call: policies.all().iter().any(|loaded| loaded.spec.mutates_once()),
             ordered: review::OrderedPolicies::among(policies.all()),
             policies,
             workloads: Workloads::new(&config.workload_kinds),
@@ -128,6 +130,11 @@ impl Pipeline {
     /// In the order in which mutators run.
     pub fn policies(&self) -> &[LoadedPolicy] {
         self.policies.all()
+    }
+
+    /// Whether a mutator runs in [`Phase::MutateOnce`]. If any does, so do the teams', which must come before it.
+    pub fn is_called_once(&self, loaded: &LoadedPolicy) -> bool {
+        loaded.spec.mutates_once() || (self.has_single_call && loaded.team.is_some())
     }
 
     /// Whether any policy has yet to load or to fail.

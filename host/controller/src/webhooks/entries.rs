@@ -151,7 +151,7 @@ fn plan(hook: Hook, context: &ClusterContext, options: &Options, pipeline: &Pipe
     let coverage = Coverage { pipeline, discovery: &discovery, namespaces };
     let [once, mut reaches] = [true, false].map(|is_once| -> Vec<Reach> {
         let policies = pipeline.policies().iter();
-        let policies = policies.filter(|loaded| is_once == (hook == Hook::Mutate && loaded.spec.mutates_once()));
+        let policies = policies.filter(|loaded| is_once == (hook == Hook::Mutate && pipeline.is_called_once(loaded)));
         policies.flat_map(|loaded| coverage.of(loaded, hook)).collect()
     });
     reaches.extend(coverage.of_grants(hook));

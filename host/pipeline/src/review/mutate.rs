@@ -29,7 +29,8 @@ impl Review<'_> {
         }
         let selected = self.pipeline.policies.select(Hook::Mutate, submitted, self.pipeline.context());
         let policies = self.pipeline.policies();
-        let (once, others) = selected.split_at(selected.partition_point(|&index| policies[index].spec.mutates_once()));
+        let (once, others) =
+            selected.split_at(selected.partition_point(|&index| self.pipeline.is_called_once(&policies[index])));
         let mut mutated = None;
         for (selected, left_out_by) in [(once, Phase::MutateOthers), (others, Phase::MutateOnce)] {
             if phase != left_out_by && !selected.is_empty() {

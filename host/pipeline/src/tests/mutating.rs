@@ -19,6 +19,15 @@ fn mutators_run_by_order_then_name() {
 }
 
 #[test]
+fn a_team_cannot_undo_a_mutator_that_runs_once() {
+    let teams = LoadedPolicy { team: Some("team".into()), ..sets("z", json!({}), "/spec/hostname", json!("team")) };
+    let once = sets("a", json!({"reinvocationPolicy": "Never"}), "/spec/hostname", json!("cluster"));
+    let decision = decide(vec![once, teams], &create(&pod("a")));
+    assert_eq!(decision.mutations.len(), 2);
+    assert_eq!(PatchOp::to_json(&decision.patch), r#"[{"op":"add","path":"/spec/hostname","value":"cluster"}]"#);
+}
+
+#[test]
 fn a_bad_change_is_blamed_on_its_policy_and_dropped() {
     for (path, value) in [
         ("/spec/containers/0/image", json!(1)),

@@ -44,7 +44,8 @@ pub(super) fn find(hook_call: &mut HookCall, query: &str) -> wasmtime::Result<Do
     }
 
     let found = hook_call.context.lookup(&query).map_err(|problem| Stop::error(FailureKind::Context, problem))?;
-    hook_call.has_found_secret |= (group, kind) == ("", "Secret") && !found.is_empty();
+    hook_call.has_found_secret |=
+        matches!(group, "" | "core") && matches!(kind, "Secret" | "secrets") && !found.is_empty();
     let mut out = Builder::default();
     let fits = out.list(|out| {
         found.iter().all(|object| {
