@@ -22,13 +22,15 @@ pub enum Error {
     /// A map lacks this key.
     Missing(String),
     Failed(String),
+    /// Kyverno would have had an answer, so this must not be passed over as its errors are.
+    Unable(String),
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Missing(key) => write!(f, "the key {key:?} is missing"),
-            Self::Failed(problem) => f.write_str(problem),
+            Self::Failed(problem) | Self::Unable(problem) => f.write_str(problem),
         }
     }
 }
@@ -53,7 +55,7 @@ pub type Outcome<'a> = Result<Value<'a>, Fault<'a>>;
 
 impl Fault<'_> {
     pub fn fatal(problem: impl Into<String>) -> Self {
-        Self::Fatal(Error::Failed(problem.into()))
+        Self::Fatal(Error::Unable(problem.into()))
     }
 }
 

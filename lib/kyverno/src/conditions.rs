@@ -65,6 +65,15 @@ impl Conditions {
         Ok(self.reasons(env)?.is_some())
     }
 
+    /// Reads what each condition of `any` that holds rests on, and not only the first.
+    pub fn read_every_cause<'a>(&'a self, env: Env<'_, 'a>) {
+        for condition in self.0.any.iter().flatten().skip(1) {
+            if env.reads.apart(|| condition.holds(env)).unwrap_or(false) {
+                _ = condition.holds(env);
+            }
+        }
+    }
+
     /// If they hold, the messages of those that made them.
     pub fn reasons<'a>(&'a self, env: Env<'_, 'a>) -> Result<Option<Vec<&'a Message>>, Error> {
         let [any, all] = [&self.0.any, &self.0.all].map(|list| list.as_deref().unwrap_or_default());

@@ -87,12 +87,14 @@ impl Mutation {
     }
 
     fn apply<'a>(&'a self, object: Node<'_>, variables: &Variables<'a>, depth: usize) -> Result<Option<Doc>, Error> {
-        let render =
-            |template: &'a Template| variables.with_env(|env| template.render(env)).map(|patch| patch.to_doc());
         let changed = match self {
-            Self::Merge(patch) => overlay(object, render(patch)?.root(), &|path: &str| variables.review.schema(path))?,
+            Self::Merge(patch) => {
+                let patch = variables.with_env(|env| patch.render_with_anchors(env))?.to_doc();
+                overlay(object, patch.root(), &|path: &str| variables.review.schema(path))?
+            }
             Self::Operations(operations) => {
-                stile_merge::json_patch(object, render(operations)?.root(), stile_merge::Dialect::Kyverno)?
+                let operations = variables.with_env(|env| operations.render(env))?.to_doc();
+                stile_merge::json_patch(object, operations.root(), stile_merge::Dialect::Kyverno)?
             }
             Self::Foreach(loops) => return each_loop(loops, object, variables, depth),
         };

@@ -10,6 +10,8 @@ pub enum Read {
     Request(Rc<str>),
     /// Something else that the policy's author did not write, such as an object of the cluster.
     Other,
+    /// A Secret of the cluster.
+    Secret,
 }
 
 #[derive(Default)]
@@ -28,6 +30,10 @@ impl Reads {
         self.0.borrow().len()
     }
 
+    pub fn has_secret_since(&self, count: usize) -> bool {
+        self.0.borrow()[count..].contains(&Read::Secret)
+    }
+
     pub fn distinct_since(&self, count: usize) -> Vec<Read> {
         self.0.borrow()[count..].iter().cloned().collect::<BTreeSet<_>>().into_iter().collect()
     }
@@ -35,7 +41,7 @@ impl Reads {
     pub fn pointers_since(&self, count: usize) -> Vec<String> {
         let pointer = |read: &Read| match read {
             Read::Request(pointer) => Some(pointer.to_string()),
-            Read::Other => None,
+            Read::Other | Read::Secret => None,
         };
         self.0.borrow()[count..].iter().filter_map(pointer).collect()
     }

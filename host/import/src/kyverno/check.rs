@@ -104,6 +104,9 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
         return Err(Invalid::new(format!("{rule}/celPreconditions"), "celPreconditions go with validate.cel only"));
     }
     check.losses.extend(is_there("reportProperties").then(|| "reportProperties are not recorded".into()));
+    if check.settings.to_string().contains("is_external_url(") {
+        check.losses.push("is_external_url fails on a host name, since a policy has no DNS".into());
+    }
     Ok(check)
 }
 

@@ -81,7 +81,7 @@ impl Function {
                 Err(Fault::Invalid(format!("{name}: the result is not a finite number")))
             }
             Err(Fault::Invalid(problem)) => Err(Fault::Invalid(format!("{name}: {problem}"))),
-            Err(Fault::Fatal(Error::Failed(problem))) => Err(Fault::fatal(format!("{name}: {problem}"))),
+            Err(Fault::Fatal(Error::Unable(problem))) => Err(Fault::fatal(format!("{name}: {problem}"))),
             outcome => outcome,
         }
     }

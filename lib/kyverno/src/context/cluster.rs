@@ -24,6 +24,10 @@ pub fn failed(error: impl std::fmt::Display) -> Error {
     Error::Failed(error.to_string())
 }
 
+fn unable(error: impl std::fmt::Display) -> Error {
+    Error::Unable(error.to_string())
+}
+
 pub fn is_access_review(path: &str) -> bool {
     path.trim_end_matches('/') == ACCESS_REVIEWS
 }
@@ -59,7 +63,7 @@ impl<'a> Cluster<'a> {
         if let Some((path, text)) = target.indexed_field() {
             query = query.having(path, text);
         }
-        let found = self.review.lookup(&query).map_err(failed)?;
+        let found = self.review.lookup(&query).map_err(unable)?;
         let found = found.iter().filter_map(|object| object.raw().ok()).filter(|object| target.has_fields(*object));
         Ok(found.take(target.limit.unwrap_or(usize::MAX)).collect())
     }
@@ -83,7 +87,7 @@ impl<'a> Cluster<'a> {
     pub fn review_access(&self, mut fields: Vec<(String, Value<'a>)>) -> Result<Value<'a>, Error> {
         let spec = fields.iter().find(|(key, _)| key == "spec").map_or(Value::Null, |(_, spec)| spec.clone());
         let spec: Json = serde_json::from_str(&spec.to_json()).map_err(failed)?;
-        let status = Doc::from(self.review.authorize(spec).map_err(failed)?);
+        let status = Doc::from(self.review.authorize(spec).map_err(unable)?);
         fields.retain(|(key, _)| key != "status");
         fields.push(("status".into(), Value::owned(status.root())));
         Ok(Value::map(fields))

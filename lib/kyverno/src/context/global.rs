@@ -65,10 +65,13 @@ impl GlobalEntry {
             (_, Some(Resource { group, version, resource, namespace }), _) => {
                 let root = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
                 let target = Target::parse(&format!("{root}/{version}/namespaces/{namespace}/{resource}"))?;
+                env.reads.add(target.read());
                 Value::list(cluster.objects(&target)?.into_iter().map(Value::from))
             }
             (.., Some(call)) => {
-                cluster.get(&Target::parse(&call.url_path)?)?.ok_or("there is no such object".to_owned())?
+                let target = Target::parse(&call.url_path)?;
+                env.reads.add(target.read());
+                cluster.get(&target)?.ok_or("there is no such object".to_owned())?
             }
             _ => return Err("the GlobalContextEntry has neither kubernetesResource nor apiCall".to_owned().into()),
         };

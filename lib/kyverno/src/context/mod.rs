@@ -2,6 +2,7 @@
 
 mod cluster;
 mod global;
+mod splice;
 mod url;
 
 use std::collections::BTreeMap;
@@ -119,7 +120,7 @@ impl Entry {
             Source::Variable { value, jmes_path, default } => variable(value, jmes_path, default, env),
             Source::ConfigMap { name, namespace } => config_map(name.string(env)?, namespace.string(env)?, cluster),
             Source::ApiCall { url_path, method, data, jmes_path, default } => {
-                let url = url_path.string(env)?;
+                let url = splice::url(url_path, env)?;
                 let answer = match cluster.response(&url) {
                     Some(answer) => Some(answer),
                     None if *method == Method::Post => {
@@ -130,6 +131,7 @@ impl Entry {
                     None => {
                         let target = Target::parse(&url)?;
                         cluster.permit(&target)?;
+                        env.reads.add(target.read());
                         cluster.get(&target)?
                     }
                 };
@@ -163,7 +165,9 @@ fn variable<'a>(
         (None, Some(expr)) => expr.eval(env.scope).map(|found| if found.is_null() { default.clone() } else { found }),
         (None, None) => Ok(default.clone()),
     };
-    match found.or_else(|error| if default.is_null() { Err(error) } else { Ok(default) })? {
+    match found.or_else(|error| {
+        if default.is_null() || matches!(error, Error::Unable(_)) { Err(error) } else { Ok(default) }
+    })? {
         Value::Null => Err("it is null, and has no default".to_owned().into()),
         found => Ok(found),
     }

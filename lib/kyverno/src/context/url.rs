@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use stile_values::{Node, pointer};
 
+use crate::reads::Read;
+
 #[derive(Default)]
 pub struct Target {
     pub group: String,
@@ -60,6 +62,10 @@ impl Target {
     /// As in `capabilities.lookup`.
     pub fn resource(&self) -> String {
         format!("{}/{}", if self.group.is_empty() { "core" } else { &self.group }, self.plural)
+    }
+
+    pub fn read(&self) -> Read {
+        if self.group.is_empty() && self.plural == "secrets" { Read::Secret } else { Read::Other }
     }
 
     pub fn api_version(&self) -> String {

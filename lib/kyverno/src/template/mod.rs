@@ -11,7 +11,7 @@ use stile_jmespath::{Error, Value};
 use stile_values::{Doc, Node, pointer};
 
 pub use self::reference::unescape_references;
-pub use self::text::{Env, Part, Query, Text};
+pub use self::text::{Env, Part, Query, Text, as_text};
 
 #[derive(Deserialize)]
 #[serde(try_from = "Json")]
@@ -98,29 +98,46 @@ impl Template {
     }
 
     pub fn render<'a>(&'a self, env: Env<'_, 'a>) -> Result<Value<'a>, Error> {
+        self.fill(env, false)
+    }
+
+    /// For a pattern or an overlay, in which a key from outside the policy must not turn into an anchor.
+    pub fn render_with_anchors<'a>(&'a self, env: Env<'_, 'a>) -> Result<Value<'a>, Error> {
+        self.fill(env, true)
+    }
+
+    fn fill<'a>(&'a self, env: Env<'_, 'a>, has_anchors: bool) -> Result<Value<'a>, Error> {
         match self {
             Self::Constant(doc) => Ok(doc.root().into()),
             Self::Text(text) => text.render(env),
             Self::Plain(text) => Ok(as_yaml(text.render(env)?)),
             Self::List(items) => {
-                Ok(Value::list(items.iter().map(|item| item.render(env)).collect::<Result<Vec<_>, _>>()?))
+                Ok(Value::list(items.iter().map(|item| item.fill(env, has_anchors)).collect::<Result<Vec<_>, _>>()?))
             }
             Self::Map(entries) => {
                 let mut rendered: Vec<(String, Value<'a>)> = Vec::with_capacity(entries.len());
                 for (key, value) in entries {
+                    let reads = env.reads.count();
                     let name = key.render(env)?;
                     let Some(name) = name.as_str() else {
                         return Err(
                             format!("the key {key} comes to {}, and not to a string", name.kind().noun()).into()
                         );
                     };
+                    if has_anchors && env.reads.count() > reads && is_special(name) && !is_special(&key.to_string()) {
+                        return Err(Error::Unable(format!("the key {key} comes to an anchor or a directive")));
+                    }
                     rendered.retain(|(earlier, _)| earlier != name);
-                    rendered.push((name.to_owned(), value.render(env)?));
+                    rendered.push((name.to_owned(), value.fill(env, has_anchors)?));
                 }
                 Ok(Value::map(rendered))
             }
         }
     }
+}
+
+fn is_special(key: &str) -> bool {
+    key == "$patch" || reference::without_anchor(key.trim()) != key.trim()
 }
 
 /// What `{{ @ }}` stands for: the object's own value at this place. Each step says whether it is an index.

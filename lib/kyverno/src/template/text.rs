@@ -174,7 +174,7 @@ impl Query {
                     if env.reads.count() == reads { source.code(&text) } else { source.data(&text) }
                 }
             };
-            added.map_err(|problem| self.blame(problem))?;
+            added.map_err(|problem| self.blame(Error::Unable(problem)))?;
         }
         let expr = source.finish().and_then(|code| parse(code.trim())).map_err(|problem| self.blame(problem))?;
         // Values borrow from it, and the whole instance is thrown away after this request.
@@ -189,12 +189,14 @@ impl Query {
         self.expr(env)?.search(root, env.scope)
     }
 
-    fn substitute<'a>(&'a self, env: Env<'_, 'a>) -> Result<Value<'a>, Error> {
+    pub fn substitute<'a>(&'a self, env: Env<'_, 'a>) -> Result<Value<'a>, Error> {
         self.expr(env)?.eval(env.braced).map_err(|error| self.blame(error))
     }
 
-    pub fn blame(&self, problem: impl fmt::Display) -> Error {
-        Error::Failed(format!("{}: {problem}", shortened(self.to_string().trim())))
+    pub fn blame(&self, problem: impl Into<Error>) -> Error {
+        let problem = problem.into();
+        let text = format!("{}: {problem}", shortened(self.to_string().trim()));
+        if matches!(problem, Error::Unable(_)) { Error::Unable(text) } else { Error::Failed(text) }
     }
 }
 

@@ -118,7 +118,7 @@ impl Patterns {
     pub fn render<'a>(&'a self, env: Env<'_, 'a>) -> Result<Rc<[Pattern]>, Error> {
         match self {
             Self::Fixed(patterns) => Ok(Rc::clone(patterns)),
-            Self::Variable(template) => parse(&template.render(env)?.to_json()).map_err(failed),
+            Self::Variable(template) => parse(&template.render_with_anchors(env)?.to_json()).map_err(failed),
         }
     }
 }

@@ -57,7 +57,7 @@ impl Validation {
 /// As [`Validation::run`], for patterns and a message in which nothing is a variable.
 pub fn fixed(patterns: &[Pattern], message: &str, variables: &Variables<'_>) -> Result<Option<Vec<Violation>>, Error> {
     let mut validator = Validator { variables, message: None, found: Vec::new() };
-    let applied = validator.compare(patterns, |_| message.trim().to_owned(), &Position::default())?;
+    let applied = validator.compare(patterns, |_| message.trim().to_owned(), false, &Position::default())?;
     Ok(applied.then_some(validator.found))
 }
 
@@ -101,6 +101,8 @@ impl<'a> Validator<'_, 'a> {
     fn deny(&mut self, conditions: &'a Conditions, position: &Position<'a>) -> Result<bool, Error> {
         let count = self.variables.reads.count();
         let Some(reasons) = self.variables.with_env(|env| conditions.reasons(env))? else { return Ok(true) };
+        // Or an old violation of one condition would hide a new one of another.
+        self.variables.with_env(|env| conditions.read_every_cause(env));
         let texts = self.message.into_iter().chain(reasons).map(|message| self.text(message));
         let message = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ");
         let path = position.place.clone().unwrap_or_else(|| self.first_field(count));
@@ -116,14 +118,22 @@ impl<'a> Validator<'_, 'a> {
     }
 
     fn patterns(&mut self, patterns: &'a Patterns, position: &Position<'a>) -> Result<bool, Error> {
+        let count = self.variables.reads.count();
         let patterns = self.variables.with_env(|env| patterns.render(env))?;
-        self.compare(&patterns, |own| own.message.map(|message| own.text(message)).unwrap_or_default(), position)
+        let is_secret = self.variables.reads.has_secret_since(count);
+        self.compare(
+            &patterns,
+            |own| own.message.map(|message| own.text(message)).unwrap_or_default(),
+            is_secret,
+            position,
+        )
     }
 
     fn compare(
         &mut self,
         patterns: &[Pattern],
         message: impl FnOnce(&Self) -> String,
+        is_secret: bool,
         position: &Position<'a>,
     ) -> Result<bool, Error> {
         let element = position.subject.as_ref().map(|(value, _)| value.to_doc());
@@ -137,6 +147,7 @@ impl<'a> Validator<'_, 'a> {
         };
         let message = if faults.is_empty() { String::new() } else { message(self) };
         for fit::Fault { path, reason, rests_on } in faults {
+            let reason = if is_secret { "must fit the pattern".into() } else { reason };
             let (path, reason) = match &position.subject {
                 None => (path, reason),
                 Some((_, Some(place))) => (format!("{place}{path}"), reason),
@@ -178,6 +189,7 @@ impl<'a> Validator<'_, 'a> {
                         }
                     }
                     Err(Error::Missing(_)) => {}
+                    Err(error @ Error::Unable(_)) => return Err(each.list.blame(error)),
                     Err(error) => failure = Some(each.list.blame(error)),
                 }
                 Ok::<_, Error>(())
@@ -188,7 +200,10 @@ impl<'a> Validator<'_, 'a> {
 
     fn element(&mut self, each: &'a Loop, position: &Position<'a>) -> Result<bool, Error> {
         // Kyverno skips an element whose preconditions have no answer.
-        let is_wanted = self.variables.with_env(|env| each.preconditions.hold(env)).unwrap_or(false);
+        let is_wanted = match self.variables.with_env(|env| each.preconditions.hold(env)) {
+            Err(error @ Error::Unable(_)) => return Err(error),
+            answer => answer.unwrap_or(false),
+        };
         Ok(is_wanted && self.check(&each.check, position)?)
     }
 }
@@ -197,7 +212,9 @@ impl<'a> Position<'a> {
     fn inside(&self, each: &Loop, element: &Value<'a>, place: Option<String>, nearest: &str) -> Result<Self, Error> {
         let is_map = element.kind() == Kind::Map;
         let subject = match each.element_scope.unwrap_or(is_map) {
-            true if !is_map => return Err(each.list.blame("elementScope: true needs elements that are maps")),
+            true if !is_map => {
+                return Err(each.list.blame("elementScope: true needs elements that are maps".to_owned()));
+            }
             // To Kyverno an empty element is none, so the pattern is for the object.
             true => element.entries().next().map(|_| (element.clone(), place.clone())),
             false => self.subject.clone(),

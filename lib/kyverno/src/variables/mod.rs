@@ -122,6 +122,7 @@ impl<'a> Variables<'a> {
                     // A `foreach` skips a list for which this is the reason.
                     Error::Missing(_) => error,
                     Error::Failed(problem) => format!("context entry {name}: {problem}").into(),
+                    Error::Unable(problem) => Error::Unable(format!("context entry {name}: {problem}")),
                 })?;
                 self.bindings.borrow_mut()[at] = Binding::Entry(entry, Some(loaded.clone()));
                 Ok(loaded.0)

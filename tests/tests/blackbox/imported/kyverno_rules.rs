@@ -123,3 +123,116 @@ fn in_a_suite_only_a_rule_that_enforces_lets_an_old_violation_pass() {
         assert_mentions(&workspace.stile(&["test"]).run().expect_code(0).stdout, &["1 passed"]);
     }
 }
+
+fn config_map(data: Value) -> Value {
+    merged(bare("ConfigMap", "default", "a"), json!({"data": data}))
+}
+
+fn equals(key: &str, value: Value) -> Value {
+    json!({"key": key, "operator": "Equals", "value": value})
+}
+
+#[test]
+fn a_message_does_not_quote_a_pattern_made_from_a_secret() {
+    let call = json!({"urlPath": "/api/v1/namespaces/vault/secrets/s", "jmesPath": "base64_decode(data.token)"});
+    let rule = json!({"context": [{"name": "token", "apiCall": call}], "validate": {"pattern": {"data": {"token": "{{ token }}"}}}});
+    let secret = merged(bare("Secret", "vault", "s"), json!({"data": {"token": "aHVudGVyMg=="}}));
+    let objects = ["guess", "hunter2"].map(|token| config_map(json!({"token": token})));
+    let results = check(&[&policy("ConfigMap", json!([rule]))], &[&secret], &objects.each_ref());
+    assert_eq!(results.iter().map(messages).collect::<Vec<_>>(), [vec!["must fit the pattern"], vec![]]);
+}
+
+#[test]
+fn text_from_an_object_stays_in_its_place_in_a_path_or_a_key() {
+    let get = |path: &str| {
+        let call = json!({"urlPath": path, "jmesPath": "items[].metadata.name || metadata.name", "default": "none"});
+        merged(
+            say("found {{ found }}."),
+            json!({"context": [{"name": "found", "apiCall": call}], "preconditions": [equals("{{ found != null }}", json!(true))]}),
+        )
+    };
+    let by_label = get("/api/v1/services?labelSelector=app={{ request.object.data.text }}");
+    let by_terms = get("/api/v1/services?labelSelector={{ request.object.data.text }}");
+    let by_name = get("/api/v1/namespaces/shop/services/{{ request.object.data.text }}");
+    let by_key = json!({"validate": {"pattern": {"data": {"{{ request.object.data.text }}": "?*"}}}});
+    let service = labelled(bare("Service", "shop", "web"), json!({"app": "web"}));
+    for (rule, text, wanted) in [
+        (&by_label, "web", r#"found [\"web\"]."#),
+        (&by_label, "web,no=such", "cannot add a term"),
+        (&by_terms, "app=web,!old", r#"found [\"web\"]."#),
+        (&by_name, "web", "found web."),
+        (&by_name, "web?limit=1", "found none."),
+        (&by_key, "=(absent)", "comes to an anchor"),
+    ] {
+        let results = check(&[&policy("ConfigMap", json!([rule]))], &[&service], &[&config_map(json!({"text": text}))]);
+        assert_mentions(&results[0].to_string(), &[wanted]);
+    }
+}
+
+#[test]
+fn a_limit_of_our_own_is_reported_and_skips_no_element() {
+    let preconditions = [equals("{{ is_external_url(element) }}", json!(true))];
+    let each = json!({"list": "request.object.data.url", "preconditions": preconditions, "deny": {}});
+    let policy = policy("ConfigMap", json!([{"validate": {"foreach": [each]}}]));
+    let results = check(&[&policy], &[], &[&config_map(json!({"url": "https://example.test/"}))]);
+    assert_mentions(&results[0].to_string(), &["cannot resolve a name"]);
+    let workspace = Workspace::new();
+    workspace.write("policy.yaml", policy.to_string());
+    assert_mentions(&workspace.stile(&["import", "--report", "policy.yaml"]).run().stdout, &["has no DNS"]);
+}
+
+#[test]
+fn an_old_violation_of_one_condition_hides_no_new_one_of_another() {
+    let any = ["a", "b"].map(|key| equals(&format!("{{{{ request.object.data.{key} }}}}"), json!("bad")));
+    let workspace = Workspace::new();
+    workspace.write(
+        "policy.yaml",
+        policy("ConfigMap", json!([{"validate": {"deny": {"conditions": {"any": any}}}}])).to_string(),
+    );
+    workspace.write("old.yaml", config_map(json!({"a": "bad", "b": "good"})).to_string());
+    for (b, code) in [("better", 0), ("bad", 1)] {
+        workspace.write("new.yaml", config_map(json!({"a": "bad", "b": b})).to_string());
+        workspace.stile(&["check", "-c", "policy.yaml", "--old", "old.yaml", "new.yaml"]).run().expect_code(code);
+    }
+}
+
+#[test]
+fn preconditions_guard_cel_and_pod_security_rules() {
+    let preconditions = [equals("{{ request.name }}", json!("checked"))];
+    for validate in
+        [json!({"cel": {"expressions": [{"expression": "false"}]}}), json!({"podSecurity": {"level": "baseline"}})]
+    {
+        let policy = policy("Pod", json!([{"preconditions": preconditions, "validate": validate}]));
+        let pods = ["checked", "other"].map(|name| merged(pod(name), json!({"spec": {"hostPID": true}})));
+        let results = check(&[&policy], &[], &pods.each_ref());
+        assert_eq!(results.iter().map(|result| messages(result).len()).collect::<Vec<_>>(), [1, 0]);
+    }
+}
+
+#[test]
+fn a_rule_extracts_images_and_reviews_access() {
+    let spec =
+        json!({"user": "{{ request.object.data.user }}", "resourceAttributes": {"verb": "get", "resource": "pods"}});
+    let call = json!({
+        "urlPath": "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+        "method": "POST",
+        "data": [{"key": "kind", "value": "SubjectAccessReview"}, {"key": "spec", "value": spec}],
+    });
+    let more = json!({
+        "context": [{"name": "review", "apiCall": call}],
+        "imageExtractors": {"ConfigMap": [{"name": "own", "path": "/data/image"}]},
+    });
+    let policy = policy("ConfigMap", json!([merged(say("{{ images.own.*.tag }} {{ review.status.allowed }}"), more)]));
+    let rbac = |kind: &str, fields| {
+        merged(
+            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": "reader"}}),
+            fields,
+        )
+    };
+    let role = rbac("ClusterRole", json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}));
+    let binding =
+        json!({"roleRef": {"kind": "ClusterRole", "name": "reader"}, "subjects": [{"kind": "User", "name": "reader"}]});
+    let objects = ["reader", "other"].map(|user| config_map(json!({"user": user, "image": "app:7"})));
+    let results = check(&[&policy], &[&role, &rbac("ClusterRoleBinding", binding)], &objects.each_ref());
+    assert_eq!(results.iter().map(messages).collect::<Vec<_>>(), [[r#"["7"] true"#], [r#"["7"] false"#]]);
+}
