@@ -17,6 +17,12 @@ pub struct Capabilities {
     pub lookup: Vec<KindPattern>,
     /// Whether it may have the host check the signatures of images in their registries.
     pub image_signatures: bool,
+    /// Whether it may read the manifests and configurations of images from their registries.
+    pub image_metadata: bool,
+    /// The kinds whose objects its `reconcile` hook may have made, changed or deleted.
+    #[serde(deserialize_with = "kinds_or_resources")]
+    #[schemars(with = "Vec<String>")]
+    pub write: Vec<KindPattern>,
     /// Whether it may ask the cluster what someone is allowed to do.
     pub authorizer: bool,
     /// For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods.
@@ -28,7 +34,7 @@ pub struct Capabilities {
 }
 
 /// A wildcard would take in Secrets, and every object of the cluster would have to be held in memory.
-fn named_kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<KindPattern>, D::Error> {
+pub(crate) fn named_kinds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<KindPattern>, D::Error> {
     without_wildcards(Vec::deserialize(deserializer)?)
 }
 
@@ -62,7 +68,8 @@ impl Capabilities {
         for capability in asked {
             match capability {
                 Capability::ImageSignatures => granted.image_signatures = true,
-                Capability::Authorizer => {}
+                Capability::Authorizer | Capability::ImageMetadata => {}
+                Capability::Write(pattern) => granted.write.extend(pattern.kind.is_some().then(|| pattern.clone())),
                 Capability::PodPolicies => granted.pod_policies = true,
                 Capability::Lookup(pattern) => granted.lookup.extend(pattern.kind.is_some().then(|| pattern.clone())),
                 Capability::Create(pattern) => granted.create.extend(pattern.kind.is_some().then(|| pattern.clone())),
@@ -83,7 +90,8 @@ impl Capabilities {
         match asked {
             Capability::ImageSignatures => self.image_signatures,
             // Whether an engine asks depends on its settings.
-            Capability::Authorizer => true,
+            Capability::Authorizer | Capability::ImageMetadata => true,
+            Capability::Write(pattern) => lists(&self.write, pattern),
             Capability::PodPolicies => self.pod_policies,
             Capability::Lookup(pattern) => lists(&self.lookup, pattern),
             Capability::Create(pattern) => lists(&self.create, pattern),
@@ -91,13 +99,15 @@ impl Capabilities {
     }
 }
 
-/// What a module asks for: `imageSignatures`, `authorizer`, `podPolicies`, `lookup:group/Kind` or `create:group/Kind`.
-/// In place of a kind, `*` stands for whichever the operator allows.
+/// What a module asks for: `imageSignatures`, `imageMetadata`, `authorizer`, `podPolicies`, `lookup:group/Kind`,
+/// `write:group/Kind` or `create:group/Kind`. In place of a kind, `*` stands for whichever the operator allows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Capability {
     Lookup(KindPattern),
     ImageSignatures,
+    ImageMetadata,
+    Write(KindPattern),
     Authorizer,
     PodPolicies,
     Create(KindPattern),
@@ -113,6 +123,8 @@ impl Capability {
         match self {
             Self::Lookup(kind) => format!("lookup: [{kind}]"),
             Self::ImageSignatures => "imageSignatures: true".into(),
+            Self::ImageMetadata => "imageMetadata: true".into(),
+            Self::Write(kind) => format!("write: [{kind}]"),
             Self::Authorizer => "authorizer: true".into(),
             Self::PodPolicies => "podPolicies: true".into(),
             Self::Create(kind) => format!("create: [{kind}]"),
@@ -128,6 +140,8 @@ impl TryFrom<String> for Capability {
             Some(("lookup", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Lookup),
             Some(("create", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Create),
             None if text == "imageSignatures" => Ok(Self::ImageSignatures),
+            Some(("write", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Write),
+            None if text == "imageMetadata" => Ok(Self::ImageMetadata),
             None if text == "authorizer" => Ok(Self::Authorizer),
             None if text == "podPolicies" => Ok(Self::PodPolicies),
             _ => Err(format!("this Stile has no capability {text:?}")),
@@ -140,6 +154,8 @@ impl fmt::Display for Capability {
         match self {
             Self::Lookup(kind) => write!(f, "lookup:{kind}"),
             Self::ImageSignatures => f.write_str("imageSignatures"),
+            Self::ImageMetadata => f.write_str("imageMetadata"),
+            Self::Write(kind) => write!(f, "write:{kind}"),
             Self::Authorizer => f.write_str("authorizer"),
             Self::PodPolicies => f.write_str("podPolicies"),
             Self::Create(kind) => write!(f, "create:{kind}"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Capabilities, Description, Invalid, Limits, ModuleRef, PolicySpec, Verify};
+use crate::{Capabilities, Description, Invalid, Limits, ModuleRef, PolicySpec, Reconcile, Verify};
 
 pub(crate) const MAX_MODULES: usize = 16;
 
@@ -74,6 +74,7 @@ impl CheckSpec {
             || if is_builtin { Capabilities::granting(&description.capabilities) } else { Capabilities::default() };
         PolicySpec {
             kubewarden: None,
+            reconcile: Reconcile::default(),
             module: self.module.clone(),
             verify: self.verify.clone(),
             settings: self.settings.clone(),

@@ -27,6 +27,10 @@ pub struct ConfigSpec {
     /// The registries, or repositories in them, from which a WasmPolicy may pull.
     #[serde(deserialize_with = "registries")]
     pub team_registries: Vec<ImagePrefix>,
+    /// The kinds that a WasmPolicy may list in `capabilities.write`. It writes in its own namespace alone.
+    #[serde(deserialize_with = "crate::capabilities::named_kinds")]
+    #[schemars(with = "Vec<String>")]
+    pub team_writable_kinds: Vec<crate::KindPattern>,
 }
 
 impl Default for ConfigSpec {
@@ -38,6 +42,7 @@ impl Default for ConfigSpec {
             deployers: Vec::new(),
             max_exemption_duration: None,
             team_registries: Vec::new(),
+            team_writable_kinds: Vec::new(),
         }
     }
 }

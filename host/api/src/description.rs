@@ -59,6 +59,8 @@ pub enum Hook {
     Validate,
     /// For Kueue.
     Check,
+    /// For a stored object, and never during admission.
+    Reconcile,
 }
 
 impl Hook {
@@ -67,6 +69,7 @@ impl Hook {
             Self::Mutate => "mutate",
             Self::Validate => "validate",
             Self::Check => "check",
+            Self::Reconcile => "reconcile",
         }
     }
 }

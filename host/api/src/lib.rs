@@ -12,6 +12,7 @@ mod kind;
 mod limits;
 mod matching;
 mod policy;
+mod reconcile;
 mod resource;
 mod selector;
 mod status;
@@ -32,6 +33,7 @@ pub use policy::{
     Existing, Kubewarden, MAX_MATCH_ENTRIES, Mode, ModeOverride, ModuleRef, OnError, PodTemplates, PolicySpec,
     Reinvocation,
 };
+pub use reconcile::{Reconcile, When};
 pub use resource::{Resource, ResourceKind, Spec, is_name};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use status::{Condition, Status};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stile_values::Image;
 
-use crate::{Capabilities, Glob, Invalid, LabelSelector, Limits, Match, Verify};
+use crate::{Capabilities, Glob, Invalid, LabelSelector, Limits, Match, Reconcile, Verify};
 
 /// A module, its settings, and where it applies.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -53,6 +53,9 @@ pub struct PolicySpec {
     /// Which requests the policy sees.
     #[serde(default, rename = "match")]
     pub matching: Match,
+    /// When the `reconcile` hook runs, if the module has one.
+    #[serde(default)]
+    pub reconcile: Reconcile,
     /// Only for a Kubewarden module.
     pub kubewarden: Option<Kubewarden>,
 }

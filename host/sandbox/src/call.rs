@@ -13,7 +13,7 @@ use crate::schedule::ExecutionMode;
 use crate::{Sandbox, bounded};
 
 /// The interfaces that a policy may export, each with one function of the same name.
-const EXPORTS: [&str; 5] = ["validate", "mutate", "check", "configure", "describe"];
+const EXPORTS: [&str; 6] = ["validate", "mutate", "check", "reconcile", "configure", "describe"];
 
 impl Sandbox {
     pub(crate) fn store(&self, limits: Limits, mode: ExecutionMode, settings: Arc<str>) -> Store<State> {

@@ -153,7 +153,9 @@ fn register_policies(registry: &mut Registry, policies: &Policies) {
     for (loaded, counts) in policies.all() {
         let policy = ("policy", &*loaded.name);
         is_loaded.get_or_create(&labels(&[policy])).set(loaded.policy.load_error().is_none().into());
-        for &hook in loaded.policy.description().hooks.iter().filter(|hook| **hook != Hook::Check) {
+        for &hook in
+            loaded.policy.description().hooks.iter().filter(|hook| matches!(hook, Hook::Mutate | Hook::Validate))
+        {
             let (labels, counts) = (labels(&[policy, ("hook", hook.as_str())]), counts.evaluations(hook));
             evaluations.get_or_create(&labels).inc_by(counts.count.load(Relaxed));
             seconds.get_or_create(&labels).inc_by(counts.nanoseconds.load(Relaxed) as f64 / 1e9);

@@ -113,7 +113,7 @@ impl Counts {
     pub fn evaluations(&self, hook: Hook) -> &Evaluations {
         match hook {
             Hook::Mutate => &self.mutate,
-            Hook::Validate | Hook::Check => &self.validate,
+            Hook::Validate | Hook::Check | Hook::Reconcile => &self.validate,
         }
     }
 

@@ -58,6 +58,16 @@ pub mod checking {
     pub use export_checking as export;
 }
 
+pub mod reconciling {
+    wit_bindgen::generate!({
+        world: "reconciling",
+        with: { "stile:policy/admission@1.0.0": super::admission },
+        pub_export_macro: true,
+        export_macro_name: "export_reconciling",
+    });
+    pub use export_reconciling as export;
+}
+
 pub trait Declared {
     type Settings: DeserializeOwned + JsonSchema + 'static;
     const POLICY: Policy<Self::Settings>;
@@ -103,6 +113,15 @@ impl<D: Declared> checking::exports::stile::policy::check::Guest for D {
     fn check(review: &admission::Review) -> Result<(), String> {
         with_settings(D::POLICY.check, review, |hook, settings| {
             review.answer(&serde_json::to_string(&hook(settings, &Check::new(review))?)?);
+            Ok(())
+        })
+    }
+}
+
+impl<D: Declared> reconciling::exports::stile::policy::reconcile::Guest for D {
+    fn reconcile(review: &admission::Review) -> Result<(), String> {
+        with_settings(D::POLICY.reconcile, review, |hook, settings| {
+            review.answer(&serde_json::to_string(&hook(settings, &Review::new(review))?)?);
             Ok(())
         })
     }
@@ -164,6 +183,14 @@ impl Host for admission::Review {
 
     fn verify_image(&self, image: &str, signers: &str) -> crate::Result<Result<String, String>> {
         Ok(self.verify_image(image, signers))
+    }
+
+    fn attestations(&self, image: &str, signers: &str) -> crate::Result<Result<String, String>> {
+        Ok(self.attestations(image, signers))
+    }
+
+    fn image_metadata(&self, image: &str) -> crate::Result<Result<String, String>> {
+        Ok(self.image_metadata(image))
     }
 
     fn schema(&self, path: &str) -> Option<String> {

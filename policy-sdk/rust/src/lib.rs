@@ -33,7 +33,8 @@
 //! # }
 //! ```
 //!
-//! The hook `check` is for Kueue. It takes a [`Check`], and returns an [`Answer`].
+//! The hook `check` is for Kueue. It takes a [`Check`], and returns an [`Answer`]. The hook `reconcile` takes the
+//! [`Review`] of a stored object, and returns the [`Writes`] that are to follow from it.
 
 #![deny(missing_docs)]
 
@@ -53,6 +54,7 @@ mod review;
 mod schema;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod writes;
 
 pub use answer::{Answer, PodSetUpdate};
 pub use check::{Check, PodSet, Refusal};
@@ -64,6 +66,7 @@ pub use policy::{NoSettings, Policy};
 pub use review::{Basis, Operation, Review};
 pub use serde_json::{Value, json};
 pub use stile_values::{Image, ImagePrefix, Quantity};
+pub use writes::{Generated, Target, Writes};
 
 /// All that a policy usually needs.
 pub mod prelude {
@@ -71,7 +74,7 @@ pub mod prelude {
     pub use serde::Deserialize;
 
     pub use crate::{
-        Answer, Check, Container, Error, Field, Image, ImagePrefix, NoSettings, Operation, Pod, PodSet, PodSetUpdate,
-        Quantity, Query, Result, Review, Role, Value, json, policy,
+        Answer, Check, Container, Error, Field, Generated, Image, ImagePrefix, NoSettings, Operation, Pod, PodSet,
+        PodSetUpdate, Quantity, Query, Result, Review, Role, Target, Value, Writes, json, policy,
     };
 }

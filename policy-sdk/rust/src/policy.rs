@@ -3,10 +3,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::{Answer, Check, Result, Review, schema};
+use crate::{Answer, Check, Result, Review, Writes, schema};
 
 pub(crate) type Hook<S> = &'static dyn Fn(&S, &Review<'_>) -> Result;
 type CheckHook<S> = &'static dyn Fn(&S, &Check<'_>) -> Result<Answer>;
+type ReconcileHook<S> = &'static dyn Fn(&S, &Review<'_>) -> Result<Writes>;
 type SettingsCheck<S> = &'static dyn Fn(&S) -> Result;
 type HooksInUse<S> = &'static dyn Fn(&S) -> Vec<&'static str>;
 
@@ -32,6 +33,7 @@ pub struct Policy<S: 'static> {
     pub(crate) mutate: Option<Hook<S>>,
     pub(crate) validate: Option<Hook<S>>,
     pub(crate) check: Option<CheckHook<S>>,
+    pub(crate) reconcile: Option<ReconcileHook<S>>,
 }
 
 impl<S> Policy<S> {
@@ -51,6 +53,7 @@ impl<S> Policy<S> {
             mutate: None,
             validate: None,
             check: None,
+            reconcile: None,
         }
     }
 
@@ -105,12 +108,23 @@ impl<S> Policy<S> {
     pub const fn check(self, hook: CheckHook<S>) -> Self {
         Self { check: Some(hook), ..self }
     }
+
+    /// The function that says what is to be written to the cluster for a stored object. Each kind that it writes
+    /// needs the capability `write:group/Kind`. After an error, nothing is written or deleted.
+    pub const fn reconcile(self, hook: ReconcileHook<S>) -> Self {
+        Self { reconcile: Some(hook), ..self }
+    }
 }
 
 impl<S: DeserializeOwned + JsonSchema> Policy<S> {
     #[doc(hidden)]
     pub fn describe(&self) -> String {
-        let hooks = [self.mutate.map(|_| "mutate"), self.validate.map(|_| "validate"), self.check.map(|_| "check")];
+        let hooks = [
+            self.mutate.map(|_| "mutate"),
+            self.validate.map(|_| "validate"),
+            self.check.map(|_| "check"),
+            self.reconcile.map(|_| "reconcile"),
+        ];
         let rules = self.rules.iter().map(|(id, description)| json!({"id": id, "description": description}));
         json!({
             "name": self.name,
@@ -180,6 +194,9 @@ macro_rules! export_hook {
     };
     (check) => {
         $crate::guest::checking::export!(Exports with_types_in $crate::guest::checking);
+    };
+    (reconcile) => {
+        $crate::guest::reconciling::export!(Exports with_types_in $crate::guest::reconciling);
     };
     ($other:ident) => {};
 }

@@ -16,6 +16,8 @@ pub(crate) trait Host {
     fn remove(&self, path: &str);
     fn lookup(&self, query: &str) -> Result<Vec<u8>>;
     fn verify_image(&self, image: &str, signers: &str) -> Result<Result<String, String>>;
+    fn attestations(&self, image: &str, signers: &str) -> Result<Result<String, String>>;
+    fn image_metadata(&self, image: &str) -> Result<Result<String, String>>;
     fn schema(&self, path: &str) -> Option<String>;
     fn authorize(&self, spec: &str) -> Result<String>;
     fn time_zone(&self, name: &str) -> Option<Vec<u8>>;
@@ -122,6 +124,18 @@ impl<'h> Review<'h> {
         self.host.verify_image(&image.to_string(), &serde_json::to_string(&signers)?)
     }
 
+    /// The `digest` of `image` and the in-toto `statements` that one of `signers` has made about it, or else why it
+    /// is refused. This needs the capability `imageSignatures`.
+    pub fn attestations(&self, image: &Image, signers: impl Serialize) -> Result<Result<Doc, String>> {
+        parsed(self.host.attestations(&image.to_string(), &serde_json::to_string(&signers)?)?)
+    }
+
+    /// The `digest`, `index`, `manifest` and `config` of `image`, or else why its registry has none. This needs the
+    /// capability `imageMetadata`.
+    pub fn image_metadata(&self, image: &Image) -> Result<Result<Doc, String>> {
+        parsed(self.host.image_metadata(&image.to_string())?)
+    }
+
     /// How the field at `path`, a JSON Pointer into the object, is merged, as `wit/policy.wit` specifies. None if
     /// the object's kind has no known schema.
     pub fn schema(&self, path: &str) -> Option<Doc> {
@@ -200,5 +214,12 @@ impl<'h> Review<'h> {
     /// Writes a line to the host's log.
     pub fn log(&self, message: impl AsRef<str>) {
         self.host.log(message.as_ref());
+    }
+}
+
+fn parsed(answer: Result<String, String>) -> Result<Result<Doc, String>> {
+    match answer {
+        Ok(json) => Ok(Ok(Doc::parse(json).map_err(crate::Error::new)?)),
+        Err(reason) => Ok(Err(reason)),
     }
 }

@@ -126,6 +126,12 @@ impl<S> Configured<S> {
         Ok(serde_json::to_value(answer)?)
     }
 
+    /// The answer of `reconcile` for a trigger, as the JSON that `wit/policy.wit` specifies.
+    pub fn reconcile(&self, request: impl Into<Request>) -> Result<Value> {
+        let host = TestHost::new(request.into());
+        Ok(serde_json::to_value(declared(self.policy.reconcile)?(&self.settings, &Review::new(&host))?)?)
+    }
+
     fn run(&self, hook: Option<Hook<S>>, request: Request) -> Result<TestHost> {
         let host = TestHost::new(request);
         declared(hook)?(&self.settings, &Review::new(&host))?;
@@ -183,6 +189,14 @@ impl Host for TestHost {
 
     fn verify_image(&self, _: &str, _: &str) -> Result<Result<String, String>> {
         Err(Error::new("a signature check needs the host; test it with `stile test`"))
+    }
+
+    fn attestations(&self, image: &str, signers: &str) -> Result<Result<String, String>> {
+        self.verify_image(image, signers)
+    }
+
+    fn image_metadata(&self, _: &str) -> Result<Result<String, String>> {
+        Err(Error::new("reading a registry needs the host; test it with `stile test`"))
     }
 
     fn schema(&self, _: &str) -> Option<String> {

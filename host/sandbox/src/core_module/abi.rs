@@ -122,6 +122,8 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         "lookup-json" lookup_json(query a) -> place plain;
         "lookup-flat" lookup_flat(query a) -> place plain;
         "verify-image" verify_image(image a, signers b) -> place result;
+        "attestations" attestations(image a, signers b) -> place result;
+        "image-metadata" image_metadata(image a) -> place result;
         "schema" schema(path a) -> place option;
         "authorize" authorize(spec a) -> place plain;
         "time-zone" time_zone(name a) -> place option;

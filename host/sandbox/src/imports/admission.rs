@@ -94,6 +94,14 @@ impl admission::HostReview for State {
         images::verify(&*self.sandbox.0.images, hook_call, &self.meter, &image, &signers)
     }
 
+    fn attestations(&mut self, _: Resource<Review>, _: String, _: String) -> wasmtime::Result<Result<String, String>> {
+        Err(Stop::error(FailureKind::Host, "this host does not offer attestations"))
+    }
+
+    fn image_metadata(&mut self, _: Resource<Review>, _: String) -> wasmtime::Result<Result<String, String>> {
+        Err(Stop::error(FailureKind::Host, "this host does not offer image-metadata"))
+    }
+
     fn schema(&mut self, _: Resource<Review>, path: String) -> wasmtime::Result<Option<String>> {
         Ok(self.hook_call()?.schema(&path))
     }
@@ -113,7 +121,11 @@ impl admission::HostReview for State {
 
     fn answer(&mut self, _: Resource<Review>, json: String) -> wasmtime::Result<()> {
         let hook_call = self.hook_call()?;
-        hook_call.admit(Hook::Check, "", json.len())?;
+        hook_call.admit(
+            if hook_call.hook == Hook::Reconcile { Hook::Reconcile } else { Hook::Check },
+            "",
+            json.len(),
+        )?;
         let answer = Doc::parse(json)
             .map_err(|error| Stop::error(FailureKind::Output, format!("its answer is malformed: {error}")))?;
         hook_call.findings.answer = Some(answer);

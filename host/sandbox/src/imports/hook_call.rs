@@ -22,7 +22,7 @@ pub(crate) fn too_much_output() -> Failure {
 }
 
 pub(crate) struct HookCall {
-    hook: Hook,
+    pub(super) hook: Hook,
     request: Request,
     ambient: Ambient,
     pub(super) description: Arc<Description>,
