@@ -197,6 +197,10 @@ impl Host for admission::Review {
         self.schema(path)
     }
 
+    fn schema_of(&self, api_version: &str, kind: &str, path: &str) -> Option<String> {
+        self.schema_of(api_version, kind, path)
+    }
+
     fn authorize(&self, spec: &str) -> crate::Result<String> {
         Ok(self.authorize(spec))
     }

@@ -19,6 +19,7 @@ pub(crate) trait Host {
     fn attestations(&self, image: &str, signers: &str) -> Result<Result<String, String>>;
     fn image_metadata(&self, image: &str) -> Result<Result<String, String>>;
     fn schema(&self, path: &str) -> Option<String>;
+    fn schema_of(&self, api_version: &str, kind: &str, path: &str) -> Option<String>;
     fn authorize(&self, spec: &str) -> Result<String>;
     fn time_zone(&self, name: &str) -> Option<Vec<u8>>;
     fn audit_annotation(&self, key: &str, value: &str);
@@ -140,6 +141,11 @@ impl<'h> Review<'h> {
     /// the object's kind has no known schema.
     pub fn schema(&self, path: &str) -> Option<Doc> {
         Doc::parse(self.host.schema(path)?).ok()
+    }
+
+    /// As [`Self::schema`], for an object of another kind.
+    pub fn schema_of(&self, api_version: &str, kind: &str, path: &str) -> Option<Doc> {
+        Doc::parse(self.host.schema_of(api_version, kind, path)?).ok()
     }
 
     /// The `status` of a SubjectAccessReview with this `spec`. This needs the capability `authorizer`.

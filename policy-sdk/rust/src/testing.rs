@@ -199,6 +199,10 @@ impl Host for TestHost {
         Err(Error::new("reading a registry needs the host; test it with `stile test`"))
     }
 
+    fn schema_of(&self, _: &str, _: &str, _: &str) -> Option<String> {
+        None
+    }
+
     fn schema(&self, _: &str) -> Option<String> {
         None
     }

@@ -125,6 +125,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         "attestations" attestations(image a, signers b) -> place result;
         "image-metadata" image_metadata(image a) -> place result;
         "schema" schema(path a) -> place option;
+        "schema-of" schema_of(api_version a, kind b, path c) -> place option;
         "authorize" authorize(spec a) -> place plain;
         "time-zone" time_zone(name a) -> place option;
         "audit-annotation" audit_annotation(key a, value b);

@@ -106,6 +106,16 @@ impl admission::HostReview for State {
         Ok(self.hook_call()?.schema(&path))
     }
 
+    fn schema_of(
+        &mut self,
+        _: Resource<Review>,
+        api_version: String,
+        kind: String,
+        path: String,
+    ) -> wasmtime::Result<Option<String>> {
+        Ok(self.hook_call()?.schema_of(&api_version, &kind, &path))
+    }
+
     fn authorize(&mut self, _: Resource<Review>, spec: String) -> wasmtime::Result<String> {
         let hook_call = self.hook_call.as_mut().ok_or_else(no_review)?;
         Ok(authorizer::authorize(hook_call, &self.meter, &spec)?.to_string())

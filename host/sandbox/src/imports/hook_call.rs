@@ -86,7 +86,11 @@ impl HookCall {
 
     pub(super) fn schema(&self, path: &str) -> Option<String> {
         let head = &self.request.head;
-        Some(self.context.schemas().field(&head.api_version(), &head.kind, path)?.to_string())
+        self.schema_of(&head.api_version(), &head.kind, path)
+    }
+
+    pub(super) fn schema_of(&self, api_version: &str, kind: &str, path: &str) -> Option<String> {
+        Some(self.context.schemas().field(api_version, kind, path)?.to_string())
     }
 
     /// Admits one finding of `bytes`, of a sort that only `hook` may make.
