@@ -16,6 +16,8 @@ pub struct Writes {
     deletions: Vec<Deletion>,
     #[serde(skip_serializing_if = "Option::is_none")]
     after_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    keep_others: bool,
 }
 
 /// An object that is to exist. A bare object converts to one that is kept in step.
@@ -91,6 +93,11 @@ impl Writes {
     /// Names an object that is to exist. The host deletes one that it made and that is no longer named.
     pub fn apply(&mut self, object: impl Into<Generated>) {
         self.objects.push(object.into());
+    }
+
+    /// Has the host leave the objects that it made for this trigger before, even those that are not named now.
+    pub fn keep_others(&mut self) {
+        self.keep_others = true;
     }
 
     /// Changes a stored object by a JSON Patch.
