@@ -81,11 +81,13 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
     let present: Vec<&str> = CHECKS.into_iter().filter(|field| is_there(&format!("validate/{field}"))).collect();
     let guards = fields(policy, rule, &["context", "preconditions", "imageExtractors"])?;
     let excluded_rules = pod_security::excluded_rules(policy, &format!("{path}/podSecurity/exclude"))?;
+    // An exception's conditions can read the context, even if the rule does not.
+    let is_guarded = is_there("preconditions") || is_there("context");
     let mut check = match (&present[..], is_there("mutate")) {
         ([], true) => mutate(policy, &format!("{rule}/mutate"))?,
         (_, true) => return Err(Invalid::new(rule, "a rule has either validate or mutate")),
         (["cel"], _) => cel(policy, rule, &message)?,
-        (["podSecurity"], _) if !needs_engine && !is_there("preconditions") && excluded_rules.is_some() => {
+        (["podSecurity"], _) if !needs_engine && !is_guarded && excluded_rules.is_some() => {
             let check = pod_security(policy, &format!("{path}/podSecurity"), &message)?;
             Check { excluded_rules: excluded_rules.unwrap_or_default(), ..check }
         }
@@ -96,8 +98,7 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
         ([field], _) => validate(policy, &path, field, &message)?,
         _ => return Err(Invalid::new(path, "give one of pattern, anyPattern, deny, foreach, cel and podSecurity")),
     };
-    // Only its preconditions can read the context of any other rule.
-    if check.module == ENGINE || is_there("preconditions") {
+    if check.module == ENGINE || is_guarded {
         add_to_rule(check.module, &mut check.settings, guards);
     }
     if check.module != CEL && is_there("celPreconditions") {
@@ -192,6 +193,11 @@ fn cel(policy: Node<'_>, rule: &str, message: &str) -> Result<Check, Invalid> {
 fn param_ref(policy: Node<'_>, cel: &str) -> Result<Value, Invalid> {
     let path = format!("{cel}/paramRef");
     let wanted: ParamRef = read_typed(policy.at(&path).unwrap_or(Node::NULL), &path)?;
+    let elsewhere = |home: &&str| wanted.namespace.as_deref().is_some_and(|name| !name.is_empty() && name != *home);
+    if let Some(home) = super::home(policy).filter(elsewhere) {
+        let problem = format!("a Policy may read only its own namespace, {home}");
+        return Err(Invalid::new(format!("{path}/namespace"), problem));
+    }
     let group = kinds::split_api_version(text(policy, &format!("{cel}/paramKind/apiVersion"))).0;
     let kind = text(policy, &format!("{cel}/paramKind/kind"));
     let mut reference = json!({

@@ -32,6 +32,11 @@ pub fn convert(exception: &Exception<'_>) -> Result<Vec<Value>, String> {
         Some(block) if block.needs_all => return Err("an Exemption cannot need all of several filters".into()),
         Some(block) => block.filters.iter().filter(|filter| !filter.is_empty()).cloned().collect(),
     };
+    // To an Exemption a Namespace is in itself, and to CEL it is in none.
+    let sees_namespaces = named.targets.iter().flat_map(|target| &target.named).any(|it| it.matches("", "Namespace"));
+    if block.is_none() && sees_namespaces && filters.iter().any(|filter| !filter.resources.namespaces.is_empty()) {
+        return Err("an Exemption would also cover the Namespace itself".into());
+    }
     let mut exemptions = Vec::new();
     for filter in &filters {
         let mut by_workloads: BTreeMap<Option<BTreeSet<String>>, Vec<Value>> = BTreeMap::new();

@@ -1,6 +1,7 @@
 //! What lets a request off one of Kyverno's rules: exceptions, `podSecurity` exclusions and roles.
 
 mod pod_security;
+mod reach;
 
 use std::collections::BTreeSet;
 
