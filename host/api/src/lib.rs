@@ -36,7 +36,7 @@ pub use policy::{
 pub use reconcile::{Reconcile, When};
 pub use resource::{Resource, ResourceKind, Spec, is_name};
 pub use selector::{LabelSelector, Operator, Requirement};
-pub use status::{Condition, Status};
+pub use status::{Condition, Status, Watermark};
 pub use verify::{Keyless, Verify};
 
 /// The `apiVersion` of every Stile resource.

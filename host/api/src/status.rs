@@ -22,6 +22,27 @@ pub struct Status {
     /// When an Exemption last waived something, to within a minute.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_used: Option<String>,
+    /// The first of the writes that a policy would make, were it enforced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub would_write: Vec<String>,
+    /// For each kind of trigger, where the next leader is to go on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub watermarks: Vec<Watermark>,
+}
+
+/// Tells the changes that a policy's `reconcile` hook has seen from those that it has not.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Watermark {
+    pub kind: String,
+    /// Of the policy.
+    pub generation: i64,
+    /// Changes up to this version were seen.
+    pub resource_version: String,
+    /// The creation of any trigger that is older than this time was seen.
+    pub created_before: String,
+    /// So was that of the triggers whose uids start with one of these.
+    pub created: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
