@@ -36,6 +36,9 @@ pub use tls::Certificate;
 pub use wait::{wait_for, wait_until};
 pub use workspace::Workspace;
 
+/// The policy in `tests/policies/writer`, which asks for the writes that its trigger lists.
+pub const WRITER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/writer.wasm"));
+
 /// Asserts that `text` holds every one of `parts`.
 #[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {

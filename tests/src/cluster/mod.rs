@@ -14,6 +14,7 @@ mod replica;
 mod traffic;
 mod verdict;
 mod webhooks;
+mod writes;
 
 pub use api::Api;
 pub use control_plane::Cluster;
@@ -25,3 +26,4 @@ pub use replica::Replica;
 pub use traffic::{Tally, Traffic};
 pub use verdict::Verdict;
 pub use webhooks::webhook_configurations;
+pub use writes::Write;

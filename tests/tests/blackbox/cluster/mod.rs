@@ -9,6 +9,7 @@ mod kueue;
 mod outage;
 mod parity;
 mod policies;
+mod reconcile;
 mod reloading;
 mod scan;
 mod simultaneous;

@@ -1,0 +1,39 @@
+//! Policies that write to the cluster. Each step keeps to namespaces of its own.
+
+mod cleanup;
+mod failures;
+mod generate;
+mod limits;
+mod ownership;
+mod scene;
+
+use self::scene::Scene;
+
+#[test]
+fn policies_write_and_nothing_is_lost() {
+    let mut scene = Scene::start();
+
+    generate::a_new_namespace_gets_its_objects(&scene);
+    generate::an_edited_or_deleted_copy_is_put_back(&scene);
+    generate::a_rotated_source_reaches_every_copy(&scene);
+    generate::only_what_is_no_longer_named_is_deleted(&scene);
+    generate::audit_mode_reports_and_writes_nothing(&scene);
+
+    ownership::anothers_object_is_never_overwritten_or_deleted(&scene);
+    ownership::a_users_duplicate_of_a_generated_object_is_theirs(&scene);
+    ownership::an_adopted_object_is_taken_over_in_place(&scene);
+    ownership::objects_go_with_their_policy_only_if_it_says_so(&scene);
+
+    failures::a_policy_that_fails_or_does_not_load_deletes_nothing(&scene);
+    failures::a_missing_source_deletes_nothing(&scene);
+
+    limits::the_chart_grants_only_the_listed_kinds(&scene);
+    limits::a_missing_right_is_named_until_it_is_granted(&scene);
+    limits::a_team_touches_nothing_outside_its_namespace(&scene);
+    limits::policies_that_undo_each_other_are_stopped(&scene);
+
+    cleanup::an_object_goes_when_its_time_is_up(&scene);
+    cleanup::an_object_that_changed_since_it_was_seen_is_left(&scene);
+
+    failures::a_killed_leader_loses_and_duplicates_nothing(&mut scene);
+}
