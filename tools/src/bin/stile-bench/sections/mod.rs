@@ -3,6 +3,7 @@
 mod api_server;
 mod bystanders;
 mod folder;
+mod generate;
 mod interpreters;
 mod kueue;
 mod kyverno;
@@ -56,6 +57,8 @@ pub enum Section {
     Propagation,
     /// Writes and time to decide pending Kueue Workloads
     Kueue,
+    /// Writes and time to keep one Secret in a thousand Namespaces
+    Generate,
     /// Rego and CEL against a built-in
     Interpreters,
     /// Twenty policies in Kyverno's format, and `stile check` beside `kyverno apply`
@@ -89,6 +92,7 @@ impl Section {
             Self::Simultaneous => simultaneous::run(bench),
             Self::Propagation => propagation::run(),
             Self::Kueue => kueue::run(),
+            Self::Generate => generate::run(),
             Self::Interpreters => interpreters::run(bench),
             Self::Kyverno => kyverno::run(bench),
             Self::Peers => peers::run(bench),
