@@ -68,7 +68,7 @@ impl Capabilities {
         for capability in asked {
             match capability {
                 Capability::ImageSignatures => granted.image_signatures = true,
-                Capability::Authorizer | Capability::ImageMetadata => {}
+                Capability::Authorizer | Capability::ImageMetadata | Capability::OptionalImageSignatures => {}
                 Capability::Write(pattern) => granted.write.extend(pattern.kind.is_some().then(|| pattern.clone())),
                 Capability::PodPolicies => granted.pod_policies = true,
                 Capability::Lookup(pattern) => granted.lookup.extend(pattern.kind.is_some().then(|| pattern.clone())),
@@ -90,7 +90,7 @@ impl Capabilities {
         match asked {
             Capability::ImageSignatures => self.image_signatures,
             // Whether an engine asks depends on its settings.
-            Capability::Authorizer | Capability::ImageMetadata => true,
+            Capability::Authorizer | Capability::ImageMetadata | Capability::OptionalImageSignatures => true,
             Capability::Write(pattern) => lists(&self.write, pattern),
             Capability::PodPolicies => self.pod_policies,
             Capability::Lookup(pattern) => lists(&self.lookup, pattern),
@@ -106,6 +106,8 @@ impl Capabilities {
 pub enum Capability {
     Lookup(KindPattern),
     ImageSignatures,
+    /// `imageSignatures:optional`, for a module that loads without it.
+    OptionalImageSignatures,
     ImageMetadata,
     Write(KindPattern),
     Authorizer,
@@ -122,7 +124,7 @@ impl Capability {
     pub fn as_allowed(&self) -> String {
         match self {
             Self::Lookup(kind) => format!("lookup: [{kind}]"),
-            Self::ImageSignatures => "imageSignatures: true".into(),
+            Self::ImageSignatures | Self::OptionalImageSignatures => "imageSignatures: true".into(),
             Self::ImageMetadata => "imageMetadata: true".into(),
             Self::Write(kind) => format!("write: [{kind}]"),
             Self::Authorizer => "authorizer: true".into(),
@@ -140,6 +142,7 @@ impl TryFrom<String> for Capability {
             Some(("lookup", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Lookup),
             Some(("create", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Create),
             None if text == "imageSignatures" => Ok(Self::ImageSignatures),
+            Some(("imageSignatures", "optional")) => Ok(Self::OptionalImageSignatures),
             Some(("write", kind)) => KindPattern::try_from(kind.to_owned()).map(Self::Write),
             None if text == "imageMetadata" => Ok(Self::ImageMetadata),
             None if text == "authorizer" => Ok(Self::Authorizer),
@@ -154,6 +157,7 @@ impl fmt::Display for Capability {
         match self {
             Self::Lookup(kind) => write!(f, "lookup:{kind}"),
             Self::ImageSignatures => f.write_str("imageSignatures"),
+            Self::OptionalImageSignatures => f.write_str("imageSignatures:optional"),
             Self::ImageMetadata => f.write_str("imageMetadata"),
             Self::Write(kind) => write!(f, "write:{kind}"),
             Self::Authorizer => f.write_str("authorizer"),
