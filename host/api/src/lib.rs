@@ -5,6 +5,7 @@ mod capabilities;
 mod check;
 mod config;
 pub mod crd;
+mod cron;
 mod description;
 mod exemption;
 mod invalid;

@@ -81,6 +81,7 @@ impl PolicySpec {
                 "podPolicies and create are for the modules of a WorkloadCheck",
             ));
         }
+        self.reconcile.check()?;
         let matching = &self.matching;
         let lengths = [
             ("match/kinds", matching.kinds.len()),

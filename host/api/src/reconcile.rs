@@ -1,7 +1,10 @@
 //! When a policy's `reconcile` hook runs.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::{Invalid, cron};
 
 /// When the `reconcile` hook runs, and what becomes of the objects that it made.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -19,6 +22,28 @@ pub struct Reconcile {
 impl Default for Reconcile {
     fn default() -> Self {
         Self { when: When::Always, schedule: None, existing_triggers: true, delete_with_policy: false }
+    }
+}
+
+impl Reconcile {
+    /// Whether the hook runs once for each change to a trigger.
+    pub fn is_on_change(&self) -> bool {
+        self.when == When::OnChange && self.schedule.is_none()
+    }
+
+    /// The schedule's first time that is later than `after`.
+    pub fn next_run(&self, after: Timestamp) -> Option<Timestamp> {
+        cron::next(self.schedule.as_deref()?, after).ok()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        let Some(schedule) = &self.schedule else { return Ok(()) };
+        let problem = match cron::next(schedule, Timestamp::UNIX_EPOCH) {
+            Err(problem) => format!("expected a cron expression of five fields, such as \"0 3 * * *\": {problem}"),
+            Ok(_) if self.when == When::OnChange => "a schedule takes the place of when: onChange; give one".into(),
+            Ok(_) => return Ok(()),
+        };
+        Err(Invalid::new("/spec/reconcile/schedule", problem))
     }
 }
 

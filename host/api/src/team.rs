@@ -29,8 +29,10 @@ pub(crate) fn confine(spec: &PolicySpec) -> Result<(), Invalid> {
         pattern.kind.is_some() && HIDDEN_KINDS.iter().any(|(group, kind)| pattern.matches(group, kind))
     };
     let hidden = format!("a WasmPolicy sees none of these kinds: {}", HIDDEN_KINDS.map(|(_, kind)| kind).join(", "));
+    let Capabilities { lookup, write, .. } = spec.capabilities.clone();
+    let has_others = spec.capabilities != Capabilities { lookup, write, ..Capabilities::default() };
     let refusals = [
-        (spec.capabilities != Capabilities::default(), "capabilities", "a WasmPolicy gets no capability"),
+        (has_others, "capabilities", "a WasmPolicy gets no capability but write and lookup"),
         (spec.reinvocation_policy.is_some(), "reinvocationPolicy", "a WasmPolicy cannot choose when it runs"),
         (!spec.mode_overrides.is_empty(), "modeOverrides", OWN_NAMESPACE),
         (!matching.namespaces.is_empty(), "match/namespaces", OWN_NAMESPACE),
@@ -46,12 +48,31 @@ pub(crate) fn confine(spec: &PolicySpec) -> Result<(), Invalid> {
     }
 }
 
-/// Refuses a module from outside `teamRegistries`.
-pub fn check_registry(spec: &PolicySpec, config: &ConfigSpec) -> Result<(), Invalid> {
+/// Refuses a module or a kind that the StileConfig does not open to teams.
+pub fn check(spec: &PolicySpec, config: &ConfigSpec) -> Result<(), Invalid> {
+    let is_open = |own: &&KindPattern| {
+        let covers = |open: &KindPattern| open.kind == own.kind && (open.group.is_none() || open.group == own.group);
+        config.team_writable_kinds.iter().any(covers)
+    };
+    for (field, kinds) in [("write", &spec.capabilities.write), ("lookup", &spec.capabilities.lookup)] {
+        if let Some(kind) = kinds.iter().find(|own| !is_open(own)) {
+            let listed = listed(&config.team_writable_kinds);
+            let problem = format!("{kind} is not among the StileConfig's teamWritableKinds, which lists {listed}");
+            return Err(Invalid::new(format!("/spec/capabilities/{field}"), problem));
+        }
+    }
+    check_registry(spec, config)
+}
+
+fn listed(entries: &[impl ToString]) -> String {
+    let entries: Vec<String> = entries.iter().map(ToString::to_string).collect();
+    if entries.is_empty() { "none".to_owned() } else { entries.join(", ") }
+}
+
+fn check_registry(spec: &PolicySpec, config: &ConfigSpec) -> Result<(), Invalid> {
     match &spec.module {
         ModuleRef::Oci(image) if !config.team_registries.iter().any(|prefix| prefix.matches(image)) => {
-            let listed: Vec<String> = config.team_registries.iter().map(ToString::to_string).collect();
-            let listed = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
+            let listed = listed(&config.team_registries);
             let problem =
                 format!("a WasmPolicy pulls only from the StileConfig's teamRegistries, which lists {listed}");
             Err(Invalid::new("/spec/module", problem))

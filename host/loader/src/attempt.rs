@@ -139,10 +139,8 @@ impl BatchLoader {
     /// There is a `description` if the module itself loaded.
     fn failure(&self, job: &Job, fault: Fault, description: Option<&Description>) -> Failure {
         let stand_in = || {
-            self.stand_in(
-                UnloadedPolicy::failed(description.map(unconfigured), fault.invalid.to_string()),
-                &job.declared,
-            )
+            let description = description.map(|description| unconfigured(description, &job.declared.spec));
+            self.stand_in(UnloadedPolicy::failed(description, fault.invalid.to_string()), &job.declared)
         };
         let fallback = job.needs_fallback.then(|| Box::new(self.last_good(&job.declared).unwrap_or_else(stand_in)));
         Failure { fault, fallback }
@@ -168,8 +166,14 @@ impl BatchLoader {
 }
 
 /// Without its settings, a module with both hooks may have no use for `mutate`, and `validate` refuses as much.
-fn unconfigured(description: &Description) -> Description {
+/// An engine runs one rule, so with the capability to write it has no part in admission.
+fn unconfigured(description: &Description, spec: &PolicySpec) -> Description {
     let mut description = description.clone();
+    if spec.capabilities.write.is_empty() && description.hooks.len() > 1 {
+        description.hooks.retain(|hook| *hook != Hook::Reconcile);
+    } else if matches!(spec.module, ModuleRef::Builtin(_)) && description.hooks.contains(&Hook::Reconcile) {
+        description.hooks = vec![Hook::Reconcile];
+    }
     if description.hooks.contains(&Hook::Validate) {
         description.hooks.retain(|hook| *hook != Hook::Mutate);
     }

@@ -18,6 +18,7 @@ pub mod lint;
 mod modules;
 mod patch_fields;
 mod policy_set;
+mod reconcilers;
 mod registries;
 mod resources;
 mod retiring;

@@ -46,7 +46,9 @@ impl Fetched {
                 "the module has only the check hook; it belongs in a WorkloadCheck",
             ));
         }
-        self.bind(name, team, spec)
+        let loaded = self.bind(name, team, spec)?;
+        super::reconcilers::check(&loaded).map_err(|invalid| Fault { invalid, in_resource: true })?;
+        Ok(loaded)
     }
 
     pub(super) fn bind(

@@ -144,9 +144,9 @@ impl PolicySet {
         self.retiring.len() < before
     }
 
-    /// A team's last good version stops when its registry is taken off the list.
+    /// A team's last good version stops when its registry, or a kind that it writes, is taken off the list.
     fn may_go_on(&self, loaded: &LoadedPolicy) -> bool {
-        loaded.team.is_none() || stile_api::team::check_registry(&loaded.spec, &self.config).is_ok()
+        loaded.team.is_none() || stile_api::team::check(&loaded.spec, &self.config).is_ok()
     }
 
     /// Each module is fetched and compiled once, however many policies use it.

@@ -125,7 +125,7 @@ impl Resources {
         let mut passes = |result: Result<(), String>| result.map_err(|line| refusals.push(printable(&line))).is_ok();
         self.policies.retain(|policy| {
             policy.team.is_none()
-                || passes(team::check_registry(&policy.spec, &config).map_err(|invalid| policy.explain(&invalid)))
+                || passes(team::check(&policy.spec, &config).map_err(|invalid| policy.explain(&invalid)))
         });
         self.exemptions.retain(|declared| {
             passes(

@@ -187,7 +187,7 @@ pub fn admit_policy(resource: Resource, config: &ConfigSpec) -> Result<Arc<Polic
     let Spec::Policy { team, spec } = resource.spec else { return Err(Invalid::new("/kind", "not a policy")) };
     refuse_file(&spec.module)?;
     if team.is_some() {
-        team::check_registry(&spec, config)?;
+        team::check(&spec, config)?;
     }
     Ok(spec.into())
 }

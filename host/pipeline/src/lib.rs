@@ -17,6 +17,7 @@ mod ledger;
 mod mismatch;
 mod policy;
 mod reads;
+pub mod reconcile;
 pub mod redact;
 mod review;
 mod select;

@@ -23,6 +23,7 @@ struct Configured {
     settings: Arc<str>,
     limits: Limits,
     allowed: Arc<Capabilities>,
+    is_team: bool,
     scheduler: Scheduler,
 }
 
@@ -54,6 +55,7 @@ impl WasmPolicy {
             settings,
             limits,
             allowed: Arc::new(spec.capabilities.clone()),
+            is_team: team.is_some(),
             scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }
@@ -68,7 +70,10 @@ impl Policy for WasmPolicy {
         let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
         let ambient = Ambient::of(request);
         let run = move |mode| {
-            let (description, allowed) = (Arc::clone(&policy.description), Arc::clone(&policy.allowed));
+            // Only for `reconcile` does the pipeline keep a team's lookups to its namespace.
+            let is_denied = policy.is_team && hook != Hook::Reconcile;
+            let allowed = if is_denied { Arc::default() } else { Arc::clone(&policy.allowed) };
+            let description = Arc::clone(&policy.description);
             policy.run(
                 hook,
                 HookCall::new(hook, moved.clone(), ambient, description, allowed, Arc::clone(&context)),

@@ -18,6 +18,8 @@ pub struct Writes {
     after_seconds: Option<u64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     keep_others: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<String>,
 }
 
 /// An object that is to exist. A bare object converts to one that is kept in step.
@@ -117,6 +119,11 @@ impl Writes {
     /// Deletes a stored object. The propagation policy is `Background`, `Foreground` or `Orphan`.
     pub fn delete(&mut self, target: Target, propagation_policy: Option<&str>) {
         self.deletions.push(Deletion { target, propagation_policy: propagation_policy.map(Into::into) });
+    }
+
+    /// As [`Self::keep_others`], for a reason that the policy's status is to show, such as a missing source.
+    pub fn incomplete(&mut self, reason: impl Into<String>) {
+        self.incomplete = Some(reason.into());
     }
 
     /// Has the policy asked again after this long, even if nothing changes.

@@ -92,7 +92,7 @@ fn name_as_policy(manifest: &Manifest) -> Option<String> {
 fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<LoadedPolicy, Invalid> {
     let Declared { name, team, spec, .. } = policy;
     if team.is_some() {
-        team::check_registry(spec, config)?;
+        team::check(spec, config)?;
     }
     let module = loader.module(&spec.module, &spec.verify, team.is_some());
     let loaded = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));

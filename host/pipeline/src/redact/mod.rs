@@ -26,6 +26,42 @@ pub fn secret(secret: Node<'_>) -> Doc {
     without_quotes(without_data(secret, "", &mut secrets), "", &Quotes::of(secrets))
 }
 
+/// The data of some Secrets, to be taken out of whatever may quote it.
+pub struct SecretData(Quotes);
+
+impl SecretData {
+    pub fn of<'a>(secrets: impl Iterator<Item = Node<'a>>) -> Self {
+        let mut data = Vec::new();
+        for secret in secrets {
+            without_data(secret, "", &mut data);
+        }
+        Self(Quotes::of(data))
+    }
+
+    pub fn out_of_text(&self, text: &str) -> String {
+        self.0.replace(text, REDACTED)
+    }
+
+    /// An object of any kind, fit to be shown. What identifies it stays.
+    pub fn out_of_object(&self, object: Node<'_>) -> Doc {
+        let is_secret = (object.str_at("/apiVersion"), object.str_at("/kind")) == (Some("v1"), Some("Secret"));
+        let object = if is_secret { secret(object) } else { object.to_doc() };
+        let shown = Doc::build(|out| self.copy(object.root(), out));
+        let kept = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"].into_iter();
+        let kept: Vec<Edit> = kept.filter_map(|path| Some(Edit::set(path, object.root().at(path)?.to_doc()))).collect();
+        apply(shown.root(), &kept).unwrap_or(shown)
+    }
+
+    fn copy(&self, node: Node<'_>, out: &mut Builder) {
+        match (node.kind(), node.as_str()) {
+            (Kind::Map, _) => out.map(|out| node.entries().for_each(|(key, value)| self.copy(value, out.key(key)))),
+            (Kind::List, _) => out.list(|out| node.items().for_each(|item| self.copy(item, out))),
+            (_, Some(text)) if text != REDACTED && self.0.are_in(text) => out.string(REDACTED),
+            _ => out.node(node),
+        }
+    }
+}
+
 /// Takes Secret data out of the mutations, and out of any message that quotes it.
 pub fn decision(request: &Request, decision: &mut Decision) {
     let is_silent = decision.violations.is_empty() && decision.errors.is_empty() && decision.mutations.is_empty();

@@ -58,7 +58,8 @@ impl WapcPolicy {
             message: given.message,
             settings: spec.settings_json(),
             limits: spec.limits,
-            allowed: Arc::new(spec.capabilities.clone()),
+            // A team has capabilities only in the hook `reconcile`.
+            allowed: if team.is_some() { Arc::default() } else { Arc::new(spec.capabilities.clone()) },
             scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }

@@ -24,6 +24,7 @@ impl OrderedPolicies {
     pub fn among(policies: &[LoadedPolicy]) -> Self {
         let looks_up = |loaded: &LoadedPolicy| {
             loaded.has(Hook::Validate)
+                && loaded.team.is_none()
                 && !loaded.spec.capabilities.lookup.is_empty()
                 && loaded.policy.load_error().is_none()
         };

@@ -82,6 +82,11 @@ impl LoadedPolicy {
         None
     }
 
+    /// Whether its `match.resourceRules` take in a request as it is.
+    pub(crate) fn reads_version(&self, head: &Head) -> bool {
+        self.reads_as_sent(&VersionedResource::of(head))
+    }
+
     /// Whether its `match.resourceRules` take in a request, in whichever version.
     pub(crate) fn names_resource(&self, head: &Head, catalog: &Catalog) -> bool {
         let sent = VersionedResource::of(head);
