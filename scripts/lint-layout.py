@@ -36,7 +36,7 @@ MAY_USE = {
     "host/sandbox": "host/pipeline",
     "host/signature": "",
     "host/registry": "host/signature host/manifest",
-    "host/import": "lib/go",
+    "host/import": "lib/go host/manifest",
     "host/loader": "ABOVE",
     "host/report": "host/pipeline host/exemption host/manifest host/gate",
     "host/suite": "ABOVE",

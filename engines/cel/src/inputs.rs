@@ -1,9 +1,12 @@
 //! The variables that a request gives. Each part is fetched from the host when it is first read.
 
-use stile_cel::{Fault, Input, Inputs, Outcome, Value};
+use std::rc::Rc;
+
+use stile_cel::{Fault, Input, Inputs, Outcome, Value, fault};
 use stile_policy::{Field, Query, Review};
 use stile_values::Node;
 
+use crate::generator::Generator;
 use crate::host::{authorize, unreadable};
 use crate::kyverno::{self, Exception, Kyverno};
 
@@ -11,17 +14,34 @@ use crate::kyverno::{self, Exception, Kyverno};
 pub struct ReviewInputs<'a> {
     pub review: &'a Review<'a>,
     params: Node<'a>,
-    namespace: Option<Node<'a>>,
+    pub namespace: Option<Node<'a>>,
     /// The object, once a mutation has changed it.
     pub mutated: Option<Node<'a>>,
     pub kyverno: Option<&'a Kyverno>,
     /// Those that match the request.
     pub exceptions: Vec<&'a Exception>,
+    /// Only while objects are being generated.
+    pub generator: Option<Rc<Generator>>,
 }
 
 impl<'a> ReviewInputs<'a> {
     pub fn new(review: &'a Review<'a>, params: Node<'a>, kyverno: Option<&'a Kyverno>) -> Self {
-        Self { review, params, namespace: None, mutated: None, kyverno, exceptions: Vec::new() }
+        Self { review, params, namespace: None, mutated: None, kyverno, exceptions: Vec::new(), generator: None }
+    }
+
+    /// The object of the request, or the one that it deletes.
+    pub fn trigger(&self) -> stile_policy::Result<Node<'a>> {
+        let object = self.review.object().raw()?;
+        if object.is_null() { self.review.old_object().raw() } else { Ok(object) }
+    }
+
+    /// The namespace to which the policy is confined.
+    pub fn home(&self) -> Option<&'a str> {
+        self.kyverno?.namespace.as_deref()
+    }
+
+    pub fn may_write(&self, object: Node<'_>) -> bool {
+        self.home().is_none_or(|home| object.str_at("/metadata/namespace") == Some(home))
     }
 
     fn field(&self, input: Input) -> Option<Field<'a>> {
@@ -75,6 +95,12 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
     }
 
     fn kyverno(&self, function: &str, arguments: &[Value<'a>]) -> Outcome<'a> {
+        match (function.split('.').next(), &self.generator) {
+            (Some("generator"), Some(generator)) => return generator.apply(self.home(), arguments),
+            (Some("generator"), None) => return Err(fault("generator.Apply works only in a policy with generate")),
+            (Some("resource" | "globalContext"), Some(generator)) => generator.has_read_cluster.set(true),
+            _ => {}
+        }
         kyverno::call(self.review, self.kyverno.ok_or(Fault::NoOverload)?, &self.exceptions, function, arguments)
     }
 }

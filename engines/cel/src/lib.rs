@@ -1,10 +1,12 @@
 //! Validates and mutates with CEL expressions, as Kubernetes' admission policies do.
 
+mod generator;
 mod host;
 mod inputs;
 mod kyverno;
 mod mutate;
 mod params;
+mod reconcile;
 mod rules;
 mod settings;
 mod validate;
@@ -14,8 +16,10 @@ use std::collections::BTreeMap;
 
 use stile_policy::prelude::*;
 
+use self::generator::Generate;
 use self::kyverno::Kyverno;
 use self::params::ParamRef;
+use self::reconcile::{Delete, Targets};
 use self::rules::Rules;
 use self::settings::{AuditAnnotation, Mutation, Named, Validation};
 
@@ -27,6 +31,12 @@ struct Settings {
     /// Changes to the object, as in a MutatingAdmissionPolicy. Each sees the result of the one before.
     #[serde(default)]
     mutations: Vec<Mutation>,
+    /// Applies the `mutations` to stored objects, and not at admission. Their kinds must be in `capabilities.write`.
+    targets: Option<Targets>,
+    /// Makes objects for each stored object that matches. It needs `kyverno`, and their kinds in `capabilities.write`.
+    generate: Option<Generate>,
+    /// Deletes each stored object for which the `matchConditions` hold. Its kind must be in `capabilities.write`.
+    delete: Option<Delete>,
     /// What to add to the request's entry in the API server's audit log, whatever the verdict.
     #[serde(default)]
     audit_annotations: Vec<AuditAnnotation>,
@@ -59,11 +69,38 @@ struct Settings {
     rules: OnceCell<Rules>,
 }
 
+impl Settings {
+    fn reconciles(&self) -> bool {
+        self.generate.is_some() || self.delete.is_some() || self.targets.is_some()
+    }
+}
+
+fn check_writes(settings: &Settings) -> Result {
+    let actions = [settings.generate.is_some(), settings.delete.is_some(), !settings.mutations.is_empty()];
+    let problem = if settings.targets.is_some() && settings.mutations.is_empty() {
+        "with targets, give mutations"
+    } else if actions.into_iter().filter(|is_given| *is_given).count() > 1
+        || validates(settings)
+        || settings.conditions_only
+    {
+        "generate, delete and targets each need a policy of their own, without validations or auditAnnotations"
+    } else if settings.skip_failed_mutations {
+        "skipFailedMutations is only for admission"
+    } else if settings.generate.is_some() && settings.kyverno.is_none() {
+        "generate needs Kyverno's libraries; add kyverno: {}"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(problem))
+}
+
 fn check_settings(settings: &Settings) -> Result {
     if settings.params.is_some() && settings.param_ref.is_some() {
         return Err(Error::new("give params or paramRef, not both"));
     }
-    if settings.validations.is_none() && settings.mutations.is_empty() && settings.audit_annotations.is_empty() {
+    if settings.reconciles() {
+        check_writes(settings)?;
+    } else if settings.validations.is_none() && settings.mutations.is_empty() && settings.audit_annotations.is_empty() {
         return Err(Error::new("give validations, mutations or auditAnnotations"));
     }
     if settings.conditions_only && (validates(settings) || !settings.mutations.is_empty()) {
@@ -82,6 +119,7 @@ fn validates(settings: &Settings) -> bool {
 
 fn hooks_in_use(settings: &Settings) -> Vec<&'static str> {
     match (settings.mutations.is_empty(), validates(settings)) {
+        _ if settings.reconciles() => vec!["reconcile"],
         (true, _) => vec!["validate"],
         (false, false) => vec!["mutate"],
         (false, true) => vec!["mutate", "validate"],
@@ -90,10 +128,11 @@ fn hooks_in_use(settings: &Settings) -> Vec<&'static str> {
 
 policy! {
     settings: Settings,
-    capabilities: ["lookup:*", "authorizer"],
+    capabilities: ["lookup:*", "write:*", "authorizer"],
     rules: [("validation", "Each of the `validations` is true")],
     check_settings: check_settings,
     hooks_in_use: hooks_in_use,
     mutate: mutate::mutate,
     validate: validate::validate,
+    reconcile: reconcile::reconcile,
 }

@@ -1,7 +1,7 @@
 //! Mutations.
 
-use stile_cel::{Fault, Trace, Value, fault};
-use stile_merge::{Dialect, apply_configuration, json_patch, server_side_apply};
+use stile_cel::{Fault, Value, fault};
+use stile_merge::{Dialect, Schema, apply_configuration, json_patch, server_side_apply};
 use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
@@ -26,24 +26,27 @@ pub fn mutate(settings: &Settings, review: &Review) -> Result<(), Error> {
         for (at, (patch_type, patch)) in rules.mutations.iter().enumerate() {
             let object = mutated.map_or_else(|| review.object().raw(), Ok)?;
             let patched = patch.run(&mut evaluator).and_then(|patch| {
-                apply(&inputs, object, *patch_type, &patch).map_err(|problem| format!("mutations[{at}]: {problem}"))
+                apply(&inputs, object, *patch_type, &patch, &|path: &str| review.schema(path))
+                    .map_err(|problem| format!("mutations[{at}]: {problem}"))
             });
             match patched {
                 Ok(patched) => mutated = Some(keep(patched)),
                 Err(error) => fail(&format!("mutations[{at}]"), error)?,
             }
             inputs.mutated = mutated;
-            // The API server works the variables out again for each mutation, and Kyverno does not.
-            match settings.kyverno {
-                Some(_) => evaluator.set_inputs(inputs.clone()),
-                None => evaluator = rules.evaluator(&inputs, Trace::default()),
-            }
+            rules.go_on(&inputs, &mut evaluator);
         }
     }
     mutated.map_or(Ok(()), |object| review.set_object(object))
 }
 
-fn apply(inputs: &ReviewInputs<'_>, object: Node<'_>, patch_type: PatchType, patch: &Value<'_>) -> Result<Doc, Fault> {
+pub fn apply(
+    inputs: &ReviewInputs<'_>,
+    object: Node<'_>,
+    patch_type: PatchType,
+    patch: &Value<'_>,
+    schema: &dyn Schema,
+) -> Result<Doc, Fault> {
     // What is made of a Kyverno policy for workloads has the Pod's initialisers inside a template.
     let check_names = |value: &Value<'_>| if inputs.kyverno.is_some() { Ok(()) } else { value.check_type_names() };
     let expected = |wanted: &str, found: &Value<'_>| fault(format!("expected {wanted}, not {}", found.type_name()));
@@ -52,7 +55,7 @@ fn apply(inputs: &ReviewInputs<'_>, object: Node<'_>, patch_type: PatchType, pat
             check_names(patch)?;
             let takes_atomic = inputs.kyverno.is_some_and(|kyverno| kyverno.use_server_side_apply);
             let merge = if takes_atomic { server_side_apply } else { apply_configuration };
-            merge(object, patch.to_doc()?.root(), &|path: &str| inputs.review.schema(path))
+            merge(object, patch.to_doc()?.root(), schema)
         }
         (PatchType::ApplyConfiguration, _) => return Err(expected("an Object{}", patch)),
         (PatchType::JsonPatch, Value::List(operations)) => {

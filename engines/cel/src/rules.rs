@@ -11,13 +11,16 @@ use crate::settings::{self, Named, PatchType};
 pub struct Rules {
     params: Doc,
     variables: Vec<(String, Expr)>,
-    conditions: Vec<Compiled>,
+    pub conditions: Vec<Compiled>,
     /// The conditions of each of Kyverno's exceptions.
     exceptions: Vec<Vec<Compiled>>,
     pub validations: Vec<Validation>,
     pub mutations: Vec<(PatchType, Compiled)>,
     /// In the order of the settings.
     pub annotations: Vec<Compiled>,
+    pub generate: Vec<Compiled>,
+    pub target_expression: Option<Compiled>,
+    pub target_conditions: Vec<Compiled>,
 }
 
 pub struct Compiled {
@@ -99,6 +102,11 @@ impl Rules {
         let validations = settings.validations.iter().flatten().enumerate().map(|(at, it)| compiler.validation(at, it));
         let mutations = settings.mutations.iter().enumerate().map(|(at, it)| compiler.mutation(at, it));
         let annotations = settings.audit_annotations.iter().enumerate().map(|(at, it)| compiler.annotation(at, it));
+        let generate = settings.generate.iter().flat_map(|generate| &generate.expressions).enumerate();
+        let generate =
+            generate.map(|(at, it)| compiler.expression(&it.expression, &format!("generate.expressions[{at}]")));
+        let targets = settings.targets.as_ref();
+        let target_expression = targets.and_then(|targets| targets.expression.as_ref());
         Ok(Self {
             params: Doc::from(settings.params.clone().unwrap_or_default()),
             variables: variables.collect::<Result<_, String>>()?,
@@ -107,6 +115,9 @@ impl Rules {
             validations: validations.collect::<Result<_, _>>()?,
             mutations: mutations.collect::<Result<_, _>>()?,
             annotations: annotations.collect::<Result<_, _>>()?,
+            generate: generate.collect::<Result<_, _>>()?,
+            target_expression: target_expression.map(|it| compiler.expression(it, "targets.expression")).transpose()?,
+            target_conditions: compiler.conditions(targets.map_or(&[][..], |targets| &targets.match_conditions[..]))?,
         })
     }
 
@@ -123,6 +134,14 @@ impl Rules {
         Evaluator::new(inputs.clone(), &self.variables, trace)
     }
 
+    /// After a mutation. The API server works the variables out again, and Kyverno does not.
+    pub fn go_on<'a>(&'a self, inputs: &ReviewInputs<'a>, evaluator: &mut Evaluator<'a>) {
+        match inputs.kyverno {
+            Some(_) => evaluator.set_inputs(inputs.clone()),
+            None => *evaluator = self.evaluator(inputs, Trace::default()),
+        }
+    }
+
     /// All that decides whether the policy applies, and what its exceptions allow.
     pub fn all_conditions(&self) -> impl Iterator<Item = &Compiled> {
         self.exceptions.iter().flatten().chain(&self.conditions)
@@ -135,14 +154,26 @@ impl Rules {
         inputs: &mut ReviewInputs<'a>,
     ) -> Result<Option<Evaluator<'a>>, String> {
         let mut evaluator = self.evaluator(inputs, Trace::default());
+        let applies = !self.is_excepted(settings, inputs, &mut evaluator)?
+            && all_hold(settings, &self.conditions, &mut evaluator)?;
+        Ok(applies.then_some(evaluator))
+    }
+
+    /// Whether an exception turns the policy off. The others that match are put in `inputs`.
+    pub fn is_excepted<'a>(
+        &'a self,
+        settings: &Settings,
+        inputs: &mut ReviewInputs<'a>,
+        evaluator: &mut Evaluator<'a>,
+    ) -> Result<bool, String> {
         let exceptions = inputs.kyverno.iter().flat_map(|kyverno| &kyverno.exceptions).zip(&self.exceptions);
         let mut matching = Vec::new();
         for (exception, conditions) in exceptions.filter(|(exception, _)| !exception.has_expired(inputs.review)) {
-            match all_hold(conditions, &mut evaluator) {
-                Ok(true) if exception.is_whole() => return Ok(None),
+            match all_hold(settings, conditions, evaluator) {
+                Ok(true) if exception.is_whole() => return Ok(true),
                 Ok(true) => matching.push(exception),
                 // Where errors let a request through, a broken exception must not turn the policy off.
-                Err(error) if !settings.errors_are_violations => return Err(error),
+                Err(error) if !settings.errors_are_violations || settings.reconciles() => return Err(error),
                 _ => {}
             }
         }
@@ -150,16 +181,28 @@ impl Rules {
             inputs.exceptions = matching;
             evaluator.set_inputs(inputs.clone());
         }
-        Ok(all_hold(&self.conditions, &mut evaluator)?.then_some(evaluator))
+        Ok(false)
     }
 }
 
 /// One that is false outweighs the errors of the others.
-fn all_hold<'a>(conditions: &'a [Compiled], evaluator: &mut Evaluator<'a>) -> Result<bool, String> {
+pub fn all_hold<'a>(
+    settings: &Settings,
+    conditions: &'a [Compiled],
+    evaluator: &mut Evaluator<'a>,
+) -> Result<bool, String> {
     let mut unsure = None;
     for condition in conditions {
         match condition.run(evaluator) {
             Ok(Value::Bool(false)) => return Ok(false),
+            Ok(Value::Bool(true)) => {}
+            Ok(other) if settings.reconciles() => {
+                unsure = unsure.or(Some(format!(
+                    "expression '{}' is a {}, not a bool",
+                    condition.source,
+                    other.type_name()
+                )));
+            }
             Ok(_) => {}
             Err(error) => unsure = unsure.or(Some(error)),
         }

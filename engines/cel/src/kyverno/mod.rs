@@ -17,8 +17,8 @@ use crate::host::unreadable;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Kyverno {
-    /// The only namespace that `resource` reads. Its functions then take no namespace.
-    namespace: Option<String>,
+    /// The only namespace that the policy reads or writes. The functions of `resource` then take no namespace.
+    pub namespace: Option<String>,
     /// What `globalContext.Get` finds, by name.
     #[serde(default)]
     global_context: BTreeMap<String, global::Entry>,

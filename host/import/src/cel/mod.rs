@@ -1,10 +1,12 @@
 //! CEL for what Stile's `match` cannot say with its own fields.
 
 mod needs;
+mod scan;
 
 use stile_api::{LabelSelector, Operator};
 
 pub use self::needs::{all_in, allow_lookups, provide_for, references, references_in};
+pub use self::scan::{code, top_level};
 
 pub const NAME: &str = "request.?name.orValue('')";
 pub const NAMESPACE: &str = "request.?namespace.orValue('')";

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::scan::code;
+
 const EXPRESSION_FIELDS: [&str; 3] = ["expression", "messageExpression", "valueExpression"];
 
 /// Adds to a policy's spec the capabilities that Kubernetes' own variables need.
@@ -50,21 +52,12 @@ pub fn references_in(value: &Value) -> impl Iterator<Item = &str> {
 
 /// The rest of the expression from each identifier that is neither a field nor inside a string.
 pub fn references(expression: &str) -> Vec<&str> {
-    let (mut found, mut quote, mut previous) = (Vec::new(), None, ' ');
-    let mut letters = expression.char_indices();
-    while let Some((at, letter)) = letters.next() {
-        match (quote, letter) {
-            (Some(_), '\\') => _ = letters.next(),
-            (Some(open), _) => quote = (letter != open).then_some(open),
-            (None, '"' | '\'') => quote = Some(letter),
-            (None, '/') if previous == '/' => _ = letters.find(|(_, letter)| *letter == '\n'),
-            (None, _) if letter.is_ascii_alphabetic() && !is_in_name(previous) => {
-                let before = expression[..at].trim_end();
-                found.extend((!before.ends_with('.') && !before.ends_with(".?")).then(|| &expression[at..]));
-            }
-            (None, _) => {}
-        }
-        previous = letter;
-    }
-    found
+    let is_start = |&(at, letter): &(usize, char)| {
+        let before = &expression[..at];
+        letter.is_ascii_alphabetic()
+            && !before.ends_with(is_in_name)
+            && !before.trim_end().ends_with('.')
+            && !before.trim_end().ends_with(".?")
+    };
+    code(expression).filter(is_start).map(|(at, _)| &expression[at..]).collect()
 }

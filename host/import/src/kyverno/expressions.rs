@@ -7,6 +7,7 @@ use stile_values::Node;
 use super::{CEL, libraries, read};
 use crate::cel;
 pub use crate::cel::{all_in, references};
+use crate::resource::text;
 
 /// The list of validations, mutations, variables, conditions or audit annotations at `path`, which may be absent.
 pub fn read_list(document: Node<'_>, path: &str) -> Result<Vec<Value>, Invalid> {
@@ -16,11 +17,12 @@ pub fn read_list(document: Node<'_>, path: &str) -> Result<Vec<Value>, Invalid> 
         let spec = read::<Value>(document, "/spec").unwrap_or_default();
         cel::references_in(&spec).any(|rest| libraries::kind_named(rest).is_some())
     };
+    let may_generate = text(document, "/kind").ends_with("GeneratingPolicy");
+    let refusal =
+        |rest: &str| libraries::refusal(rest, names_kinds).filter(|_| !(may_generate && rest.starts_with("generator")));
     for (at, entry) in entries.iter().enumerate() {
         for (field, value) in entry.as_object().into_iter().flatten() {
-            if let Some(problem) =
-                cel::references_in(&json!({field: value})).find_map(|rest| libraries::refusal(rest, names_kinds))
-            {
+            if let Some(problem) = cel::references_in(&json!({field: value})).find_map(refusal) {
                 return Err(Invalid::new(format!("{path}/{at}/{field}"), problem));
             }
         }

@@ -13,7 +13,7 @@ const USES: &str = "resource. globalContext. exceptions. image( isImage( parseIm
 const REFUSED: [(&str, &[&str], &str); 3] = [
     ("http", &["Get", "Post", "Client"], "a policy cannot call a URL"),
     ("image", &["GetMetadata"], "it reads a registry"),
-    ("generator", &["Apply"], "it generates objects"),
+    ("generator", &["Apply"], "only a GeneratingPolicy generates objects"),
 ];
 
 pub fn is_use(rest: &str) -> bool {

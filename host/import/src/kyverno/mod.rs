@@ -2,6 +2,7 @@
 
 mod actions;
 mod autogen;
+mod cel_writes;
 mod check;
 mod context;
 mod earlier;
@@ -79,6 +80,8 @@ fn convert_policies(
                 whole(validating::convert(document, may_use_templates))
             }
             (CEL_GROUP, "MutatingPolicy" | "NamespacedMutatingPolicy") => whole(mutating::convert(document)),
+            (CEL_GROUP, "GeneratingPolicy" | "NamespacedGeneratingPolicy") => whole(cel_writes::generating(document)),
+            (CEL_GROUP, "DeletingPolicy" | "NamespacedDeletingPolicy") => whole(cel_writes::deleting(document)),
             (CLI_GROUP, _) => whole(Ok(Converted {
                 notes: vec!["this is no policy; `stile test` reads it".into()],
                 ..<_>::default()
@@ -121,8 +124,8 @@ fn read<'a, T: Deserialize<'a> + Default>(document: Node<'a>, path: &str) -> Res
 
 /// The namespace to which a policy of a namespaced kind is confined.
 fn home(policy: Node<'_>) -> Option<&str> {
-    let is_namespaced =
-        matches!(text(policy, "/kind"), "Policy" | "NamespacedValidatingPolicy" | "NamespacedMutatingPolicy");
+    let kind = text(policy, "/kind");
+    let is_namespaced = kind == "Policy" || kind.starts_with("Namespaced");
     is_namespaced.then(|| policy.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default"))
 }
 

@@ -6,12 +6,12 @@ use stile_values::Node;
 
 use super::autogen::{self, Family};
 use super::validating::{self, CONSTRAINTS, RULES};
-use super::{expressions, given, policy_name, read};
+use super::{cel_writes, expressions, given, policy_name, read};
 use crate::resource::{only_fields, resource};
 use crate::{Converted, rules};
 
 // Kyverno's own webhook takes no notice of `reinvocationPolicy`.
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 12] = [
     "auditAnnotations",
     "autogen",
     "evaluation",
@@ -20,10 +20,13 @@ const FIELDS: [&str; 10] = [
     "matchConstraints",
     "mutations",
     "reinvocationPolicy",
+    "targetMatchConditions",
+    "targetMatchConstraints",
     "variables",
     "webhookConfiguration",
 ];
-const EVALUATION: [&str; 5] = ["admission", "background", "mode", "mutateExisting", "useServerSideApply"];
+const EVALUATION: [&str; 6] =
+    ["admission", "background", "mode", "mutateExisting", "skipBackgroundRequests", "useServerSideApply"];
 
 pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     check(policy)?;
@@ -38,7 +41,11 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     if read(policy, "/spec/evaluation/useServerSideApply")? {
         settings["kyverno"]["useServerSideApply"] = true.into();
     }
-    let mut converted = Converted::default();
+    let mut converted = cel_writes::mutate_existing(policy, &settings)?;
+    if !converted.resources.is_empty() && !cel_writes::also_mutates_requests(policy)? {
+        return Ok(converted);
+    }
+    let for_stored = std::mem::take(&mut converted.resources);
     let mut add = |part: &str, rules: &[rules::Rule], settings: Value| -> Result<(), Invalid> {
         let spec = validating::spec(policy, rules, settings)?;
         converted.resources.push(resource("ClusterWasmPolicy", &policy_name(policy, part), policy, spec));
@@ -49,6 +56,7 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     for family in &families {
         add(&family.rule_name(""), &validating::rules_for(policy, family)?, for_templates(&settings, family))?;
     }
+    converted.resources.extend(for_stored);
     if !families.is_empty() && takes_workloads_for_pods(&settings) {
         let note = "as in Kyverno, its variables and JSON Patches are not rewritten for workloads, and may fail on them; \
                     to patch Pods alone, set autogen.podControllers.controllers to []";
@@ -58,12 +66,6 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
 }
 
 fn check(policy: Node<'_>) -> Result<(), Invalid> {
-    const EXISTING: &str = "/spec/evaluation/mutateExisting/enabled";
-    let targets = ["/spec/targetMatchConstraints", "/spec/targetMatchConditions"];
-    let targets = targets.into_iter().find(|path| given(policy, path).is_some());
-    if let Some(path) = targets.or(read::<bool>(policy, EXISTING)?.then_some(EXISTING)) {
-        return Err(Invalid::new(path, "mutating existing objects is not supported"));
-    }
     only_fields(policy, "/spec", &FIELDS)?;
     only_fields(policy, "/spec/matchConstraints", &CONSTRAINTS)?;
     only_fields(policy, "/spec/evaluation", &EVALUATION)?;

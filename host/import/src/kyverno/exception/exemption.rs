@@ -27,6 +27,9 @@ pub fn convert(exception: &Exception<'_>) -> Result<Vec<Value>, String> {
     if named.targets.iter().any(|target| target.is_alternative) {
         return Err("with applyRules: One, it also decides which rule applies".into());
     }
+    if named.targets.iter().any(|target| target.is_cel_writer) {
+        return Err("it decides what is written to the cluster".into());
+    }
     let filters = match block {
         None => vec![cel_names::filter(*document).ok_or("an Exemption cannot select by CEL")?],
         Some(block) if block.needs_all => return Err("an Exemption cannot need all of several filters".into()),

@@ -9,7 +9,7 @@ use stile_values::Node;
 use super::Exception;
 use crate::kyverno::context::Needs;
 use crate::kyverno::filter::{BINDINGS, Block, without_blanks};
-use crate::kyverno::{CEL, ENGINE, expressions, global_context, pod_security, read};
+use crate::kyverno::{CEL, ENGINE, cel_writes, expressions, global_context, pod_security, read};
 use crate::{Conversion, Converted};
 
 /// `why` says what keeps it from being an Exemption.
@@ -20,6 +20,9 @@ pub fn into_policies(
     done: &mut [Conversion],
 ) -> Result<Converted, Invalid> {
     let entry = entry(exception)?;
+    if exception.named.targets.iter().any(|target| target.is_cel_writer) {
+        cel_writes::check_no_requester(&entry, "/spec/matchConditions")?;
+    }
     let mut names = BTreeSet::new();
     for target in &exception.named.targets {
         let Ok(converted) = &mut done[target.conversion].result else { continue };

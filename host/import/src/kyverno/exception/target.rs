@@ -8,7 +8,7 @@ use stile_values::Node;
 
 use crate::Conversion;
 use crate::kyverno::autogen::{self, CONTROLLERS};
-use crate::kyverno::{CEL_GROUP, given, home, policy_name, read};
+use crate::kyverno::{CEL, CEL_GROUP, given, home, policy_name, read};
 use crate::resource::{group_and_kind, text};
 
 #[derive(Deserialize)]
@@ -38,6 +38,8 @@ pub struct Target {
     /// Whether the named rule is one of a policy with `applyRules: One`.
     pub is_alternative: bool,
     pub by_templates: bool,
+    /// Whether it is a CEL policy that writes to the cluster.
+    pub is_cel_writer: bool,
     /// The kinds that it sees under the rule names that the exception lists.
     pub named: Vec<KindPattern>,
     pub own: Vec<KindPattern>,
@@ -95,6 +97,7 @@ impl Reference {
                 earlier,
                 is_alternative,
                 by_templates,
+                is_cel_writer: is_cel_writer(made),
                 named,
                 own: own.clone(),
             };
@@ -122,8 +125,14 @@ fn forms(rule: &str) -> [String; 3] {
 fn policies<'c>(policy: Node<'_>, rule: &'c Conversion) -> Vec<(usize, usize, &'c Value)> {
     let names = forms(&rule.part).map(|name| policy_name(policy, &name));
     let made = rule.result.iter().flat_map(|converted| converted.resources.iter().enumerate());
-    made.filter_map(|(at, made)| Some((at, names.iter().position(|name| made["metadata"]["name"] == *name)?, made)))
-        .collect()
+    let form = |made: &Value| {
+        names.iter().position(|name| made["metadata"]["name"] == *name).or(is_cel_writer(made).then_some(0))
+    };
+    made.filter_map(|(at, made)| Some((at, form(made)?, made))).collect()
+}
+
+fn is_cel_writer(policy: &Value) -> bool {
+    policy["spec"]["module"] == CEL && policy["spec"].get("reconcile").is_some()
 }
 
 /// The rules before `name` that mutate if it does, and otherwise those that validate.

@@ -28,6 +28,7 @@ const OF_INPUTS: Signatures = &[
     ("random random.random", 0..=1),
     ("md5 sha1 sha256 hash.md5 hash.sha1 hash.sha256 yaml.parse x509.decode", 1..=1),
     ("globalContext.Get globalContext.get", 1..=2),
+    ("generator.Apply generator.apply", 1..=2),
     ("resource.ToGVR resource.toGVR", 2..=2),
     ("resource.List resource.list", 1..=4),
     ("resource.Get resource.get", 2..=4),
