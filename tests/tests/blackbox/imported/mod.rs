@@ -6,6 +6,7 @@ mod kubewarden;
 mod kubewarden_modes;
 mod kyverno;
 mod kyverno_cel;
+mod kyverno_cel_writes;
 mod kyverno_cli;
 mod kyverno_exceptions;
 mod kyverno_rules;

@@ -6,6 +6,7 @@ use stile_values::Node;
 
 use super::triggers::{self, Triggers};
 use crate::Converted;
+use crate::kyverno::validating::RULES;
 use crate::kyverno::{expressions, policy_name, read};
 use crate::resource::{only_fields, resource};
 
@@ -16,6 +17,10 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     let Some(schedule) = read::<Option<String>>(policy, "/spec/schedule")? else {
         return Err(Invalid::new("/spec/schedule", "give a cron expression"));
     };
+    let named = policy.all_at(&format!("{RULES}/*/resources/*"));
+    if let Some(name) = named.into_iter().filter_map(Node::as_str).find(|name| name.contains('/')) {
+        return Err(Invalid::new(RULES, format!("the subresource {name} cannot be deleted")));
+    }
     let triggers = Triggers::of_objects(policy, "/spec/matchConstraints")?;
     let mut settings = json!({
         "kyverno": {},

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use stile_api::{Invalid, LabelSelector};
+use stile_object::kinds::is_cluster_scoped;
 use stile_values::{Doc, Node};
 
 use super::kinds;
 use super::triggers::{self, Rule, Triggers, is_enabled};
 use crate::kyverno::validating::CONSTRAINTS;
 use crate::kyverno::{context, expressions, given, policy_name, read};
-use crate::resource::{only_fields, resource};
-use crate::{Converted, cel};
+use crate::resource::{only_fields, resource, text};
+use crate::{Converted, cel, rules};
 
 const TRIGGERS: &str = "/spec/matchConstraints";
 const TARGETS: &str = "/spec/targetMatchConstraints";
@@ -128,6 +129,12 @@ fn check_target_rules(policy: Node<'_>) -> Result<Vec<Rule>, Invalid> {
             triggers::check_named(group, resource, &path)?;
             if resource.contains('/') {
                 return Err(Invalid::new(path, format!("the subresource {resource} cannot be a target")));
+            }
+            let is_global = rules::kind_of(group, resource).map(|kind| is_cluster_scoped(group, kind));
+            if let ("Cluster", Some(false)) | ("Namespaced", Some(true)) =
+                (text(policy, &format!("{path}/scope")), is_global)
+            {
+                return Err(Invalid::new(path, format!("its scope leaves out all {resource}")));
             }
         }
     }

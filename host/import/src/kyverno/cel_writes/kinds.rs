@@ -59,7 +59,12 @@ pub fn given_by(
 impl<'s> Found<'s> {
     /// None if an object's kind is not a literal.
     fn scan(&mut self, expression: &'s str, settings: &'s Value) -> Option<()> {
-        for rest in cel::references(&self.without_objects(expression)?) {
+        let others = self.without_objects(expression)?;
+        // It makes an object of each item, and so does not give the items themselves.
+        if others != expression && others.contains(".map(") {
+            return Some(());
+        }
+        for rest in cel::references(&others) {
             let rest = &expression[expression.len() - rest.len()..];
             self.kinds.extend(libraries::lookup(rest));
             let mut steps = rest.split(|letter: char| !(letter.is_ascii_alphanumeric() || "_.?".contains(letter)));
