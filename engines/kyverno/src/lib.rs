@@ -22,6 +22,9 @@ fn check_settings(rule: &Rule) -> Result {
 }
 
 fn hooks_in_use(rule: &Rule) -> Vec<&'static str> {
+    if rule.writes() {
+        return vec!["reconcile"];
+    }
     vec![if rule.mutates() { "mutate" } else { "validate" }]
 }
 
@@ -30,15 +33,20 @@ fn mutate(rule: &Rule, review: &Review) -> Result {
 }
 
 fn validate(rule: &Rule, review: &Review) -> Result {
-    if rule.mutates() { Ok(()) } else { rule.run(review) }
+    if rule.mutates() || rule.writes() { Ok(()) } else { rule.run(review) }
+}
+
+fn reconcile(rule: &Rule, review: &Review) -> Result<Writes> {
+    if rule.writes() { rule.reconcile(review) } else { Ok(Writes::default()) }
 }
 
 policy! {
     settings: Rule,
-    capabilities: ["lookup:*", "authorizer"],
+    capabilities: ["lookup:*", "write:*", "authorizer"],
     rules: RULES,
     check_settings: check_settings,
     hooks_in_use: hooks_in_use,
     mutate: mutate,
     validate: validate,
+    reconcile: reconcile,
 }

@@ -7,6 +7,7 @@ mod kubewarden;
 mod kyverno;
 mod requesters;
 mod resource;
+mod rights;
 mod rules;
 
 use serde_json::Value;
@@ -55,6 +56,9 @@ pub fn is_foreign(document: Node<'_>) -> bool {
 pub fn convert(documents: &[Node<'_>]) -> Vec<Conversion> {
     let mut conversions: Vec<Conversion> = PROJECTS.iter().flat_map(|project| (project.convert)(documents)).collect();
     conversions.sort_by_key(|conversion| conversion.document);
-    conversions.iter_mut().flat_map(|conversion| &mut conversion.result).for_each(requesters::advise);
+    for converted in conversions.iter_mut().flat_map(|conversion| &mut conversion.result) {
+        requesters::advise(converted);
+        rights::advise(converted);
+    }
     conversions
 }

@@ -18,9 +18,11 @@ mod scalar;
 mod template;
 mod validate;
 mod variables;
+mod writes;
 
 pub use self::compare::{MAX_MISFITS, Misfit, Outcome, compare};
 pub use self::operators::Operator;
 pub use self::overlay::overlay;
 pub use self::pattern::Pattern;
 pub use self::rule::Rule;
+pub use self::writes::copy_of;

@@ -90,7 +90,7 @@ impl Mutation {
         let changed = match self {
             Self::Merge(patch) => {
                 let patch = variables.with_env(|env| patch.render_with_anchors(env))?.to_doc();
-                overlay(object, patch.root(), &|path: &str| variables.review.schema(path))?
+                overlay(object, patch.root(), &|path: &str| variables.schema(path))?
             }
             Self::Operations(operations) => {
                 let operations = variables.with_env(|env| operations.render(env))?.to_doc();

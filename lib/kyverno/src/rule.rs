@@ -6,16 +6,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use stile_jmespath::Error;
-use stile_policy::Review;
+use stile_policy::{Operation, Review, Writes};
 
 use crate::conditions::Conditions;
 use crate::context::{Entry, GlobalEntry, failed};
 use crate::exception::{Exception, Excuse, excuse};
-use crate::matching::Block;
+use crate::matching::{Block, Owner};
 use crate::mutate::Mutation;
 use crate::pattern::Pattern;
 use crate::validate::{Check, Validation};
 use crate::variables::{Extractors, Given, Sources, Variables};
+use crate::writes::{self, Cleanup, Generation, StatusChanges, Targets};
 
 type Object = Map<String, Json>;
 
@@ -36,6 +37,18 @@ pub struct Rule {
     /// In place of `pattern`: a Kyverno rule's `patchStrategicMerge`, `patchesJson6902` or `foreach`.
     #[schemars(with = "Option<Object>")]
     mutate: Option<Mutation>,
+    /// With `mutate`: Kyverno's `mutate.targets`, the stored objects to change in place of the request's.
+    #[schemars(with = "Vec<Object>")]
+    targets: Vec<Targets>,
+    /// In place of `pattern`: the `objects` of a Kyverno rule's `generate`, `synchronize`, and the labels to `adopt`.
+    #[schemars(with = "Option<Object>")]
+    generate: Option<Generation>,
+    /// In place of `pattern`: the `conditions` and `propagationPolicy` with which to delete a matching object.
+    #[schemars(with = "Option<Object>")]
+    cleanup: Option<Cleanup>,
+    /// With `targets` or `generate`: whether to `ignore` an UPDATE of the `status` alone, or to follow `only` that.
+    #[schemars(with = "Option<String>")]
+    status_changes: Option<StatusChanges>,
     /// Variables, each loaded when it is first read.
     #[schemars(with = "Vec<Object>")]
     context: Vec<Entry>,
@@ -87,10 +100,24 @@ impl TryFrom<Vec<Exception>> for Exceptions {
 
 impl Rule {
     pub fn check(&self) -> Result<(), &'static str> {
-        let kinds = [self.pattern.is_some(), !self.any_pattern.is_empty(), self.validate.is_some(), self.mutates()];
+        let kinds = [
+            self.pattern.is_some(),
+            !self.any_pattern.is_empty(),
+            self.validate.is_some(),
+            self.mutate.is_some(),
+            self.generate.is_some(),
+            self.cleanup.is_some(),
+        ];
         if kinds.into_iter().filter(|is_given| *is_given).count() != 1 {
-            return Err("give one of pattern, anyPattern, validate and mutate");
+            return Err("give one of pattern, anyPattern, validate, mutate, generate and cleanup");
         }
+        if !self.targets.is_empty() && self.mutate.is_none() {
+            return Err("targets go with mutate");
+        }
+        if self.writes() && !self.unless.is_empty() {
+            return Err("unless does not go with targets, generate or cleanup");
+        }
+        self.generate.iter().try_for_each(Generation::check)?;
         if !self.patterns().iter().all(|pattern| matches!(pattern, Pattern::Map(_))) {
             return Err("a pattern is a map, as an object is");
         }
@@ -101,24 +128,77 @@ impl Rule {
     }
 
     pub fn mutates(&self) -> bool {
-        self.mutate.is_some()
+        self.mutate.is_some() && !self.writes()
+    }
+
+    /// Whether it is for stored objects, and not for admission.
+    pub fn writes(&self) -> bool {
+        !self.targets.is_empty() || self.generate.is_some() || self.cleanup.is_some()
     }
 
     fn patterns(&self) -> &[Pattern] {
         self.pattern.as_ref().map_or(&self.any_pattern[..], std::slice::from_ref)
     }
 
-    /// Reports the violations, or makes the changes.
-    pub fn run(&self, review: &Review<'_>) -> stile_policy::Result {
-        let sources = Sources {
+    fn sources(&self) -> Sources<'_> {
+        Sources {
             home: self.namespace.as_deref(),
             globals: &self.global_context,
             extractors: &self.image_extractors,
             given: &self.values,
             responses: &self.responses,
-        };
-        let result = Variables::new(review, sources).and_then(|variables| self.apply(&variables, true));
+        }
+    }
+
+    /// Reports the violations, or makes the changes.
+    pub fn run(&self, review: &Review<'_>) -> stile_policy::Result {
+        let result = Variables::new(review, self.sources()).and_then(|variables| self.apply(&variables, true));
         result.map(|_| ()).map_err(stile_policy::Error::new)
+    }
+
+    /// What is to be written for a trigger.
+    pub fn reconcile(&self, review: &Review<'_>) -> stile_policy::Result<Writes> {
+        let mut writes = Writes::default();
+        // What one change led to is not undone by the next.
+        if review.operation()? != Operation::Create {
+            writes.keep_others();
+        }
+        if self.status_changes.map_or(Ok(true), |wanted| wanted.admit(review))? {
+            let result =
+                Variables::new(review, self.sources()).and_then(|variables| self.write(&variables, &mut writes));
+            result.map_err(stile_policy::Error::new)?;
+        }
+        Ok(writes)
+    }
+
+    fn write<'a>(&'a self, variables: &Variables<'a>, writes: &mut Writes) -> Result<(), Error> {
+        let (request, home) = (&variables.request.matching, self.namespace.as_deref());
+        let owner = if self.cleanup.is_some() { Owner::Cleanup } else { Owner::Rule };
+        if !request.selects_for(owner, self.wanted.as_ref(), self.exclude.as_ref()).map_err(failed)? {
+            return Ok(());
+        }
+        variables.with_context(&self.context, || {
+            if matches!(self.excuse(variables)?, Excuse::Whole) {
+                writes.keep_others();
+                return Ok(());
+            }
+            if !writes::holds(&self.preconditions, variables, writes)? {
+                return Ok(());
+            }
+            match (&self.generate, &self.cleanup, &self.mutate) {
+                (Some(generation), ..) => generation.run(home, variables, writes),
+                (_, Some(cleanup), _) => cleanup.run(home, variables, writes),
+                (.., Some(mutation)) => writes::edit(&self.targets, mutation, home, variables, writes),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn excuse<'a>(&'a self, variables: &Variables<'a>) -> Result<Excuse<'a>, Error> {
+        let Exceptions(exceptions, conditions) = &self.exceptions;
+        let mut holds =
+            |at: usize| variables.with_env(|env| conditions[at].hold(env)).map_err(stile_policy::Error::new);
+        excuse(exceptions, &variables.request.matching, &mut holds).map_err(failed)
     }
 
     /// Whether it applied: it passed, failed or changed the object. That has an effect only if `is_for_real`.
@@ -135,10 +215,7 @@ impl Rule {
             if !variables.with_env(|env| self.preconditions.hold(env))? {
                 return Ok(false);
             }
-            let Exceptions(exceptions, conditions) = &self.exceptions;
-            let mut holds =
-                |at: usize| variables.with_env(|env| conditions[at].hold(env)).map_err(stile_policy::Error::new);
-            let Excuse::Controls(controls) = excuse(exceptions, request, &mut holds).map_err(failed)? else {
+            let Excuse::Controls(controls) = self.excuse(variables)? else {
                 return Ok(false);
             };
             match (&self.mutate, &self.validate) {

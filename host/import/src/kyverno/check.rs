@@ -9,14 +9,12 @@ use stile_values::Node;
 use super::{CEL, ENGINE, expressions, given, pod_security, read};
 use crate::resource::{only_fields, text};
 
-const REFUSED: [(&str, &str); 5] = [
-    ("generate", "generate rules are not supported"),
+const REFUSED: [(&str, &str); 3] = [
     ("verifyImages", "verifyImages rules are not supported; see builtin:verify-images"),
-    ("mutate/targets", "mutating existing objects is not supported"),
     ("validate/manifests", "manifests rules are not supported"),
     ("validate/assert", "assert rules are not supported"),
 ];
-const FIELDS: [&str; 13] = [
+pub const FIELDS: [&str; 13] = [
     "celPreconditions",
     "context",
     "exclude",
@@ -146,7 +144,7 @@ fn has_ignored_label(pattern: &Value) -> bool {
         || entries(pattern).map(|(_, part)| part).chain(pattern.as_array().into_iter().flatten()).any(has_ignored_label)
 }
 
-fn mutate(policy: Node<'_>, path: &str) -> Result<Check, Invalid> {
+pub fn mutate(policy: Node<'_>, path: &str) -> Result<Check, Invalid> {
     only_fields(policy, path, &[&PATCHES[..], &["targets", "mutateExistingOnPolicyUpdate"]].concat())?;
     Ok(Check { module: ENGINE, settings: json!({"mutate": fields(policy, path, &PATCHES)?}), ..Check::default() })
 }

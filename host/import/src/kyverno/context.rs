@@ -32,7 +32,7 @@ impl Needs {
             needs.lookups.extend(BINDINGS.map(String::from));
         }
         needs.add_entries(policy, rule, documents)?;
-        for action in ["validate", "mutate"] {
+        for action in ["validate", "mutate", "generate"] {
             needs.add_entries(policy, &format!("{rule}/{action}"), documents)?;
         }
         Ok(needs)
@@ -53,7 +53,7 @@ impl Needs {
         }
     }
 
-    /// Those of what is at `path`, and of its `foreach` lists.
+    /// Those of what is at `path`, and of its `foreach` lists and targets.
     fn add_entries(&mut self, policy: Node<'_>, path: &str, documents: &[Node<'_>]) -> Result<(), Invalid> {
         let places = |list: &str| {
             let list = format!("{path}/{list}");
@@ -73,7 +73,7 @@ impl Needs {
                 self.add_global(text(policy, &path), documents).map_err(|problem| Invalid::new(path, problem))?;
             }
         }
-        places("foreach").try_for_each(|inner| self.add_entries(policy, &inner, documents))
+        places("foreach").chain(places("targets")).try_for_each(|inner| self.add_entries(policy, &inner, documents))
     }
 
     fn add_call(&mut self, document: Node<'_>, call: &str) -> Result<(), Invalid> {

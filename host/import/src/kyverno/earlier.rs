@@ -10,7 +10,7 @@ use super::context::Needs;
 use super::filter::Block;
 use super::kind::KindSelector;
 use super::selection::select;
-use super::{CEL, OLDER_GROUP, given, policy_name};
+use super::{CEL, OLDER_GROUP, given, policy_name, writing};
 use crate::resource::{group_and_kind, text};
 
 #[derive(Default)]
@@ -25,8 +25,8 @@ pub struct Earlier {
 impl Earlier {
     pub fn of(policy: Node<'_>, before: &[String], rule: &str, documents: &[Node<'_>]) -> Result<Self, Invalid> {
         let action = if given(policy, &format!("{rule}/mutate")).is_some() { "mutate" } else { "validate" };
-        let alike: Vec<_> =
-            before.iter().filter(|other| given(policy, &format!("{other}/{action}")).is_some()).collect();
+        let is_alike = |other: Node<'_>| given(other, &format!("/{action}")).is_some() && !writing::writes(other);
+        let alike: Vec<_> = before.iter().filter(|other| policy.at(other).is_some_and(is_alike)).collect();
         let order = |place: usize| (first_order(policy, documents) + place).try_into().unwrap_or(i32::MAX);
         let mut earlier = Self::default();
         match text(policy, "/spec/applyRules") {

@@ -18,6 +18,7 @@ mod policy;
 mod selection;
 mod validating;
 mod wildcard;
+mod writing;
 
 use std::collections::BTreeSet;
 
@@ -72,6 +73,9 @@ fn convert_policies(
         let may_use_templates = !with_autogen.contains(&place);
         let parts = match group_and_kind(document) {
             (OLDER_GROUP, "ClusterPolicy" | "Policy") => policy::convert(document, documents, may_use_templates),
+            (OLDER_GROUP, "ClusterCleanupPolicy" | "CleanupPolicy") => {
+                whole(writing::cleanup::convert(document, documents))
+            }
             (OLDER_GROUP, "GlobalContextEntry") => whole(Ok(Converted {
                 notes: vec!["it becomes part of each policy that refers to it".into()],
                 ..<_>::default()
@@ -125,7 +129,7 @@ fn read<'a, T: Deserialize<'a> + Default>(document: Node<'a>, path: &str) -> Res
 /// The namespace to which a policy of a namespaced kind is confined.
 fn home(policy: Node<'_>) -> Option<&str> {
     let kind = text(policy, "/kind");
-    let is_namespaced = kind == "Policy" || kind.starts_with("Namespaced");
+    let is_namespaced = matches!(kind, "Policy" | "CleanupPolicy") || kind.starts_with("Namespaced");
     is_namespaced.then(|| policy.str_at("/metadata/namespace").filter(|name| !name.is_empty()).unwrap_or("default"))
 }
 

@@ -11,7 +11,7 @@ use super::earlier::Earlier;
 use super::filter::{Block, Filter};
 use super::kind::KindSelector;
 use super::selection::{Selection, select};
-use super::{CEL, ENGINE, Parts, actions, expressions, given, home, policy_name, read, whole};
+use super::{CEL, ENGINE, Parts, actions, expressions, given, home, policy_name, read, whole, writing};
 use crate::Converted;
 use crate::resource::{name_of, only_fields, resource, text};
 
@@ -42,6 +42,9 @@ pub fn convert(policy: Node<'_>, documents: &[Node<'_>], may_use_templates: bool
     let controllers = if rules.iter().all(|rule| allows_autogen(policy, rule)) { controllers(policy) } else { vec![] };
     let name = |rule: &str| text(policy, &format!("{rule}/name")).to_owned();
     let convert = |(index, rule): (usize, &String)| {
+        if policy.at(rule).is_some_and(writing::writes) {
+            return (name(rule), writing::convert(policy, &rules[..index], rule, documents));
+        }
         let earlier = Earlier::of(policy, &rules[..index], rule, documents);
         (
             name(rule),

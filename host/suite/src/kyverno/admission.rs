@@ -8,11 +8,12 @@ use stile_api::{ConfigSpec, Operation, read_typed};
 use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::Loader;
 use stile_object::Request;
-use stile_pipeline::{Decision, Phase, Pipeline};
+use stile_pipeline::{Context, Decision, FileContext, Phase, Pipeline};
+use stile_values::Doc;
 
 use super::policies::{Policies, Rule, Stage};
 use super::request;
-use super::scene::Scene;
+use super::scene::{self, Scene};
 
 /// What some rules of one policy did with an object.
 pub struct Found {
@@ -75,6 +76,46 @@ impl<'a> Admission<'a> {
         })
     }
 
+    /// The request for an object as the mutating rules leave it, and a rule in a cluster that has it and `sources`.
+    pub async fn stored(
+        &mut self,
+        index: usize,
+        place: usize,
+        operation: Option<Operation>,
+        sources: &[Value],
+    ) -> Result<(Request, Pipeline), String> {
+        let steps = self.mutate(place, operation).await?;
+        let (rule, object) =
+            (&self.policies.rules[index], steps.last().map_or(&self.scene.objects[place], |step| &step.object));
+        let given = self.scene.values.given(&rule.policy, &rule.name, object);
+        let mut context = FileContext::clone(&self.scene.context);
+        // A Namespace is there already, with the labels of the suite's values.
+        let is_new =
+            |object: &&Value| object["kind"] != "Namespace" || context.namespace(scene::identity(object)[3]).is_none();
+        let added: Vec<Doc> = Some(object).filter(is_new).into_iter().chain(sources).map(Doc::from).collect();
+        context.add_existing(added.iter().map(Doc::root), "default");
+        let request = request::build(self.scene, object, operation, &given.request)?;
+        Ok((request, self.pipeline(rule, &given.variables, Arc::new(context))?))
+    }
+
+    fn pipeline(
+        &self,
+        rule: &Rule,
+        values: &Map<String, Value>,
+        context: Arc<FileContext>,
+    ) -> Result<Pipeline, String> {
+        let settings = [("values", values), ("responses", &self.scene.responses)];
+        let loaded = self.policies.with_settings(rule, &settings, self.loader)?;
+        let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
+        let exemptions = self.policies.exemptions();
+        let pipeline = Pipeline::new(loaded, config, context).with_exemptions(ExemptionSet {
+            exemptions,
+            keys: GrantKeys::for_preview(),
+            now: None,
+        });
+        Ok(pipeline.as_written())
+    }
+
     async fn mutate(&mut self, place: usize, operation: Option<Operation>) -> Result<Arc<[Step]>, String> {
         if let Some(steps) = self.mutations.get(&(place, operation)) {
             return Ok(Arc::clone(steps));
@@ -96,16 +137,8 @@ impl<'a> Admission<'a> {
         let request = request::build(self.scene, object, operation, &given.request)?;
         let key = (index, Value::Object(given.variables.clone()).to_string());
         if !self.pipelines.contains_key(&key) {
-            let settings = [("values", &given.variables), ("responses", &self.scene.responses)];
-            let loaded = self.policies.with_settings(rule, &settings, self.loader)?;
-            let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
-            let exemptions = self.policies.exemptions();
-            let pipeline = Pipeline::new(loaded, config, self.scene.context.clone()).with_exemptions(ExemptionSet {
-                exemptions,
-                keys: GrantKeys::for_preview(),
-                now: None,
-            });
-            self.pipelines.insert(key.clone(), pipeline.as_written());
+            let pipeline = self.pipeline(rule, &given.variables, Arc::clone(&self.scene.context))?;
+            self.pipelines.insert(key.clone(), pipeline);
         }
         let phase = if rule.stage.mutates() { Phase::Mutate } else { Phase::Validate };
         Ok(self.pipelines[&key].review(&request, phase, None).await)

@@ -1,6 +1,7 @@
 //! Comparing what a rule did with a suite's result.
 
 use serde_json::Value;
+use stile_object::Request;
 use stile_pipeline::Effect;
 use stile_values::Doc;
 
@@ -13,14 +14,18 @@ pub fn mismatches(expected: Verdict, patched: Option<&Value>, found: &Found) -> 
     let name = format!("{expected:?}").to_lowercase();
     let verdict = other_verdict(expected, patched.is_some(), found);
     let mut lines = Vec::from_iter(verdict.map(|got| format!("expected {name}, got {got}")));
-    if let Some(patched) = patched {
-        let [wanted, got] = [patched, &found.object].map(|object| tidy(object).unwrap_or_default());
-        if wanted != got {
-            lines.push("the patched object differs".into());
-            lines.extend(of_objects(&found.request, &Doc::from(wanted), &Doc::from(got)));
-        }
-    }
     lines
+        .extend(patched.into_iter().flat_map(|patched| differences("patched", &found.request, patched, &found.object)));
+    lines
+}
+
+/// `request` is for the object, and tells whether its data is secret.
+pub fn differences(what: &str, request: &Request, wanted: &Value, got: &Value) -> Vec<String> {
+    let [wanted, got] = [wanted, got].map(|object| tidy(object).unwrap_or_default());
+    if wanted == got {
+        return Vec::new();
+    }
+    [vec![format!("the {what} object differs")], of_objects(request, &Doc::from(wanted), &Doc::from(got))].concat()
 }
 
 /// Stile does not tell a validation that passed from one that was skipped.

@@ -8,6 +8,7 @@ mod request;
 mod scene;
 mod suite;
 mod values;
+mod writes;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,7 @@ use self::admission::Admission;
 use self::policies::Policies;
 use self::scene::Scene;
 use self::suite::{Files, Suite};
+use self::writes::Case;
 use super::report::Outcome;
 
 /// Where Kyverno's own library keeps its suites.
@@ -61,15 +63,37 @@ pub async fn run(
         let at = format!("/results/{index}");
         let (line, refuse) = (manifest.line_of(&at), |problem: String| Invalid::new(&at, problem));
         let rules = policies.named_by(expected).map_err(refuse)?;
-        let patched = files.read(expected.patched_resources.as_slice(), &format!("{at}/patchedResources"))?;
-        let patched = scene.placed(&patched)?;
+        let (writers, rules): (Vec<usize>, Vec<usize>) =
+            rules.iter().partition(|rule| policies.rules[**rule].stage.writes());
+        let mut read = |names: &[String], field: &str| scene.placed(&files.read(names, &format!("{at}/{field}"))?);
+        let generated = [expected.generated_resource.as_slice(), &expected.generated_resources].concat();
+        let case = Case {
+            expected,
+            generated: read(&generated, "generatedResource")?,
+            patched: read(expected.patched_resources.as_slice(), "patchedResources")?,
+            sources: read(expected.clone_source_resource.as_slice(), "cloneSourceResource")?,
+        };
+        let rule = expected.rule.as_ref().map(|rule| format!("/{rule}")).unwrap_or_default();
+        if writers.is_empty() && !generated.is_empty() {
+            return Err(refuse("generatedResource goes with a rule that generates".into()));
+        }
+        for writer in writers {
+            let judged =
+                case.judge(writer, policies.rules[writer].stage, &scene, &mut admission).await.map_err(refuse)?;
+            for (object, mismatches) in judged {
+                let name = format!("{}{rule}: {object}", expected.policy);
+                outcomes.push(Outcome { file: manifest.source.clone(), line, name, mismatches });
+            }
+        }
+        if rules.is_empty() {
+            continue;
+        }
         for place in scene.objects_of(expected).map_err(refuse)? {
             let found = admission.of(place, expected.operation, &rules).await.map_err(refuse)?;
-            let rule = expected.rule.as_ref().map(|rule| format!("/{rule}")).unwrap_or_default();
             let object = &scene.objects[place];
             let name =
                 format!("{}{rule}: {} {}", expected.policy, found.request.head.kind, found.request.display_name());
-            let wanted = patched.iter().find(|one| scene::identity(one) == scene::identity(object));
+            let wanted = case.patched.iter().find(|one| scene::identity(one) == scene::identity(object));
             let mut mismatches = judge::mismatches(expected.result, wanted, &found);
             if let (Some(file), None) = (&expected.patched_resources, wanted) {
                 let problem = format!("{file} does not have this object");

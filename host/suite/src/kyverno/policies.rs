@@ -36,20 +36,38 @@ pub enum Stage {
     MutatingAdmissionPolicy,
     MutatingPolicy,
     ValidateWithCel,
+    MutateExisting,
+    Generate,
+    GeneratingPolicy,
+    Delete,
 }
 
 impl Stage {
     pub fn mutates(self) -> bool {
-        !matches!(self, Self::Validate | Self::ValidateWithCel)
+        matches!(self, Self::Mutate | Self::MutatingAdmissionPolicy | Self::MutatingPolicy)
+    }
+
+    pub fn writes(self) -> bool {
+        self >= Self::MutateExisting
     }
 
     /// None if the document is no policy.
     fn of(document: Node<'_>, rule: &str) -> Option<Self> {
-        let mutates = |one: &Node<'_>| one.str_at("/name") == Some(rule) && !one.all_at("/mutate/*").is_empty();
+        let own = document.all_at("/spec/rules/*").into_iter().find(|one| one.str_at("/name") == Some(rule));
+        let has = |path: &str| own.is_some_and(|own| !own.all_at(path).is_empty());
         Some(match document.str_at("/kind")?.trim_start_matches("Namespaced") {
-            "ClusterPolicy" | "Policy" if document.all_at("/spec/rules/*").iter().any(mutates) => Self::Mutate,
+            "ClusterPolicy" | "Policy" if has("/mutate/targets/*") => Self::MutateExisting,
+            "ClusterPolicy" | "Policy" if has("/mutate/*") => Self::Mutate,
+            "ClusterPolicy" | "Policy"
+                if ["kind", "foreach/*", "cloneList/*"].iter().any(|at| has(&format!("/generate/{at}"))) =>
+            {
+                Self::Generate
+            }
             "ClusterPolicy" | "Policy" => Self::Validate,
             "MutatingAdmissionPolicyBinding" => Self::MutatingAdmissionPolicy,
+            "MutatingPolicy" if !document.all_at("/spec/targetMatchConstraints/*").is_empty() => Self::MutateExisting,
+            "GeneratingPolicy" => Self::GeneratingPolicy,
+            "DeletingPolicy" | "ClusterCleanupPolicy" | "CleanupPolicy" => Self::Delete,
             "MutatingPolicy" => Self::MutatingPolicy,
             "ValidatingPolicy" | "ValidatingAdmissionPolicyBinding" => Self::ValidateWithCel,
             _ => return None,

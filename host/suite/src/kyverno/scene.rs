@@ -18,6 +18,8 @@ use super::values::Values;
 
 pub struct Scene {
     pub objects: Vec<Value>,
+    /// Those of `targetResources`.
+    pub targets: Vec<Value>,
     pub values: Values,
     /// By `urlPath`.
     pub responses: Map<String, Value>,
@@ -47,8 +49,9 @@ impl Scene {
             user.user_info.entry("username").or_insert("stile-test".into());
         }
         let objects = without_repeats(files.read(&suite.resources, "/resources")?);
+        let targets = files.read(&suite.target_resources, "/targetResources")?;
 
-        let used = objects.iter().filter_map(|object| object.doc.root().str_at("/metadata/namespace"));
+        let used = objects.iter().chain(&targets).filter_map(|object| object.doc.root().str_at("/metadata/namespace"));
         let unknown = used.chain(["default"]).filter(|name| !name.is_empty() && context.namespace(name).is_none());
         let namespaces = unknown.map(|name| json!({"name": name})).collect::<Vec<_>>();
         let namespace = |metadata| Doc::from(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
@@ -56,14 +59,16 @@ impl Scene {
         // With a cluster, `kyverno test` has the suite's own objects in it too.
         existing.extend(objects.iter().filter(|_| !suite.cluster_resources.is_empty()).map(|one| one.doc.clone()));
         existing.extend(in_cluster(suite, files)?);
+        existing.extend(targets.iter().map(|one| one.doc.clone()));
         existing.extend(values.namespaces().map(namespace));
         existing.extend(user.bindings().map(Doc::from));
         context.add_existing(existing.iter().map(Doc::root), "default");
 
         let responses = mocks::responses(&suite.api_call_responses)?;
         let user_info = user.user_info.into();
-        let scene = Self { objects: Vec::new(), values, responses, user_info, context: Arc::new(context) };
-        Ok(Self { objects: scene.placed(&objects)?, ..scene })
+        let scene =
+            Self { objects: Vec::new(), targets: Vec::new(), values, responses, user_info, context: Arc::new(context) };
+        Ok(Self { objects: scene.placed(&objects)?, targets: scene.placed(&targets)?, ..scene })
     }
 
     /// The documents as `kyverno test` reads them.
@@ -82,35 +87,40 @@ impl Scene {
 
     /// Places among the objects.
     pub fn objects_of(&self, expected: &Expected) -> Result<Vec<usize>, String> {
-        let all = || self.objects.iter().map(identity).enumerate();
-        let kind = expected.kind.as_deref().and_then(|kind| kind.rsplit('/').next());
-        let mut found = Vec::new();
-        for wanted in &expected.resources {
-            let (namespace, name) = wanted.split_once('/').map_or((None, &**wanted), |(one, name)| (Some(one), name));
-            let is_in = |own: &str| namespace.is_none_or(|one| one == own || (one == "default" && own.is_empty()));
-            let named: Vec<_> = all().filter(|(_, [.., own, own_name])| *own_name == name && is_in(own)).collect();
-            if named.is_empty() {
-                return Err(format!("the suite has no object {wanted}"));
-            }
-            // Kyverno goes by the name alone, so a kind only chooses among objects of one name.
-            let has_kind = named.iter().any(|(_, [_, own, ..])| kind == Some(own));
-            found.extend(named.iter().filter(|(_, [_, own, ..])| !has_kind || kind == Some(own)).map(|(at, _)| *at));
+        named_among(&self.objects, expected)
+    }
+}
+
+/// The places of those that a result names, or of all if it names none.
+pub fn named_among(objects: &[Value], expected: &Expected) -> Result<Vec<usize>, String> {
+    let all = || objects.iter().map(identity).enumerate();
+    let kind = expected.kind.as_deref().and_then(|kind| kind.rsplit('/').next());
+    let mut found = Vec::new();
+    for wanted in &expected.resources {
+        let (namespace, name) = wanted.split_once('/').map_or((None, &**wanted), |(one, name)| (Some(one), name));
+        let is_in = |own: &str| namespace.is_none_or(|one| one == own || (one == "default" && own.is_empty()));
+        let named: Vec<_> = all().filter(|(_, [.., own, own_name])| *own_name == name && is_in(own)).collect();
+        if named.is_empty() {
+            return Err(format!("the suite has no object {wanted}"));
         }
-        for ResourceSpec { group, version, kind, namespace, name, .. } in &expected.resource_specs {
-            let is_it = |[own_version, own_kind, own_namespace, own_name]: [&str; 4]| {
-                kinds::split_api_version(own_version) == (group, version)
-                    && (kind.is_empty() || own_kind == kind)
-                    && (namespace.is_empty() || own_namespace == namespace)
-                    && own_name == name
-            };
-            let (at, _) = all().find(|(_, one)| is_it(*one)).ok_or(format!("the suite has no {kind} {name}"))?;
-            found.push(at);
-        }
-        match found[..] {
-            [] if self.objects.is_empty() => Err("the suite has no object".into()),
-            [] => Ok((0..self.objects.len()).collect()),
-            _ => Ok(found),
-        }
+        // Kyverno goes by the name alone, so a kind only chooses among objects of one name.
+        let has_kind = named.iter().any(|(_, [_, own, ..])| kind == Some(own));
+        found.extend(named.iter().filter(|(_, [_, own, ..])| !has_kind || kind == Some(own)).map(|(at, _)| *at));
+    }
+    for ResourceSpec { group, version, kind, namespace, name, .. } in &expected.resource_specs {
+        let is_it = |[own_version, own_kind, own_namespace, own_name]: [&str; 4]| {
+            kinds::split_api_version(own_version) == (group, version)
+                && (kind.is_empty() || own_kind == kind)
+                && (namespace.is_empty() || own_namespace == namespace)
+                && own_name == name
+        };
+        let (at, _) = all().find(|(_, one)| is_it(*one)).ok_or(format!("the suite has no {kind} {name}"))?;
+        found.push(at);
+    }
+    match found[..] {
+        [] if objects.is_empty() => Err("the suite has no object".into()),
+        [] => Ok((0..objects.len()).collect()),
+        _ => Ok(found),
     }
 }
 

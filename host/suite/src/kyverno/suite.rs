@@ -17,6 +17,7 @@ pub struct Suite {
     pub policies: Vec<String>,
     pub exceptions: Vec<String>,
     pub resources: Vec<String>,
+    pub target_resources: Vec<String>,
     pub param_resources: Vec<String>,
     pub cluster_resources: Vec<String>,
     pub context: Option<String>,
@@ -44,6 +45,10 @@ pub struct Expected {
     pub result: Verdict,
     #[serde(alias = "patchedResource")]
     pub patched_resources: Option<String>,
+    pub generated_resource: Option<String>,
+    #[serde(default)]
+    pub generated_resources: Vec<String>,
+    pub clone_source_resource: Option<String>,
     #[serde(default)]
     pub fail_on_missing_resources: bool,
 }

@@ -81,11 +81,12 @@ enum SubjectKind {
     ServiceAccount,
 }
 
-/// Whose block it is. The two differ in what a `namespaceSelector` makes of a Namespace.
+/// Whose block it is. They differ in what a `namespaceSelector` makes of a Namespace.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Owner {
     Rule,
     Exception,
+    Cleanup,
 }
 
 impl TryFrom<Written> for Block {
@@ -105,8 +106,12 @@ impl TryFrom<Written> for Block {
 impl Request<'_> {
     /// Whether a rule applies. With no `match`, it applies to all that it does not exclude.
     pub fn selects(&self, wanted: Option<&Block>, excluded: Option<&Block>) -> Result<bool> {
-        Ok(wanted.map_or(Ok(true), |block| block.matches(self, Owner::Rule))?
-            && !excluded.map_or(Ok(false), |block| block.matches(self, Owner::Rule))?)
+        self.selects_for(Owner::Rule, wanted, excluded)
+    }
+
+    pub(crate) fn selects_for(&self, owner: Owner, wanted: Option<&Block>, excluded: Option<&Block>) -> Result<bool> {
+        Ok(wanted.map_or(Ok(true), |block| block.matches(self, owner))?
+            && !excluded.map_or(Ok(false), |block| block.matches(self, owner))?)
     }
 }
 
@@ -165,7 +170,7 @@ impl Resources {
     fn match_namespace(&self, request: &Request<'_>, owner: Owner) -> Result<bool> {
         let Some(selector) = &self.namespace_selector else { return Ok(true) };
         if request.is_for_namespace()? {
-            return Ok(owner == Owner::Exception);
+            return Ok(owner != Owner::Rule);
         }
         Ok(*selector == Selector::default() || selector.matches(request.namespace_labels()?))
     }

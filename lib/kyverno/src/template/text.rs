@@ -19,6 +19,7 @@ pub struct Env<'s, 'a> {
     /// The scope between `{{ }}`, where on a DELETE `request.object` is the old object.
     pub braced: &'s dyn Scope<'a>,
     pub reads: &'s Reads,
+    pub has_target: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +37,8 @@ pub enum Part {
 pub enum Query {
     Parsed(Expr),
     Nested(Text),
+    /// `{{ @ }}`: a field of the request's object, and the same field of a rule's target.
+    Own(Box<[Expr; 2]>),
 }
 
 impl TryFrom<String> for Text {
@@ -66,7 +69,7 @@ impl Text {
             tokens = with_innermost_variables(tokens, |inner| {
                 let source = Self::of(inner);
                 let is_own = source.constant().is_some_and(|source| source.trim() == "@");
-                Query::of(if is_own { Self::literal(own_field) } else { source })
+                if is_own { Query::own(own_field) } else { Query::of(source) }
             })?;
             if tokens.len() == count {
                 return Ok(Self::of(tokens));
@@ -157,10 +160,18 @@ impl Query {
         }
     }
 
+    fn own(field: &str) -> Result<Self, String> {
+        match field.strip_prefix("request.object") {
+            Some(path) => Ok(Self::Own(Box::new([parse(field)?, parse(&format!("target{path}"))?]))),
+            None => Self::of(Text::literal(field)),
+        }
+    }
+
     /// The expression, with its own variables put in.
     pub fn expr<'a>(&'a self, env: Env<'_, 'a>) -> Result<&'a Expr, Error> {
         let parts = match self {
             Self::Parsed(expr) => return Ok(expr),
+            Self::Own(both) => return Ok(&both[usize::from(env.has_target)]),
             Self::Nested(Text(parts)) => parts,
         };
         let mut source = Source::default();
@@ -214,6 +225,7 @@ impl fmt::Display for Query {
         match self {
             Self::Parsed(expr) => expr.fmt(f),
             Self::Nested(text) => text.fmt(f),
+            Self::Own(_) => f.write_str("@"),
         }
     }
 }

@@ -11,6 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value as Json;
 use stile_jmespath::{Error, Scope, Value};
 use stile_policy::{Operation, Review};
+use stile_values::{Doc, Node};
 
 use self::given::Answer;
 pub use self::given::Given;
@@ -34,6 +35,9 @@ pub struct Variables<'a> {
     pub review: &'a Review<'a>,
     pub request: Request<'a>,
     pub reads: Reads,
+    /// The stored object that the rule is changing or may delete.
+    pub target: Cell<Option<Node<'a>>>,
+    pub has_read_cluster: Cell<bool>,
     sources: Sources<'a>,
     /// A later one hides an earlier one of the same name.
     bindings: RefCell<Vec<Binding<'a>>>,
@@ -63,6 +67,8 @@ impl<'a> Variables<'a> {
             review,
             request: Request::new(review)?,
             reads: Reads::default(),
+            target: Cell::default(),
+            has_read_cluster: Cell::default(),
             sources,
             bindings: RefCell::default(),
             images: RefCell::default(),
@@ -77,7 +83,15 @@ impl<'a> Variables<'a> {
 
     fn with_view<T>(&self, visible: usize, work: impl FnOnce(Env<'_, 'a>) -> T) -> T {
         let [scope, braced] = [false, true].map(|is_braced| View { variables: self, visible, is_braced });
-        work(Env { scope: &scope, braced: &braced, reads: &self.reads })
+        work(Env { scope: &scope, braced: &braced, reads: &self.reads, has_target: self.target.get().is_some() })
+    }
+
+    /// How a field of the object that is being changed is merged.
+    pub fn schema(&self, path: &str) -> Option<Doc> {
+        match self.target.get() {
+            Some(target) => self.review.schema_of(target.str_at("/apiVersion")?, target.str_at("/kind")?, path),
+            None => self.review.schema(path),
+        }
     }
 
     pub fn with_context<T>(&self, context: &'a [Entry], work: impl FnOnce() -> T) -> T {
@@ -114,6 +128,7 @@ impl<'a> Variables<'a> {
             }
             Binding::Entry(entry, _) if entry.reads_the_cluster() && self.sources.given.get(name).is_some() => Ok(None),
             Binding::Entry(entry, loaded) => {
+                self.has_read_cluster.set(self.has_read_cluster.get() || entry.reads_the_cluster());
                 let Sources { home, globals, responses, .. } = self.sources;
                 let cluster = Cluster { review: self.review, home, responses };
                 let loaded =
@@ -159,6 +174,7 @@ impl<'a> Variables<'a> {
         let value = match path[0].as_str() {
             "request" => return self.request.variable(path, is_braced, &self.reads),
             "images" => self.images()?,
+            "target" => self.target.get().map(Value::from),
             name @ ("serviceAccountName" | "serviceAccountNamespace") => {
                 self.reads.add_pointer("/userInfo/username");
                 let (namespace, account) = self.request.service_account()?;
@@ -178,7 +194,7 @@ impl<'a> Variables<'a> {
 impl<'a> View<'_, 'a> {
     fn everything(&self) -> Result<Value<'a>, Error> {
         let mut names =
-            ["request", "images", "serviceAccountName", "serviceAccountNamespace"].map(String::from).to_vec();
+            ["request", "images", "target", "serviceAccountName", "serviceAccountNamespace"].map(String::from).to_vec();
         for binding in &self.variables.bindings.borrow()[..self.visible] {
             match binding {
                 // As in Kyverno, only an entry that was named has been loaded.

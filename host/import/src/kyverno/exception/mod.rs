@@ -11,8 +11,8 @@ use stile_api::{Expiry, Invalid};
 use stile_values::Node;
 
 use self::target::Named;
-use super::filter::Block;
-use super::{CEL_GROUP, given};
+use super::filter::{Block, Filter};
+use super::{CEL_GROUP, given, writing};
 use crate::resource::{group_and_kind, only_fields, text};
 use crate::{Conversion, Converted};
 
@@ -43,6 +43,14 @@ impl<'d> Exception<'d> {
         };
         let title = format!("{}/{}", text(document, "/metadata/namespace"), text(document, "/metadata/name"));
         let (title, named) = (title.trim_start_matches('/').to_owned(), Named::by(document, documents, done)?);
+        let has_subjects = block.iter().flat_map(|block| &block.filters).any(Filter::has_subjects);
+        if let Some(target) = named.targets.iter().find(|target| target.writes)
+            && (has_subjects || document.at("/spec").is_some_and(|spec| writing::requester::read_by(spec).is_some()))
+        {
+            let problem =
+                format!("{} runs on stored objects, so its exception cannot go by the requester", target.name);
+            return Err(Invalid::new("/spec", problem));
+        }
         Ok(Self { document, title, block, expires: expiry(document)?, named })
     }
 }

@@ -8,7 +8,7 @@ use stile_values::Node;
 
 use crate::Conversion;
 use crate::kyverno::autogen::{self, CONTROLLERS};
-use crate::kyverno::{CEL, CEL_GROUP, given, home, policy_name, read};
+use crate::kyverno::{CEL, CEL_GROUP, given, home, policy_name, read, writing};
 use crate::resource::{group_and_kind, text};
 
 #[derive(Deserialize)]
@@ -40,6 +40,8 @@ pub struct Target {
     pub by_templates: bool,
     /// Whether it is a CEL policy that writes to the cluster.
     pub is_cel_writer: bool,
+    /// Whether it is for stored objects, and so has no requester.
+    pub writes: bool,
     /// The kinds that it sees under the rule names that the exception lists.
     pub named: Vec<KindPattern>,
     pub own: Vec<KindPattern>,
@@ -98,6 +100,7 @@ impl Reference {
                 is_alternative,
                 by_templates,
                 is_cel_writer: is_cel_writer(made),
+                writes: made["spec"]["capabilities"]["write"].is_array(),
                 named,
                 own: own.clone(),
             };
@@ -139,6 +142,10 @@ fn is_cel_writer(policy: &Value) -> bool {
 fn earlier_rules<'d>(policy: Node<'d>, name: &str) -> Vec<&'d str> {
     let rules = policy.all_at("/spec/rules/*");
     let Some(at) = rules.iter().position(|rule| text(*rule, "/name") == name) else { return Vec::new() };
+    if writing::writes(rules[at]) {
+        return Vec::new();
+    }
     let action = if given(rules[at], "/mutate").is_some() { "/mutate" } else { "/validate" };
-    rules[..at].iter().filter(|rule| given(**rule, action).is_some()).map(|rule| text(*rule, "/name")).collect()
+    let is_alike = |rule: &&Node<'_>| given(**rule, action).is_some() && !writing::writes(**rule);
+    rules[..at].iter().filter(is_alike).map(|rule| text(*rule, "/name")).collect()
 }

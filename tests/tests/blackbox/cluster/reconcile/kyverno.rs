@@ -1,0 +1,71 @@
+//! Imported Kyverno rules.
+
+use serde_json::{Value, json};
+use stile_tests::objects::{is_true, labelled, merged, pod};
+use stile_tests::stile;
+
+use super::scene::{Scene, config_map, uid, with_data};
+
+/// Puts the rule in force for the namespace `name`, which is also the name of its policy.
+fn import(scene: &Scene, name: &str, kind: &str, rule: Value) {
+    let matching = json!({"resources": {"kinds": [kind], "namespaces": [name], "names": ["trigger*"]}});
+    let spec = json!({"rules": [merged(json!({"name": "a", "match": matching}), rule)]});
+    let policy = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec});
+    let yaml = stile(&["import", "-"]).stdin(policy.to_string()).run().expect_code(0).stdout;
+    let made = stile_manifest::parse("-", yaml.as_bytes()).unwrap();
+    let stored = scene.cluster.put(&serde_json::from_str(&made[0].doc.to_string()).unwrap());
+    scene.cluster.wait_for_object("a ready policy", &stored, |stored| is_true(stored, "Ready"));
+}
+
+pub fn kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(scene: &Scene) {
+    let name = "from-kyverno";
+    scene.add_namespaces(&[name]);
+    let [trigger, switch, made] = ["trigger", "switch", "trigger-copy"].map(|own| config_map(name, own));
+    let made = merged(made, json!({"metadata": {"name": "copy-of-trigger"}}));
+    let labels = json!({
+        "app.kubernetes.io/managed-by": "kyverno",
+        "generate.kyverno.io/policy-name": name,
+        "generate.kyverno.io/policy-namespace": "",
+        "generate.kyverno.io/rule-name": "a",
+    });
+    let before = scene.cluster.put(&labelled(with_data(made.clone(), &json!({"size": "1"})), labels));
+    scene.cluster.put(&with_data(trigger.clone(), &json!({"size": "2"})));
+    scene.cluster.put(&with_data(switch.clone(), &json!({"for": "trigger"})));
+    let rule = json!({
+        "context": [{"name": "switch", "configMap": {"namespace": name, "name": "switch"}}],
+        "preconditions": {"all": [{"key": "{{ request.name }}", "operator": "Equals", "value": "{{ switch.data.for }}"}]},
+        "generate": {
+            "synchronize": true, "apiVersion": "v1", "kind": "ConfigMap", "namespace": name, "name": "copy-of-{{ request.name }}",
+            "data": {"data": "{{ request.object.data }}"},
+        },
+    });
+    import(scene, name, "ConfigMap", rule);
+    let adopted = scene.wait_for_data(&made, &json!({"size": "2"}));
+    assert_eq!(uid(&adopted), uid(&before));
+    assert!(!adopted["metadata"]["labels"].to_string().contains("kyverno.io"), "{adopted}");
+
+    scene.cluster.put(&with_data(switch, &json!({"for": "trigger-2"})));
+    let second = scene.cluster.put(&with_data(config_map(name, "trigger-2"), &json!({"size": "3"})));
+    let copy = scene.wait_for(&config_map(name, "copy-of-trigger-2"));
+    scene.cluster.delete(&second);
+    // The first copy would have been deleted before this one.
+    stile_tests::wait_for("the copy of a deleted trigger to go", || scene.cluster.read(&copy).err().ok_or_else(|| "it is there".to_owned()));
+    scene.assert_untouched(&adopted);
+}
+
+pub fn a_target_is_changed_once_for_each_change_of_its_trigger(scene: &Scene) {
+    let name = "targets";
+    scene.add_namespaces(&[name]);
+    let log = scene.cluster.put(&with_data(config_map(name, "log"), &json!({"steps": "0"})));
+    let mutate = json!({
+        "targets": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": name, "name": "log"}],
+        "patchStrategicMerge": {"data": {"steps": "{{ @ }},{{ request.object.metadata.labels.step }}"}},
+    });
+    import(scene, name, "Pod", json!({"mutate": mutate}));
+    let trigger = merged(pod("trigger"), json!({"metadata": {"namespace": name}}));
+    scene.cluster.put(&labelled(trigger.clone(), json!({"step": "1"})));
+    scene.wait_for_data(&log, &json!({"steps": "0,1"}));
+    STATUS
+    scene.cluster.put(&labelled(trigger, json!({"step": "2"})));
+    scene.wait_for_data(&log, &json!({"steps": "0,1,2"}));
+}
