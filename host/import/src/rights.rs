@@ -19,6 +19,14 @@ pub fn advise(converted: &mut Converted) {
         resources(lists.flatten().filter_map(Value::as_str))
     };
     let (written, mut read) = (listed(&["/capabilities/write"]), listed(&["/capabilities/lookup", "/match/kinds"]));
+    let texts = |list: &Value| {
+        Vec::from_iter(list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned))
+    };
+    for rule in writers.iter().filter_map(|spec| spec["match"]["resourceRules"].as_array()).flatten() {
+        for group in texts(&rule["apiGroups"]) {
+            read.entry(group).or_default().extend(texts(&rule["resources"]));
+        }
+    }
     for (group, names) in &mut read {
         // Stile always watches Namespaces.
         names.retain(|name| {

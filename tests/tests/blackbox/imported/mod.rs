@@ -11,4 +11,5 @@ mod kyverno_cli;
 mod kyverno_exceptions;
 mod kyverno_rules;
 mod kyverno_suites;
+mod kyverno_writes;
 mod mutation;

@@ -1,7 +1,7 @@
 //! Imported Kyverno rules.
 
 use serde_json::{Value, json};
-use stile_tests::objects::{is_true, labelled, merged, pod};
+use stile_tests::objects::{labelled, merged, pod};
 use stile_tests::stile;
 
 use super::scene::{Scene, config_map, uid, with_data};
@@ -10,18 +10,17 @@ use super::scene::{Scene, config_map, uid, with_data};
 fn import(scene: &Scene, name: &str, kind: &str, rule: Value) {
     let matching = json!({"resources": {"kinds": [kind], "namespaces": [name], "names": ["trigger*"]}});
     let spec = json!({"rules": [merged(json!({"name": "a", "match": matching}), rule)]});
-    let policy = json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec});
+    let policy =
+        json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec});
     let yaml = stile(&["import", "-"]).stdin(policy.to_string()).run().expect_code(0).stdout;
     let made = stile_manifest::parse("-", yaml.as_bytes()).unwrap();
-    let stored = scene.cluster.put(&serde_json::from_str(&made[0].doc.to_string()).unwrap());
-    scene.cluster.wait_for_object("a ready policy", &stored, |stored| is_true(stored, "Ready"));
+    scene.stile.enact(&serde_json::from_str(&made[0].doc.to_string()).unwrap());
 }
 
 pub fn kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(scene: &Scene) {
     let name = "from-kyverno";
     scene.add_namespaces(&[name]);
-    let [trigger, switch, made] = ["trigger", "switch", "trigger-copy"].map(|own| config_map(name, own));
-    let made = merged(made, json!({"metadata": {"name": "copy-of-trigger"}}));
+    let [trigger, switch, made] = ["trigger", "switch", "copy-of-trigger"].map(|own| config_map(name, own));
     let labels = json!({
         "app.kubernetes.io/managed-by": "kyverno",
         "generate.kyverno.io/policy-name": name,
@@ -49,7 +48,7 @@ pub fn kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(
     let copy = scene.wait_for(&config_map(name, "copy-of-trigger-2"));
     scene.cluster.delete(&second);
     // The first copy would have been deleted before this one.
-    stile_tests::wait_for("the copy of a deleted trigger to go", || scene.cluster.read(&copy).err().ok_or_else(|| "it is there".to_owned()));
+    scene.cluster.wait_until_gone(&copy);
     scene.assert_untouched(&adopted);
 }
 
@@ -65,7 +64,9 @@ pub fn a_target_is_changed_once_for_each_change_of_its_trigger(scene: &Scene) {
     let trigger = merged(pod("trigger"), json!({"metadata": {"namespace": name}}));
     scene.cluster.put(&labelled(trigger.clone(), json!({"step": "1"})));
     scene.wait_for_data(&log, &json!({"steps": "0,1"}));
-    STATUS
+    let status =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": trigger["metadata"], "status": {"phase": "Running"}});
+    scene.cluster.put_status("kubelet", &status).unwrap();
     scene.cluster.put(&labelled(trigger, json!({"step": "2"})));
     scene.wait_for_data(&log, &json!({"steps": "0,1,2"}));
 }

@@ -3,6 +3,7 @@
 mod cleanup;
 mod failures;
 mod generate;
+mod kyverno;
 mod limits;
 mod ownership;
 mod scene;
@@ -23,6 +24,9 @@ fn policies_write_and_nothing_is_lost() {
     ownership::a_users_duplicate_of_a_generated_object_is_theirs(&scene);
     ownership::an_adopted_object_is_taken_over_in_place(&scene);
     ownership::objects_go_with_their_policy_only_if_it_says_so(&scene);
+
+    kyverno::kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(&scene);
+    kyverno::a_target_is_changed_once_for_each_change_of_its_trigger(&scene);
 
     failures::a_policy_that_fails_or_does_not_load_deletes_nothing(&scene);
     failures::a_missing_source_deletes_nothing(&scene);

@@ -30,7 +30,8 @@ fn generating(fields: Value) -> Value {
 }
 
 fn cleanup(spec: Value) -> Value {
-    let spec = merged(json!({"schedule": "0 * * * *", "match": {"any": [{"resources": {"kinds": ["ConfigMap"]}}]}}), spec);
+    let spec =
+        merged(json!({"schedule": "0 * * * *", "match": {"any": [{"resources": {"kinds": ["ConfigMap"]}}]}}), spec);
     json!({"apiVersion": "kyverno.io/v2", "kind": "ClusterCleanupPolicy", "metadata": {"name": "a"}, "spec": spec})
 }
 
@@ -40,7 +41,8 @@ fn writes(policy: &Value, triggers: &[Value], stored: &[Value]) -> Vec<(String, 
     workspace.write("policy.yaml", policy.to_string());
     workspace.write("triggers.yaml", documents(triggers));
     workspace.write("stored.yaml", documents(stored.iter().chain([&bare("ServiceAccount", "shop", "default")])));
-    let args = ["check", "--as-written", "-o", "json", "-c", "policy.yaml", "--context", "stored.yaml", "triggers.yaml"];
+    let args =
+        ["check", "--as-written", "-o", "json", "-c", "policy.yaml", "--context", "stored.yaml", "triggers.yaml"];
     let output = workspace.stile(&args).run();
     let report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
     let all = report["results"].as_array().unwrap().iter().filter_map(|result| result["writes"].as_array()).flatten();
@@ -63,17 +65,22 @@ fn a_suite_compares_generated_objects_and_targets() {
     assert_mentions(&workspace.stile(&["test"]).run().expect_code(0).stdout, &["5 passed"]);
 
     let changes = [("at 2", "at 1"), ("queue-fast", "queue-quick"), ("1,2", "2"), ("bG9naW4=", "b3RoZXI=")];
-    workspace.write("written.yaml", changes.iter().fold(FILES[3].1.to_owned(), |text, (old, new)| text.replace(old, new)));
+    workspace
+        .write("written.yaml", changes.iter().fold(FILES[3].1.to_owned(), |text, (old, new)| text.replace(old, new)));
     let report = workspace.stile(&["test"]).run().expect_code(1).stdout;
     let unexpected = "ConfigMap tenant-a/queue-fast, which is not among the expected objects";
-    assert_mentions(&report, &["+  place: at 2", unexpected, "the patched object differs", "the Secret's data differs"]);
+    assert_mentions(
+        &report,
+        &["+  place: at 2", unexpected, "the patched object differs", "the Secret's data differs"],
+    );
     assert!(!report.contains("bG9naW4="), "{report}");
 }
 
 #[test]
 fn targets_merge_by_their_own_schema_and_one_that_fails_holds_up_no_other() {
     let deployment = |namespace: &str, name: &str, labels: Value| {
-        let pod = json!({"spec": {"containers": [{"name": "app", "image": "app:1"}, {"name": "proxy", "image": "proxy:1"}]}});
+        let pod =
+            json!({"spec": {"containers": [{"name": "app", "image": "app:1"}, {"name": "proxy", "image": "proxy:1"}]}});
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"template": pod}})
     };
@@ -99,7 +106,8 @@ fn targets_merge_by_their_own_schema_and_one_that_fails_holds_up_no_other() {
 
 #[test]
 fn a_namespaced_policy_generates_and_clones_only_at_home() {
-    let (trigger, sources) = ([bare("ConfigMap", "shop", "bank")], ["shop", "bank"].map(|at| bare("Secret", at, "key")));
+    let (trigger, sources) =
+        ([bare("ConfigMap", "shop", "bank")], ["shop", "bank"].map(|at| bare("Secret", at, "key")));
     let made = |fields: Value| titles(writes(&namespaced(cluster_policy(generating(fields))), &trigger, &sources));
     assert_eq!(made(json!({"clone": {"namespace": "shop", "name": "key"}})), ["apply shop/made"]);
     for fields in [
@@ -113,7 +121,9 @@ fn a_namespaced_policy_generates_and_clones_only_at_home() {
 
 #[test]
 fn a_cleanup_policy_deletes_what_matches_and_meets_its_conditions() {
-    let aged = |namespace: &str, name: &str, age: &str| merged(bare("ConfigMap", namespace, name), json!({"data": {"age": age}}));
+    let aged = |namespace: &str, name: &str, age: &str| {
+        merged(bare("ConfigMap", namespace, name), json!({"data": {"age": age}}))
+    };
     let objects = [
         aged("shop", "old", "old"),
         aged("shop", "new", "new"),
