@@ -20,7 +20,8 @@ fn main() -> io::Result<()> {
     }
     let mut names = ["rust/build.rs", "python/stile_guest.py"].map(String::from).to_vec();
     names.extend(
-        ["check", "field", "guest", "image", "index", "quantity", "reader"].map(|module| format!("js/{module}.js")),
+        ["check", "field", "guest", "image", "index", "quantity", "reader", "writes"]
+            .map(|module| format!("js/{module}.js")),
     );
     for folder in ["rust/src", "values/src", "python/stile_policy"] {
         let path = root.join("policy-sdk").join(folder);

@@ -1,11 +1,11 @@
 // The component's side of the WIT.
 
-import { Review, WorkloadReview } from "./index.js";
+import { Review, WorkloadReview, Writes } from "./index.js";
 import { encode } from "./reader.js";
 
 const KEYS = [
   "name", "version", "description", "kinds", "operations", "subresources", "capabilities", "rules", "settings",
-  "checkSettings", "mutate", "validate", "check",
+  "checkSettings", "mutate", "validate", "check", "reconcile", "hooksInUse",
 ];
 
 /** `return false` or a promise would otherwise allow everything. @param {() => unknown} hook */
@@ -30,14 +30,20 @@ function encodeAnswer(answer) {
   return encode({ ...answer, afterSeconds: typeof after === "number" ? Math.max(0, Math.ceil(after)) : after });
 }
 
+/** To take nothing for no writes would delete all that the policy has made. @param {unknown} writes */
+function encodeWrites(writes) {
+  if (!(writes instanceof Writes)) throw new TypeError("reconcile must return a Writes, and cannot be async");
+  return encode(writes);
+}
+
 /** The component's exports for a policy. @param {import("./index.js").Policy<any>} policy */
 export function guest(policy) {
   const { name, version, description, kinds, operations, subresources, capabilities } = policy;
   const { rules = {}, settings: properties = {} } = policy;
-  const hooks = /** @type {const} */ (["mutate", "validate", "check"]).filter((hook) => policy[hook]);
+  const hooks = /** @type {const} */ (["mutate", "validate", "check", "reconcile"]).filter((hook) => policy[hook]);
   const unknown = Object.keys(policy).find((key) => !KEYS.includes(key));
   if (unknown) throw new TypeError(`a policy has no key ${unknown}, only ${KEYS.join(", ")}`);
-  if (hooks.length === 0) throw new TypeError("a policy needs mutate, validate or check");
+  if (hooks.length === 0) throw new TypeError("a policy needs mutate, validate, check or reconcile");
   const required = Object.keys(properties).filter((key) => !("default" in properties[key]));
   const settings = Object.fromEntries(Object.entries(properties).map(([key, schema]) => [key, schema.default]));
 
@@ -49,16 +55,22 @@ export function guest(policy) {
   const check = (host) =>
     attempt(() => void host.answer(encodeAnswer(policy.check?.(settings, new WorkloadReview(host)))));
 
+  /** @param {import("./reader.js").Host} host */
+  const reconcile = (host) =>
+    attempt(() => void host.answer(encodeWrites(policy.reconcile?.(settings, new Review(host)))));
+
   const describe = () =>
     JSON.stringify({
       name, version, description, kinds, operations, subresources, capabilities, hooks,
       rules: Object.entries(rules).map(([id, description]) => ({ id, description })),
       settings: { type: "object", properties, required, additionalProperties: false },
     });
-  /** @param {{settings(): string}} setup */
+  /** @param {{settings(): string, narrow(json: string): void}} setup */
   const configure = (setup) => {
     Object.assign(settings, JSON.parse(setup.settings()));
     attempt(() => policy.checkSettings?.(settings));
+    const { hooksInUse } = policy;
+    if (hooksInUse) attempt(() => void setup.narrow(encode({ hooks: [...hooksInUse(settings)] })));
   };
 
   return {
@@ -67,5 +79,6 @@ export function guest(policy) {
     mutate: { mutate: run("mutate") },
     validate: { validate: run("validate") },
     check: { check },
+    reconcile: { reconcile },
   };
 }

@@ -8,6 +8,7 @@ export { WorkloadReview } from "./check.js";
 export { Image, ImagePrefix } from "./image.js";
 export { Quantity } from "./quantity.js";
 export { ImageRefused } from "./reader.js";
+export { Writes } from "./writes.js";
 
 /**
  * The default export of policy.js.
@@ -20,13 +21,16 @@ export { ImageRefused } from "./reader.js";
  * @property {string[]} [kinds]
  * @property {string[]} [operations]
  * @property {string[]} [subresources]
- * @property {string[]} [capabilities] `imageSignatures`, `authorizer`, `lookup:group/Kind`, or `lookup:*` for the
- *   kinds allowed. For `check`, also `podPolicies` and `create:group/Kind`.
+ * @property {string[]} [capabilities] `imageSignatures`, `imageMetadata`, `authorizer`, `lookup:group/Kind`, or
+ *   `lookup:*` for the kinds allowed. For `check`, also `podPolicies` and `create:group/Kind`. For `reconcile`,
+ *   `write:group/Kind` or `write:*`.
  * @property {Record<string, Record<string, unknown>>} [settings] A JSON Schema each; required unless it has a `default`.
  * @property {(settings: S) => void} [checkSettings] Runs at load, and throws to refuse them.
  * @property {(settings: S, review: Review) => void} [mutate]
  * @property {(settings: S, review: Review) => void} [validate]
  * @property {(settings: S, review: import("./check.js").WorkloadReview) => import("./check.js").Answer} [check]
+ * @property {(settings: S, review: Review) => import("./writes.js").Writes} [reconcile]
+ * @property {(settings: S) => string[]} [hooksInUse] Which of the hooks these settings have a use for.
  */
 
 /** Where Kubernetes' own kinds keep a Pod's metadata and spec. */
@@ -79,6 +83,15 @@ export class Review extends Reader {
   /** The type of `field` and how it is merged, unless the object's kind has no known schema. @param {Field} field */
   schema(field) {
     const text = this.#host.schema(field.path);
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  /**
+   * As `schema`, at a JSON pointer into an object of another kind.
+   * @param {string} apiVersion @param {string} kind @param {string} path
+   */
+  schemaOf(apiVersion, kind, path) {
+    const text = this.#host.schemaOf(apiVersion, kind, path);
     return text === undefined ? undefined : JSON.parse(text);
   }
 

@@ -12,7 +12,10 @@ import { Field } from "./field.js";
  * @property {(path: string) => void} remove
  * @property {(query: string) => string} lookupJson
  * @property {(image: string, signers: string) => string} verifyImage
+ * @property {(image: string, signers: string) => string} attestations
+ * @property {(image: string) => string} imageMetadata
  * @property {(path: string) => string | undefined} schema
+ * @property {(apiVersion: string, kind: string, path: string) => string | undefined} schemaOf
  * @property {(spec: string) => string} authorize
  * @property {(name: string) => Uint8Array | undefined} timeZone
  * @property {(key: string, value: string) => void} auditAnnotation
@@ -30,7 +33,7 @@ import { Field } from "./field.js";
  * @property {string[]} [fields] Pointers to the only parts to copy.
  */
 
-/** None of the signers has signed an image. The message says why. */
+/** An image is not signed as asked, or its registry does not have it. The message says why. */
 export class ImageRefused extends Error {
   name = "ImageRefused";
 }
@@ -42,6 +45,16 @@ export function encode(value) {
     if (typeof item === "number" && !Number.isFinite(item)) throw new TypeError(`cannot write ${item}`);
     return item;
   });
+}
+
+/** @param {() => string} ask */
+function aboutImage(ask) {
+  try {
+    return ask();
+  } catch (error) {
+    const { payload } = /** @type {{payload?: unknown}} */ (error);
+    throw typeof payload === "string" ? new ImageRefused(payload) : error;
+  }
 }
 
 export class Reader {
@@ -82,12 +95,25 @@ export class Reader {
    * @param {object} signers In the shape of a policy's `spec.verify`, with each key as PEM text.
    */
   verifyImage(image, signers) {
-    try {
-      return this.#host.verifyImage(String(image), encode(signers));
-    } catch (error) {
-      const { payload } = /** @type {{payload?: unknown}} */ (error);
-      throw typeof payload === "string" ? new ImageRefused(payload) : error;
-    }
+    return aboutImage(() => this.#host.verifyImage(String(image), encode(signers)));
+  }
+
+  /**
+   * The digest of `image` and the in-toto statements of `signers` about it. Otherwise as `verifyImage`.
+   * @param {import("./image.js").Image} image @param {object} signers
+   * @returns {{digest: string, statements: any[]}}
+   */
+  attestations(image, signers) {
+    return JSON.parse(aboutImage(() => this.#host.attestations(String(image), encode(signers))));
+  }
+
+  /**
+   * What its registry says of `image`, or throws `ImageRefused`. Needs the capability `imageMetadata`.
+   * @param {import("./image.js").Image} image
+   * @returns {{digest: string, index?: any, manifest: any, config: any}}
+   */
+  imageMetadata(image) {
+    return JSON.parse(aboutImage(() => this.#host.imageMetadata(String(image))));
   }
 
   /**

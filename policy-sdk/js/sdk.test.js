@@ -25,7 +25,7 @@ test("a hook that returns something never allows", () => {
 test("a misspelt key, no hook or refused settings stop the policy", () => {
   const policy = { name: "a", version: "1", validate() {} };
   assert.throws(() => guest({ ...policy, kind: ["Pod"] }), /no key kind/);
-  assert.throws(() => guest({ name: "a", version: "1" }), /needs mutate, validate or check/);
+  assert.throws(() => guest({ name: "a", version: "1" }), /needs mutate, validate, check or reconcile/);
   const { configure } = guest({ ...policy, checkSettings: ({ most }) => void Quantity.parse(most) }).configure;
   assert.throws(() => configure({ settings: () => '{"most": "1K"}' }), /"1K" is not a quantity/);
 });
@@ -120,4 +120,13 @@ test("the cases that all three SDKs share, where null stands for an error", () =
   for (const [text, image, matches] of cases.prefixes) {
     gives(text, matches, () => ImagePrefix.parse(text).matches(Image.parse(image)));
   }
+});
+
+test("attestations and metadata pass as JSON", () => {
+  const imageMetadata = () => {
+    throw { payload: "no such image" };
+  };
+  const [review, image] = [new Review({ attestations: () => '{"statements": []}', imageMetadata }), Image.parse("nginx")];
+  assert.deepEqual(review.attestations(image, {}), { statements: [] });
+  assert.throws(() => review.imageMetadata(image), ImageRefused);
 });

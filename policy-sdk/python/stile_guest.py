@@ -8,7 +8,7 @@ from typing import Any
 from componentize_py_types import Err
 from policy import policy
 
-from stile_policy import Answer, PolicyError, Review, WorkloadReview
+from stile_policy import Answer, PolicyError, Review, WorkloadReview, Writes
 from stile_policy.settings import load, plain
 
 # At build time, so that a setting of an unusable type fails the build.
@@ -44,6 +44,14 @@ def ask(hook: Any, review: Any) -> None:
     review.answer(json.dumps(plain(answer.to_json()), allow_nan=False))
 
 
+def plan(hook: Any, review: Any) -> None:
+    writes = hook(settings, Review(review))
+    # To take None for no writes would delete all that the policy has made.
+    if not isinstance(writes, Writes):
+        raise PolicyError("reconcile must return a Writes")
+    review.answer(json.dumps(plain(writes.to_json()), allow_nan=False))
+
+
 class Describe:
     def describe(self) -> str:
         return DESCRIPTION
@@ -53,6 +61,8 @@ class Configure:
     def configure(self, setup: Any) -> None:
         global settings
         settings = attempt(lambda: load(policy.settings, json.loads(setup.settings())))
+        if (in_use := policy.hooks_in_use) is not None:
+            setup.narrow(attempt(lambda: json.dumps({"hooks": list(in_use(settings))})))
 
 
 class Mutate:
@@ -68,3 +78,8 @@ class Validate:
 class Check:
     def check(self, review: Any) -> None:
         attempt(lambda: ask(policy.check, review))
+
+
+class Reconcile:
+    def reconcile(self, review: Any) -> None:
+        attempt(lambda: plan(policy.reconcile, review))

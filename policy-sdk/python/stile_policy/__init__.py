@@ -7,6 +7,7 @@ from .image import Image, ImagePrefix
 from .policy import Policy
 from .quantity import Quantity
 from .review import Review
+from .writes import Writes
 
 __all__ = [
     "Answer",
@@ -27,4 +28,5 @@ __all__ = [
     "Retry",
     "Review",
     "WorkloadReview",
+    "Writes",
 ]

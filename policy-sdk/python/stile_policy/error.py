@@ -6,4 +6,4 @@ class PolicyError(Exception):
 
 
 class ImageRefused(PolicyError):
-    """None of the signers has signed an image. The message says why."""
+    """An image is not signed as asked, or its registry does not have it. The message says why."""

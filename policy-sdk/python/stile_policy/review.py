@@ -1,6 +1,7 @@
 """The request, as a policy reads and answers it."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -19,7 +20,10 @@ class Host(Protocol):
     def remove(self, path: str) -> None: ...
     def lookup_json(self, query: str) -> str: ...
     def verify_image(self, image: str, signers: str) -> str: ...
+    def attestations(self, image: str, signers: str) -> str: ...
+    def image_metadata(self, image: str) -> str: ...
     def schema(self, path: str) -> str | None: ...
+    def schema_of(self, api_version: str, kind: str, path: str) -> str | None: ...
     def authorize(self, spec: str) -> str: ...
     def time_zone(self, name: str) -> bytes | None: ...
     def audit_annotation(self, key: str, value: str) -> None: ...
@@ -28,6 +32,16 @@ class Host(Protocol):
 
 def _encode(value: Any) -> str:
     return json.dumps(plain(value), allow_nan=False)
+
+
+def _about_image(ask: Callable[[], str]) -> str:
+    try:
+        return ask()
+    except Exception as error:
+        # The type in which the host's refusal comes exists only in a built policy.
+        if isinstance(reason := getattr(error, "value", None), str):
+            raise ImageRefused(reason) from None
+        raise
 
 
 class Reader:
@@ -75,13 +89,18 @@ class Reader:
 
         `signers` has the shape of a policy's `spec.verify`, with each key as PEM text.
         """
-        try:
-            return self._host.verify_image(str(image), _encode(signers))
-        except Exception as error:
-            # The type in which the host's refusal comes exists only in a built policy.
-            if isinstance(reason := getattr(error, "value", None), str):
-                raise ImageRefused(reason) from None
-            raise
+        return _about_image(lambda: self._host.verify_image(str(image), _encode(signers)))
+
+    def attestations(self, image: Image, signers: Any) -> Any:
+        """The `digest` of `image` and the in-toto `statements` of `signers` about it. Otherwise as `verify_image`."""
+        return json.loads(_about_image(lambda: self._host.attestations(str(image), _encode(signers))))
+
+    def image_metadata(self, image: Image) -> Any:
+        """The `digest`, `index`, `manifest` and `config` of `image`, or raises `ImageRefused`.
+
+        Needs the capability `imageMetadata`.
+        """
+        return json.loads(_about_image(lambda: self._host.image_metadata(str(image))))
 
     def authorize(self, spec: dict[str, Any]) -> Any:
         """The `status` of a SubjectAccessReview with this `spec`. Needs the capability `authorizer`."""
@@ -120,6 +139,11 @@ class Review(Reader):
     def schema(self, field: Field) -> Any:
         """The type of `field` and how it is merged, or None if the object's kind has no known schema."""
         text = self._host.schema(field.path)
+        return None if text is None else json.loads(text)
+
+    def schema_of(self, api_version: str, kind: str, path: str) -> Any:
+        """As `schema`, at a JSON pointer into an object of another kind."""
+        text = self._host.schema_of(api_version, kind, path)
         return None if text is None else json.loads(text)
 
     def set(self, field: Field, value: Any) -> None:

@@ -53,3 +53,10 @@ class CapabilitiesTest(unittest.TestCase):
             review.verify_image(image, {})
         with self.assertRaises(MemoryError):
             review.verify_image(image, {})
+
+    def test_attestations_and_metadata_pass_as_json(self):
+        answers = {"attestations.return_value": '{"statements": []}', "image_metadata.side_effect": Err("no such image")}
+        review, image = Review(Mock(**answers)), Image.parse("nginx")
+        self.assertEqual(review.attestations(image, {}), {"statements": []})
+        with self.assertRaisesRegex(ImageRefused, "^no such image$"):
+            review.image_metadata(image)

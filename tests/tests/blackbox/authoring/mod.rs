@@ -7,6 +7,7 @@ mod modules;
 mod updates;
 mod values;
 mod wasi;
+mod writes;
 
 use stile_tests::{Project, Workspace, assert_mentions};
 

@@ -8,7 +8,7 @@ use stile_tests::objects::{documents, policy};
 use stile_tests::{Project, Server, ServerBuilder};
 
 /// The capabilities of the probes, as a list in either language.
-const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures', 'podPolicies', 'create:ConfigMap']";
+const ASKED: &str = "['lookup:ConfigMap', 'imageSignatures', 'podPolicies', 'create:ConfigMap', 'write:*']";
 
 pub static RUST: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let project = Project::new("rust", false);
@@ -23,7 +23,10 @@ pub static PYTHON: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let add_hook = |source: String| {
         source.replace("validate=validate", "validate=probe.fleet_or(validate)").replace(
             "policy = Policy(",
-            &format!("import probe\npolicy = Policy(mutate=probe.mutate, check=probe.check, capabilities={ASKED},"),
+            &format!(
+                "import probe\npolicy = Policy(mutate=probe.mutate, check=probe.check, reconcile=probe.reconcile, \
+                 hooks_in_use=probe.hooks_in_use, capabilities={ASKED},"
+            ),
         )
     };
     with_probe("python", "py", include_str!("probe.py"), add_hook)
@@ -35,7 +38,8 @@ pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
         source.replace("validate(settings, review) {", fleet).replace(
             "export default {",
             &format!(
-                "import {{ check, fleet, mutate }} from './probe.js';\nexport default {{ check, mutate, capabilities: {ASKED},"
+                "import {{ check, fleet, hooksInUse, mutate, reconcile }} from './probe.js';\n\
+                 export default {{ check, hooksInUse, mutate, reconcile, capabilities: {ASKED},"
             ),
         )
     };

@@ -1,6 +1,6 @@
 // Does what the object's name asks for, and writes what it saw into an annotation or a check's message.
 
-import { ImagePrefix, ImageRefused, Quantity } from "./.stile/sdk/js/index.js";
+import { ImagePrefix, ImageRefused, Quantity, Writes } from "./.stile/sdk/js/index.js";
 import adds from "./adds.js";
 import gates from "./gates.js";
 
@@ -72,4 +72,17 @@ export function fleet(review) {
     review.violation("label", host, "a foreign host");
   }
   return true;
+}
+
+export const hooksInUse = ({ label }) => (label === "reconcile" ? ["reconcile"] : ["mutate", "validate", "check"]);
+
+export function reconcile(_, review) {
+  if (review.object.get("metadata", "name").string() === "silent") return;
+  const writes = new Writes();
+  writes.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "new", namespace: "shop" } });
+  writes.patch(review.object, [{ op: "add", path: "/data", value: { seen: "yes" } }]);
+  writes.delete(review.lookup("ConfigMap", { name: "old" })[0], "Orphan");
+  writes.incomplete("no source");
+  writes.askAgainAfter(0.5);
+  return writes;
 }

@@ -8,7 +8,18 @@ from datetime import timedelta
 
 import adds
 import gates
-from stile_policy import Answer, ImagePrefix, ImageRefused, Pending, Quantity, Ready, Retry, Review, WorkloadReview
+from stile_policy import (
+    Answer,
+    ImagePrefix,
+    ImageRefused,
+    Pending,
+    Quantity,
+    Ready,
+    Retry,
+    Review,
+    WorkloadReview,
+    Writes,
+)
 
 calls = 0
 
@@ -98,3 +109,19 @@ def fleet_or(otherwise):
                 review.violation("label", host, "a foreign host")
 
     return validate
+
+
+def hooks_in_use(settings: adds.Settings) -> list[str]:
+    return ["reconcile"] if settings.label == "reconcile" else ["mutate", "validate", "check"]
+
+
+def reconcile(_: adds.Settings, review: Review) -> Writes | None:
+    if review.object.get("metadata", "name").string() == "silent":
+        return None
+    writes = Writes()
+    writes.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new", "namespace": "shop"}})
+    writes.patch(review.object, [{"op": "add", "path": "/data", "value": {"seen": "yes"}}])
+    writes.delete(review.lookup("ConfigMap", name="old")[0], "Orphan")
+    writes.incomplete("no source")
+    writes.ask_again_after(0.5)
+    return writes
