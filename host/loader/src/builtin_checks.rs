@@ -11,6 +11,7 @@ pub fn check(loaded: &LoadedPolicy) -> Result<(), Invalid> {
     match &loaded.spec.module {
         ModuleRef::Builtin(name) if name == "verify-images" => check_signers(&loaded.spec.settings),
         ModuleRef::Builtin(name) if name == "namespace-quota" => check_quota(loaded),
+        ModuleRef::Builtin(name) if name == "generate" => check_generate(loaded),
         _ => Ok(()),
     }
 }
@@ -21,6 +22,31 @@ fn check_signers(settings: &Map<String, Value>) -> Result<(), Invalid> {
     let verify: Verify =
         serde_json::from_value(signers).map_err(|error| Invalid::new("/spec/settings", error.to_string()))?;
     Verifier::new(&verify).map(drop).map_err(|error| super::fault::invalid_signer("/spec/settings", error))
+}
+
+fn check_generate(loaded: &LoadedPolicy) -> Result<(), Invalid> {
+    let (settings, allowed) = (&loaded.spec.settings, &loaded.spec.capabilities);
+    let needs =
+        [("objects", "write", &allowed.write), ("copy", "write", &allowed.write), ("copy", "lookup", &allowed.lookup)];
+    for (list, capability, patterns) in needs {
+        for (at, entry) in settings.get(list).and_then(Value::as_array).into_iter().flatten().enumerate() {
+            let [api_version, kind] = ["apiVersion", "kind"].map(|key| entry[key].as_str().unwrap_or_default());
+            let (group, path) = (kinds::split_api_version(api_version).0, format!("/spec/settings/{list}/{at}"));
+            if kinds::is_cluster_scoped(group, kind) {
+                return Err(Invalid::new(path, format!("a {kind} cannot be in a Namespace")));
+            }
+            // A custom kind's plural need not follow the convention.
+            let may_be_it = |pattern: &KindPattern| {
+                pattern.matches(group, kind)
+                    || (group.contains('.') && pattern.matches_group(group) && pattern.resource().is_some())
+            };
+            if !patterns.iter().any(may_be_it) {
+                let kind = KindPattern::exactly(group, kind);
+                return Err(Invalid::new(path, format!("this needs {kind} in capabilities.{capability}")));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_quota(loaded: &LoadedPolicy) -> Result<(), Invalid> {

@@ -7,12 +7,14 @@ mod output;
 pub mod page;
 pub mod record;
 mod terminal;
+mod writes;
 
 pub use checked::{Checked, without_secrets};
 pub use finding::Finding;
 pub use object::ObjectReport;
 pub use output::{FORMATS, Format, Report, ReportOptions, junit};
 pub use terminal::{has_colour, print};
+pub use writes::{PlannedWrite, planned_writes};
 
 /// What makes the exit code 1.
 #[derive(Clone, Copy, PartialEq, Eq)]

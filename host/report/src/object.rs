@@ -10,6 +10,7 @@ use crate::FailOn;
 use crate::checked::Checked;
 use crate::finding::Finding;
 use crate::page::{CYAN, GREEN, RED, Style, YELLOW};
+use crate::writes::PlannedWrite;
 
 /// More than a kind, a namespace and a name can be. Some reports repeat the title for each finding.
 const MAX_TITLE_BYTES: usize = 512;
@@ -23,6 +24,8 @@ pub struct ObjectReport<'a> {
     pub unjudged_template: Option<String>,
     /// For a Kueue Workload, one for each WorkloadCheck.
     pub checks: Vec<Checked>,
+    /// What `reconcile` hooks would write once the object is stored.
+    pub writes: Vec<PlannedWrite>,
     title: String,
     /// Where the object is in its document, which may be a review.
     object_path: String,
@@ -37,7 +40,16 @@ impl<'a> ObjectReport<'a> {
         let object = request.object.as_ref().filter(|_| is_unknown);
         let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
         let (title, object_path) = (title(&request), object_path(manifest, &request));
-        Self { manifest, request, decision, unjudged_template, checks: Vec::new(), title, object_path }
+        Self {
+            manifest,
+            request,
+            decision,
+            unjudged_template,
+            checks: Vec::new(),
+            writes: Vec::new(),
+            title,
+            object_path,
+        }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding<'_>> {

@@ -9,11 +9,17 @@ use stile_values::{Doc, Kind, Node};
 use super::suite::{Expect, Verdict, Violation};
 use stile_pipeline::redact;
 
-/// The lines that explain a failure; none if the case passes.
-pub fn mismatches(expect: &Expect, object: Option<&Doc>, request: &Request, decision: &Decision) -> Vec<String> {
+/// The lines that explain a failure; none if the case passes. `is_trigger` says that a `reconcile` hook answered.
+pub fn mismatches(
+    expect: &Expect,
+    object: Option<&Doc>,
+    request: &Request,
+    decision: &Decision,
+    is_trigger: bool,
+) -> Vec<String> {
     let verdict = match decision {
         _ if !decision.errors.is_empty() => Verdict::Error,
-        _ if decision.runs.is_empty() => Verdict::Unmatched,
+        _ if decision.runs.is_empty() && !is_trigger => Verdict::Unmatched,
         _ if decision.allowed() => Verdict::Allowed,
         _ => Verdict::Denied,
     };
@@ -24,7 +30,8 @@ pub fn mismatches(expect: &Expect, object: Option<&Doc>, request: &Request, deci
     } else if verdict != expect.verdict {
         lines.push(format!("expected {:?}, got {verdict:?}", expect.verdict).to_lowercase());
         if verdict == Verdict::Unmatched {
-            let reason = decision.skipped.as_deref().unwrap_or("check its kinds, operations and match");
+            let reason = decision.skipped.as_ref().or(decision.notes.first());
+            let reason = reason.map_or("check its kinds, operations and match", String::as_str);
             lines.push(format!("the policy never ran: {reason}"));
         }
     }
@@ -103,7 +110,12 @@ pub fn of_objects(request: &Request, wanted: &Doc, found: &Doc) -> Vec<String> {
     if wanted == found {
         return Vec::new();
     }
-    let [wanted, found] = [wanted, found].map(|object| to_yaml(sorted(redact::object(request, object).root()).root()));
+    differences(&redact::object(request, wanted), &redact::object(request, found))
+}
+
+/// Between two objects that differed before the data of Secrets was taken out of them.
+pub fn differences(wanted: &Doc, found: &Doc) -> Vec<String> {
+    let [wanted, found] = [wanted, found].map(|object| to_yaml(sorted(object.root()).root()));
     if wanted == found {
         return vec!["the Secret's data differs, and is not shown".into()];
     }

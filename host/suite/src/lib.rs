@@ -11,6 +11,7 @@ mod request;
 mod run;
 mod suite;
 mod tested;
+mod writes;
 
 use std::fs;
 use std::path::{Path, PathBuf};

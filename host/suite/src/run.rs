@@ -8,12 +8,13 @@ use stile_exemption::{ExemptionSet, GrantKeys};
 use stile_loader::Loader;
 use stile_manifest::Manifest;
 use stile_pipeline::{FileContext, Phase, Pipeline, redact};
+use stile_report::planned_writes;
 use stile_values::Doc;
 
 use super::policy_files::PolicyFiles;
 use super::report::Outcome;
 use super::tested::Tested;
-use super::{judge, request, suite};
+use super::{judge, request, suite, writes};
 
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(
@@ -32,6 +33,12 @@ pub async fn run(
         let mut read = |value: &Option<_>, key| suite::object(value.as_ref(), &format!("{at}/{key}"), &folder, used);
         let (object, old) = (read(&case.object, "object")?, read(&case.old_object, "oldObject")?);
         let wanted = read(&case.expect.object, "expect/object")?;
+        let mut wanted_writes = Vec::new();
+        for (number, write) in case.expect.writes.iter().flatten().enumerate() {
+            let object =
+                suite::object(Some(&write.object), &format!("{at}/expect/writes/{number}/object"), &folder, used)?;
+            wanted_writes.extend(object.map(|object| (write.action, object)));
+        }
         let mut existing = Vec::new();
         for (number, object) in case.context.iter().enumerate() {
             existing.extend(suite::object(Some(object), &format!("{at}/context/{number}"), &folder, used)?);
@@ -53,7 +60,13 @@ pub async fn run(
                 let pipeline = if as_written { pipeline.as_written() } else { pipeline };
                 let mut decision = pipeline.review(&request, Phase::Both, None).await;
                 redact::decision(&request, &mut decision);
-                judge::mismatches(&case.expect, wanted.as_ref(), &request, &decision)
+                let planned = planned_writes(&pipeline, &request, &mut decision).await;
+                let mut lines =
+                    judge::mismatches(&case.expect, wanted.as_ref(), &request, &decision, planned.is_some());
+                if case.expect.writes.is_some() {
+                    lines.extend(writes::mismatches(&wanted_writes, &planned.unwrap_or_default()));
+                }
+                lines
             }
         };
         outcomes.push(Outcome {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stile_api::{API_VERSION, Invalid, ModuleRef, Operation, PolicySpec, Resource, Spec, read_typed};
 use stile_manifest::Manifest;
+use stile_pipeline::reconcile::Action;
 use stile_values::{Doc, Node};
 
 #[derive(Deserialize)]
@@ -41,7 +42,15 @@ pub struct Expect {
     pub violations: Option<Vec<Violation>>,
     pub object: Option<Value>,
     pub unchanged: Option<bool>,
+    pub writes: Option<Vec<Write>>,
     pub error: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    pub action: Action,
+    pub object: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -103,6 +112,9 @@ pub fn cases(root: Node<'_>) -> Result<Vec<Case>, Invalid> {
         let has_findings = expect.violations.is_some() || expect.object.is_some() || expect.unchanged.is_some();
         if expect.verdict == Verdict::Error && has_findings {
             return Err(Invalid::new(at, "an error has no violations and no object; give at most error"));
+        }
+        if expect.verdict == Verdict::Error && expect.writes.is_some() {
+            return Err(Invalid::new(at + "/writes", "after an error nothing is written; leave this out"));
         }
         if expect.verdict != Verdict::Error && expect.error.is_some() {
             return Err(Invalid::new(at + "/error", "this needs verdict: error"));

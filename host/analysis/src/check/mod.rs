@@ -12,7 +12,7 @@ use anyhow::ensure;
 use stile_loader::{Resources, Sources};
 use stile_object::Requester;
 use stile_pipeline::Phase;
-use stile_report::{ObjectReport, Report, ReportOptions};
+use stile_report::{ObjectReport, Report, ReportOptions, planned_writes};
 
 use self::mistakes::Mistakes;
 use self::workloads::Gates;
@@ -61,8 +61,9 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
 
     let requester = options.requester.clone();
     let submitter = Submitter::new(&context, pipeline.workloads(), &options.namespace, requester, &old.manifests);
-    let has_lookups =
-        !gates.is_empty() || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
+    let has_lookups = !gates.is_empty()
+        || pipeline.reconcilers().next().is_some()
+        || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
     let mut report = Report::new(&options.report, pipeline.policies());
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
@@ -87,6 +88,8 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
                 if let Some(suggestions) = &mut suggestions {
                     suggestions.add(&verdict).await;
                 }
+                let writes = planned_writes(&pipeline, &verdict.request, &mut verdict.decision).await;
+                verdict.writes = writes.unwrap_or_default();
                 let gets_in = verdict.decision.allowed() || suggestions.is_some();
                 // As under `kubectl apply`, the objects that follow find this one in the cluster.
                 let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();

@@ -1,7 +1,7 @@
 //! What is allowed, and is unlikely to do what its author meant.
 
 use jiff::Timestamp;
-use stile_api::{ConfigSpec, ExemptionSpec, Hook, KindPattern, Mode, ModuleRef, PolicySpec};
+use stile_api::{ConfigSpec, ExemptionSpec, Hook, KindPattern, Mode, ModuleRef, Operation, PolicySpec};
 use stile_exemption::MUTATION_RULE;
 use stile_object::catalog::Catalog;
 use stile_object::workload::Workloads;
@@ -24,6 +24,13 @@ pub fn of_policy(
     };
     let mut warnings: Vec<Warning> =
         Mismatches::of(loaded, catalog, &config.bypass_namespaces).warnings().map(as_warning).collect();
+    let admits = loaded.has(Hook::Mutate) || loaded.has(Hook::Validate);
+    let operations = &spec.matching.operations;
+    if !admits && !spec.reconcile.is_on_change() && !operations.is_empty() && !operations.contains(&Operation::Create) {
+        let problem = "the policy runs for every stored object that it matches; for these operations alone, set \
+                       reconcile.when: onChange";
+        warnings.push(Warning::new("unused-operations", "/spec/match/operations", problem));
+    }
     if !modes_from(spec, 0).any(|mode| mode == Mode::Enforce) {
         return warnings;
     }
@@ -38,6 +45,10 @@ pub fn of_policy(
         warnings.push(Warning::new("latest-version", "/spec/settings/version", problem));
     }
 
+    // The rest is about labels that let a request avoid a verdict.
+    if !admits {
+        return warnings;
+    }
     let (of_objects, of_namespaces) = (Labels::of_objects(loaded), Labels::of_namespaces(loaded));
     warnings.extend(of_objects.unguarded(&spec.matching.object_selector, "/spec/match/objectSelector", policies));
     let selector = &spec.matching.namespace_selector;

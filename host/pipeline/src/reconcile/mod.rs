@@ -83,7 +83,8 @@ impl Pipeline {
         if self.reconcilers().next().is_none() {
             return previews;
         }
-        let Some(request) = trigger::as_stored(request) else { return previews };
+        let schemas = (request.head.is_undecoded && !self.is_as_written).then(|| self.context.schemas());
+        let Some(request) = trigger::as_stored(request, schemas.as_deref()) else { return previews };
         for loaded in self.reconcilers() {
             let verdict = self.reconcile_request(loaded, &request, Arc::clone(&self.context)).await.verdict;
             if !matches!(verdict, Verdict::Unmatched) {

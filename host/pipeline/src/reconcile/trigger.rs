@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use stile_api::Operation;
 use stile_object::catalog::{Catalog, subresource_of};
+use stile_object::schema::{Schemas, decode};
 use stile_object::{Request, RequestError, Requester, Submission};
 use stile_values::{Doc, Edit, apply};
 
@@ -38,18 +39,19 @@ impl Change {
     }
 }
 
-/// A request from a file, with the namespace that its objects would be stored with. None if it stores nothing.
-pub(super) fn as_stored(request: &Request) -> Option<Request> {
+/// A request from a file, with its objects as they would be stored. None if it stores nothing.
+pub(super) fn as_stored(request: &Request, decode_by: Option<&Schemas>) -> Option<Request> {
     let head = &request.head;
     if head.operation == Operation::Connect || subresource_of(&head.kind).is_some() {
         return None;
     }
+    let has_namespace = !head.namespace.is_empty() && !head.is("", "Namespace");
+    let edit = has_namespace.then(|| Edit::set("/metadata/namespace", json!(head.namespace)));
     let mut stored = request.clone();
-    if !head.namespace.is_empty() && !head.is("", "Namespace") {
-        let edits = [Edit::set("/metadata/namespace", json!(head.namespace))];
-        for object in stored.object.iter_mut().chain(&mut stored.old_object) {
-            *object = Arc::new(apply(object.root(), &edits).ok()?);
-        }
+    for object in stored.object.iter_mut().chain(&mut stored.old_object) {
+        let placed = apply(object.root(), edit.as_slice()).ok()?;
+        let decoded = decode_by.map(|schemas| decode::stored(placed.root(), schemas));
+        *object = Arc::new(decoded.unwrap_or(placed));
     }
     Some(stored)
 }

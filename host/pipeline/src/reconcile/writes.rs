@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::json;
 use stile_object::Query;
 use stile_values::Doc;
@@ -12,7 +13,8 @@ use crate::Context;
 /// The annotation in which the controller names the policy that made an object.
 const POLICY_MARK: &str = "/metadata/annotations/stile.dev~1policy";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Action {
     Apply,
     Patch,
@@ -35,6 +37,8 @@ pub struct Write {
     pub id: ObjectId,
     /// As it is to be, or for a deletion what identifies it. It may hold the data of Secrets.
     pub object: Doc,
+    /// The object that a patch changes.
+    pub before: Option<Arc<Doc>>,
     /// Why the write would not be made.
     pub problem: Option<String>,
 }
@@ -43,17 +47,19 @@ impl Plan {
     pub fn writes(&self, context: &dyn Context) -> Vec<Write> {
         let applied = self.objects.iter().filter_map(|made| self.apply(made, context));
         let patched = self.edits.iter().map(|edit| {
-            let stored = self.find(&edit.target.id, context).ok_or_else(|| "there is no such object".to_owned());
+            let before = self.find(&edit.target.id, context);
+            let stored = before.as_ref().ok_or_else(|| "there is no such object".to_owned());
             let (object, problem) = match stored.and_then(|stored| edit.applied_to(stored.root())) {
                 Ok(object) => (object, None),
                 Err(problem) => (reference(&edit.target), Some(problem)),
             };
-            Write { action: Action::Patch, id: edit.target.id.clone(), object, problem }
+            Write { action: Action::Patch, id: edit.target.id.clone(), object, before, problem }
         });
         let deleted = self.deletions.iter().map(|deletion| Write {
             action: Action::Delete,
             id: deletion.target.id.clone(),
             object: reference(&deletion.target),
+            before: None,
             problem: None,
         });
         applied.chain(patched).chain(deleted).collect()
@@ -70,7 +76,7 @@ impl Plan {
                 None => Some("it exists, and Stile did not make it".to_owned()),
             },
         };
-        Some(Write { action: Action::Apply, id: made.id.clone(), object: made.object.clone(), problem })
+        Some(Write { action: Action::Apply, id: made.id.clone(), object: made.object.clone(), before: None, problem })
     }
 
     fn find(&self, id: &ObjectId, context: &dyn Context) -> Option<Arc<Doc>> {

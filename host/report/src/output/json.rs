@@ -54,6 +54,14 @@ fn result(verdict: &ObjectReport<'_>) -> String {
         .mutations
         .iter()
         .map(|mutation| map([("policy", value(&*mutation.policy)), ("patch", PatchOp::to_json(&mutation.patch))]));
+    let writes = verdict.writes.iter().map(|planned| {
+        map([
+            ("policy", value(&*planned.policy)),
+            ("action", value(planned.write.action.as_str())),
+            ("object", planned.shown.to_string()),
+            ("enforced", value(planned.is_enforced)),
+        ])
+    });
     map([
         ("source", value(&*manifest.source)),
         ("line", value(manifest.line)),
@@ -67,6 +75,7 @@ fn result(verdict: &ObjectReport<'_>) -> String {
         ("errors", list(errors)),
         ("mutations", list(mutations)),
         ("checks", list(verdict.checks.iter().map(|checked| value(checked.to_json())))),
+        ("writes", list(writes)),
         ("notes", value(decision.notes.clone())),
         (
             "object",

@@ -7,6 +7,7 @@ mod inputs;
 mod outputs;
 pub mod patch;
 mod secrets;
+mod writes;
 
 use serde_json::Value;
 use stile_tests::objects::documents;

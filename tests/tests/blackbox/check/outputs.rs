@@ -60,6 +60,7 @@ fn json_has_every_documented_field() {
         "violations": [{"policy": "baseline", "rule": "privileged", "path": "/spec/containers/0/securityContext/privileged",
                         "message": null, "effect": "denied", "exemption": null}],
         "errors": [],
+        "writes": [],
         "notes": [],
         "mutations": [{"policy": "mirror",
                        "patch": [{"op": "replace", "path": "/spec/containers/0/image", "value": "mirror.example.com/app:1"}]}],
