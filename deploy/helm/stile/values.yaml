@@ -34,6 +34,11 @@ rbac:
   #   - {apiGroups: [networking.k8s.io], resources: [ingresses]}   # unique-ingress-host
   #   - {apiGroups: [""], resources: [pods]}                       # namespace-quota
   lookup: []
+  # What policies may make, edit and delete: a rule for each kind in a `capabilities.write`, in the same form. It
+  # includes the right to look those kinds up. The kinds of such a policy's triggers must be here or in `lookup`.
+  write: []
+  # The ClusterRoles, by name, that a generated RoleBinding or ClusterRoleBinding may refer to.
+  bind: []
   # Lets policies with `capabilities.authorizer` ask what someone may do, by SubjectAccessReview.
   authorizer: false
   # What the background scan may list besides Pods and their workloads, in the same form.

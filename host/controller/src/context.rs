@@ -1,7 +1,7 @@
 //! What policies know of a live cluster: one watch for each kind, however many policies read it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -33,6 +33,8 @@ pub struct ClusterContext {
     /// Started on first use: whoever scans one namespace may have no right to list them all.
     namespaces: OnceLock<Arc<Watch>>,
     watches: ArcSwap<Watches>,
+    /// By their URLs: all that are in use, for lookups or for triggers.
+    running: Mutex<HashMap<String, Weak<Watch>>>,
     /// Held while `watches` is replaced.
     editing: Mutex<()>,
     held: ArcSwap<Vec<KindPattern>>,
@@ -55,6 +57,7 @@ impl ClusterContext {
             discovery: ArcSwap::default(),
             namespaces: OnceLock::new(),
             watches: ArcSwap::default(),
+            running: Mutex::default(),
             editing: Mutex::default(),
             held: ArcSwap::default(),
             owners: Owners::default(),
@@ -138,16 +141,26 @@ impl ClusterContext {
         Ok(())
     }
 
-    fn watch(&self, resource: &ApiResource) -> Arc<Watch> {
-        if resource.group.is_empty() && resource.kind == "Namespace" {
+    /// The one watch on a selection, which runs for as long as anyone holds it.
+    pub(crate) fn shared_watch(&self, selection: Selection) -> Arc<Watch> {
+        if selection.resource.name() == "Namespace" && selection.label.is_none() {
             return Arc::clone(self.namespaces());
         }
-        let key = (resource.group.clone(), resource.kind.clone());
-        self.edit_watches(|watches| {
-            let running = watches.remove(&key).filter(|watch| watch.selection().resource.version == resource.version);
-            let start = || Arc::new(Watch::start(&self.api, Selection::all(resource.clone()), None));
-            Arc::clone(watches.entry(key).or_insert(running.unwrap_or_else(start)))
-        })
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        running.retain(|_, watch| watch.strong_count() > 0);
+        let known = running.entry(selection.url("")).or_default();
+        let watch = known.upgrade().unwrap_or_else(|| Arc::new(Watch::start(&self.api, selection, None)));
+        *known = Arc::downgrade(&watch);
+        watch
+    }
+
+    fn watch(&self, resource: &ApiResource) -> Arc<Watch> {
+        let watch = self.shared_watch(Selection::all(resource.clone()));
+        if resource.name() != "Namespace" {
+            let key = (resource.group.clone(), resource.kind.clone());
+            self.edit_watches(|watches| watches.insert(key, Arc::clone(&watch)));
+        }
+        watch
     }
 
     fn edit_watches<T>(&self, edit: impl FnOnce(&mut Watches) -> T) -> T {

@@ -1,10 +1,12 @@
 //! What the replica that holds the Lease does.
 
+use std::collections::HashMap;
+
 use futures::future::OptionFuture;
 use stile_kube::Watch;
 use tokio::sync::watch;
 
-use crate::{Replica, certificate, reports, status, webhooks};
+use crate::{Replica, certificate, reconcile, reports, status, webhooks};
 
 impl Replica {
     /// Contends for the Lease until `stop`, and while it holds it writes, and runs `also`.
@@ -19,6 +21,8 @@ impl Replica {
     }
 
     async fn write(&self) {
+        // Another leader may have gone on since this replica's last term.
+        self.reconcile_reports.send_modify(HashMap::clear);
         let (registered, for_status) = watch::channel(None);
         let certificates = async {
             if let Some((secret, lifetime)) = self.secret.as_ref().zip(self.options.certificate_lifetime) {
@@ -32,7 +36,8 @@ impl Replica {
             keys,
             webhooks::keep(self, registered),
             status::keep(self, for_status),
-            reports::keep(self)
+            reports::keep(self),
+            reconcile::keep(self)
         );
     }
 }

@@ -1,7 +1,7 @@
 //! What Stile keeps and reads in a cluster.
 //!
 //! Every replica watches, and serves from memory. The one that holds the Lease also writes: the
-//! certificate, the webhook configurations, statuses and reports.
+//! certificate, the webhook configurations, statuses, reports, and what policies generate, edit and delete.
 
 mod authorizer;
 mod certificate;
@@ -14,6 +14,8 @@ mod named;
 mod neighbours;
 mod options;
 mod owners;
+mod reconcile;
+mod reconcile_report;
 mod replica;
 mod reports;
 mod resources;
@@ -27,6 +29,7 @@ pub use context::ClusterContext;
 pub use named::Named;
 pub use neighbours::{Neighbour, Neighbours};
 pub use options::{Options, WebhookUrl};
+pub use reconcile_report::ReconcileCounts;
 pub use replica::{Health, Replica, Serving};
 pub use resources::StoredResources;
 pub use scan::{Scan, Scanned};

@@ -5,6 +5,15 @@ use stile_kube::{Api, ApiResource, Changes, Error, Selection, Watch};
 use stile_object::stored::Stored;
 use tokio::sync::watch;
 
+/// The name that a policy has in the pipeline. None for any other resource.
+pub(crate) fn policy_name(stored: &Stored) -> Option<String> {
+    match stored.kind {
+        ResourceKind::ClusterWasmPolicy => Some(stored.name().to_owned()),
+        ResourceKind::WasmPolicy => Some(format!("{}/{}", stored.namespace(), stored.name())),
+        _ => None,
+    }
+}
+
 /// All of Stile's resources, kept current.
 pub struct StoredResources {
     pub(crate) watches: [(ResourceKind, Watch); ResourceKind::ALL.len()],

@@ -1,6 +1,6 @@
 //! Writing back what became of each resource.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,9 +14,11 @@ use stile_object::text::one_line;
 use stile_pipeline::{Cause, Mismatches};
 use tokio::sync::watch;
 
-use crate::resources::{StoredResources, api_resource};
+use crate::reconcile_report::Report;
+use crate::resources::{StoredResources, api_resource, policy_name};
 use crate::{Replica, Serving};
 
+const RECONCILED: &str = "Reconciled";
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// The copy must fit in the object beside the spec itself.
 const MAX_LAST_GOOD_BYTES: usize = 256 << 10;
@@ -37,9 +39,10 @@ pub(crate) type Registered = Option<(Arc<Serving>, Option<String>)>;
 pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Registered>) {
     let mut error_log = RepeatedErrorLog::new("write a status");
     let mut changes = replica.resources.changes();
-    let mut reviewed = None;
+    let (mut reviewed, mut reports) = (None, replica.reconcile_reports.subscribe());
     loop {
         changes.mark_unchanged();
+        let reported = reports.borrow_and_update().clone();
         let latest = registered.borrow_and_update().clone();
         let (mut result, mut wait) = (Ok(()), LONGEST_WAIT);
         if let Some((serving, unregistered)) = latest {
@@ -47,7 +50,8 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
             let catalog = Arc::clone(replica.context.discovery().catalog());
             let review = MatchReview::update(reviewed.take(), &serving, catalog).await;
             let mismatches = &reviewed.insert(review).found;
-            let shared = Shared { bypassed: bypassed.collect(), unregistered, mismatches };
+            let reconcilers = serving.pipeline.reconcilers().map(|loaded| Arc::clone(&loaded.name)).collect();
+            let shared = Shared { bypassed: bypassed.collect(), unregistered, mismatches, reconcilers, reported };
             for outcome in &serving.outcomes {
                 wait = wait.min(time_to_next_change(&outcome.condition));
                 result = result.and(write(&replica.context.api, &replica.resources, outcome, &shared).await);
@@ -58,6 +62,7 @@ pub(crate) async fn keep(replica: &Replica, mut registered: watch::Receiver<Regi
         tokio::select! {
             _ = registered.changed() => {}
             _ = changes.changed() => {}
+            _ = reports.changed() => {}
             () = tokio::time::sleep(if result.is_err() { RETRY } else { wait }) => {}
         }
     }
@@ -92,16 +97,17 @@ struct Shared<'a> {
     bypassed: Vec<String>,
     unregistered: Option<String>,
     mismatches: &'a HashMap<Arc<str>, Mismatches>,
+    reconcilers: HashSet<Arc<str>>,
+    reported: HashMap<Arc<str>, Report>,
 }
 
 impl Shared<'_> {
     fn mismatches_of(&self, stored: &Stored) -> Option<&Mismatches> {
-        let name = match stored.kind {
-            ResourceKind::ClusterWasmPolicy => stored.name().to_owned(),
-            ResourceKind::WasmPolicy => format!("{}/{}", stored.namespace(), stored.name()),
-            _ => return None,
-        };
-        self.mismatches.get(&*name).filter(|mismatches| !mismatches.found.is_empty())
+        self.mismatches.get(&*policy_name(stored)?).filter(|mismatches| !mismatches.found.is_empty())
+    }
+
+    fn report_of(&self, stored: &Stored) -> Option<&Report> {
+        self.reported.get(&*policy_name(stored)?).filter(|report| report.is_about(stored))
     }
 }
 
@@ -112,12 +118,23 @@ async fn write(api: &Api, resources: &StoredResources, outcome: &Outcome, shared
     if matches!(outcome.condition, Condition::Loading) && old.observed_generation == stored.generation() {
         return Ok(());
     }
+    // A policy that writes is not ready before its triggers are watched.
+    let reconciles = policy_name(&stored).is_some_and(|name| shared.reconcilers.contains(&*name));
+    if reconciles && matches!(outcome.condition, Condition::Loaded { .. }) && shared.report_of(&stored).is_none() {
+        return Ok(());
+    }
     let new = next_status(&stored, &old, &outcome.condition, shared);
     if new == old {
         return Ok(());
     }
     let mut status = json!(Status { last_used: None, ..new.clone() });
     status["lastGoodSpec"] = json!(new.last_good_spec);
+    // A merge patch keeps what it leaves out.
+    for (key, was_set) in [("wouldWrite", !old.would_write.is_empty()), ("watermarks", !old.watermarks.is_empty())] {
+        if was_set && status.get(key).is_none() {
+            status[key] = json!(null);
+        }
+    }
     let path = api_resource(stored.kind).path(stored.namespace(), stored.name()) + "/status";
     match api.merge(&path, &json!({"metadata": {"uid": stored.uid()}, "status": status})).await {
         Err(error) if error.is_not_found() || error.is_conflict() => Ok(()),
@@ -167,6 +184,18 @@ fn next_status(stored: &Stored, old: &Status, condition: &Condition, shared: &Sh
         let is_waiting = found.iter().all(|mismatch| mismatch.cause == Cause::NotInstalled);
         let reason = if is_waiting { "NotInstalled" } else { "NeverMatches" };
         status.conditions.push(entry("Unmatched", true, reason, &unmatched));
+    }
+    status.would_write.clear();
+    if let Some(report) = shared.report_of(stored).filter(|_| matches!(condition, Condition::Loaded { .. })) {
+        status.watermarks.clone_from(&report.watermarks);
+        if let Some(summary) = &report.summary {
+            status.conditions.push(entry(RECONCILED, summary.is_in_step(), summary.reason, &summary.message));
+            status.would_write.clone_from(&summary.would_write);
+        } else if old.observed_generation == stored.generation() {
+            // What the last leader found stands until this one has seen every trigger.
+            status.conditions.extend(old.conditions.iter().find(|old| old.r#type == RECONCILED).cloned());
+            status.would_write.clone_from(&old.would_write);
+        }
     }
     if let Condition::Until(end) = condition {
         let is_soon = !end.has_passed(now) && end.has_passed(now + EXPIRES_SOON);

@@ -141,8 +141,19 @@ impl Api {
 
     /// Deletes an object, and not one that has taken its name since.
     pub async fn delete_exactly(&self, path: &str, uid: &str) -> Result<(), Error> {
-        let options = serde_json::json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        self.delete_if(path, serde_json::json!({"uid": uid}), Some("Background")).await
+    }
+
+    /// Without a `propagation` policy, that of the kind applies.
+    pub async fn delete_if(&self, path: &str, preconditions: Value, propagation: Option<&str>) -> Result<(), Error> {
+        let options = serde_json::json!({"preconditions": preconditions, "propagationPolicy": propagation});
         self.write(Method::DELETE, path, "application/json", &options).await.map(drop)
+    }
+
+    /// By a JSON Patch. It gives the stored object.
+    pub async fn patch_as(&self, manager: &str, path: &str, patch: &Value) -> Result<Vec<u8>, Error> {
+        let path = format!("{path}?fieldManager={}", escape(manager));
+        self.write(Method::PATCH, &path, "application/json-patch+json", patch).await
     }
 
     /// As [`Self::apply`], but a field that is there already with another value is a conflict.

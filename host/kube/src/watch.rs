@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 
 use http::Request;
 use http_body_util::BodyExt;
-use stile_object::{Collection, Key, key_of};
+use stile_object::{Collection, Key, Query, key_of};
 use stile_values::{Doc, Node};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
 use crate::api::{Api, Error, escape};
 use crate::deletions::Deletions;
 use crate::error_log::RepeatedErrorLog;
+use crate::events::{Event, Subscribers};
 use crate::listing::{Selection, field, page, present_version, read_object};
 
 /// The API server ends each watch after this long, so one that outlasts it has gone silent.
@@ -40,6 +41,7 @@ struct Shared {
     /// The version of the last event. It is held while the copy changes.
     reached: Mutex<u64>,
     deletions: Mutex<Deletions>,
+    subscribers: Subscribers,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl Watch {
             changes: changes.cloned(),
             reached: Mutex::default(),
             deletions: Mutex::default(),
+            subscribers: Subscribers::default(),
         });
         Self { task: tokio::spawn(Arc::clone(&shared).run()), shared }
     }
@@ -90,6 +93,13 @@ impl Watch {
         }
     }
 
+    /// Gives the objects and the version reached, and sends each later change to `sender`, with `tag`.
+    pub fn subscribe(&self, tag: usize, sender: &mpsc::UnboundedSender<Event>) -> (Vec<Arc<Doc>>, u64) {
+        let reached = self.shared.reached.lock().unwrap_or_else(PoisonError::into_inner);
+        self.shared.subscribers.add(tag, sender);
+        (self.objects().find(&Query::default()), *reached)
+    }
+
     /// The `resourceVersion` up to which the copy shows every change.
     pub fn reached(&self) -> u64 {
         *self.shared.reached.lock().unwrap_or_else(PoisonError::into_inner)
@@ -108,6 +118,11 @@ impl Watch {
     pub fn is_healthy(&self) -> bool {
         let state = self.shared.state.borrow();
         state.has_listed && state.problem.is_none()
+    }
+
+    /// Why it fails, if it does.
+    pub fn problem(&self) -> Option<Error> {
+        self.shared.state.borrow().problem.clone()
     }
 
     /// Waits for the first list, or for it to fail.
@@ -172,7 +187,9 @@ impl Shared {
                 let key = key_of(object.root());
                 seen.insert(key.clone());
                 if !is_ahead(&key, &page.version) {
-                    self.objects.insert(key, Arc::new(object));
+                    let object = Arc::new(object);
+                    self.subscribers.send_difference(self.objects.get(&key.0, &key.1), &object);
+                    self.objects.insert(key, object);
                 }
             }
             token = page.next;
@@ -186,7 +203,10 @@ impl Shared {
         *self.deletions.lock().unwrap_or_else(PoisonError::into_inner) = Deletions::default();
         let gone =
             self.objects.entries().into_iter().filter(|(key, _)| !seen.contains(key) && !is_ahead(key, &version));
-        gone.for_each(|(key, _)| self.objects.remove(&key));
+        for (key, object) in gone {
+            self.objects.remove(&key);
+            self.subscribers.send(Some(&object), None);
+        }
         self.state.send_modify(|state| state.has_listed = true);
         self.announce();
         Ok(version)
@@ -232,26 +252,34 @@ impl Shared {
     fn take(&self, line: &[u8]) -> Result<String, Error> {
         let event = field(line, "type").zip(field(line, "object"));
         let (event, json) = event.ok_or_else(|| Error::new("the API server sent no event"))?;
-        let object = read_object(json, &self.selection.resource);
+        let object = Arc::new(read_object(json, &self.selection.resource));
         let version = object.root().str_at("/metadata/resourceVersion").unwrap_or_default().to_owned();
         let mut reached = self.reached.lock().unwrap_or_else(PoisonError::into_inner);
         *reached = version_of(object.root());
-        let is_outdated = *reached > 0 && self.version_at(&key_of(object.root())) > *reached;
-        match event {
-            _ if is_outdated => return Ok(version),
-            br#""ADDED""# | br#""MODIFIED""# => self.objects.insert(key_of(object.root()), Arc::new(object)),
-            br#""DELETED""# => {
-                self.objects.remove(&key_of(object.root()));
-                if let Some(uid) = object.root().str_at("/metadata/uid") {
-                    self.deletions.lock().unwrap_or_else(PoisonError::into_inner).add(uid, *reached);
-                }
-            }
+        let key = key_of(object.root());
+        let is_outdated = *reached > 0 && self.version_at(&key) > *reached;
+        let known = self.objects.get(&key.0, &key.1);
+        let (old, new) = match event {
+            br#""ADDED""# => (None, Some(&object)),
+            br#""MODIFIED""# => (known.as_ref(), Some(&object)),
+            br#""DELETED""# => (Some(&object), None),
             br#""BOOKMARK""# => return Ok(version),
             _ => {
                 let code = object.root().get("code").and_then(|code| u16::try_from(code.as_i64()?).ok());
                 return Err(Error::refused(code.unwrap_or(500), json));
             }
+        };
+        match new {
+            _ if is_outdated => {}
+            Some(new) => self.objects.insert(key, Arc::clone(new)),
+            None => {
+                self.objects.remove(&key);
+                if let Some(uid) = object.root().str_at("/metadata/uid") {
+                    self.deletions.lock().unwrap_or_else(PoisonError::into_inner).add(uid, *reached);
+                }
+            }
         }
+        self.subscribers.send(old, new);
         self.announce();
         Ok(version)
     }

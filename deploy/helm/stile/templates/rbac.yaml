@@ -41,6 +41,17 @@ rules:
     resources: {{ toJson .resources }}
     verbs: [list, watch]
   {{- end }}
+  {{- range .Values.rbac.write }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [get, list, watch, create, patch, delete]
+  {{- end }}
+  {{- with .Values.rbac.bind }}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: {{ toJson . }}
+    verbs: [bind]
+  {{- end }}
   {{- if .Values.rbac.authorizer }}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- end }}

@@ -8,6 +8,7 @@ use stile_object::stored::{Condition, Outcome};
 use stile_pipeline::Pipeline;
 
 use super::Replica;
+use crate::reconcile_report::ReconcileCounts;
 
 /// For metrics.
 pub struct Health {
@@ -18,6 +19,8 @@ pub struct Health {
     pub failing: Vec<(&'static str, usize)>,
     /// Each watched kind, whether its watch works, and how many objects it holds.
     pub watches: Vec<(String, bool, usize)>,
+    /// By the name of each policy that writes to the cluster.
+    pub reconcilers: Vec<(Arc<str>, ReconcileCounts)>,
 }
 
 impl Replica {
@@ -74,6 +77,12 @@ impl Replica {
             webhooks_in_sync: self.webhooks_in_sync.load(Ordering::Relaxed),
             last_scan: Some(self.last_scan.load(Ordering::Relaxed)).filter(|time| *time > 0),
             watches: kinds,
+            reconcilers: self
+                .reconcile_reports
+                .borrow()
+                .iter()
+                .map(|(name, report)| (Arc::clone(name), report.counts.clone()))
+                .collect(),
         }
     }
 }

@@ -17,6 +17,7 @@ pub use self::health::Health;
 use crate::certificate::Issued;
 use crate::configurations::Configurations;
 use crate::grant_keys::KeySecret;
+use crate::reconcile_report::Reports;
 use crate::usage::Usage;
 use crate::{ClusterContext, Options, StoredResources};
 
@@ -38,6 +39,7 @@ pub struct Replica {
     pub(crate) last_scan: AtomicI64,
     pub(crate) secret: Option<Watch>,
     pub(crate) key_secret: Option<KeySecret>,
+    pub(crate) reconcile_reports: Reports,
     usage: Usage,
     offered: watch::Sender<Option<Issued>>,
     pub(crate) started: Instant,
@@ -62,6 +64,7 @@ impl Replica {
             secret: options.certificate_lifetime.map(|_| secret("tls")),
             key_secret: options.grant_keys.is_none().then(|| KeySecret::new(secret("grants"))),
             grant_keys: options.grant_keys.clone().unwrap_or_default(),
+            reconcile_reports: Reports::default(),
             usage: Usage::default(),
             lease: Lease::new(&api, namespace, service),
             serving: watch::Sender::default(),

@@ -13,6 +13,20 @@ pub fn gauges(health: Health, kueue: &Controller) -> Vec<Gauge> {
         gauges.push(gauge("webhooks_in_sync", help, health.webhooks_in_sync.into()));
         let help = "When the last background scan ended";
         gauges.extend(health.last_scan.map(|time| gauge("scan_completed_timestamp_seconds", help, time)));
+        for (policy, counts) in &health.reconcilers {
+            let mut add = |name, help, label: Option<(&'static str, &str)>, value: u64| {
+                let labels =
+                    [("policy", &**policy)].into_iter().chain(label).map(|(key, value)| (key, value.to_owned()));
+                gauges.push(Gauge { name, help, labels: labels.collect(), value: value as i64 });
+            };
+            add("reconcile_queued", "Triggers that wait for their turn", None, counts.queued);
+            for (&action, &count) in &counts.writes {
+                add("reconcile_writes_total", "Writes that a policy has made", Some(("action", action)), count);
+            }
+            for (&reason, &count) in &counts.problems {
+                add("reconcile_problems", "What keeps a policy's objects out of step", Some(("reason", reason)), count);
+            }
+        }
         for (check, counts) in kueue.counts() {
             let of_check = |gauge: Gauge| Gauge { labels: vec![("check", check.clone())], ..gauge };
             gauges.push(of_check(gauge(

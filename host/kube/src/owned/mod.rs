@@ -1,9 +1,11 @@
 //! Objects that Stile makes for an owner, in its namespace: apply these, and delete the others.
 
+pub mod fields;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
+use ring::digest::SHA256;
 use serde_json::{Value, json};
 use stile_api::KindPattern;
 use stile_object::{Query, kinds};
@@ -12,7 +14,7 @@ use stile_values::{Doc, Node, pointer};
 use crate::{Api, ApiResource, Changes, Discovery, Error, Selection, Watch};
 
 /// Of the object as it was asked for.
-const DIGEST: &str = "stile.dev/digest";
+pub const DIGEST: &str = "stile.dev/digest";
 
 /// A watch on each kind that an owner may have objects of.
 pub struct Owned {
@@ -29,6 +31,11 @@ fn text<'a>(node: Node<'a>, path: &str) -> &'a str {
 /// Empty if the object has no such annotation.
 pub fn annotation<'a>(object: Node<'a>, key: &str) -> &'a str {
     object.at("/metadata/annotations").and_then(|all| all.get(key)?.as_str()).unwrap_or_default()
+}
+
+/// The value of [`DIGEST`].
+pub fn digest(object: &Value) -> String {
+    hex::encode(&ring::digest::digest(&SHA256, object.to_string().as_bytes()).as_ref()[..16])
 }
 
 fn identity(object: Node<'_>) -> ((String, String), &str) {
@@ -86,10 +93,7 @@ impl Owned {
         wanted: &[Value],
         annotations: &[(&str, &str)],
     ) -> Result<bool, Error> {
-        let digests: Vec<String> = wanted
-            .iter()
-            .map(|object| hex::encode(&digest(&SHA256, object.to_string().as_bytes()).as_ref()[..16]))
-            .collect();
+        let digests: Vec<String> = wanted.iter().map(digest).collect();
         let (mut kept, mut has_replaced) = (BTreeSet::new(), false);
         for object in existing.iter().map(|object| object.root()) {
             match digests.iter().find(|digest| *digest == annotation(object, DIGEST)) {
