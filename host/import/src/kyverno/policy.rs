@@ -217,6 +217,9 @@ fn spec(
         "match": matching,
     });
     expressions::provide_for(&mut spec);
+    if let Some((libraries, home)) = spec["settings"].get_mut("kyverno").zip(home(policy)) {
+        libraries["namespace"] = home.into();
+    }
     Needs { lookups: lookups.into_iter().map(String::from).collect(), ..Needs::default() }.grant(&mut spec);
     Ok(spec)
 }

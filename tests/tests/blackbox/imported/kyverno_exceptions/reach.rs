@@ -75,3 +75,22 @@ fn a_namespaced_policy_takes_no_params_from_another_namespace() {
     import(&[policy("shop")], 0);
     assert_mentions(&import(&[policy("lab")], 1), &["refused", "paramRef.namespace", "only its own namespace, shop"]);
 }
+
+#[test]
+fn the_cel_of_a_namespaced_policy_lists_only_its_own_namespace() {
+    let object = bare("ConfigMap", "shop", "a");
+    let workspace = Workspace::new();
+    workspace
+        .write("cluster.yaml", documents(&[bare("ConfigMap", "shop", "ours"), bare("ConfigMap", "lab", "theirs")]));
+    for (arguments, shown) in [("", "found ours"), (", 'lab'", "failed expression")] {
+        let message =
+            format!("'found ' + resource.List('v1', 'configmaps'{arguments}).items.map(s, s.metadata.name).join()");
+        let expressions = json!([{"expression": "false", "messageExpression": message}]);
+        let policy = deny_all(json!({"validate": {"cel": {"expressions": expressions}}}));
+        let policy = merged(policy, json!({"kind": "Policy", "metadata": {"namespace": "shop"}}));
+        workspace.write("policy.yaml", documents(&[policy]));
+        let check = workspace.stile(&["check", "-c", "policy.yaml", "--context", "cluster.yaml", "-"]);
+        let output = check.stdin(documents([&object])).run().expect_code(1).stdout;
+        assert!(output.contains(shown) && !output.contains("theirs"), "{output}");
+    }
+}
