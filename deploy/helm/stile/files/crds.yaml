@@ -65,6 +65,11 @@ spec:
                   items:
                     type: string
                   type: array
+                teamWritableKinds:
+                  description: "The kinds that a WasmPolicy may list in `capabilities.write`. It writes in its own namespace alone."
+                  items:
+                    type: string
+                  type: array
                 workloadKinds:
                   description: "Custom kinds that hold pod templates, besides the preset ones."
                   items:
@@ -130,6 +135,34 @@ spec:
                 observedGeneration:
                   description: The generation that this status is about.
                   type: integer
+                watermarks:
+                  description: "For each kind of trigger, where the next leader is to go on."
+                  items:
+                    description: "Tells the changes that a policy's `reconcile` hook has seen from those that it has not."
+                    properties:
+                      created:
+                        description: So was that of the triggers whose uids start with one of these.
+                        items:
+                          type: string
+                        type: array
+                      createdBefore:
+                        description: The creation of any trigger that is older than this time was seen.
+                        type: string
+                      generation:
+                        description: Of the policy.
+                        type: integer
+                      kind:
+                        type: string
+                      resourceVersion:
+                        description: Changes up to this version were seen.
+                        type: string
+                    type: object
+                  type: array
+                wouldWrite:
+                  description: "The first of the writes that a policy would make, were it enforced."
+                  items:
+                    type: string
+                  type: array
               type: object
           type: object
       served: true
@@ -195,6 +228,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    imageMetadata:
+                      description: Whether it may read the manifests and configurations of images from their registries.
+                      type: boolean
                     imageSignatures:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
@@ -206,6 +242,11 @@ spec:
                     podPolicies:
                       description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
                       type: boolean
+                    write:
+                      description: "The kinds whose objects its `reconcile` hook may have made, changed or deleted."
+                      items:
+                        type: string
+                      type: array
                   type: object
                 existing:
                   description: Whether an UPDATE may keep a violation that the old object had.
@@ -443,6 +484,27 @@ spec:
                     - warn
                     - ignore
                   type: string
+                reconcile:
+                  description: "When the `reconcile` hook runs, if the module has one."
+                  properties:
+                    deleteWithPolicy:
+                      description: Whether the objects that it keeps in step are deleted when the policy is.
+                      type: boolean
+                    existingTriggers:
+                      description: Whether it also runs for triggers that have not changed since the policy was created.
+                      type: boolean
+                    schedule:
+                      description: "In place of `when`: a cron expression, in UTC. The hook then runs for every trigger at these times alone."
+                      type: string
+                    when:
+                      description: |-
+                        `always` runs it again whenever the trigger, or anything that it looked up or made, changes. `onChange` runs it
+                        once for each of the `match.operations` on a trigger.
+                      enum:
+                        - always
+                        - onChange
+                      type: string
+                  type: object
                 reinvocationPolicy:
                   description: "`IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others."
                   enum:
@@ -527,6 +589,34 @@ spec:
                 observedGeneration:
                   description: The generation that this status is about.
                   type: integer
+                watermarks:
+                  description: "For each kind of trigger, where the next leader is to go on."
+                  items:
+                    description: "Tells the changes that a policy's `reconcile` hook has seen from those that it has not."
+                    properties:
+                      created:
+                        description: So was that of the triggers whose uids start with one of these.
+                        items:
+                          type: string
+                        type: array
+                      createdBefore:
+                        description: The creation of any trigger that is older than this time was seen.
+                        type: string
+                      generation:
+                        description: Of the policy.
+                        type: integer
+                      kind:
+                        type: string
+                      resourceVersion:
+                        description: Changes up to this version were seen.
+                        type: string
+                    type: object
+                  type: array
+                wouldWrite:
+                  description: "The first of the writes that a policy would make, were it enforced."
+                  items:
+                    type: string
+                  type: array
               type: object
           required:
             - spec
@@ -594,6 +684,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    imageMetadata:
+                      description: Whether it may read the manifests and configurations of images from their registries.
+                      type: boolean
                     imageSignatures:
                       description: Whether it may have the host check the signatures of images in their registries.
                       type: boolean
@@ -605,6 +698,11 @@ spec:
                     podPolicies:
                       description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
                       type: boolean
+                    write:
+                      description: "The kinds whose objects its `reconcile` hook may have made, changed or deleted."
+                      items:
+                        type: string
+                      type: array
                   type: object
                 existing:
                   description: Whether an UPDATE may keep a violation that the old object had.
@@ -842,6 +940,27 @@ spec:
                     - warn
                     - ignore
                   type: string
+                reconcile:
+                  description: "When the `reconcile` hook runs, if the module has one."
+                  properties:
+                    deleteWithPolicy:
+                      description: Whether the objects that it keeps in step are deleted when the policy is.
+                      type: boolean
+                    existingTriggers:
+                      description: Whether it also runs for triggers that have not changed since the policy was created.
+                      type: boolean
+                    schedule:
+                      description: "In place of `when`: a cron expression, in UTC. The hook then runs for every trigger at these times alone."
+                      type: string
+                    when:
+                      description: |-
+                        `always` runs it again whenever the trigger, or anything that it looked up or made, changes. `onChange` runs it
+                        once for each of the `match.operations` on a trigger.
+                      enum:
+                        - always
+                        - onChange
+                      type: string
+                  type: object
                 reinvocationPolicy:
                   description: "`IfNeeded` runs a mutator again if a later one changes the object. `Never` runs it once, before the others."
                   enum:
@@ -926,6 +1045,34 @@ spec:
                 observedGeneration:
                   description: The generation that this status is about.
                   type: integer
+                watermarks:
+                  description: "For each kind of trigger, where the next leader is to go on."
+                  items:
+                    description: "Tells the changes that a policy's `reconcile` hook has seen from those that it has not."
+                    properties:
+                      created:
+                        description: So was that of the triggers whose uids start with one of these.
+                        items:
+                          type: string
+                        type: array
+                      createdBefore:
+                        description: The creation of any trigger that is older than this time was seen.
+                        type: string
+                      generation:
+                        description: Of the policy.
+                        type: integer
+                      kind:
+                        type: string
+                      resourceVersion:
+                        description: Changes up to this version were seen.
+                        type: string
+                    type: object
+                  type: array
+                wouldWrite:
+                  description: "The first of the writes that a policy would make, were it enforced."
+                  items:
+                    type: string
+                  type: array
               type: object
           required:
             - spec
@@ -1135,6 +1282,34 @@ spec:
                 observedGeneration:
                   description: The generation that this status is about.
                   type: integer
+                watermarks:
+                  description: "For each kind of trigger, where the next leader is to go on."
+                  items:
+                    description: "Tells the changes that a policy's `reconcile` hook has seen from those that it has not."
+                    properties:
+                      created:
+                        description: So was that of the triggers whose uids start with one of these.
+                        items:
+                          type: string
+                        type: array
+                      createdBefore:
+                        description: The creation of any trigger that is older than this time was seen.
+                        type: string
+                      generation:
+                        description: Of the policy.
+                        type: integer
+                      kind:
+                        type: string
+                      resourceVersion:
+                        description: Changes up to this version were seen.
+                        type: string
+                    type: object
+                  type: array
+                wouldWrite:
+                  description: "The first of the writes that a policy would make, were it enforced."
+                  items:
+                    type: string
+                  type: array
               type: object
           required:
             - spec
@@ -1189,6 +1364,9 @@ spec:
                             items:
                               type: string
                             type: array
+                          imageMetadata:
+                            description: Whether it may read the manifests and configurations of images from their registries.
+                            type: boolean
                           imageSignatures:
                             description: Whether it may have the host check the signatures of images in their registries.
                             type: boolean
@@ -1200,6 +1378,11 @@ spec:
                           podPolicies:
                             description: "For a WorkloadCheck: whether it may learn what the ordinary policies would say to the Workload's Pods."
                             type: boolean
+                          write:
+                            description: "The kinds whose objects its `reconcile` hook may have made, changed or deleted."
+                            items:
+                              type: string
+                            type: array
                         type: object
                       limits:
                         description: What one evaluation may use.
@@ -1310,6 +1493,34 @@ spec:
                 observedGeneration:
                   description: The generation that this status is about.
                   type: integer
+                watermarks:
+                  description: "For each kind of trigger, where the next leader is to go on."
+                  items:
+                    description: "Tells the changes that a policy's `reconcile` hook has seen from those that it has not."
+                    properties:
+                      created:
+                        description: So was that of the triggers whose uids start with one of these.
+                        items:
+                          type: string
+                        type: array
+                      createdBefore:
+                        description: The creation of any trigger that is older than this time was seen.
+                        type: string
+                      generation:
+                        description: Of the policy.
+                        type: integer
+                      kind:
+                        type: string
+                      resourceVersion:
+                        description: Changes up to this version were seen.
+                        type: string
+                    type: object
+                  type: array
+                wouldWrite:
+                  description: "The first of the writes that a policy would make, were it enforced."
+                  items:
+                    type: string
+                  type: array
               type: object
           required:
             - spec

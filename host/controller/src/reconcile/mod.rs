@@ -74,6 +74,10 @@ impl Workers {
         let mut old = std::mem::take(&mut self.running);
         for loaded in serving.pipeline.reconcilers().filter(|loaded| loaded.policy.load_error().is_none()) {
             let outcome = outcomes.get(&*loaded.name);
+            // A deleted resource may serve on for a while, in case it was renamed.
+            if outcome.is_none() && self.creations.get(&loaded.name).is_some_and(|(uid, _)| !uid.is_empty()) {
+                continue;
+            }
             // A last good version may serve with the `match` of a newer one, and is not what the operator now wants.
             if outcome.is_some_and(|outcome| !matches!(outcome.condition, Condition::Loaded { .. })) {
                 continue;
@@ -102,7 +106,8 @@ impl Workers {
         }
         let exists = |name: &str| self.running.contains_key(name) || outcomes.contains_key(name);
         replica.reconcile_reports.send_modify(|reports| reports.retain(|name, _| exists(name)));
-        self.creations.retain(|name, _| exists(name));
+        let serves = |name: &Arc<str>| serving.pipeline.reconcilers().any(|loaded| loaded.name == *name);
+        self.creations.retain(|name, _| exists(name) || serves(name));
     }
 
     fn creation_of(&mut self, name: &Arc<str>, stored: Option<&Stored>) -> Creation {
