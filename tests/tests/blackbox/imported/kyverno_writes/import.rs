@@ -71,7 +71,7 @@ fn what_a_stored_object_cannot_tell_is_refused_by_name() {
         (namespaced(rule(generating(json!({"kind": "Namespace"})))), "cluster-scoped"),
         (target("Node/status"), "writing to a subresource"),
         (cleanup(json!({"exclude": {}})), "an empty exclude"),
-        (cleanup(json!({"schedule": "often"})), "often"),
+        (cleanup(json!({"schedule": "often"})), "expected a cron expression"),
     ];
     let numbered = cases
         .iter()
