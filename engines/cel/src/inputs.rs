@@ -8,7 +8,7 @@ use stile_values::Node;
 
 use crate::generator::Generator;
 use crate::host::{authorize, unreadable};
-use crate::kyverno::{self, Exception, Kyverno};
+use crate::kyverno::{self, Exception, Kyverno, Registry};
 
 #[derive(Clone)]
 pub struct ReviewInputs<'a> {
@@ -22,11 +22,21 @@ pub struct ReviewInputs<'a> {
     pub exceptions: Vec<&'a Exception>,
     /// Only while objects are being generated.
     pub generator: Option<Rc<Generator>>,
+    pub registry: Rc<Registry>,
 }
 
 impl<'a> ReviewInputs<'a> {
     pub fn new(review: &'a Review<'a>, params: Node<'a>, kyverno: Option<&'a Kyverno>) -> Self {
-        Self { review, params, namespace: None, mutated: None, kyverno, exceptions: Vec::new(), generator: None }
+        Self {
+            review,
+            params,
+            namespace: None,
+            mutated: None,
+            kyverno,
+            exceptions: Vec::new(),
+            generator: None,
+            registry: Rc::default(),
+        }
     }
 
     /// The object of the request, or the one that it deletes.
@@ -101,6 +111,8 @@ impl<'a> Inputs<'a> for ReviewInputs<'a> {
             (Some("resource" | "globalContext"), Some(generator)) => generator.has_read_cluster.set(true),
             _ => {}
         }
-        kyverno::call(self.review, self.kyverno.ok_or(Fault::NoOverload)?, &self.exceptions, function, arguments)
+        let settings = self.kyverno.ok_or(Fault::NoOverload)?;
+        (self.registry.call(self.review, settings, function, arguments))
+            .unwrap_or_else(|| kyverno::call(self.review, settings, &self.exceptions, function, arguments))
     }
 }

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use stile_policy::prelude::*;
 
 use self::generator::Generate;
-use self::kyverno::Kyverno;
+use self::kyverno::{Images, Kyverno};
 use self::params::ParamRef;
 use self::reconcile::{Delete, Targets};
 use self::rules::Rules;
@@ -70,6 +70,10 @@ struct Settings {
 }
 
 impl Settings {
+    fn images(&self) -> Option<&Images> {
+        self.kyverno.as_ref()?.images.as_ref()
+    }
+
     fn reconciles(&self) -> bool {
         self.generate.is_some() || self.delete.is_some() || self.targets.is_some()
     }
@@ -108,6 +112,9 @@ fn check_settings(settings: &Settings) -> Result {
             "with conditionsOnly, validations must be empty, as must mutations and auditAnnotations",
         ));
     }
+    if settings.images().is_some() && (settings.reconciles() || !settings.mutations.is_empty()) {
+        return Err(Error::new("kyverno.images goes with validations alone"));
+    }
     settings.kyverno.iter().try_for_each(Kyverno::check).map_err(Error::new)?;
     _ = settings.rules.set(Rules::compile(settings).map_err(Error::new)?);
     Ok(())
@@ -120,6 +127,7 @@ fn validates(settings: &Settings) -> bool {
 fn hooks_in_use(settings: &Settings) -> Vec<&'static str> {
     match (settings.mutations.is_empty(), validates(settings)) {
         _ if settings.reconciles() => vec!["reconcile"],
+        _ if settings.images().is_some_and(|images| images.mutate_digest) => vec!["mutate", "validate"],
         (true, _) => vec!["validate"],
         (false, false) => vec!["mutate"],
         (false, true) => vec!["mutate", "validate"],
@@ -128,7 +136,7 @@ fn hooks_in_use(settings: &Settings) -> Vec<&'static str> {
 
 policy! {
     settings: Settings,
-    capabilities: ["lookup:*", "write:*", "authorizer"],
+    capabilities: ["lookup:*", "write:*", "authorizer", "imageSignatures:optional", "imageMetadata"],
     rules: [("validation", "Each of the `validations` is true")],
     check_settings: check_settings,
     hooks_in_use: hooks_in_use,

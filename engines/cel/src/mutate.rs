@@ -23,6 +23,7 @@ pub fn mutate(settings: &Settings, review: &Review) -> Result<(), Error> {
         inputs.mutated = mutated;
         let started = rules.start(settings, &mut inputs);
         let Some(mut evaluator) = started.or_else(|error| fail("a condition", error).map(|()| None))? else { continue };
+        settings.images().filter(|images| images.mutate_digest).map_or(Ok(()), |images| images.pin(review))?;
         for (at, (patch_type, patch)) in rules.mutations.iter().enumerate() {
             let object = mutated.map_or_else(|| review.object().raw(), Ok)?;
             let patched = patch.run(&mut evaluator).and_then(|patch| {

@@ -18,6 +18,8 @@ pub struct Rules {
     pub mutations: Vec<(PatchType, Compiled)>,
     /// In the order of the settings.
     pub annotations: Vec<Compiled>,
+    /// The variable `images`, if the policy has it.
+    pub images: Option<Compiled>,
     pub generate: Vec<Compiled>,
     pub target_expression: Option<Compiled>,
     pub target_conditions: Vec<Compiled>,
@@ -88,11 +90,12 @@ impl Compiler<'_> {
 
 impl Rules {
     pub fn compile(settings: &Settings) -> Result<Self, String> {
-        let names: Vec<&str> = settings.variables.iter().map(|variable| &*variable.name).collect();
+        let all = settings.images().map_or_else(|| settings.variables.clone(), |it| it.around(&settings.variables));
+        let names: Vec<&str> = all.iter().map(|variable| &*variable.name).collect();
         let dialect = if settings.kyverno.is_some() { Dialect::Kyverno } else { Dialect::Kubernetes };
         let knowing = |count: usize| Compiler { variables: &names[..count], dialect };
         let compiler = knowing(names.len());
-        let variables = settings.variables.iter().enumerate().map(|(at, Named { name, expression })| {
+        let variables = all.iter().enumerate().map(|(at, Named { name, expression })| {
             Ok((name.clone(), knowing(at).expression(expression, &format!("the variable {name}"))?.expr))
         });
         let exceptions = settings.kyverno.iter().flat_map(|kyverno| &kyverno.exceptions).map(|exception| {
@@ -115,6 +118,7 @@ impl Rules {
             validations: validations.collect::<Result<_, _>>()?,
             mutations: mutations.collect::<Result<_, _>>()?,
             annotations: annotations.collect::<Result<_, _>>()?,
+            images: settings.images().map(|_| compiler.expression("images", "kyverno.images")).transpose()?,
             generate: generate.collect::<Result<_, _>>()?,
             target_expression: target_expression.map(|it| compiler.expression(it, "targets.expression")).transpose()?,
             target_conditions: compiler.conditions(targets.map_or(&[][..], |targets| &targets.match_conditions[..]))?,

@@ -63,6 +63,7 @@ fn judge<'a>(settings: &'a Settings, rules: &'a Rules, mut inputs: ReviewInputs<
         Ok(Some(evaluator)) => evaluator,
         Err(error) => return add(Err(error), None),
     };
+    let mut has_failed = false;
     for validation in &rules.validations {
         let message = match validation.test.run(&mut evaluator) {
             Ok(Value::Bool(true)) => continue,
@@ -70,7 +71,17 @@ fn judge<'a>(settings: &'a Settings, rules: &'a Rules, mut inputs: ReviewInputs<
             Err(error) if settings.errors_are_violations => Ok(error),
             Err(error) => Err(error),
         };
+        has_failed = true;
         add(message, Some(&validation.test));
+    }
+    if let Some((images, lists)) = settings.images().zip(rules.images.as_ref()).filter(|_| !has_failed) {
+        match lists.run(&mut evaluator) {
+            Ok(found) => {
+                let complaints = images.complaints(inputs.review, &found, &inputs.registry.verified.borrow());
+                complaints.into_iter().for_each(|message| add(Ok(message), Some(lists)));
+            }
+            Err(error) => add(if settings.errors_are_violations { Ok(error) } else { Err(error) }, Some(lists)),
+        }
     }
     for (annotation, compiled) in settings.audit_annotations.iter().zip(&rules.annotations) {
         match compiled.run(&mut evaluator) {

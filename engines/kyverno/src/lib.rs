@@ -4,9 +4,11 @@ use stile_kyverno::Rule;
 use stile_kyverno::pod_security::RULES as CONTROLS;
 use stile_policy::prelude::*;
 
-const OWN_RULES: [(&str, &str); 2] = [
+const OWN_RULES: [(&str, &str); 4] = [
     ("pattern", "The object fits `pattern`, or one of `anyPattern`"),
     ("deny", "The conditions of `deny` do not hold"),
+    ("signature", "Each image has the signatures and attestations that `verifyImages` asks for"),
+    ("digest", "Each image that `verifyImages` names has a digest"),
 ];
 
 const RULES: [(&str, &str); OWN_RULES.len() + CONTROLS.len()] = {
@@ -25,11 +27,14 @@ fn hooks_in_use(rule: &Rule) -> Vec<&'static str> {
     if rule.writes() {
         return vec!["reconcile"];
     }
+    if rule.pins_digests() {
+        return vec!["mutate", "validate"];
+    }
     vec![if rule.mutates() { "mutate" } else { "validate" }]
 }
 
 fn mutate(rule: &Rule, review: &Review) -> Result {
-    if rule.mutates() { rule.run(review) } else { Ok(()) }
+    if rule.mutates() { rule.run(review) } else { rule.pin_digests(review) }
 }
 
 fn validate(rule: &Rule, review: &Review) -> Result {
@@ -42,7 +47,7 @@ fn reconcile(rule: &Rule, review: &Review) -> Result<Writes> {
 
 policy! {
     settings: Rule,
-    capabilities: ["lookup:*", "write:*", "authorizer"],
+    capabilities: ["lookup:*", "write:*", "authorizer", "imageSignatures:optional", "imageMetadata"],
     rules: RULES,
     check_settings: check_settings,
     hooks_in_use: hooks_in_use,

@@ -6,4 +6,4 @@ mod semver;
 mod wildcard;
 
 pub use self::semver::Semver;
-pub use self::wildcard::wildcard_matches;
+pub use self::wildcard::{wildcard_matches, wildcard_regex};

@@ -1,5 +1,15 @@
 //! Text with wildcards.
 
+/// A regular expression that matches the same whole texts as `pattern`.
+pub fn wildcard_regex(pattern: &str) -> String {
+    let each = pattern.chars().map(|letter| match letter {
+        '*' => ".*".to_owned(),
+        '?' => ".".to_owned(),
+        _ => regex_lite::escape(&letter.to_string()),
+    });
+    each.collect()
+}
+
 /// `*` stands for any run of characters, and `?` for one.
 pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let (mut wanted, mut rest) = (pattern.chars(), text.chars());

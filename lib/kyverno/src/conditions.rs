@@ -65,6 +65,18 @@ impl Conditions {
         Ok(self.reasons(env)?.is_some())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.any.iter().chain(&self.0.all).all(Vec::is_empty)
+    }
+
+    /// The messages of those that do not hold.
+    pub fn unmet<'a>(&'a self, env: Env<'_, 'a>) -> String {
+        let fails = |condition: &&'a Condition| !condition.holds(env).unwrap_or(false);
+        let any = self.0.any.iter().filter(|any| any.iter().all(|condition| fails(&condition))).flatten();
+        let texts = any.chain(self.0.all.iter().flatten().filter(fails)).map(|it| it.message.0.message(env));
+        texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ")
+    }
+
     /// Reads what each condition of `any` that holds rests on, and not only the first.
     pub fn read_every_cause<'a>(&'a self, env: Env<'_, 'a>) {
         for condition in self.0.any.iter().flatten().skip(1) {

@@ -5,6 +5,7 @@ mod conditions;
 mod context;
 pub mod exception;
 mod foreach;
+pub mod images;
 pub mod matching;
 mod mutate;
 mod operators;
@@ -18,6 +19,7 @@ mod scalar;
 mod template;
 mod validate;
 mod variables;
+mod verify;
 mod writes;
 
 pub use self::compare::{MAX_MISFITS, Misfit, Outcome, compare};

@@ -16,6 +16,7 @@ use crate::mutate::Mutation;
 use crate::pattern::Pattern;
 use crate::validate::{Check, Validation};
 use crate::variables::{Extractors, Given, Sources, Variables};
+use crate::verify::{Verification, Verifier};
 use crate::writes::{self, Cleanup, Generation, StatusChanges, Targets};
 
 type Object = Map<String, Json>;
@@ -37,6 +38,9 @@ pub struct Rule {
     /// In place of `pattern`: a Kyverno rule's `patchStrategicMerge`, `patchesJson6902` or `foreach`.
     #[schemars(with = "Option<Object>")]
     mutate: Option<Mutation>,
+    /// In place of `pattern`: a Kyverno rule's `verifyImages`, as `stile import` writes it.
+    #[schemars(with = "Vec<Object>")]
+    verify_images: Vec<Verification>,
     /// With `mutate`: Kyverno's `mutate.targets`, the stored objects to change in place of the request's.
     #[schemars(with = "Vec<Object>")]
     targets: Vec<Targets>,
@@ -83,6 +87,16 @@ pub struct Rule {
     responses: BTreeMap<String, Json>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// To learn whether the rule applies, with no effect.
+    Trial,
+    /// To report the violations, or make the changes.
+    Real,
+    /// To give digests to the images that pass `verifyImages`.
+    Pinning,
+}
+
 /// Each with its conditions.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Vec<Exception>")]
@@ -105,11 +119,12 @@ impl Rule {
             !self.any_pattern.is_empty(),
             self.validate.is_some(),
             self.mutate.is_some(),
+            !self.verify_images.is_empty(),
             self.generate.is_some(),
             self.cleanup.is_some(),
         ];
         if kinds.into_iter().filter(|is_given| *is_given).count() != 1 {
-            return Err("give one of pattern, anyPattern, validate, mutate, generate and cleanup");
+            return Err("give one of pattern, anyPattern, validate, mutate, verifyImages, generate and cleanup");
         }
         if !self.targets.is_empty() && self.mutate.is_none() {
             return Err("targets go with mutate");
@@ -129,6 +144,10 @@ impl Rule {
 
     pub fn mutates(&self) -> bool {
         self.mutate.is_some() && !self.writes()
+    }
+
+    pub fn pins_digests(&self) -> bool {
+        self.verify_images.iter().any(|entry| entry.mutate_digest)
     }
 
     /// Whether it is for stored objects, and not for admission.
@@ -152,7 +171,15 @@ impl Rule {
 
     /// Reports the violations, or makes the changes.
     pub fn run(&self, review: &Review<'_>) -> stile_policy::Result {
-        let result = Variables::new(review, self.sources()).and_then(|variables| self.apply(&variables, true));
+        self.run_for(Purpose::Real, review)
+    }
+
+    pub fn pin_digests(&self, review: &Review<'_>) -> stile_policy::Result {
+        if self.pins_digests() { self.run_for(Purpose::Pinning, review) } else { Ok(()) }
+    }
+
+    fn run_for(&self, purpose: Purpose, review: &Review<'_>) -> stile_policy::Result {
+        let result = Variables::new(review, self.sources()).and_then(|variables| self.apply(&variables, purpose));
         result.map(|_| ()).map_err(stile_policy::Error::new)
     }
 
@@ -201,14 +228,14 @@ impl Rule {
         excuse(exceptions, &variables.request.matching, &mut holds).map_err(failed)
     }
 
-    /// Whether it applied: it passed, failed or changed the object. That has an effect only if `is_for_real`.
-    fn apply<'a>(&'a self, variables: &Variables<'a>, is_for_real: bool) -> Result<bool, Error> {
-        let request = &variables.request.matching;
+    /// Whether it applied: it passed, failed or changed the object.
+    fn apply<'a>(&'a self, variables: &Variables<'a>, purpose: Purpose) -> Result<bool, Error> {
+        let (request, is_for_real) = (&variables.request.matching, purpose == Purpose::Real);
         if !request.selects(self.wanted.as_ref(), self.exclude.as_ref()).map_err(failed)? {
             return Ok(false);
         }
         // An earlier rule reports its own error, and has then not applied.
-        if self.unless.iter().any(|earlier| earlier.apply(variables, false).unwrap_or(false)) {
+        if self.unless.iter().any(|earlier| earlier.apply(variables, Purpose::Trial).unwrap_or(false)) {
             return Ok(false);
         }
         variables.with_context(&self.context, || {
@@ -219,6 +246,7 @@ impl Rule {
                 return Ok(false);
             };
             match (&self.mutate, &self.validate) {
+                _ if !self.verify_images.is_empty() => self.verify(variables, purpose),
                 (Some(mutation), _) => mutate(mutation, variables, is_for_real),
                 (_, Some(Validation { check: Check::PodSecurity(level), .. })) if is_for_real => {
                     level.validate(variables.review, &controls).map(|()| true).map_err(failed)
@@ -226,6 +254,18 @@ impl Rule {
                 _ => self.validate(variables, is_for_real),
             }
         })
+    }
+
+    fn verify<'a>(&'a self, variables: &Variables<'a>, purpose: Purpose) -> Result<bool, Error> {
+        let verifier = Verifier { entries: &self.verify_images, variables };
+        let is_conditional = self.wanted.is_some()
+            || self.exclude.is_some()
+            || !(self.preconditions.is_empty() && self.exceptions.0.is_empty() && self.unless.is_empty());
+        match purpose {
+            Purpose::Trial => verifier.applies(),
+            Purpose::Real => verifier.validate(is_conditional).map(|()| true),
+            Purpose::Pinning => verifier.pin().map(|()| true),
+        }
     }
 
     fn validate<'a>(&'a self, variables: &Variables<'a>, is_for_real: bool) -> Result<bool, Error> {

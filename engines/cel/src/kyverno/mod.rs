@@ -2,7 +2,10 @@
 
 mod exception;
 mod global;
+mod images;
 mod jmespath;
+mod reference;
+mod registry;
 mod resources;
 
 use std::collections::BTreeMap;
@@ -12,6 +15,8 @@ use stile_policy::Review;
 use stile_policy::prelude::{Deserialize, JsonSchema};
 
 pub use self::exception::Exception;
+pub use self::images::Images;
+pub use self::registry::Registry;
 use crate::host::unreadable;
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,10 +33,15 @@ pub struct Kyverno {
     /// Whether an `applyConfiguration` may replace an atomic list or map.
     #[serde(default)]
     pub use_server_side_apply: bool,
+    /// The images of an ImageValidatingPolicy, and who vouches for them.
+    pub images: Option<Images>,
+    /// For tests: by image, what `image.GetMetadata` gives. No registry is then asked.
+    image_metadata: Option<BTreeMap<String, stile_policy::Value>>,
 }
 
 impl Kyverno {
     pub fn check(&self) -> Result<(), String> {
+        self.images.iter().try_for_each(Images::check)?;
         (self.global_context.iter()).try_for_each(|(name, entry)| {
             entry.check().map_err(|problem| format!("kyverno.globalContext.{name}: {problem}"))
         })

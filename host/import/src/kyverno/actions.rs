@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use stile_api::{Invalid, LabelSelector, Mode, OnError};
 use stile_values::Node;
 
-use super::{given, read, wildcard};
+use super::{given, images, read, wildcard};
 
 #[derive(Clone, Copy, Default, Deserialize)]
 enum Action {
@@ -46,8 +46,9 @@ pub fn modes(policy: Node<'_>, rule: &str) -> Result<(Mode, Vec<Value>), Invalid
     }
     let lenient = if read(policy, "/spec/emitWarning")? { Mode::Warn } else { Mode::Audit };
     let mode_of = |action| if matches!(action, Action::Enforce) { Mode::Enforce } else { lenient };
+    let action = images::rule::failure_action(policy, rule).unwrap_or_else(|| format!("{rule}/validate/failureAction"));
     let levels = [
-        (format!("{rule}/validate/failureActionOverrides"), format!("{rule}/validate/failureAction")),
+        (format!("{rule}/validate/failureActionOverrides"), action),
         ("/spec/validationFailureActionOverrides".into(), "/spec/validationFailureAction".into()),
     ];
     let mut overrides = Vec::new();

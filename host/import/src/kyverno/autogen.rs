@@ -150,7 +150,14 @@ pub fn suits_built_pods(settings: &Value) -> bool {
 
 /// Whether a rule goes by more than a fixed pattern or level, and so could tell a built Pod from its template.
 pub fn has_variables(settings: &Value) -> bool {
-    let parts = ["/mutate", "/preconditions", "/validate/deny", "/validate/foreach", "/kyvernoRule/preconditions"];
+    let parts = [
+        "/mutate",
+        "/verifyImages",
+        "/preconditions",
+        "/validate/deny",
+        "/validate/foreach",
+        "/kyvernoRule/preconditions",
+    ];
     let patterns = ["/validate/pattern", "/validate/anyPattern"].into_iter().filter_map(|at| settings.pointer(at));
     parts.iter().any(|at| settings.pointer(at).is_some())
         || patterns.map(Value::to_string).any(|text| text.contains("{{"))

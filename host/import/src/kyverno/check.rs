@@ -6,11 +6,10 @@ use stile_api::{Invalid, LabelSelector, read_typed};
 use stile_object::kinds;
 use stile_values::Node;
 
-use super::{CEL, ENGINE, expressions, given, pod_security, read};
+use super::{CEL, ENGINE, expressions, given, images, pod_security, read};
 use crate::resource::{only_fields, text};
 
-const REFUSED: [(&str, &str); 3] = [
-    ("verifyImages", "verifyImages rules are not supported; see builtin:verify-images"),
+const REFUSED: [(&str, &str); 2] = [
     ("validate/manifests", "manifests rules are not supported"),
     ("validate/assert", "assert rules are not supported"),
 ];
@@ -82,6 +81,10 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
     // An exception's conditions can read the context, even if the rule does not.
     let is_guarded = is_there("preconditions") || is_there("context");
     let mut check = match (&present[..], is_there("mutate")) {
+        ([], false) if is_there("verifyImages") => {
+            Check { module: ENGINE, settings: images::rule::settings(policy, rule)?, ..Check::default() }
+        }
+        _ if is_there("verifyImages") => return Err(Invalid::new(rule, "verifyImages needs a rule of its own")),
         ([], true) => mutate(policy, &format!("{rule}/mutate"))?,
         (_, true) => return Err(Invalid::new(rule, "a rule has either validate or mutate")),
         (["cel"], _) => cel(policy, rule, &message)?,
@@ -103,6 +106,9 @@ pub fn read_check(policy: Node<'_>, rule: &str, needs_engine: bool) -> Result<Ch
         return Err(Invalid::new(format!("{rule}/celPreconditions"), "celPreconditions go with validate.cel only"));
     }
     check.losses.extend(is_there("reportProperties").then(|| "reportProperties are not recorded".into()));
+    if policy.at(rule).is_some_and(|rule| rule.to_json().contains("\"imageRegistryCredentials\"")) {
+        check.losses.push(images::OWN_LOGINS.into());
+    }
     if check.settings.to_string().contains("is_external_url(") {
         check.losses.push("is_external_url fails on a host name, since a policy has no DNS".into());
     }

@@ -8,7 +8,7 @@ use stile_object::{kinds, schema};
 use stile_values::Node;
 
 use super::filter::BINDINGS;
-use super::{OLDER_GROUP, given, read};
+use super::{OLDER_GROUP, given, images, read};
 use crate::resource::{group_and_kind, text};
 
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
@@ -20,6 +20,7 @@ pub struct Needs {
     /// For `capabilities.lookup`.
     pub lookups: BTreeSet<String>,
     pub authorizer: bool,
+    pub image_metadata: bool,
     /// The `spec` of each GlobalContextEntry, by name.
     pub globals: Map<String, Value>,
 }
@@ -31,6 +32,7 @@ impl Needs {
         if written.contains("request.roles") || written.contains("request.clusterRoles") {
             needs.lookups.extend(BINDINGS.map(String::from));
         }
+        needs.lookups.extend(policy.at(rule).is_some_and(images::rule::reads_secrets).then(|| "core/Secret".into()));
         needs.add_entries(policy, rule, documents)?;
         for action in ["validate", "mutate", "generate"] {
             needs.add_entries(policy, &format!("{rule}/{action}"), documents)?;
@@ -41,6 +43,7 @@ impl Needs {
     pub fn extend(&mut self, other: Self) {
         self.lookups.extend(other.lookups);
         self.authorizer |= other.authorizer;
+        self.image_metadata |= other.image_metadata;
         self.globals.extend(other.globals);
     }
 
@@ -50,6 +53,9 @@ impl Needs {
         spec["capabilities"]["lookup"] = json!(all);
         if self.authorizer {
             spec["capabilities"]["authorizer"] = true.into();
+        }
+        if self.image_metadata {
+            spec["capabilities"]["imageMetadata"] = true.into();
         }
     }
 
@@ -62,8 +68,7 @@ impl Needs {
         for entry in places("context") {
             let has = |source: &str| given(policy, &format!("{entry}/{source}")).is_some();
             if has("imageRegistry") {
-                let problem = "imageRegistry is not supported, since a policy cannot read an image's manifest";
-                return Err(Invalid::new(format!("{entry}/imageRegistry"), problem));
+                self.image_metadata = true;
             } else if has("configMap") {
                 self.lookups.insert("core/ConfigMap".into());
             } else if has("apiCall") {

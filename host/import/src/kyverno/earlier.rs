@@ -24,7 +24,7 @@ pub struct Earlier {
 
 impl Earlier {
     pub fn of(policy: Node<'_>, before: &[String], rule: &str, documents: &[Node<'_>]) -> Result<Self, Invalid> {
-        let action = if given(policy, &format!("{rule}/mutate")).is_some() { "mutate" } else { "validate" };
+        let action = action_of(policy.at(rule).unwrap_or(Node::NULL));
         let is_alike = |other: Node<'_>| given(other, &format!("/{action}")).is_some() && !writing::writes(other);
         let alike: Vec<_> = before.iter().filter(|other| policy.at(other).is_some_and(is_alike)).collect();
         let order = |place: usize| (first_order(policy, documents) + place).try_into().unwrap_or(i32::MAX);
@@ -79,6 +79,14 @@ impl Earlier {
         };
         self.rules.iter().map(|rule| for_family(rule).unwrap_or_else(|| rule.clone())).collect()
     }
+}
+
+/// Kyverno runs the rules of each action apart from the others.
+pub fn action_of(rule: Node<'_>) -> &'static str {
+    ["mutate", "verifyImages"]
+        .into_iter()
+        .find(|action| given(rule, &format!("/{action}")).is_some())
+        .unwrap_or("validate")
 }
 
 /// Kyverno runs all of one policy's rules before the next policy's. Within one order, Stile goes by name.

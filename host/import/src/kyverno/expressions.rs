@@ -42,10 +42,14 @@ pub fn provide_for(spec: &mut Value) {
     }
     let uses: Vec<&str> = cel::references_in(&spec["settings"]).collect();
     let lookups: Vec<String> = uses.iter().copied().filter_map(libraries::lookup).collect();
+    let reads_images = uses.iter().copied().any(libraries::reads_image);
     let (posts, is_extended) = (uses.iter().copied().any(libraries::is_post), uses.into_iter().any(libraries::is_use));
     cel::allow_lookups(spec, lookups);
     if posts {
         spec["capabilities"]["authorizer"] = true.into();
+    }
+    if reads_images {
+        spec["capabilities"]["imageMetadata"] = true.into();
     }
     if is_extended && spec["settings"].get("kyverno").is_none() {
         spec["settings"]["kyverno"] = json!({});

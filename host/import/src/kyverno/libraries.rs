@@ -10,14 +10,17 @@ const USES: &str = "resource. globalContext. exceptions. image( isImage( parseIm
                     base64. regex. gzip. listObjToMap( transform.";
 
 /// What is refused: a library's variable, its functions, and why.
-const REFUSED: [(&str, &[&str], &str); 3] = [
+const REFUSED: [(&str, &[&str], &str); 2] = [
     ("http", &["Get", "Post", "Client"], "a policy cannot call a URL"),
-    ("image", &["GetMetadata"], "it reads a registry"),
     ("generator", &["Apply"], "only a GeneratingPolicy generates objects"),
 ];
 
 pub fn is_use(rest: &str) -> bool {
-    USES.split(' ').any(|start| rest.starts_with(start))
+    USES.split(' ').any(|start| rest.starts_with(start)) || reads_image(rest)
+}
+
+pub fn reads_image(rest: &str) -> bool {
+    rest.starts_with("getImageData(") || arguments(rest, "image", &["GetMetadata"]).is_some()
 }
 
 pub fn is_post(rest: &str) -> bool {

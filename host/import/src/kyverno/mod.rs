@@ -10,6 +10,8 @@ mod exception;
 mod expressions;
 mod filter;
 mod global_context;
+mod image_validating;
+mod images;
 mod kind;
 mod libraries;
 mod mutating;
@@ -86,6 +88,9 @@ fn convert_policies(
             (CEL_GROUP, "MutatingPolicy" | "NamespacedMutatingPolicy") => whole(mutating::convert(document)),
             (CEL_GROUP, "GeneratingPolicy" | "NamespacedGeneratingPolicy") => whole(cel_writes::generating(document)),
             (CEL_GROUP, "DeletingPolicy" | "NamespacedDeletingPolicy") => whole(cel_writes::deleting(document)),
+            (CEL_GROUP, "ImageValidatingPolicy" | "NamespacedImageValidatingPolicy") => {
+                whole(image_validating::convert(document))
+            }
             (CLI_GROUP, _) => whole(Ok(Converted {
                 notes: vec!["this is no policy; `stile test` reads it".into()],
                 ..<_>::default()
@@ -98,6 +103,7 @@ fn convert_policies(
             {
                 converted.losses.push("it names no namespace, so it applies in `default` alone".into());
             }
+            result.iter_mut().for_each(images::advise);
             let result = result.and_then(|converted| global_context::provide(converted, documents));
             conversions.push(Conversion { document: place, part, result });
         }

@@ -11,7 +11,7 @@ use super::earlier::Earlier;
 use super::filter::{Block, Filter};
 use super::kind::KindSelector;
 use super::selection::{Selection, select};
-use super::{CEL, ENGINE, Parts, actions, expressions, given, home, policy_name, read, whole, writing};
+use super::{CEL, ENGINE, Parts, actions, expressions, given, home, images, policy_name, read, whole, writing};
 use crate::Converted;
 use crate::resource::{name_of, only_fields, resource, text};
 
@@ -152,6 +152,7 @@ fn convert_rule(
         } else {
             spec["existing"] = if tolerates { "tolerate" } else { "deny" }.into();
         }
+        images::rule::provide_for(&mut spec);
         spec["podTemplates"] = if by_templates { "enforce" } else { "ignore" }.into();
         let name = policy_name(policy, name);
         converted.resources.push(resource("ClusterWasmPolicy", &name, policy, spec));

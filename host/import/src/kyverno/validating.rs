@@ -13,7 +13,7 @@ use crate::resource::{only_fields, resource, text};
 use crate::rules::{self, Rule};
 use crate::{Converted, cel};
 
-const FIELDS: [&str; 10] = [
+pub const FIELDS: [&str; 10] = [
     "auditAnnotations",
     "autogen",
     "evaluation",
@@ -37,8 +37,8 @@ enum Action {
     Audit,
 }
 
-pub fn convert(policy: Node<'_>, may_use_templates: bool) -> Result<Converted, Invalid> {
-    only_fields(policy, "/spec", &FIELDS)?;
+/// For `builtin:cel`.
+pub fn settings(policy: Node<'_>) -> Result<Value, Invalid> {
     only_fields(policy, "/spec/matchConstraints", &CONSTRAINTS)?;
     only_fields(policy, "/spec/evaluation", &["mode", "admission", "background"])?;
     only_fields(policy, "/spec/autogen", &["podControllers", "validatingAdmissionPolicy"])?;
@@ -49,8 +49,7 @@ pub fn convert(policy: Node<'_>, may_use_templates: bool) -> Result<Converted, I
             format!("the evaluation mode {mode} is not supported; Stile judges Kubernetes objects alone"),
         ));
     }
-    let rules = rules::read(policy, RULES)?;
-    if rules.is_empty() {
+    if rules::read(policy, RULES)?.is_empty() {
         return Err(Invalid::new(RULES, "list at least one rule"));
     }
     let mut settings = json!({
@@ -61,6 +60,12 @@ pub fn convert(policy: Node<'_>, may_use_templates: bool) -> Result<Converted, I
     if given(policy, "/spec/auditAnnotations").is_some() {
         settings["auditAnnotations"] = expressions::read_list(policy, "/spec/auditAnnotations")?.into();
     }
+    Ok(settings)
+}
+
+pub fn convert(policy: Node<'_>, may_use_templates: bool) -> Result<Converted, Invalid> {
+    only_fields(policy, "/spec", &FIELDS)?;
+    let (settings, rules) = (settings(policy)?, rules::read(policy, RULES)?);
     let controllers = controllers(policy)?;
     let by_templates = may_use_templates
         && controllers.len() == CONTROLLERS.len() - 1

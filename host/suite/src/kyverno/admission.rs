@@ -105,7 +105,7 @@ impl<'a> Admission<'a> {
         context: Arc<FileContext>,
     ) -> Result<Pipeline, String> {
         let settings = [("values", values), ("responses", &self.scene.responses)];
-        let loaded = self.policies.with_settings(rule, &settings, self.loader)?;
+        let loaded = self.policies.with_settings(rule, &settings, &self.scene.images, self.loader)?;
         let config = ConfigSpec { bypass_namespaces: Vec::new(), ..ConfigSpec::default() };
         let exemptions = self.policies.exemptions();
         let pipeline = Pipeline::new(loaded, config, context).with_exemptions(ExemptionSet {
@@ -140,7 +140,11 @@ impl<'a> Admission<'a> {
             let pipeline = self.pipeline(rule, &given.variables, Arc::clone(&self.scene.context))?;
             self.pipelines.insert(key.clone(), pipeline);
         }
-        let phase = if rule.stage.mutates() { Phase::Mutate } else { Phase::Validate };
+        let phase = match rule.stage.mutates() {
+            true => Phase::Mutate,
+            false if rule.verifies_images => Phase::Both,
+            false => Phase::Validate,
+        };
         Ok(self.pipelines[&key].review(&request, phase, None).await)
     }
 }

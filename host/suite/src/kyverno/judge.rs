@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use stile_object::Request;
-use stile_pipeline::Effect;
+use stile_pipeline::{Effect, FailureKind};
 use stile_values::Doc;
 
 use super::admission::Found;
@@ -11,12 +11,21 @@ use crate::judge::of_objects;
 
 /// The lines that explain a failure; none if the case passes. `patched` is the object that the suite expects.
 pub fn mismatches(expected: Verdict, patched: Option<&Value>, found: &Found) -> Vec<String> {
+    // A case that expects a failure must not pass because a registry is down.
+    let mut errors = found.decisions.iter().flat_map(|one| &one.errors);
+    if let Some(error) = errors.find(|error| error.kind == FailureKind::Context && is_of_registry(&error.message)) {
+        return vec![format!("the case needs a registry: {}", error.message)];
+    }
     let name = format!("{expected:?}").to_lowercase();
     let verdict = other_verdict(expected, patched.is_some(), found);
     let mut lines = Vec::from_iter(verdict.map(|got| format!("expected {name}, got {got}")));
     lines
         .extend(patched.into_iter().flat_map(|patched| differences("patched", &found.request, patched, &found.object)));
     lines
+}
+
+fn is_of_registry(message: &str) -> bool {
+    ["cannot verify ", "cannot read "].iter().any(|words| message.contains(words)) && message.contains("registry")
 }
 
 /// `request` is for the object, and tells whether its data is secret.

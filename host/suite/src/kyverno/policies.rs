@@ -24,6 +24,8 @@ pub struct Rule {
     /// Empty for a policy that has no rules.
     pub name: String,
     pub stage: Stage,
+    /// Whether it validates after giving images their digests.
+    pub verifies_images: bool,
     /// The names of the Stile resources that stand for it.
     made: Vec<String>,
 }
@@ -69,7 +71,7 @@ impl Stage {
             "GeneratingPolicy" => Self::GeneratingPolicy,
             "DeletingPolicy" | "ClusterCleanupPolicy" | "CleanupPolicy" => Self::Delete,
             "MutatingPolicy" => Self::MutatingPolicy,
-            "ValidatingPolicy" | "ValidatingAdmissionPolicyBinding" => Self::ValidateWithCel,
+            "ValidatingPolicy" | "ImageValidatingPolicy" | "ValidatingAdmissionPolicyBinding" => Self::ValidateWithCel,
             _ => return None,
         })
     }
@@ -84,9 +86,14 @@ impl Policies {
         let rules = foreign::conversions(&documents).into_iter().filter_map(|conversion| {
             let document = documents[conversion.document].doc.root();
             let resources = conversion.result.iter().flat_map(|converted| &converted.resources);
+            let is_own_and_verifies = |rule: &Node<'_>| {
+                rule.str_at("/name") == Some(&*conversion.part) && rule.at("/verifyImages/0").is_some()
+            };
             Some(Rule {
                 policy: document.str_at("/spec/policyName").or(document.str_at("/metadata/name"))?.into(),
                 stage: Stage::of(document, &conversion.part)?,
+                verifies_images: document.str_at("/kind")?.ends_with("ImageValidatingPolicy")
+                    || document.all_at("/spec/rules/*").iter().any(is_own_and_verifies),
                 made: resources.filter_map(|made| made["metadata"]["name"].as_str().map(Into::into)).collect(),
                 name: conversion.part,
             })
@@ -119,21 +126,26 @@ impl Policies {
         }
     }
 
-    /// The policies that stand for a rule, with the settings by which `builtin:kyverno` stands in for a cluster.
+    /// The policies that stand for a rule, with the settings by which `builtin:kyverno` stands in for a cluster,
+    /// and the `images` by which `builtin:cel` stands in for registries.
     pub fn with_settings(
         &self,
         rule: &Rule,
         settings: &[(&str, &Map<String, Value>)],
+        images: &Map<String, Value>,
         loader: &Loader,
     ) -> Result<Vec<LoadedPolicy>, String> {
         let made = self.files.loaded.iter().filter(|loaded| rule.made.iter().any(|name| *name == *loaded.name));
         let given = || settings.iter().filter(|(_, map)| !map.is_empty());
         let with_settings = |loaded: &LoadedPolicy| {
-            if given().next().is_none() || !loaded.spec.module.is_builtin("kyverno") {
+            let mut spec = Arc::clone(&loaded.spec);
+            if given().next().is_some() && spec.module.is_builtin("kyverno") {
+                Arc::make_mut(&mut spec).settings.extend(given().map(|&(key, map)| (key.into(), map.clone().into())));
+            } else if !images.is_empty() && spec.module.is_builtin("cel") && spec.settings.contains_key("kyverno") {
+                Arc::make_mut(&mut spec).settings["kyverno"]["imageMetadata"] = images.clone().into();
+            } else {
                 return Ok(loaded.clone());
             }
-            let mut spec = Arc::clone(&loaded.spec);
-            Arc::make_mut(&mut spec).settings.extend(given().map(|&(key, map)| (key.into(), map.clone().into())));
             configure(&loaded.name, loaded.team.clone(), spec, loader).map_err(|invalid| invalid.to_string())
         };
         made.map(with_settings).collect()

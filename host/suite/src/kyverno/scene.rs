@@ -23,6 +23,8 @@ pub struct Scene {
     pub values: Values,
     /// By `urlPath`.
     pub responses: Map<String, Value>,
+    /// By reference, the metadata of each image in `context`.
+    pub images: Map<String, Value>,
     /// As in a request.
     pub user_info: Value,
     pub context: Arc<FileContext>,
@@ -58,7 +60,8 @@ impl Scene {
         let mut existing: Vec<Doc> = namespaces.into_iter().map(namespace).collect();
         // With a cluster, `kyverno test` has the suite's own objects in it too.
         existing.extend(objects.iter().filter(|_| !suite.cluster_resources.is_empty()).map(|one| one.doc.clone()));
-        existing.extend(in_cluster(suite, files)?);
+        let mut images = Map::new();
+        existing.extend(in_cluster(suite, files, &mut images)?);
         existing.extend(targets.iter().map(|one| one.doc.clone()));
         existing.extend(values.namespaces().map(namespace));
         existing.extend(user.bindings().map(Doc::from));
@@ -66,8 +69,15 @@ impl Scene {
 
         let responses = mocks::responses(&suite.api_call_responses)?;
         let user_info = user.user_info.into();
-        let scene =
-            Self { objects: Vec::new(), targets: Vec::new(), values, responses, user_info, context: Arc::new(context) };
+        let scene = Self {
+            objects: Vec::new(),
+            targets: Vec::new(),
+            values,
+            responses,
+            images,
+            user_info,
+            context: Arc::new(context),
+        };
         Ok(Self { objects: scene.placed(&objects)?, targets: scene.placed(&targets)?, ..scene })
     }
 
@@ -146,15 +156,15 @@ impl User {
     }
 }
 
-/// The objects of `paramResources`, `context` and `clusterResources`.
-fn in_cluster(suite: &Suite, files: &mut Files<'_>) -> Result<Vec<Doc>, Invalid> {
+/// The objects of `paramResources`, `context` and `clusterResources`. Their images go into `images`.
+fn in_cluster(suite: &Suite, files: &mut Files<'_>, images: &mut Map<String, Value>) -> Result<Vec<Doc>, Invalid> {
     let mut whole = files.read(&suite.param_resources, "/paramResources")?;
     let mut listed = Vec::new();
     for (names, at) in [(suite.context.as_slice(), "/context"), (&suite.cluster_resources[..], "/clusterResources")] {
         for file in files.read(names, at)? {
             let root = file.doc.root();
-            if root.at("/spec/images/0").is_some() {
-                return Err(Invalid::new(at, format!("{}: spec.images is not supported", file.source)));
+            for image in root.all_at("/spec/images/*") {
+                images.insert(image.str_at("/image").unwrap_or_default().into(), read_typed(image, at)?);
             }
             let crds: Vec<String> =
                 root.all_at("/spec/crds/*").iter().filter_map(|one| one.as_str()).map(Into::into).collect();

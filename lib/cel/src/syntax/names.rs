@@ -40,6 +40,11 @@ impl<'s> Parser<'s> {
         if let Some(input) = Input::named(word) {
             return Ok(Expr::Input(input));
         }
+        // A variable whose name starts with `$` is the engine's own, and goes by the rest of that name.
+        if let Some(place) = self.variables.iter().position(|known| known.strip_prefix('$') == Some(word)) {
+            let variable = Expr::Variable(place);
+            return if word == "images" { self.resolve("$images", false, vec![variable], at) } else { Ok(variable) };
+        }
         match word {
             "authorizer" => self.authorizer(at),
             "variables" => self.variable(),

@@ -16,6 +16,7 @@ use self::cluster::is_access_review;
 pub use self::cluster::{Cluster, failed};
 pub use self::global::GlobalEntry;
 use self::url::Target;
+use crate::images::Metadata;
 use crate::reads::Read;
 use crate::template::{Env, Query, Template, Text};
 
@@ -51,6 +52,13 @@ enum Source {
     GlobalReference {
         name: Text,
         jmes_path: Option<Query>,
+    },
+    ImageRegistry {
+        reference: Text,
+        jmes_path: Option<Query>,
+        /// The host has its own logins, as `stile import` warns.
+        #[serde(rename = "imageRegistryCredentials")]
+        _credentials: Option<serde::de::IgnoredAny>,
     },
 }
 
@@ -140,6 +148,10 @@ impl Entry {
                     (None, Some(default)) => Ok(Value::owned(Doc::from(default).root())),
                     (None, None) => Err(format!("there is no {url}").into()),
                 }
+            }
+            Source::ImageRegistry { reference, jmes_path, .. } => {
+                let metadata = Metadata::fetch(cluster.review, &reference.string(env)?)?;
+                narrowed(Value::owned(metadata.for_context().root()), jmes_path)
             }
             Source::GlobalReference { name, jmes_path } => {
                 let name = name.string(env)?;

@@ -13,6 +13,7 @@ use crate::compare::MAX_MISFITS;
 use crate::conditions::{Conditions, Message};
 use crate::context::failed;
 use crate::foreach::elements;
+use crate::images::field_at;
 use crate::pattern::Pattern;
 use crate::variables::Variables;
 
@@ -64,12 +65,7 @@ pub fn fixed(patterns: &[Pattern], message: &str, variables: &Variables<'_>) -> 
 impl Violation {
     pub fn report(self, review: &Review<'_>) -> stile_policy::Result {
         review.rests_on(&Basis { values: self.rests_on, presence: Vec::new() })?;
-        let steps = pointer::segments(&self.path).into_iter().flatten();
-        review.violation(
-            self.rule,
-            &steps.fold(review.object(), |field, step| field.get(step.into_owned())),
-            self.message,
-        );
+        review.violation(self.rule, &field_at(review.object(), &self.path), self.message);
         Ok(())
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use stile_jmespath::{Error, Value, image};
+use stile_jmespath::{Error, Image, Value, image};
 use stile_values::{Node, pointer};
 
+use crate::images::pod_spec;
 use crate::template::{Env, Query};
 
 /// By kind.
@@ -21,7 +22,16 @@ pub struct Extractor {
     jmes_path: Option<Query>,
 }
 
-type Found<'a> = BTreeMap<String, BTreeMap<String, Value<'a>>>;
+#[derive(Clone)]
+pub struct FoundImage {
+    group: String,
+    name: String,
+    /// A JSON Pointer into the object.
+    pub place: String,
+    /// Whether the field holds nothing but the image.
+    pub is_whole_field: bool,
+    pub image: Image,
+}
 
 /// None if the object has no image. `root` is where it is in the request.
 pub fn of<'a>(
@@ -30,15 +40,23 @@ pub fn of<'a>(
     extractors: &'a Extractors,
     env: Env<'_, 'a>,
 ) -> Result<Option<Value<'a>>, Error> {
-    let (kind, mut found) = (object.str_at("/kind").unwrap_or_default(), Found::new());
-    let spec = match kind {
-        "Pod" => Some("/spec"),
-        "CronJob" => Some("/spec/jobTemplate/spec/template/spec"),
-        "DaemonSet" | "Deployment" | "Job" | "ReplicaSet" | "ReplicationController" | "StatefulSet" => {
-            Some("/spec/template/spec")
-        }
-        _ => None,
-    };
+    let mut groups = BTreeMap::<String, BTreeMap<String, Value<'a>>>::new();
+    for found in list(object, root, true, extractors, env)? {
+        groups.entry(found.group.clone()).or_default().insert(found.name.clone(), found.parts());
+    }
+    Ok((!groups.is_empty()).then(|| Value::map(groups.into_iter().map(|(group, images)| (group, Value::map(images))))))
+}
+
+/// Every image, even if two have one name.
+pub fn list<'a>(
+    object: Node<'a>,
+    root: &str,
+    with_containers: bool,
+    extractors: &'a Extractors,
+    env: Env<'_, 'a>,
+) -> Result<Vec<FoundImage>, Error> {
+    let (kind, mut found) = (object.str_at("/kind").unwrap_or_default(), Vec::new());
+    let spec = pod_spec(kind).filter(|_| with_containers);
     let mut extract = |group: &str, steps: &[&str], key: &str, field: &str, query: Option<&'a Query>| {
         env.reads.add_pointer(&format!("{root}/{}", steps.join("/")));
         for (place, holder) in holders(object, steps) {
@@ -48,7 +66,8 @@ pub fn of<'a>(
             let text = query.map_or(Ok(text.into()), |query| query.search(&text.into(), env))?;
             let place = pointer::join(&place, field);
             let name = holder.get(key).and_then(Node::as_str).unwrap_or(&place).to_owned();
-            found.entry(group.to_owned()).or_default().insert(name, parts(text.as_str().unwrap_or_default(), place)?);
+            let image = image(text.as_str().unwrap_or_default())?;
+            found.push(FoundImage { group: group.to_owned(), name, place, is_whole_field: query.is_none(), image });
         }
         Ok::<_, Error>(())
     };
@@ -61,7 +80,7 @@ pub fn of<'a>(
         let field = if value.is_empty() { steps.pop().unwrap_or_default() } else { value };
         extract(if name.is_empty() { "custom" } else { name }, &steps, key, field, jmes_path.as_ref())?;
     }
-    Ok((!found.is_empty()).then(|| Value::map(found.into_iter().map(|(group, images)| (group, Value::map(images))))))
+    Ok(found)
 }
 
 fn holders<'a>(object: Node<'a>, steps: &[&str]) -> Vec<(String, Node<'a>)> {
@@ -75,17 +94,19 @@ fn holders<'a>(object: Node<'a>, steps: &[&str]) -> Vec<(String, Node<'a>)> {
     })
 }
 
-fn parts<'a>(text: &str, place: String) -> Result<Value<'a>, Error> {
-    let image = image(text)?;
-    let parts = [
-        ("reference", image.reference()),
-        ("referenceWithTag", format!("{}/{}:{}", image.registry, image.path, image.tag)),
-        ("registry", image.registry),
-        ("path", image.path),
-        ("name", image.name),
-        ("tag", image.tag),
-        ("digest", image.digest),
-        ("jsonPointer", place),
-    ];
-    Ok(Value::map(parts.into_iter().filter(|(_, part)| !part.is_empty()).map(|(key, part)| (key, part.into()))))
+impl FoundImage {
+    pub fn parts<'a>(&self) -> Value<'a> {
+        let image = self.image.clone();
+        let parts = [
+            ("reference", image.reference()),
+            ("referenceWithTag", format!("{}/{}:{}", image.registry, image.path, image.tag)),
+            ("registry", image.registry),
+            ("path", image.path),
+            ("name", image.name),
+            ("tag", image.tag),
+            ("digest", image.digest),
+            ("jsonPointer", self.place.clone()),
+        ];
+        Value::map(parts.into_iter().filter(|(_, part)| !part.is_empty()).map(|(key, part)| (key, part.into())))
+    }
 }

@@ -15,7 +15,7 @@ use stile_values::{Doc, Node};
 
 use self::given::Answer;
 pub use self::given::Given;
-pub use self::images::Extractors;
+pub use self::images::{Extractors, FoundImage};
 use self::request::Request;
 use crate::context::{Cluster, Entry, GlobalEntry, failed};
 use crate::reads::{Read, Reads};
@@ -49,6 +49,7 @@ pub struct Variables<'a> {
 enum Binding<'a> {
     Entry(&'a Entry, Option<Loaded<'a>>),
     Element { depth: usize, index: usize, value: Value<'a> },
+    Named(&'a str, Value<'a>),
 }
 
 /// A value, and what was read to make it.
@@ -103,6 +104,25 @@ impl<'a> Variables<'a> {
         self.with([Binding::Element { depth, index, value }], work)
     }
 
+    pub fn with_values<T>(
+        &self,
+        values: impl IntoIterator<Item = (&'a str, Value<'a>)>,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        self.with(values.into_iter().map(|(name, value)| Binding::Named(name, value)), work)
+    }
+
+    pub fn cluster(&self) -> Cluster<'a> {
+        Cluster { review: self.review, home: self.sources.home, responses: self.sources.responses }
+    }
+
+    /// As in Kyverno, a kind's own extractors take the place of those for containers.
+    pub fn images_to_verify(&self) -> Result<Vec<FoundImage>, Error> {
+        let (object, extractors) = (self.review.object().raw().map_err(failed)?, self.sources.extractors);
+        let with_containers = !extractors.contains_key(object.str_at("/kind").unwrap_or_default());
+        self.with_view(0, |env| images::list(object, "/object", with_containers, extractors, env))
+    }
+
     fn with<T>(&self, bindings: impl IntoIterator<Item = Binding<'a>>, work: impl FnOnce() -> T) -> T {
         let count = self.bindings.borrow().len();
         self.bindings.borrow_mut().extend(bindings);
@@ -117,11 +137,16 @@ impl<'a> Variables<'a> {
         };
         let is_named = |binding: &Binding<'a>| match binding {
             Binding::Entry(entry, _) => entry.name == name,
+            Binding::Named(own, _) => *own == name,
             Binding::Element { depth, .. } => numbered("element", *depth) || numbered("elementIndex", *depth),
         };
         let Some(at) = self.bindings.borrow()[..visible].iter().rposition(is_named) else { return Ok(None) };
         let binding = self.bindings.borrow()[at].clone();
         match binding {
+            Binding::Named(_, value) => {
+                self.reads.add(Read::Other);
+                Ok(Some(value))
+            }
             Binding::Element { index, value, .. } => {
                 self.reads.add(Read::Other);
                 Ok(Some(if name.starts_with("elementIndex") { (index as f64).into() } else { value }))
@@ -129,8 +154,7 @@ impl<'a> Variables<'a> {
             Binding::Entry(entry, _) if entry.reads_the_cluster() && self.sources.given.get(name).is_some() => Ok(None),
             Binding::Entry(entry, loaded) => {
                 self.has_read_cluster.set(self.has_read_cluster.get() || entry.reads_the_cluster());
-                let Sources { home, globals, responses, .. } = self.sources;
-                let cluster = Cluster { review: self.review, home, responses };
+                let (cluster, globals) = (self.cluster(), self.sources.globals);
                 let loaded =
                     self.once(loaded, || self.with_view(at, |env| entry.load(env, cluster, globals).map(Some)));
                 let loaded = loaded.map_err(|error| match error {
@@ -199,6 +223,7 @@ impl<'a> View<'_, 'a> {
             match binding {
                 // As in Kyverno, only an entry that was named has been loaded.
                 Binding::Entry(entry, loaded) => names.extend(loaded.as_ref().map(|_| entry.name.clone())),
+                Binding::Named(name, _) => names.push((*name).to_owned()),
                 Binding::Element { .. } => names.extend(["element".into(), "elementIndex".into()]),
             }
         }

@@ -69,7 +69,6 @@ fn what_cannot_carry_over_is_refused_by_name() {
     let entry = |source: &str, value: Value| rule("context", json!([{"name": "a", source: value}]));
     let cases = [
         (rule("generate", json!({"kind": "Secret"})), "does not go with generate"),
-        (entry("imageRegistry", json!({"reference": "a"})), "imageRegistry is not supported"),
         (entry("apiCall", json!({"service": {"url": "https://a.test"}})), "a service's URL"),
         (entry("apiCall", json!({"urlPath": "/version"})), "names Kubernetes objects"),
         (entry("apiCall", json!({"urlPath": "/api/v1/{{ request.name }}"})), "a variable chooses the kind"),

@@ -45,7 +45,6 @@ fn a_policy_may_look_up_what_its_calls_name() {
 fn a_call_that_cannot_run_is_refused_by_name() {
     for (expression, problem) in [
         ("http.get('http://localhost').ok", "http.get"),
-        ("image.GetMetadata(object.data.a).ok", "image.GetMetadata"),
         ("resource.Post('v1', 'pods', 'shop', {}).ok", "subjectaccessreviews alone"),
         ("resource.List('v1', 'pod' + object.data.a, '').items == []", "as plain strings"),
         ("globalContext.Get('absent', '') == []", "GlobalContextEntry absent"),

@@ -8,6 +8,7 @@ use stile_values::Node;
 
 use crate::Conversion;
 use crate::kyverno::autogen::{self, CONTROLLERS};
+use crate::kyverno::earlier::action_of;
 use crate::kyverno::{CEL, CEL_GROUP, given, home, policy_name, read, writing};
 use crate::resource::{group_and_kind, text};
 
@@ -138,14 +139,14 @@ fn is_cel_writer(policy: &Value) -> bool {
     policy["spec"]["module"] == CEL && policy["spec"].get("reconcile").is_some()
 }
 
-/// The rules before `name` that mutate if it does, and otherwise those that validate.
+/// The rules before `name` that have the same action.
 fn earlier_rules<'d>(policy: Node<'d>, name: &str) -> Vec<&'d str> {
     let rules = policy.all_at("/spec/rules/*");
     let Some(at) = rules.iter().position(|rule| text(*rule, "/name") == name) else { return Vec::new() };
     if writing::writes(rules[at]) {
         return Vec::new();
     }
-    let action = if given(rules[at], "/mutate").is_some() { "/mutate" } else { "/validate" };
-    let is_alike = |rule: &&Node<'_>| given(**rule, action).is_some() && !writing::writes(**rule);
+    let action = format!("/{}", action_of(rules[at]));
+    let is_alike = |rule: &&Node<'_>| given(**rule, &action).is_some() && !writing::writes(**rule);
     rules[..at].iter().filter(is_alike).map(|rule| text(*rule, "/name")).collect()
 }
