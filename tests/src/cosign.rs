@@ -3,7 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use crate::cluster::program;
+use crate::registry::Registry;
 use crate::{Run, Workspace};
 
 const OFFLINE: [&str; 4] = ["--key=cosign.key", "--yes", "--use-signing-config=false", "--tlog-upload=false"];
@@ -47,9 +50,34 @@ impl Cosign {
         self.home.path("cosign.pub")
     }
 
+    pub fn public_key_pem(&self) -> String {
+        std::fs::read_to_string(self.public_key()).expect("a public key")
+    }
+
+    /// Logs in to `registry`, and trusts its certificate.
+    pub fn for_registry(self, registry: &Registry) -> Self {
+        registry.env().iter().fold(self, |cosign, (name, value)| cosign.env(name, value))
+    }
+
     pub fn sign(&self, reference: &str, format: Format) {
+        self.sign_with(reference, format, &[]);
+    }
+
+    pub fn sign_with(&self, reference: &str, format: Format, flags: &[&str]) {
+        self.offline("sign", reference, format, flags);
+    }
+
+    /// `kind` is the predicate's type.
+    pub fn attest_with(&self, reference: &str, format: Format, kind: &str, predicate: &Value) {
+        self.home.write("predicate.json", predicate.to_string());
+        self.offline("attest", reference, format, &["--predicate=predicate.json", "--type", kind]);
+    }
+
+    /// Signs or attests with the key, and calls no service that `flags` do not name.
+    pub fn offline(&self, verb: &str, reference: &str, format: Format, flags: &[&str]) {
         let format = format!("--new-bundle-format={}", matches!(format, Format::Bundle));
-        self.command("sign").args(OFFLINE).args([&format, reference.trim_start_matches("oci://")]).run().expect_code(0);
+        let run = self.command(verb).args(OFFLINE).args(flags).arg(format);
+        run.arg(reference.trim_start_matches("oci://")).run().expect_code(0);
     }
 
     /// Attaches a signed statement that is not a signature.
@@ -59,7 +87,7 @@ impl Cosign {
         self.command("attest").args(OFFLINE).args(args).run().expect_code(0);
     }
 
-    fn command(&self, verb: &str) -> Run {
+    pub(crate) fn command(&self, verb: &str) -> Run {
         let run = Run::new(program("cosign")).arg(verb).current_dir(self.home.root());
         let run = run.env("HOME", self.home.root()).env("COSIGN_PASSWORD", "");
         // Should cosign look for the public trust root, it finds an empty folder.

@@ -18,6 +18,7 @@ mod project;
 pub mod registry;
 pub mod registry_mock;
 mod server;
+pub mod sigstore;
 pub mod soak;
 pub mod stub;
 mod tls;

@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::cluster::{free_port, program};
-use crate::{Certificate, Process};
+use crate::{Certificate, Process, Run};
 
 pub const USER: &str = "tester";
 pub const PASSWORD: &str = "test-password";
@@ -64,6 +64,37 @@ impl Registry {
     /// A folder for `DOCKER_CONFIG` that holds the password.
     pub fn docker_config(&self) -> PathBuf {
         self.folder.path().to_owned()
+    }
+
+    /// The variables with which a program logs in here.
+    pub fn env(&self) -> [(&'static str, PathBuf); 2] {
+        [("DOCKER_CONFIG", self.docker_config()), ("SSL_CERT_FILE", self.ca_file())]
+    }
+
+    /// What `crane` prints.
+    pub fn crane(&self, args: &[&str]) -> String {
+        let run = Run::new(program("crane")).args(args).current_dir(self.folder.path());
+        let run = self.env().iter().fold(run, |run, (name, value)| run.env(name, value));
+        run.run().expect_code(0).stdout.trim().to_owned()
+    }
+
+    /// Pushes an empty image, and gives its reference: `ADDRESS/NAME:1`.
+    pub fn push_image(&self, name: &str) -> String {
+        let image = format!("{}/{name}:1", self.address);
+        std::fs::write(self.folder.path().join("layer.tar"), [0; 1024]).expect("a file");
+        self.crane(&["append", "--new_layer", "layer.tar", "--new_tag", &image]);
+        image
+    }
+
+    /// The same, changed by these flags of `crane mutate`.
+    pub fn push_image_with(&self, name: &str, flags: &[&str]) -> String {
+        let image = self.push_image(name);
+        self.crane(&[&["mutate", image.as_str()][..], flags].concat());
+        image
+    }
+
+    pub fn digest_of(&self, image: &str) -> String {
+        self.crane(&["digest", image])
     }
 
     pub fn stop(&mut self) {

@@ -39,6 +39,19 @@ impl Stub {
         })
     }
 
+    /// `answer` gets the target and the body of each request, and gives a [`response`].
+    pub fn with_bodies(answer: impl Fn(&str, &[u8]) -> Vec<u8> + Send + Sync + 'static) -> Self {
+        Self::listen(move |mut socket, _| {
+            let heads = Mutex::new(Vec::<String>::new());
+            let target = read_head(&mut socket, &heads)?;
+            let head = heads.into_inner().expect("no panic while locked").concat().to_ascii_lowercase();
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+            let mut body = vec![0; length.unwrap_or(0)];
+            socket.read_exact(&mut body)?;
+            socket.write_all(&answer(&target, &body))
+        })
+    }
+
     /// An HTTP proxy that tunnels to `server` whatever host is asked for, and refuses requests of any other kind.
     pub fn proxy_to(server: SocketAddr) -> Self {
         Self::listen(move |mut client, read_head| {

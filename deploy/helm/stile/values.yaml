@@ -85,6 +85,10 @@ registry:
   # Hosts to reach without TLS.
   plainHttp: []
 
+sigstore:
+  # The text of trusted_root.json, for checks of keyless or logged image signatures that name no trust root.
+  trustRoot: ""
+
 log:
   # Or text.
   format: json

@@ -55,11 +55,18 @@ pub struct RegistryArgs {
     /// A registry, with its port, to reach without TLS; may be repeated. Loopback needs none
     #[arg(long, value_name = "HOST", env = "STILE_PLAIN_HTTP", value_delimiter = ',')]
     plain_http: Vec<String>,
+    /// Sigstore's trusted_root.json, for checks of images' signatures that name no trust root
+    #[arg(long, value_name = "FILE", env = "STILE_SIGSTORE_TRUST_ROOT")]
+    sigstore_trust_root: Option<PathBuf>,
 }
 
 impl RegistryArgs {
     pub fn options(&self) -> RegistryOptions {
-        RegistryOptions { ca_files: self.registry_ca.clone(), plain_http: self.plain_http.clone() }
+        RegistryOptions {
+            ca_files: self.registry_ca.clone(),
+            plain_http: self.plain_http.clone(),
+            trust_root: self.sigstore_trust_root.clone(),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use super::builtins::Builtins;
 use super::compiled::Compiled;
 use super::fault::{Fault, invalid_signer};
-use super::images::ImageSignatures;
+use super::images::Images;
 use super::registries::RegistryOptions;
 use super::{GUARDED_METADATA, builtin_checks, conditions};
 
@@ -75,7 +75,8 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(registry: &RegistryOptions, usage: Usage) -> Result<Self, LoadError> {
-        let images = Box::new(ImageSignatures::new(registry.for_client()));
+        let images =
+            Box::new(Images::new(registry.for_client(), registry.read_trust_root().map_err(LoadError::Module)?));
         let sandbox = Sandbox::new(usage, stile_toolchain::cache_dir().map(|dir| dir.join("compiled")), images)?;
         let builtins = Arc::new(Builtins::new(sandbox.clone()));
         Ok(Self { sandbox, builtins, registry: stile_registry::Client::new(registry.for_client()) })

@@ -36,7 +36,7 @@ pub use access::{AccessReview, Patience};
 pub use conditional::Conditional;
 pub use context::{Context, FileContext, Needs};
 pub use decision::{AuditAnnotation, Decision, Effect, HOST_POLICY, Mutation, PolicyError, Run, Violation};
-pub use images::{ImageVerdict, ImageVerifier};
+pub use images::{ImageAnswer, ImageQuery, ImageVerifier};
 pub use ledger::{Assumed, HELD_FOR, Ledger, Write};
 pub use mismatch::{Cause, Mismatch, Mismatches};
 pub use policy::{Evaluation, Failure, FailureKind, Finding, Findings, Outcome, Policy, UnloadedPolicy};

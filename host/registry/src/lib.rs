@@ -5,6 +5,7 @@ mod cache;
 mod error;
 mod evidence;
 mod manifest;
+mod metadata;
 mod progress;
 mod pull;
 mod push;
@@ -16,6 +17,7 @@ mod tls;
 use std::path::PathBuf;
 
 pub use error::Error;
+pub use evidence::Wanted;
 pub use pull::Artifact;
 pub use push::Upload;
 

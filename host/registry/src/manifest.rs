@@ -21,6 +21,7 @@ pub(crate) const MAX_MANIFEST_BYTES: usize = 4 << 20;
 pub(crate) struct Manifest {
     pub layers: Option<Vec<Descriptor>>,
     pub manifests: Option<Vec<Descriptor>>,
+    pub annotations: Option<BTreeMap<String, String>>,
 }
 
 impl Manifest {

@@ -1,12 +1,13 @@
 //! From a reference to a module's bytes. A tag is resolved once, and all else goes by digest.
 
+use serde_json::Value;
 use stile_api::MAX_MODULE_BYTES;
 use stile_signature::Evidence;
 use stile_values::Image;
 
 use crate::manifest::{ACCEPTED, Descriptor, Digest, KUBEWARDEN_LAYER, MAX_MANIFEST_BYTES, Manifest, WASM_LAYER};
 use crate::repository::Repository;
-use crate::{Client, Error, evidence};
+use crate::{Client, Error, Wanted, evidence, metadata};
 
 const TAGS: &str = "tags";
 const SIGNATURES: &str = "signatures";
@@ -16,6 +17,7 @@ pub struct Artifact<'c> {
     client: &'c Client,
     repository: Repository,
     digest: Digest,
+    json: Vec<u8>,
     manifest: Manifest,
     /// Set once the registry has proved unavailable, so that it is not waited for twice.
     outage: Option<Error>,
@@ -59,7 +61,7 @@ impl Client {
         if self.cache.blob(&digest).is_none() {
             self.cache.keep_blob(&digest, &json);
         }
-        Ok(Artifact { client: self, repository, digest, manifest, outage, evidence: None })
+        Ok(Artifact { client: self, repository, digest, json, manifest, outage, evidence: None })
     }
 
     fn manifest_by_digest(&self, repository: &mut Repository, digest: &Digest) -> Result<Vec<u8>, Error> {
@@ -103,12 +105,29 @@ impl Artifact<'_> {
 
     /// The signatures and attestations beside the manifest, unverified.
     pub fn evidence(&mut self) -> Result<&[Evidence], Error> {
-        let fetched = self.outage.clone().map_or_else(|| evidence::fetch(&mut self.repository, &self.digest), Err);
+        let fetched = self.outage.clone().map_or_else(|| self.evidence_in(None, Wanted::Signatures(None)), Err);
         let evidence = match fetched {
             Err(error @ Error::Unavailable(_)) => self.client.cache.note(SIGNATURES, self.digest()).ok_or(error)?,
             fetched => fetched?,
         };
         Ok(self.evidence.insert(evidence))
+    }
+
+    /// What is `wanted`, unverified and never from the cache. `other` holds it, if the manifest's repository does not.
+    pub fn evidence_in(&mut self, other: Option<&Image>, wanted: Wanted<'_>) -> Result<Vec<Evidence>, Error> {
+        let mut other = other.map(|image| Repository::open(&self.client.options, image, "pull")).transpose()?;
+        evidence::fetch(other.as_mut().unwrap_or(&mut self.repository), &self.digest, wanted)
+    }
+
+    /// The manifest, which may be an index.
+    pub fn manifest(&self) -> Result<Value, Error> {
+        metadata::parse("manifest", &self.json)
+    }
+
+    /// An image's `digest`, `index`, `manifestDigest`, `manifest` and `config`.
+    pub fn metadata(&mut self) -> Result<Value, Error> {
+        let top = self.manifest()?;
+        metadata::fetch(&mut self.repository, &self.digest, top)
     }
 
     /// The module. It is always WebAssembly to be compiled here, never native code.

@@ -19,6 +19,11 @@ pub fn unpem(text: &str) -> Option<Vec<u8>> {
     unbase64(&body.split_whitespace().collect::<String>())
 }
 
+/// The content of each PEM block. `None` if one is malformed.
+pub fn unpem_all(text: &str) -> Option<Vec<Vec<u8>>> {
+    text.match_indices("-----BEGIN").map(|(at, _)| unpem(&text[at..])).collect()
+}
+
 /// The bytes that a JSON string holds in base64.
 pub fn bytes(value: &Value) -> Option<Vec<u8>> {
     unbase64(value.as_str()?)

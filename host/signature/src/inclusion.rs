@@ -8,13 +8,16 @@ use crate::key::PublicKey;
 const LEAF_PREFIX: u8 = 0;
 const NODE_PREFIX: u8 = 1;
 const KEY_HINT_BYTES: usize = 4;
+/// Witnesses sign a checkpoint too.
+const MAX_SIGNATURES: usize = 64;
 
 /// Whether the proof leads from `entry` to its root, and `log` signed that root if there is a checkpoint.
-pub fn holds(proof: &Value, entry: &[u8], log: &PublicKey) -> bool {
+pub fn holds(proof: &Value, entry: &[u8], log_id: &[u8], log: &PublicKey) -> bool {
     let (Some(index), Some(size)) = (number(&proof["logIndex"]), number(&proof["treeSize"])) else { return false };
     let Some(root) = root(entry, index, size, items(&proof["hashes"])) else { return false };
     let checkpoint = proof["checkpoint"]["envelope"].as_str();
-    bytes(&proof["rootHash"]).as_ref() == Some(&root) && checkpoint.is_none_or(|note| signs(note, size, root, log))
+    bytes(&proof["rootHash"]).as_ref() == Some(&root)
+        && checkpoint.is_none_or(|note| signs(note, size, root, log_id, log))
 }
 
 fn root(entry: &[u8], mut index: u64, size: u64, path: &[Value]) -> Option<Vec<u8>> {
@@ -33,15 +36,13 @@ fn root(entry: &[u8], mut index: u64, size: u64, path: &[Value]) -> Option<Vec<u
 }
 
 /// A checkpoint is the log's name, size and root, a blank line, and signatures that start with a key hint.
-fn signs(note: &str, size: u64, root: Vec<u8>, log: &PublicKey) -> bool {
+fn signs(note: &str, size: u64, root: Vec<u8>, log_id: &[u8], log: &PublicKey) -> bool {
     let Some((text, signatures)) = note.split_once("\n\n") else { return false };
     let (mut lines, signed) = (text.lines().skip(1), format!("{text}\n"));
-    let mut signatures = signatures.lines().filter_map(|line| unbase64(line.rsplit(' ').next()?));
-    let by_log = |hinted: Vec<u8>| {
-        hinted
-            .strip_prefix(&log.id.as_ref()[..KEY_HINT_BYTES])
-            .is_some_and(|signature| log.verifies(signed.as_bytes(), signature))
-    };
+    let mut signatures = signatures.lines().take(MAX_SIGNATURES).filter_map(|line| unbase64(line.rsplit(' ').next()?));
+    let Some(hint) = log_id.get(..KEY_HINT_BYTES) else { return false };
+    let by_log =
+        |hinted: Vec<u8>| hinted.strip_prefix(hint).is_some_and(|signature| log.verifies(signed.as_bytes(), signature));
     lines.next() == Some(&size.to_string()) && lines.next().and_then(unbase64) == Some(root) && signatures.any(by_log)
 }
 
@@ -64,10 +65,10 @@ mod tests {
             "logIndex": "2", "treeSize": "3", "rootHash": root, "hashes": [base64([7; 32])],
             "checkpoint": {"envelope": format!("{text}\n— log {signature}\n")},
         });
-        assert!(holds(&proof, b"entry", &log));
-        assert!(!holds(&proof, b"other", &log));
-        assert!(!holds(&proof, b"entry", &other));
+        assert!(holds(&proof, b"entry", log.id.as_ref(), &log));
+        assert!(!holds(&proof, b"other", log.id.as_ref(), &log));
+        assert!(!holds(&proof, b"entry", log.id.as_ref(), &other));
         proof["logIndex"] = "1".into();
-        assert!(!holds(&proof, b"entry", &log));
+        assert!(!holds(&proof, b"entry", log.id.as_ref(), &log));
     }
 }

@@ -1,16 +1,15 @@
 //! Signed certificate timestamps: a certificate transparency log's word that it has seen a certificate
 //! (RFC 6962, 3.2). An authority that issues one in secret cannot get it.
 
-use x509_parser::asn1_rs::Any;
 use x509_parser::oid_registry::OID_CT_LIST_SCT;
-use x509_parser::prelude::{CtVersion, FromDer, ParsedExtension, SignedCertificateTimestamp, TbsCertificate};
+use x509_parser::prelude::{CtVersion, ParsedExtension, SignedCertificateTimestamp, TbsCertificate};
 
+use crate::der::{SEQUENCE, children, element};
 use crate::encoding::sha256;
 use crate::trust_root::Log;
 
 const CERTIFICATE_TIMESTAMP: u8 = 0;
 const PRECERTIFICATE_ENTRY: [u8; 2] = [0, 1];
-const SEQUENCE_TAG: u8 = 0x30;
 const EXTENSIONS_TAG: u8 = 0xa3;
 
 /// Checks that one of `logs` signed a timestamp that is embedded in `certificate`.
@@ -33,7 +32,7 @@ fn is_signed(sct: &SignedCertificateTimestamp<'_>, entry: &[u8], logs: &[Log]) -
     let signed =
         [&[sct.version.0, CERTIFICATE_TIMESTAMP][..], &sct.timestamp.to_be_bytes(), entry, &extensions].concat();
     let seconds = sct.timestamp / 1000;
-    let mut keys = logs.iter().filter_map(|log| log.key(sct.id.key_id, seconds));
+    let mut keys = logs.iter().filter_map(|log| log.key(sct.id.key_id, Some(seconds)));
     sct.version == CtVersion::V1 && keys.any(|key| key.verifies(&signed, sct.signature.data))
 }
 
@@ -48,30 +47,8 @@ fn precertificate(certificate: &TbsCertificate<'_>) -> Option<Vec<u8>> {
     let [list] = children(fields.pop()?)?[..] else { return None };
     let extensions = children(list)?.into_iter().zip(certificate.extensions());
     let kept: Vec<&[u8]> = extensions.filter(|(_, parsed)| parsed.oid != OID_CT_LIST_SCT).map(|(der, _)| der).collect();
-    let extensions = element(EXTENSIONS_TAG, &element(SEQUENCE_TAG, &kept.concat()));
-    Some(element(SEQUENCE_TAG, &[fields.concat(), extensions].concat()))
-}
-
-/// The elements inside a DER element, each byte for byte.
-fn children(der: &[u8]) -> Option<Vec<&[u8]>> {
-    let mut content = Any::from_der(der).ok()?.1.data;
-    let mut children = Vec::new();
-    while !content.is_empty() {
-        let (rest, _) = Any::from_der(content).ok()?;
-        children.push(content.strip_suffix(rest)?);
-        content = rest;
-    }
-    Some(children)
-}
-
-/// A DER element. A length over 127 is written as the count of its digits, and then those.
-pub fn element(tag: u8, content: &[u8]) -> Vec<u8> {
-    let digits: Vec<u8> = content.len().to_be_bytes().into_iter().skip_while(|digit| *digit == 0).collect();
-    let length = match u8::try_from(content.len()) {
-        Ok(short @ ..0x80) => vec![short],
-        _ => [vec![0x80 | digits.len() as u8], digits].concat(),
-    };
-    [&[tag][..], &length, content].concat()
+    let extensions = element(EXTENSIONS_TAG, &element(SEQUENCE, &kept.concat()));
+    Some(element(SEQUENCE, &[fields.concat(), extensions].concat()))
 }
 
 /// A TLS vector: `content` after its length in `width` bytes.

@@ -3,17 +3,17 @@ use rcgen::{CertificateParams, CustomExtension, ExtendedKeyUsagePurpose, KeyPair
 use serde_json::{Value, json};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
+use crate::der::{OCTET_STRING, element};
 use crate::encoding::sha256;
-use crate::sct::{element, with_length};
+use crate::sct::with_length;
 use crate::{Error, Evidence, Verifier, summarize};
 
-const DIGEST: &str = "sha256:aa";
-const SUBJECT: &str = "release@example.com";
-const ISSUER: &str = "https://issuer.example.com";
+pub const DIGEST: &str = "sha256:aa";
+pub const SUBJECT: &str = "release@example.com";
+pub const ISSUER: &str = "https://issuer.example.com";
 /// Noon on the one day on which the certificate is valid.
 const NOON: u64 = 1_704_110_400;
 const CT_LOG_ID: [u8; 32] = [2; 32];
-const OCTET_STRING: u8 = 4;
 const UTF8_STRING: u8 = 12;
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {
@@ -25,17 +25,17 @@ fn verifier(verify: Value) -> Result<Verifier, Error> {
 }
 
 #[track_caller]
-fn assert_fails<T>(result: Result<T, Error>, part: &str) {
+pub fn assert_fails<T>(result: Result<T, Error>, part: &str) {
     let error = result.err().expect(part).to_string();
     assert!(error.contains(part), "expected {part:?} in {error:?}");
 }
 
 /// A signing key, its certificate, a Rekor log, and a trust root that also lists a CT log.
-struct Sigstore {
+pub struct Sigstore {
     key: KeyPair,
     log: KeyPair,
     leaf: rcgen::Certificate,
-    root: Value,
+    pub root: Value,
 }
 
 impl Sigstore {
@@ -106,13 +106,13 @@ impl Sigstore {
         [layer, evidence(&bundle)]
     }
 
-    fn bundle(&self) -> Value {
+    pub fn bundle(&self) -> Value {
         let [_, Evidence::Bundle(bundle)] = self.sign(NOON, |body| body) else { unreachable!() };
         serde_json::from_slice(&bundle).unwrap()
     }
 }
 
-fn evidence(bundle: &Value) -> Evidence {
+pub fn evidence(bundle: &Value) -> Evidence {
     Evidence::Bundle(bundle.to_string().into())
 }
 
@@ -134,7 +134,7 @@ impl Default for Sigstore {
     }
 }
 
-fn keyless(root: &Value, issuer: &str, pattern: &str) -> Verifier {
+pub fn keyless(root: &Value, issuer: &str, pattern: &str) -> Verifier {
     verifier(json!({"keyless": [{"issuer": issuer, "subjectRegex": pattern, "trustRoot": root.to_string()}]})).unwrap()
 }
 
@@ -223,14 +223,14 @@ fn a_malformed_list_of_ct_logs_is_not_an_empty_one() {
 }
 
 #[test]
-fn an_rfc_3161_timestamp_beside_a_rekor_entry_is_ignored() {
+fn a_bad_timestamp_neither_spoils_a_rekor_entry_nor_replaces_it() {
     let ours = Sigstore::default();
     let mut bundle = ours.bundle();
     let stamps = json!({"rfc3161Timestamps": [{"signedTimestamp": base64("unread")}]});
     bundle["verificationMaterial"]["timestampVerificationData"] = stamps;
     keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]).unwrap();
     bundle["verificationMaterial"]["tlogEntries"] = json!([]);
-    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "RFC 3161");
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "no Rekor entry");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Sigstore's `trusted_root.json`: the authorities and logs that a keyless signer is believed through.
+//! Sigstore's `trusted_root.json`: the authorities and logs that a signer is believed through.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
@@ -7,61 +7,83 @@ use crate::encoding::unbase64;
 use crate::key::PublicKey;
 
 /// It is read strictly, because a list of CT logs mistaken for an empty one would switch a check off.
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TrustRoot {
     #[serde(default)]
-    pub certificate_authorities: Vec<Authority>,
+    pub(crate) certificate_authorities: Vec<Authority>,
+    #[serde(default)]
+    pub(crate) timestamp_authorities: Vec<Authority>,
     #[serde(default, rename = "tlogs")]
-    pub rekor_logs: Vec<Log>,
+    pub(crate) rekor_logs: Vec<Log>,
     #[serde(default, rename = "ctlogs")]
-    pub ct_logs: Vec<Log>,
+    pub(crate) ct_logs: Vec<Log>,
 }
 
 impl TrustRoot {
     pub fn parse(text: &str) -> Result<Self, String> {
         let root: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| format!("trustRoot is not a trusted_root.json: {error}"))?;
-        if root.certificate_authorities.is_empty() {
-            return Err("trustRoot lists no certificateAuthorities".into());
-        }
-        if root.rekor_logs.is_empty() {
-            return Err("trustRoot lists no tlogs".into());
+        if root.certificate_authorities.is_empty() && root.rekor_logs.is_empty() {
+            return Err("trustRoot lists no certificateAuthorities and no tlogs".into());
         }
         Ok(root)
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// Its certificates are in DER.
+#[derive(Clone, Default, Deserialize)]
+#[serde(from = "ListedAuthority")]
 pub struct Authority {
-    cert_chain: Chain,
+    pub anchors: Vec<Vec<u8>>,
+    pub intermediates: Vec<Vec<u8>>,
+    /// If so, a signature cannot bring intermediates of its own, such as one that was retired.
+    pub is_whole_chain: bool,
     pub valid_for: Period,
 }
 
 impl Authority {
-    /// In DER, with the root last.
-    pub fn certificates(&self) -> impl Iterator<Item = &[u8]> {
-        self.cert_chain.certificates.iter().map(|certificate| certificate.raw_bytes.as_slice())
+    pub fn of_roots(anchors: Vec<Vec<u8>>) -> Self {
+        Self { anchors, ..Self::default() }
+    }
+
+    /// The root is last.
+    pub fn of_chain(mut chain: Vec<Vec<u8>>) -> Self {
+        let anchors = chain.pop().into_iter().collect();
+        Self { anchors, intermediates: chain, is_whole_chain: true, ..Self::default() }
     }
 }
 
-#[derive(Deserialize)]
+impl From<ListedAuthority> for Authority {
+    fn from(listed: ListedAuthority) -> Self {
+        let chain = listed.cert_chain.certificates.into_iter().map(|certificate| certificate.raw_bytes);
+        Self { valid_for: listed.valid_for, ..Self::of_chain(chain.collect()) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Log {
+    /// Empty for a log that is known only by its key.
     log_id: LogId,
     public_key: LogKey,
 }
 
 impl Log {
-    /// The log's key, if this is the log `id` and it was in use at `time`.
-    pub fn key(&self, id: &[u8], time: u64) -> Option<PublicKey> {
-        let is_meant = self.log_id.key_id == id && self.public_key.valid_for.covers(time);
+    pub fn with_key(raw_bytes: Vec<u8>) -> Self {
+        Self { log_id: LogId { key_id: Vec::new() }, public_key: LogKey { raw_bytes, valid_for: Period::default() } }
+    }
+
+    /// The log's key, if this is the log `id` and it was in use at `time`, where that is known.
+    pub fn key(&self, id: &[u8], time: Option<u64>) -> Option<PublicKey> {
+        let is_meant = (self.log_id.key_id.is_empty() || self.log_id.key_id == id)
+            && time.is_none_or(|time| self.public_key.valid_for.covers(time));
         is_meant.then(|| PublicKey::from_der(&self.public_key.raw_bytes))?
     }
 }
 
-#[derive(Deserialize)]
+/// By default, all time since 1970.
+#[derive(Clone, Default, Deserialize)]
 pub struct Period {
     start: Timestamp,
     end: Option<Timestamp>,
@@ -76,6 +98,13 @@ impl Period {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedAuthority {
+    cert_chain: Chain,
+    valid_for: Period,
+}
+
+#[derive(Deserialize)]
 struct Chain {
     certificates: Vec<Certificate>,
 }
@@ -87,14 +116,14 @@ struct Certificate {
     raw_bytes: Vec<u8>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct LogId {
     #[serde(deserialize_with = "base64")]
     key_id: Vec<u8>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct LogKey {
     #[serde(deserialize_with = "base64")]

@@ -12,6 +12,7 @@ mod explain;
 mod faults;
 mod guarded;
 mod hostile;
+mod image_calls;
 mod images;
 mod imported;
 mod inspect;

@@ -43,6 +43,9 @@
 {{- if .Values.registry.ca }}
 - --registry-ca=/etc/stile/ca/registry.crt
 {{- end }}
+{{- if .Values.sigstore.trustRoot }}
+- --sigstore-trust-root=/etc/stile/ca/trusted_root.json
+{{- end }}
 {{- range .Values.registry.plainHttp }}
 - {{ printf "--plain-http=%s" . | quote }}
 {{- end }}

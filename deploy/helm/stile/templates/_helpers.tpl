@@ -59,4 +59,7 @@ client.crt: {{ quote . }}
 {{- with .Values.registry.ca }}
 registry.crt: {{ quote . }}
 {{- end }}
+{{- with .Values.sigstore.trustRoot }}
+trusted_root.json: {{ quote . }}
+{{- end }}
 {{- end -}}

@@ -106,6 +106,11 @@ pub fn convert(document: Node<'_>, is_namespaced: bool) -> Result<Converted, Inv
     if !reviews.is_empty() {
         capabilities["authorizer"] = true.into();
     }
+    // Kubewarden lets these call registries. The module of an AdmissionPolicy is a team's choice.
+    if !is_namespaced {
+        capabilities["imageSignatures"] = true.into();
+        capabilities["imageMetadata"] = true.into();
+    }
     let converted = json!({
         "module": module(&spec.module).map_err(|problem| Invalid::new("/spec/module", problem))?,
         "settings": spec.settings,

@@ -1,7 +1,7 @@
 //! The `review` resource: the request going in, and the findings coming out.
 
 use stile_api::Hook;
-use stile_pipeline::{Basis, FailureKind, Finding};
+use stile_pipeline::{Basis, FailureKind, Finding, ImageQuery};
 use stile_values::{Doc, Edit};
 use wasmtime::component::Resource;
 
@@ -91,15 +91,22 @@ impl admission::HostReview for State {
         signers: String,
     ) -> wasmtime::Result<Result<String, String>> {
         let hook_call = self.hook_call.as_ref().ok_or_else(no_review)?;
-        images::verify(&*self.sandbox.0.images, hook_call, &self.meter, &image, &signers)
+        images::call(&*self.sandbox.0.images, hook_call, &self.meter, &image, ImageQuery::Signature(signers))
     }
 
-    fn attestations(&mut self, _: Resource<Review>, _: String, _: String) -> wasmtime::Result<Result<String, String>> {
-        Err(Stop::error(FailureKind::Host, "this host does not offer attestations"))
+    fn attestations(
+        &mut self,
+        _: Resource<Review>,
+        image: String,
+        signers: String,
+    ) -> wasmtime::Result<Result<String, String>> {
+        let hook_call = self.hook_call.as_ref().ok_or_else(no_review)?;
+        images::call(&*self.sandbox.0.images, hook_call, &self.meter, &image, ImageQuery::Attestations(signers))
     }
 
-    fn image_metadata(&mut self, _: Resource<Review>, _: String) -> wasmtime::Result<Result<String, String>> {
-        Err(Stop::error(FailureKind::Host, "this host does not offer image-metadata"))
+    fn image_metadata(&mut self, _: Resource<Review>, image: String) -> wasmtime::Result<Result<String, String>> {
+        let hook_call = self.hook_call.as_ref().ok_or_else(no_review)?;
+        images::call(&*self.sandbox.0.images, hook_call, &self.meter, &image, ImageQuery::Metadata)
     }
 
     fn schema(&mut self, _: Resource<Review>, path: String) -> wasmtime::Result<Option<String>> {

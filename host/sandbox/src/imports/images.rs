@@ -1,46 +1,75 @@
-//! The capability to have the signature of an image checked.
+//! The capabilities to have an image's signatures checked, and to read its manifest and configuration.
 
-use stile_api::{Capability, Verify, read_typed};
-use stile_pipeline::{FailureKind, ImageVerdict, ImageVerifier};
-use stile_values::{Doc, Image};
+use stile_api::{Capabilities, Capability};
+use stile_pipeline::{FailureKind, ImageAnswer, ImageQuery, ImageVerifier};
+use stile_values::Image;
 
 use super::HookCall;
 use crate::meter::{Meter, Stop, WAKE_EVERY};
 
-const MAX_SIGNERS_BYTES: usize = 256 << 10;
+pub(crate) const MAX_SIGNERS_BYTES: usize = 256 << 10;
 
-/// The digest that was signed, or why the image is refused. Waiting for the registry is not the
-/// policy's own time, and only the request's deadline ends it.
-pub(super) fn verify(
+fn lacks(query: &ImageQuery) -> wasmtime::Error {
+    let problem = match query {
+        ImageQuery::Signature(_) | ImageQuery::Attestations(_) => {
+            "it checked a signature without the capability imageSignatures"
+        }
+        ImageQuery::Metadata | ImageQuery::Manifest => "it read a registry without the capability imageMetadata",
+    };
+    Stop::error(FailureKind::Context, problem)
+}
+
+/// For a component, which must have asked for the capability.
+pub(super) fn call(
     verifier: &dyn ImageVerifier,
     hook_call: &HookCall,
     meter: &Meter,
     image: &str,
-    signers: &str,
+    query: ImageQuery,
 ) -> wasmtime::Result<Result<String, String>> {
-    if !hook_call.allowed.image_signatures || !hook_call.description.capabilities.contains(&Capability::ImageSignatures)
-    {
-        return Err(Stop::error(FailureKind::Context, "it checked a signature without the capability imageSignatures"));
+    let is_it = |asked: &Capability| match query {
+        ImageQuery::Signature(_) | ImageQuery::Attestations(_) => {
+            matches!(asked, Capability::ImageSignatures | Capability::OptionalImageSignatures)
+        }
+        ImageQuery::Metadata | ImageQuery::Manifest => *asked == Capability::ImageMetadata,
+    };
+    if !hook_call.description.capabilities.iter().any(is_it) {
+        return Err(lacks(&query));
+    }
+    ask(verifier, &hook_call.allowed, meter, image, query)
+}
+
+/// What was found, or why the image is refused. Waiting for the registry is not the policy's own time, and only the
+/// request's deadline ends it.
+pub(crate) fn ask(
+    verifier: &dyn ImageVerifier,
+    allowed: &Capabilities,
+    meter: &Meter,
+    image: &str,
+    query: ImageQuery,
+) -> wasmtime::Result<Result<String, String>> {
+    let (is_allowed, verb, signers) = match &query {
+        ImageQuery::Signature(json) | ImageQuery::Attestations(json) => {
+            (allowed.image_signatures, "verify", json.len())
+        }
+        ImageQuery::Metadata | ImageQuery::Manifest => (allowed.image_metadata, "read", 0),
+    };
+    if !is_allowed {
+        return Err(lacks(&query));
+    }
+    if signers > MAX_SIGNERS_BYTES {
+        return Err(Stop::error(FailureKind::Output, "its signers are longer than the limit of 256 KiB"));
     }
     let image: Image = match image.parse() {
         Ok(image) => image,
         Err(error) => return Ok(Err(error.to_string())),
     };
-    let signers = read_signers(signers)
-        .map_err(|problem| Stop::error(FailureKind::Output, format!("its signers are malformed: {problem}")))?;
-    match verifier.verify(&image, &signers, &mut || meter.may_wait().ok().map(|()| WAKE_EVERY)) {
-        Some(ImageVerdict::Signed(digest)) => Ok(Ok(digest)),
-        Some(ImageVerdict::Refused(reason)) => Ok(Err(reason)),
-        Some(ImageVerdict::Unknown(cause)) => {
-            Err(Stop::error(FailureKind::Context, format!("cannot verify {image}: {cause}")))
+    match verifier.ask(&image, query, &mut || meter.may_wait().ok().map(|()| WAKE_EVERY)) {
+        Some(ImageAnswer::Found(found)) => Ok(Ok(found.to_string())),
+        Some(ImageAnswer::Refused(reason)) => Ok(Err(reason)),
+        Some(ImageAnswer::Unknown(cause)) => {
+            Err(Stop::error(FailureKind::Context, format!("cannot {verb} {image}: {cause}")))
         }
         None => Err(meter.may_wait().err().unwrap_or_else(|| wasmtime::Error::msg("the check was given up"))),
     }
-}
-
-fn read_signers(json: &str) -> Result<Verify, String> {
-    if json.len() > MAX_SIGNERS_BYTES {
-        return Err("they are longer than the limit of 256 KiB".into());
-    }
-    read_typed(Doc::parse(json).map_err(|error| error.to_string())?.root(), "").map_err(|error| error.to_string())
 }

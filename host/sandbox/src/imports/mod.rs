@@ -6,7 +6,7 @@ mod annotations;
 pub(crate) mod authorizer;
 mod heap;
 mod hook_call;
-mod images;
+pub(crate) mod images;
 mod log;
 pub(crate) mod lookup;
 mod wasi;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use stile_api::{Capability, Description, Hook, KindPattern, MAX_MATCH_ENTRIES, Operation, Rule};
 use stile_object::{kinds, schema};
 
-use super::{command, kubernetes, protocol, sections};
+use super::{command, kubernetes, oci, protocol, sections};
 
 pub(super) const SECTION: &str = "io.kubewarden.metadata";
 /// Every module that OPA compiles has it.
@@ -101,6 +101,9 @@ pub(super) fn describe(wasm: &[u8]) -> Result<(Description, Mode), String> {
     {
         description.capabilities.push(Capability::Authorizer);
     }
+    let lists = |calls: &[&str]| metadata.host_capabilities.iter().flatten().any(|call| calls.contains(&call.as_str()));
+    description.capabilities.extend(lists(&oci::VERIFY).then_some(Capability::OptionalImageSignatures));
+    description.capabilities.extend(lists(&oci::READ).then_some(Capability::ImageMetadata));
     Ok((description, mode))
 }
 
@@ -111,11 +114,13 @@ impl Metadata {
         }
         let is_offered = |call: &&String| {
             call.starts_with("tracing/")
+                || oci::offers(call)
                 || call.strip_prefix("kubernetes/").is_some_and(|name| kubernetes::OPERATIONS.contains(&name))
         };
         // A wildcard does not say which calls are made.
-        let mut calls =
-            self.host_capabilities.iter().flatten().filter(|call| !matches!(&***call, "*" | "kubernetes/*"));
+        let mut calls = self.host_capabilities.iter().flatten().filter(|call| {
+            !matches!(&***call, "*" | "kubernetes/*" | "oci/*" | "oci/v1/*" | "oci/v2/*" | "crypto/*" | "crypto/v1/*")
+        });
         calls
             .find(|call| !is_offered(call))
             .map_or(Ok(()), |call| Err(format!("the host call {call} is not supported")))

@@ -5,6 +5,7 @@ mod command;
 mod guest;
 mod kubernetes;
 mod metadata;
+mod oci;
 mod opa;
 mod policy;
 mod preview1;

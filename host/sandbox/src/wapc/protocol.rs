@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use stile_pipeline::FailureKind;
 use wasmtime::{Caller, Linker};
 
-use super::kubernetes;
 use super::state::{Mailbox, State, parts};
+use super::{kubernetes, oci};
 use crate::imports::{MAX_OUTPUT_BYTES, too_much_output};
 use crate::meter::Stop;
 
@@ -82,6 +82,7 @@ pub(super) fn host_call(
     let name = |(at, length)| memory.read(at, length).map(|name| text(&name[..name.len().min(MAX_NAME_BYTES)]));
     let (binding, namespace) = (name(binding)?, name(namespace)?);
     let (operation, payload) = (name(operation)?, memory.read(payload.0, payload.1)?);
+    let call = format!("{namespace}/{operation}");
     let answer = match (&*binding, &*namespace, &*operation) {
         ("kubewarden", "tracing", "log") => {
             state.log.write_line(&text(payload));
@@ -97,8 +98,9 @@ pub(super) fn host_call(
             state.log.muted |= cluster.allows("", "Secret");
             cluster.answer(operation, payload)?
         }
+        ("kubewarden", ..) if oci::offers(&call) => oci::answer(state, &call, payload)?,
         _ => {
-            let problem = format!("the host call {namespace}/{operation} is not supported");
+            let problem = format!("the host call {call} is not supported");
             return Err(Stop::error(FailureKind::Context, problem));
         }
     };

@@ -31,6 +31,14 @@ fn validate(request: &Value, settings: &Value) -> Value {
             Some(answer) => reject(&format!("found [{}]", names(&answer))),
             None => json!({"accepted": true}),
         },
+        "ask" => match host::call(settings["name"].as_str().unwrap_or_default(), &settings["with"].to_string()) {
+            Some(answer) => {
+                let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
+                let part = answer.pointer(settings["part"].as_str().unwrap_or_default()).unwrap_or(&Value::Null);
+                reject(&format!("told {}", part.to_string().trim_matches('"')))
+            }
+            None => reject("told no"),
+        },
         "wasi" => {
             let before = host::nanoseconds();
             host::sleep(2_000_000);

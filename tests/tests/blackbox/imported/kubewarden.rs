@@ -5,7 +5,7 @@ use stile_tests::objects::{self, bare, documents, labelled, merged, pod};
 use stile_tests::registry::{PASSWORD, Registry, USER, digest};
 use stile_tests::{Certificate, Output, Server, Workspace, assert_mentions};
 
-const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wapc-guest.wasm"));
+pub(super) const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/wapc-guest.wasm"));
 
 pub(super) fn policy(settings: Value, changes: Value) -> Value {
     let rule =
@@ -104,7 +104,8 @@ fn lookups_are_answered_and_other_calls_end_the_evaluation() {
         (all, json!({"label_selector": "tier in web"}), 1, "its lookup is malformed"),
         (all, json!({"kind": "Secret"}), 1, "capabilities.lookup does not allow"),
         ("kubernetes/can_i", json!({}), 1, "needs `authorizer: true`"),
-        ("oci/v2/verify", json!({}), 1, "oci/v2/verify is not supported"),
+        ("oci/v2/verify", json!({}), 1, "oci/v2/verify is malformed"),
+        ("net/v1/dns_lookup_host", json!({}), 1, "net/v1/dns_lookup_host is not supported"),
     ] {
         let query = merged(json!({"api_version": "v1", "kind": "ConfigMap"}), query);
         let allowed = json!({"contextAwareResources": [{"apiVersion": "v1", "kind": "ConfigMap"}]});

@@ -3,6 +3,7 @@
 mod admission_policy;
 mod gatekeeper;
 mod kubewarden;
+mod kubewarden_images;
 mod kubewarden_modes;
 mod kyverno;
 mod kyverno_cel;
