@@ -19,10 +19,11 @@ use jiff::Timestamp;
 use stile_kube::{Discovery, version_of};
 use stile_object::stored::{Condition, Outcome, Stored};
 use stile_pipeline::Pipeline;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::flapping::Flapping;
+use self::removal::Deleted;
 use self::task::Task;
 use self::watermark::Creation;
 use self::worker::Worker;
@@ -35,16 +36,26 @@ use crate::{Replica, Serving};
 pub(crate) async fn keep(replica: &Replica) {
     let (mut changes, mut workers) = (replica.context.changes.subscribe(), Workers::default());
     let mut seen: Option<(Arc<Serving>, Arc<Discovery>)> = None;
+    let (sender, mut events) = mpsc::unbounded_channel();
+    for (tag, (_, watch)) in replica.resources.watches.iter().enumerate() {
+        watch.subscribe(tag, &sender);
+    }
     loop {
         changes.mark_unchanged();
         let (serving, discovery) = (replica.serving.borrow().clone(), replica.context.discovery());
+        // After that, so that each deletion which it shows has been taken in.
+        while let Ok(event) = events.try_recv() {
+            workers.deleted.note(event, &replica.resources);
+        }
         if let Some(serving) = serving
             && !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(&seen.0, &serving) && Arc::ptr_eq(&seen.1, &discovery))
         {
             workers.follow(replica, &serving, &discovery);
             seen = Some((serving, discovery));
         }
+        workers.deleted.retain(|uid| workers.running.values().any(|running| running.task.uid() == uid));
         tokio::select! {
+            Some(event) = events.recv() => workers.deleted.note(event, &replica.resources),
             _ = changes.changed() => {}
             Some(_) = workers.tasks.join_next() => {}
         }
@@ -64,6 +75,7 @@ struct Workers {
     flapping: Arc<Flapping>,
     /// By the policy's name, with its uid. A later version of the resource no longer tells.
     creations: HashMap<Arc<str>, (String, Creation)>,
+    deleted: Deleted,
     started: u64,
 }
 
@@ -100,6 +112,10 @@ impl Workers {
         for (name, running) in old {
             self.stop(&running);
             if running.task.loaded.spec.reconcile.delete_with_policy && !outcomes.contains_key(&*name) {
+                if let Some(reason) = self.deleted.reason_to_keep(&running.task) {
+                    tracing::warn!("the objects of the policy {name} are left: {reason}");
+                    continue;
+                }
                 let writer = self.writer(replica, &name);
                 self.tasks.spawn(removal::remove_objects(running.task, writer, Arc::clone(&serving.pipeline)));
             }

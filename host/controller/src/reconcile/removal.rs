@@ -1,20 +1,56 @@
 //! Deleting what a policy with `deleteWithPolicy` has made, once it is gone.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stile_kube::{ApiResource, Error, Selection, page};
+use stile_kube::{ApiResource, Error, Event, Selection, page};
+use stile_object::stored::Stored;
 use stile_pipeline::Pipeline;
+use stile_values::Node;
 
 use super::marks::{LABEL, Marks};
 use super::sources::Role;
 use super::task::Task;
 use super::writer::{Outcome, Writer, Writes, is_terminating};
-use crate::resources::api_resource;
+use crate::resources::{StoredResources, api_resource};
 
 /// Time for a policy that is being replaced to come back, and for Stile's CRDs to go if that is why it went.
 const PAUSE: Duration = Duration::from_secs(3);
 const MAX_TRIES: u32 = 8;
+
+/// Resources as they were when they were deleted, by uid. The version that ran last may be an older one.
+#[derive(Default)]
+pub(super) struct Deleted(HashMap<String, Stored>);
+
+impl Deleted {
+    /// The event's tag is the place of its watch in `resources`.
+    pub fn note(&mut self, Event { tag, old, new }: Event, resources: &StoredResources) {
+        let (kind, watch) = &resources.watches[tag];
+        let last = old.filter(|_| new.is_none()).map(|object| Stored::new(*kind, object));
+        // A list shows that a resource has gone, and not what was done to it before.
+        if let Some(last) = last.filter(|last| watch.deleted_at(last.uid()).is_some()) {
+            self.0.insert(last.uid().to_owned(), last);
+        }
+    }
+
+    pub fn retain(&mut self, is_needed: impl Fn(&str) -> bool) {
+        self.0.retain(|uid, _| is_needed(uid));
+    }
+
+    /// Why the objects of a policy that has gone are to stay, although the version that ran would delete them.
+    pub fn reason_to_keep(&self, task: &Task) -> Option<&'static str> {
+        let Some((ran, last)) = task.stored.as_ref().zip(self.0.get(task.uid())) else {
+            return Some("its deletion was not seen");
+        };
+        let mut finalizers = last.object.root().at("/metadata/finalizers").unwrap_or(Node::NULL).items();
+        if finalizers.any(|finalizer| finalizer.as_str() == Some("orphan")) {
+            return Some("it was deleted with --cascade=orphan");
+        }
+        let has_changed = ran.object.root().get("spec") != last.object.root().get("spec");
+        has_changed.then_some("it was changed just before it was deleted")
+    }
+}
 
 pub(super) async fn remove_objects(task: Task, writer: Writer, pipeline: Arc<Pipeline>) {
     let Some(stored) = &task.stored else { return };

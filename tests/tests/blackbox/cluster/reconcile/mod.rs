@@ -24,6 +24,7 @@ fn policies_write_and_nothing_is_lost() {
     ownership::a_users_duplicate_of_a_generated_object_is_theirs(&scene);
     ownership::an_adopted_object_is_taken_over_in_place(&scene);
     ownership::objects_go_with_their_policy_only_if_it_says_so(&scene);
+    ownership::a_last_word_to_keep_the_objects_counts(&scene);
 
     kyverno::kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(&scene);
     kyverno::a_target_is_changed_once_for_each_change_of_its_trigger(&scene);

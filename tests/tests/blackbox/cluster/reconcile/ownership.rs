@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stile_tests::objects::{labelled, merged, with_spec};
+use stile_tests::wait_until;
 
 use super::scene::{Scene, config_map, generator, script, template, uid, with_data};
 
@@ -83,4 +84,26 @@ pub fn objects_go_with_their_policy_only_if_it_says_so(scene: &Scene) {
     scene.stile.enact(&leaving);
     scene.cluster.patch(&left, json!({"data": {"by": "hand"}})).unwrap();
     assert_eq!(uid(&scene.wait_for_data(&left, &json!({"by": "stile"}))), uid(&left));
+}
+
+pub fn a_last_word_to_keep_the_objects_counts(scene: &Scene) {
+    let [orphaned, changed, control] = ["orphaned", "changed", "control"].map(|name| {
+        scene.add_namespaces(&[&format!("{name}-a")]);
+        let policy = with_spec(generating(name, "settings"), json!({"reconcile": {"deleteWithPolicy": true}}));
+        scene.stile.enact(&policy);
+        (policy, scene.wait_for(&config_map(&format!("{name}-a"), "settings")))
+    });
+    scene.cluster.kubectl(&["delete", "clusterwasmpolicy", "orphaned", "--cascade=orphan"]).run().expect_code(0);
+
+    // While the leader is cut off, so that it never runs the last version.
+    scene.replica.link.cut();
+    scene.cluster.patch(&changed.0, json!({"spec": {"reconcile": {"deleteWithPolicy": false}}})).unwrap();
+    scene.cluster.delete(&changed.0);
+    scene.replica.link.mend();
+    wait_until("the leader to notice", || scene.replica.log().contains("the objects of the policy changed are left"));
+
+    scene.cluster.delete(&control.0);
+    scene.cluster.wait_until_gone(&control.1);
+    scene.assert_untouched(&orphaned.1);
+    scene.assert_untouched(&changed.1);
 }
