@@ -41,6 +41,8 @@ pub struct Generator {
     /// By `group/Kind`, namespace and name. The last call for an object counts.
     objects: RefCell<BTreeMap<[String; 3], Json>>,
     pub has_read_cluster: Cell<bool>,
+    /// Whether it was given a list of the cluster's objects that is empty.
+    lacks_source: Cell<bool>,
 }
 
 impl Generator {
@@ -59,6 +61,7 @@ impl Generator {
         };
         for object in objects.items() {
             match object.field("items") {
+                Some(Value::List(items)) if items.size() == 0 => self.lacks_source.set(true),
                 Some(Value::List(items)) => items.items().try_for_each(|item| self.note(namespace, &item))?,
                 _ => self.note(namespace, &object)?,
             }
@@ -81,6 +84,9 @@ impl Generator {
     }
 
     pub fn finish(&self, how: &Generate, trigger: Node<'_>, writes: &mut Writes) {
+        if self.lacks_source.get() {
+            writes.incomplete("a list of objects to copy is empty, so earlier copies are kept");
+        }
         let mut placed = BTreeMap::new();
         for ([kind, namespace, name], mut object) in self.objects.take() {
             let namespace = Some(namespace).filter(|it| !it.is_empty() && !how.cluster_scoped_kinds.contains(&kind));

@@ -37,6 +37,9 @@ struct Settings {
     generate: Option<Generate>,
     /// Deletes each stored object for which the `matchConditions` hold. Its kind must be in `capabilities.write`.
     delete: Option<Delete>,
+    /// Whether nothing is written for an UPDATE that changes only the trigger's `status`.
+    #[serde(default)]
+    ignore_status_changes: bool,
     /// What to add to the request's entry in the API server's audit log, whatever the verdict.
     #[serde(default)]
     audit_annotations: Vec<AuditAnnotation>,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use stile_cel::Trace;
 use stile_policy::prelude::{Deserialize, JsonSchema};
 use stile_policy::{Error, Review, Target, Writes};
-use stile_values::Node;
+use stile_values::{Node, diff};
 
 pub use self::targets::Targets;
 use crate::Settings;
@@ -24,6 +24,10 @@ pub struct Delete {
 
 pub fn reconcile(settings: &Settings, review: &Review) -> Result<Writes, Error> {
     let (rules, mut writes) = (Rules::of(settings)?, Writes::default());
+    if settings.ignore_status_changes && changes_only_status(review.old_object().raw()?, review.object().raw()?) {
+        writes.keep_others();
+        return Ok(writes);
+    }
     for params in rules.params(settings, review)? {
         let inputs = ReviewInputs::new(review, params, settings.kyverno.as_ref());
         match (&settings.generate, &settings.delete, &settings.targets) {
@@ -79,6 +83,17 @@ fn delete<'a>(
         writes.delete(Target::of(object), how.propagation_policy.as_deref());
     }
     Ok(())
+}
+
+fn changes_only_status(old: Node<'_>, new: Node<'_>) -> bool {
+    let is_within = |path: &str| {
+        let mut parts = ["/status", "/metadata/resourceVersion", "/metadata/managedFields"].into_iter();
+        parts.any(|part| path.strip_prefix(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+    };
+    !old.is_null()
+        && !new.is_null()
+        && old.get("status") != new.get("status")
+        && diff(old, new).iter().all(|change| is_within(change.path()))
 }
 
 fn is_namespace(object: Node<'_>) -> bool {

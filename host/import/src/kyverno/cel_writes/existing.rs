@@ -66,9 +66,8 @@ pub fn convert(policy: Node<'_>, settings: &Value) -> Result<Converted, Invalid>
 
 /// Each object is its own target.
 fn for_each_object(objects: &Triggers<'_>, settings: Value) -> Result<Value, Invalid> {
-    // What differs at each run would be written again for ever.
-    let varies = cel::references_in(&settings).any(|rest| rest.starts_with("time.now") || rest.starts_with("random"));
-    let reconcile = json!({"when": if varies { "onChange" } else { "always" }, "existingTriggers": true});
+    let reconcile =
+        json!({"when": if triggers::varies(&settings) { "onChange" } else { "always" }, "existingTriggers": true});
     objects.spec(settings, reconcile, objects.kinds()?)
 }
 

@@ -62,11 +62,17 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     }
     // Objects that are kept in step would be deleted with their trigger, which is the event that asks for them.
     let sync = is_on("synchronize")? && !triggers.listing("DELETE").any(|is_listed| is_listed);
-    let is_always = sync && triggers.listing("CREATE").all(|is_listed| is_listed) && !reads_change(&settings);
+    let is_always = sync
+        && triggers.listing("CREATE").all(|is_listed| is_listed)
+        && !reads_change(&settings)
+        && !triggers::varies(&settings);
     if is_always {
         triggers = triggers.always();
     } else if sync {
-        losses.push("it goes by how its trigger changes, so its objects are put in step only at such a change".into());
+        losses.push(
+            "it goes by how or when its trigger changes, so its objects are updated only then, and not deleted with it"
+                .into(),
+        );
     } else if is_on("synchronize")? {
         losses.push("a DELETE triggers it, so its objects are made once and not kept in step".into());
     }

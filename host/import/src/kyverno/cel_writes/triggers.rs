@@ -76,8 +76,13 @@ impl<'p> Triggers<'p> {
     }
 
     /// The spec of a ClusterWasmPolicy.
-    pub fn spec(&self, settings: Value, reconcile: Value, writes: BTreeSet<String>) -> Result<Value, Invalid> {
+    pub fn spec(&self, mut settings: Value, reconcile: Value, writes: BTreeSet<String>) -> Result<Value, Invalid> {
         check_no_requester(&settings, "/spec")?;
+        let named = self.policy.all_at(&format!("{}/resourceRules/*/resources/*", self.path));
+        let names_status = named.into_iter().filter_map(Node::as_str).any(|name| name.contains('/'));
+        if reconcile["when"] == "onChange" && !names_status && self.listing("UPDATE").any(|is_listed| is_listed) {
+            settings["ignoreStatusChanges"] = true.into();
+        }
         // A stored object has every version, so `matchPolicy` is left out.
         let selector = |name: &str| read::<Value>(self.policy, &format!("{}/{name}", self.path));
         let plain = Doc::from(json!({
@@ -148,6 +153,12 @@ pub fn check_no_requester(settings: &Value, path: &str) -> Result<(), Invalid> {
         return Err(Invalid::new(path, problem));
     }
     Ok(())
+}
+
+/// Whether each run may give another answer, which would be written again for ever.
+pub fn varies(settings: &Value) -> bool {
+    cel::references_in(settings)
+        .any(|rest| ["time.now", "random(", "random."].iter().any(|call| rest.starts_with(call)))
 }
 
 pub fn is_enabled(policy: Node<'_>, option: &str) -> Result<Option<bool>, Invalid> {

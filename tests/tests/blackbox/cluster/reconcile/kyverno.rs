@@ -12,6 +12,10 @@ fn import(scene: &Scene, name: &str, kind: &str, rule: Value) {
     let spec = json!({"rules": [merged(json!({"name": "a", "match": matching}), rule)]});
     let policy =
         json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec});
+    enact_imported(scene, &policy);
+}
+
+pub fn enact_imported(scene: &Scene, policy: &Value) {
     let yaml = stile(&["import", "-"]).stdin(policy.to_string()).run().expect_code(0).stdout;
     let made = stile_manifest::parse("-", yaml.as_bytes()).unwrap();
     scene.stile.enact(&serde_json::from_str(&made[0].doc.to_string()).unwrap());

@@ -4,6 +4,7 @@ mod cleanup;
 mod failures;
 mod generate;
 mod kyverno;
+mod kyverno_cel;
 mod limits;
 mod ownership;
 mod scene;
@@ -28,6 +29,8 @@ fn policies_write_and_nothing_is_lost() {
 
     kyverno::kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(&scene);
     kyverno::a_target_is_changed_once_for_each_change_of_its_trigger(&scene);
+    kyverno_cel::a_generating_policys_object_is_taken_over_and_kept_in_step(&scene);
+    kyverno_cel::a_mutating_policy_changes_its_target_unless_only_the_status_changed(&scene);
 
     failures::a_policy_that_fails_or_does_not_load_deletes_nothing(&scene);
     failures::a_missing_source_deletes_nothing(&scene);
