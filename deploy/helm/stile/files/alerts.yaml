@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: A {{ $labels.kind }} is not applied as it stands. `kubectl get stile` shows which.
 
+      - alert: StileWritesFailing
+        expr: max by (policy, reason) (stile_reconcile_problems{policy!~".+/.+"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.policy }} cannot write something. Its Reconciled condition says why.
+
       - alert: StileCheckInactive
         expr: max by (check) (stile_check_active) == 0
         for: 5m

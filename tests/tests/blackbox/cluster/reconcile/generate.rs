@@ -40,6 +40,20 @@ pub fn an_edited_or_deleted_copy_is_put_back(scene: &Scene) {
     assert_ne!(uid(&scene.wait_for_data(&copy, &first_token())), uid(&copy));
 }
 
+pub fn an_added_rule_is_removed_and_a_controllers_key_stays(scene: &Scene) {
+    let deny = scene.wait_for(&in_namespace(default_deny(), NAMESPACES[0]));
+    for widening in [json!({"ingress": [{}]}), json!({"podSelector": {"matchLabels": {"only": "these"}}})] {
+        scene.cluster.patch(&deny, json!({"spec": widening})).unwrap();
+        scene.cluster.wait_for_object("the spec as generated", &deny, |stored| stored["spec"] == deny["spec"]);
+    }
+
+    let copy = scene.cluster.patch(&secret(NAMESPACES[0], "pull"), json!({"data": {"injected": "YQ=="}})).unwrap();
+    let by_hand = json!({"data": {"typed": "Yg=="}}).to_string();
+    scene.cluster.kubectl(&["patch", "secret", "pull", "-n", NAMESPACES[0], "-p", &by_hand]).run().expect_code(0);
+    scene.wait_for_data(&copy, &copy["data"]);
+    scene.cluster.patch(&copy, json!({"data": {"injected": null}})).unwrap();
+}
+
 pub fn a_rotated_source_reaches_every_copy(scene: &Scene) {
     let rotated = json!({"password": "c2Vjb25k"});
     scene.cluster.put(&with_data(secret("platform", "pull"), &rotated));

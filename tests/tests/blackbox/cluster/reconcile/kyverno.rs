@@ -43,9 +43,10 @@ pub fn kyvernos_object_is_taken_over_and_outlives_a_precondition_on_the_cluster(
         },
     });
     import(scene, name, "ConfigMap", rule);
-    let adopted = scene.wait_for_data(&made, &json!({"size": "2"}));
+    let is_unclaimed = |stored: &Value| !stored["metadata"]["labels"].to_string().contains("kyverno.io");
+    let adopted = scene.cluster.wait_for_object("Kyverno's labels to go", &made, is_unclaimed);
+    assert_eq!(adopted["data"], json!({"size": "2"}));
     assert_eq!(uid(&adopted), uid(&before));
-    assert!(!adopted["metadata"]["labels"].to_string().contains("kyverno.io"), "{adopted}");
 
     scene.cluster.put(&with_data(switch, &json!({"for": "trigger-2"})));
     let second = scene.cluster.put(&with_data(config_map(name, "trigger-2"), &json!({"size": "3"})));

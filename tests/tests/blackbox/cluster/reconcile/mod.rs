@@ -6,6 +6,7 @@ mod generate;
 mod kyverno;
 mod kyverno_cel;
 mod limits;
+mod on_change;
 mod ownership;
 mod scene;
 
@@ -17,6 +18,7 @@ fn policies_write_and_nothing_is_lost() {
 
     generate::a_new_namespace_gets_its_objects(&scene);
     generate::an_edited_or_deleted_copy_is_put_back(&scene);
+    generate::an_added_rule_is_removed_and_a_controllers_key_stays(&scene);
     generate::a_rotated_source_reaches_every_copy(&scene);
     generate::only_what_is_no_longer_named_is_deleted(&scene);
     generate::audit_mode_reports_and_writes_nothing(&scene);
@@ -43,5 +45,7 @@ fn policies_write_and_nothing_is_lost() {
     cleanup::an_object_goes_when_its_time_is_up(&scene);
     cleanup::an_object_that_changed_since_it_was_seen_is_left(&scene);
 
+    on_change::an_object_is_made_once_and_then_the_users(&scene, "fleet-late");
     failures::a_killed_leader_loses_and_duplicates_nothing(&mut scene);
+    on_change::a_new_leader_makes_up_only_for_what_was_missed(&scene, "fleet-late");
 }
