@@ -103,7 +103,7 @@ fn is_covered(resource: &ApiResource, pipeline: &Pipeline) -> bool {
         let by_template = is_workload && loaded.covers("", "Pod") && loaded.spec.pod_templates != PodTemplates::Ignore;
         let by_kind =
             loaded.covers(&resource.group, &resource.kind) && (resource.is_namespaced || loaded.team.is_none());
-        loaded.operations().contains(&Operation::Create) && (by_template || by_kind)
+        loaded.admits() && loaded.operations().contains(&Operation::Create) && (by_template || by_kind)
     };
     (is_workload && pipeline.exemption_set().issues_grants()) || pipeline.policies().iter().any(covers)
 }

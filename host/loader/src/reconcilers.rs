@@ -21,8 +21,7 @@ pub fn check(loaded: &LoadedPolicy) -> Result<(), Invalid> {
         let problem = "name each kind of trigger; all its objects are watched, so a wildcard is not allowed";
         return Err(Invalid::new("/spec/match/kinds", problem));
     }
-    let admits = loaded.has(Hook::Mutate) || loaded.has(Hook::Validate);
-    if !admits && spec.matching.subresources.iter().any(|name| name != "status") {
+    if !loaded.admits() && spec.matching.subresources.iter().any(|name| name != "status") {
         return Err(Invalid::new("/spec/match/subresources", "a trigger is a stored object, and never a subresource"));
     }
     Ok(())

@@ -86,8 +86,9 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(policies: Vec<LoadedPolicy>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
-        let goes_by_labels =
-            |loaded: &&LoadedPolicy| loaded.covers("", "Pod") && !loaded.spec.matching.object_selector.is_empty();
+        let goes_by_labels = |loaded: &&LoadedPolicy| {
+            loaded.admits() && loaded.covers("", "Pod") && !loaded.spec.matching.object_selector.is_empty()
+        };
         let policies = index::Index::new(policies);
         Self {
             exemption_set: ExemptionSet::default(),

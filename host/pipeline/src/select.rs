@@ -42,6 +42,11 @@ impl LoadedPolicy {
         self.policy.description().hooks.contains(&hook)
     }
 
+    /// Whether it has a part in admission, which one that only reconciles has not.
+    pub fn admits(&self) -> bool {
+        self.has(Hook::Mutate) || self.has(Hook::Validate)
+    }
+
     pub fn kinds(&self) -> &[KindPattern] {
         or_default(&self.spec.matching.kinds, &self.policy.description().kinds)
     }

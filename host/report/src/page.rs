@@ -5,6 +5,7 @@ use stile_pipeline::Effect;
 use stile_values::{PatchOp, pointer};
 
 use crate::finding::Finding;
+use crate::writes::PlannedWrite;
 
 /// A longer value, such as a whole container, is cut; the `yaml` and `json` outputs have all of it.
 const MAX_VALUE_CHARS: usize = 200;
@@ -43,6 +44,13 @@ impl Page {
             Effect::Audited | Effect::Waived | Effect::Tolerated => CYAN,
         };
         self.line(before, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
+    }
+
+    pub fn write(&mut self, indent: &str, planned: &PlannedWrite) {
+        let mode = if planned.is_enforced { "" } else { ", once it is enforced" };
+        let rest = format!(" {} by {}{mode}", planned.write.id, planned.policy);
+        self.line(indent, CYAN, planned.write.action.as_str(), &rest);
+        planned.changes.iter().for_each(|op| self.change(&format!("{indent}  "), op, ""));
     }
 
     /// `label` follows the field.

@@ -11,7 +11,7 @@ fn every_built_in_has_a_suite_that_passes() {
     assert!(!listed.is_empty());
     for policy in listed {
         let folder = match policy["name"].as_str().unwrap() {
-            name @ ("cel" | "kyverno" | "rego") => format!("engines/{name}"),
+            name @ ("assign" | "cel" | "kyverno" | "patch" | "rego") => format!("engines/{name}"),
             name => format!("policies/{name}"),
         };
         let folder = format!("{}/../{folder}", env!("CARGO_MANIFEST_DIR"));

@@ -8,9 +8,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use stile_api::{Hook, Mode};
 use stile_exemption::MUTATION_RULE;
-use stile_pipeline::{Effect, HOST_POLICY, Phase, Pipeline, Stage, Step};
+use stile_pipeline::{Decision, Effect, HOST_POLICY, Phase, Pipeline, Stage, Step};
 use stile_report::page::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
-use stile_report::{Finding, ObjectReport, print};
+use stile_report::{Finding, ObjectReport, PlannedWrite, planned_writes, print};
 use stile_values::{Node, pointer};
 
 use super::{Options, grants};
@@ -41,11 +41,15 @@ pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
         };
         let (decision, head) = (&verdict.decision, &verdict.request.head);
         let stages = pipeline.walk(&verdict.request, decision).await;
+        let mut afterwards = Decision { object: decision.object.clone(), ..Decision::default() };
+        let writes =
+            if decision.allowed() { planned_writes(&pipeline, &verdict.request, &mut afterwards).await } else { None };
         print(stdout(), |colour| {
             let mut walk =
                 Walk { page: Page::new(colour), pipeline: &pipeline, verdict: &verdict, stages: &stages, has_keys };
             walk.page.text += if place == 0 { "" } else { "\n" };
             walk.show();
+            show_writes(&mut walk.page, &afterwards, writes.as_deref());
             walk.page.text
         })?;
         is_denied |= !decision.allowed();
@@ -64,6 +68,17 @@ pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
         page.text
     })?;
     Ok(if problems.is_empty() { u8::from(is_denied) } else { 2 }.into())
+}
+
+/// `problems` holds what keeps a policy from writing.
+fn show_writes(page: &mut Page, problems: &Decision, writes: Option<&[PlannedWrite]>) {
+    if writes.is_none() && problems.errors.is_empty() {
+        return;
+    }
+    let writes = writes.unwrap_or_default();
+    page.line("  ", BOLD, "Once it is stored", if writes.is_empty() { ": nothing is written" } else { "" });
+    Finding::all(problems).for_each(|finding| page.finding("    ", &finding));
+    writes.iter().for_each(|planned| page.write("    ", planned));
 }
 
 struct Walk<'a> {

@@ -24,9 +24,12 @@ pub fn of_policy(
     };
     let mut warnings: Vec<Warning> =
         Mismatches::of(loaded, catalog, &config.bypass_namespaces).warnings().map(as_warning).collect();
-    let admits = loaded.has(Hook::Mutate) || loaded.has(Hook::Validate);
     let operations = &spec.matching.operations;
-    if !admits && !spec.reconcile.is_on_change() && !operations.is_empty() && !operations.contains(&Operation::Create) {
+    if !loaded.admits()
+        && !spec.reconcile.is_on_change()
+        && !operations.is_empty()
+        && !operations.contains(&Operation::Create)
+    {
         let problem = "the policy runs for every stored object that it matches; for these operations alone, set \
                        reconcile.when: onChange";
         warnings.push(Warning::new("unused-operations", "/spec/match/operations", problem));
@@ -46,7 +49,7 @@ pub fn of_policy(
     }
 
     // The rest is about labels that let a request avoid a verdict.
-    if !admits {
+    if !loaded.admits() {
         return warnings;
     }
     let (of_objects, of_namespaces) = (Labels::of_objects(loaded), Labels::of_namespaces(loaded));

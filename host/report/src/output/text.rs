@@ -62,12 +62,7 @@ pub(super) fn object(verdict: &ObjectReport<'_>, settings: &Settings<'_>, colour
         page.line("  ", CYAN, "changed", &format!(" by {}:", mutation.policy));
         mutation.patch.iter().for_each(|op| page.change("    ", op, ""));
     }
-    for planned in &verdict.writes {
-        let mode = if planned.is_enforced { "" } else { ", once it is enforced" };
-        let rest = format!(" {} by {}{mode}", planned.write.id, planned.policy);
-        page.line("  ", CYAN, planned.write.action.as_str(), &rest);
-        planned.changes.iter().for_each(|op| page.change("    ", op, ""));
-    }
+    verdict.writes.iter().for_each(|planned| page.write("  ", planned));
     page.text
 }
 

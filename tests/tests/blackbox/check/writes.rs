@@ -181,6 +181,17 @@ fn a_policy_that_could_not_work_is_refused() {
 }
 
 #[test]
+fn explain_and_lint_know_a_policy_that_only_writes() {
+    let workspace = Workspace::new();
+    workspace.write("config.yaml", with_spec(copier("bank"), json!({"match": {"operations": ["DELETE"]}})).to_string());
+    workspace.write("input.yaml", documents(&[secret("bank", "pull"), namespace("shop", json!({}))]));
+    let explained = workspace.stile(&["explain", "-c", "config.yaml", "-f", "input.yaml"]).run().expect_code(0);
+    assert_mentions(&explained.stdout, &["Once it is stored\n    apply Secret shop/pull by copier"]);
+    let linted = workspace.stile(&["lint", "config.yaml", "-o", "json"]).run().expect_code(0).json();
+    assert_eq!(linted["findings"][0]["check"], "unused-operations");
+}
+
+#[test]
 fn a_suite_fails_on_a_write_that_is_missing_extra_or_different() {
     let [kept, extra, missing] = ["kept", "extra", "missing"].map(|name| secret("shop", name));
     let other = merged(object("Secret", "shop", "kept"), json!({"data": {"password": "b3RoZXI="}}));
