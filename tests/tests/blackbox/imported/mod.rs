@@ -10,6 +10,7 @@ mod kyverno_cel;
 mod kyverno_cel_writes;
 mod kyverno_cli;
 mod kyverno_exceptions;
+mod kyverno_images;
 mod kyverno_rules;
 mod kyverno_suites;
 mod kyverno_writes;

@@ -1,5 +1,6 @@
+use std::net::TcpListener;
+
 use serde_json::json;
-use stile_tests::cluster::free_port;
 use stile_tests::objects::documents;
 use stile_tests::{Workspace, assert_mentions, stile};
 
@@ -41,7 +42,9 @@ fn the_short_form_is_an_attestor_and_an_audit_pins_nothing() {
 
 #[test]
 fn a_suite_gives_metadata_or_needs_the_registry() {
-    let (files, image) = (Workspace::new(), format!("127.0.0.1:{}/app:1", free_port()));
+    let broken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (files, image) = (Workspace::new(), format!("{}/app:1", broken.local_addr().unwrap()));
+    std::thread::spawn(move || broken.incoming().for_each(drop));
     let expression = "image.GetMetadata(object.spec.containers[0].image).config.os == 'linux'";
     let policy = cel_policy("ValidatingPolicy", "linux", json!({"validations": [{"expression": expression}]}));
     let images = json!([{"image": image, "config": {"os": "windows"}}]);
