@@ -130,6 +130,18 @@ tests:
           - {labels: '{alertname="StileCertificateExpiring"}', value: 1}
           - {labels: '{alertname="StileScanStale"}', value: 1}
 
+  - name: a cluster policy and a team's cannot write, and a third can
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stile"}', values: 1x30}
+      - {series: 'stile_reconcile_problems{policy="basics", reason="Forbidden"}', values: 1x30}
+      - {series: 'stile_reconcile_problems{policy="team/own", reason="Failed"}', values: 1x30}
+      - {series: 'stile_reconcile_problems{policy="sound", reason="Failed"}', values: 0x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="StileWritesFailing", policy="basics", reason="Forbidden"}', value: 1}]
+
   - name: of five policies with waivers, one is enforced, busy, and denies next to nothing
     interval: 1m
     input_series:

@@ -183,7 +183,8 @@ impl Worker {
             }
         }
         // A policy may delete what it has just copied.
-        let may_delete = *counts && (plan.objects.is_empty() || writes.outcome.is_success());
+        let may_delete =
+            *counts && plan.incomplete.is_none() && (plan.objects.is_empty() || writes.outcome.is_success());
         let is_going = current.as_ref().is_some_and(|current| is_terminating(current.root()));
         for deletion in &plan.deletions {
             let target = &deletion.target;

@@ -61,10 +61,10 @@ pub fn an_adopted_object_is_taken_over_in_place(scene: &Scene) {
     scene.cluster.put(&script("adopting", json!({"objects": objects, "adopt": labels("imported")})));
     scene.cluster.put(&scene.writer("adopting"));
 
-    let adopted = scene.wait_for_data(&of_the_rule, &data);
-    assert_eq!(uid(&adopted), uid(&of_the_rule));
     // Kyverno finds what it is to delete by these labels.
-    assert!(!adopted["metadata"]["labels"].to_string().contains("kyverno"), "{adopted}");
+    let is_unclaimed = |stored: &Value| !stored["metadata"]["labels"].to_string().contains("kyverno");
+    let adopted = scene.cluster.wait_for_object("Kyverno's labels to go", &of_the_rule, is_unclaimed);
+    assert_eq!((uid(&adopted), &adopted["data"]), (uid(&of_the_rule), &data));
     scene.wait_for_report(&scene.writer("adopting"), &["ConfigMap adopting/other"]);
     scene.assert_untouched(&of_another);
     scene.assert_no_deletion("adopting");
