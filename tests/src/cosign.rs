@@ -74,7 +74,7 @@ impl Cosign {
     }
 
     /// Signs or attests with the key, and calls no service that `flags` do not name.
-    pub fn offline(&self, verb: &str, reference: &str, format: Format, flags: &[&str]) {
+    fn offline(&self, verb: &str, reference: &str, format: Format, flags: &[&str]) {
         let format = format!("--new-bundle-format={}", matches!(format, Format::Bundle));
         let run = self.command(verb).args(OFFLINE).args(flags).arg(format);
         run.arg(reference.trim_start_matches("oci://")).run().expect_code(0);

@@ -154,6 +154,34 @@ fn a_key_accepts_only_its_own_signature_of_this_digest() {
 }
 
 #[test]
+fn an_attestation_of_the_older_format_needs_an_entry_for_its_own_envelope() {
+    let (ours, kind) = (Sigstore::default(), "application/vnd.in-toto+json");
+    let attest = |logged: Option<&str>| {
+        let payload = r#"{"predicateType":"scan","subject":[{"digest":{"sha256":"aa"}}],"predicate":3}"#;
+        let signature =
+            base64(ours.key.sign(format!("DSSEv1 28 {kind} {} {payload}", payload.len()).as_bytes()).unwrap());
+        let envelope =
+            json!({"payload": base64(payload), "payloadType": kind, "signatures": [{"sig": signature}]}).to_string();
+        let hash = json!({"value": hex::encode(sha256(logged.unwrap_or(&envelope).as_bytes()))});
+        let spec = json!({"content": {"hash": hash}, "publicKey": base64(ours.leaf.pem())});
+        let body = base64(json!({"kind": "intoto", "apiVersion": "0.0.1", "spec": spec}).to_string());
+        let entry = format!(r#"{{"body":"{body}","integratedTime":{NOON},"logID":"01","logIndex":7}}"#);
+        let stamp = base64(ours.log.sign(entry.as_bytes()).unwrap());
+        let annotations = json!({
+            "dev.sigstore.cosign/certificate": ours.leaf.pem(),
+            "dev.sigstore.cosign/bundle": format!(r#"{{"SignedEntryTimestamp":"{stamp}","Payload":{entry}}}"#),
+        });
+        [Evidence::Attestation { envelope: envelope.into(), annotations: serde_json::from_value(annotations).unwrap() }]
+    };
+    let verifier = keyless(&ours.root, ISSUER, SUBJECT);
+    assert_eq!(verifier.attestations(DIGEST, &attest(None)).unwrap()[0]["predicate"], 3);
+    assert_fails(verifier.attestations(DIGEST, &attest(Some("other"))), "another signature");
+    assert_fails(verifier.attestations("sha256:bb", &attest(None)), "another digest");
+    assert_fails(verifier.attestations(DIGEST, &ours.sign(NOON, |body| body)), "no attestation");
+    assert_fails(verifier.verify(DIGEST, &attest(None)), "only an attestation");
+}
+
+#[test]
 fn a_list_without_a_public_key_is_an_error() {
     assert_fails(verifier(json!({"keys": []})), "lists no signer");
     assert_fails(verifier(json!({"keyless": null})), "lists no signer");

@@ -121,10 +121,8 @@ fn what_cosign_makes_by_default_verifies_with_rekor_v2_and_a_timestamp() {
     ];
     let flags = flags.each_ref().map(String::as_str);
     cosign.sign_with(&old, Format::Tag, &flags);
-    cosign.offline("attest", &old, Format::Tag, &[flags[0], &predicate, "--type", SCAN]);
     let stamped = |sigstore: &Sigstore| with(&key, json!({"timestampChain": sigstore.timestamp_chain()}));
     probe.verify(&old, &stamped(&sigstore), SIGNED);
-    probe.expect("attestations", &old, &stamped(&sigstore), "/statements/0/predicate/critical", "found 3");
     probe.verify(&old, &stamped(&other), "no timestamp authority");
     probe.verify(&old, &with(&key, json!({"requireLog": true})), "no Rekor entry");
     probe.verify(&old, &us, "no Rekor entry");
