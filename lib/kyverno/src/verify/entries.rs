@@ -124,6 +124,11 @@ impl<'a> Verifier<'_, 'a> {
     /// If the rule `is_conditional`, an UPDATE may bring an old image under it.
     pub fn validate(&self, is_conditional: bool) -> Result<(), Error> {
         let review = self.variables.review;
+        // As an error, under `onError: allow`, one malformed image would take the object's others past the rule.
+        if let Err(Error::Failed(problem)) = self.variables.images_to_verify() {
+            review.violation("signature", &review.object(), problem);
+            return Ok(());
+        }
         let differs = |place: &str| {
             let [old, new] = [review.old_object(), review.object()].map(|root| field_at(root, place).raw().ok());
             old != new

@@ -66,6 +66,12 @@ pub fn provide_for(spec: &mut Value) {
     ];
     if entries.iter().any(pins) {
         spec["order"] = AFTER_MUTATIONS.into();
+        // A Pod validator always sees a debug container, which must therefore get its digest too.
+        let is_for_pods = spec["match"]["kinds"].as_array().into_iter().flatten().any(|kind| kind == "Pod");
+        let subresources = spec["match"]["subresources"].as_array_mut().filter(|_| is_for_pods);
+        if let Some(listed) = subresources.filter(|listed| !listed.iter().any(|it| it == "ephemeralcontainers")) {
+            listed.push("ephemeralcontainers".into());
+        }
     }
     for (capability, _) in grants.into_iter().filter(|(_, is_needed)| *is_needed) {
         spec["capabilities"][capability] = true.into();

@@ -1,6 +1,7 @@
 //! Kyverno's policies on images, which the real `cosign` signs in a real registry.
 
 mod attestations;
+mod keyless;
 mod metadata;
 mod offline;
 mod signatures;

@@ -1,7 +1,7 @@
 use serde_json::json;
 use stile_tests::Workspace;
 use stile_tests::cosign::{Cosign, Format};
-use stile_tests::objects::{container, create, documents, merged, update, workload};
+use stile_tests::objects::{container, create, documents, merged, update, with_request, workload};
 use stile_tests::registry::Registry;
 
 use super::{admit, admitted_image, cel_attestor, cel_policy, key_entry, pod, serve, verify_images};
@@ -39,6 +39,7 @@ fn attestors_are_counted_and_what_passes_is_pinned() {
         verify_images("unpinned", merged(signed_by(by_ci.clone()), json!({"mutateDigest": false}))),
         verify_images("pin-only", json!({"required": false})),
         workloads,
+        merged(verify_images("lenient", signed_by(by_ci.clone())), json!({"spec": {"failurePolicy": "Ignore"}})),
         cel_policy("ImageValidatingPolicy", "cel", cel),
     ];
     let server = serve(&registry, &policies);
@@ -67,6 +68,16 @@ fn attestors_are_counted_and_what_passes_is_pinned() {
         |image: &str| merged(workload("Deployment", &pod("", image)), json!({"metadata": {"namespace": "apps"}}));
     assert_eq!(admitted_image(server.admit(&create(&deployment(&one)))), one_pinned);
     server.admit(&update(&deployment(&one), &deployment(&unsigned))).expect_denied(&["autogen", "unsigned"]);
+    let debugged = |image: &str| {
+        let old = pod("nested", &one_pinned);
+        let new = merged(old.clone(), json!({"spec": {"ephemeralContainers": [container("debug", image)]}}));
+        server.admit(&with_request(update(&old, &new), json!({"subResource": "ephemeralcontainers"})))
+    };
+    assert_eq!(debugged(&one).expect_allowed().object["spec"]["ephemeralContainers"][0]["image"], *one_pinned);
+    debugged(&unsigned).expect_denied(&["ephemeralContainers", "unsigned"]);
+    let mut malformed = pod("lenient", &unsigned);
+    malformed["spec"]["containers"].as_array_mut().unwrap().push(container("other", "Not An Image"));
+    server.admit(&create(&malformed)).expect_denied(&["not a valid image name"]);
     // An old image comes under a rule by a label.
     server.admit(&update(&pod("none", &unsigned), &pod("nested", &unsigned))).expect_denied(&["unsigned"]);
 
