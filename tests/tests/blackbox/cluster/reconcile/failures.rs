@@ -27,7 +27,7 @@ pub fn a_policy_that_fails_or_does_not_load_deletes_nothing(scene: &Scene) {
     scene.cluster.put(&naming_it);
     scene.cluster.delete(&policy);
     let broken = MockRegistry::start(b"", Behaviour::Fails(503));
-    scene.cluster.put(&with_spec(policy.clone(), json!({"module": broken.reference()})));
+    scene.cluster.put(&with_spec(policy.clone(), json!({"module": broken.reference(), "onError": "allow"})));
     scene.stile.wait_for_status(&policy, "False", &["503"]);
     scene.cluster.put(&script("failing", json!({})));
     scene.add_namespaces(&["basics-meanwhile"]);
