@@ -126,7 +126,8 @@ test("attestations and metadata pass as JSON", () => {
   const imageMetadata = () => {
     throw { payload: "no such image" };
   };
-  const [review, image] = [new Review({ attestations: () => '{"statements": []}', imageMetadata }), Image.parse("nginx")];
+  const review = new Review({ attestations: () => '{"statements": []}', imageMetadata });
+  const image = Image.parse("nginx");
   assert.deepEqual(review.attestations(image, {}), { statements: [] });
   assert.throws(() => review.imageMetadata(image), ImageRefused);
 });

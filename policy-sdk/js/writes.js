@@ -24,7 +24,10 @@ export class Writes {
     this.#answer.objects.push({ ...options, object });
   }
 
-  /** Changes the trigger, or an object that was looked up, by a JSON Patch. @param {Field} stored @param {object[]} patch */
+  /**
+   * Changes the trigger, or an object that was looked up, by a JSON Patch.
+   * @param {Field} stored @param {object[]} patch
+   */
   patch(stored, patch) {
     this.#answer.edits.push({ target: target(stored), patch });
   }

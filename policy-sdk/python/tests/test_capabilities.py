@@ -55,8 +55,8 @@ class CapabilitiesTest(unittest.TestCase):
             review.verify_image(image, {})
 
     def test_attestations_and_metadata_pass_as_json(self):
-        answers = {"attestations.return_value": '{"statements": []}', "image_metadata.side_effect": Err("no such image")}
+        answers = {"attestations.return_value": '{"statements": []}', "image_metadata.side_effect": Err("no image")}
         review, image = Review(Mock(**answers)), Image.parse("nginx")
         self.assertEqual(review.attestations(image, {}), {"statements": []})
-        with self.assertRaisesRegex(ImageRefused, "^no such image$"):
+        with self.assertRaisesRegex(ImageRefused, "^no image$"):
             review.image_metadata(image)
