@@ -77,6 +77,13 @@ fn an_import_allows_only_the_kinds_that_are_written_and_keeps_when_they_are() {
     let once = spec(changed("basics", json!({"spec": {"evaluation": once}})));
     assert_eq!(once["reconcile"], json!({"when": "onChange", "existingTriggers": true, "deleteWithPolicy": false}));
     assert_eq!(once["settings"]["generate"]["sync"], false);
+    let rule = json!({"apiGroups": [""], "operations": ["*"], "resources": ["secrets"]});
+    let copy =
+        "generator.Apply('a', [{'apiVersion': object.apiVersion, 'kind': object.kind, 'metadata': {'name': 'a'}}])";
+    let change = json!({"matchConstraints": {"resourceRules": [rule]}, "generate": [{"expression": copy}]});
+    let mirror = spec(changed("basics", json!({"spec": change})));
+    assert_eq!(mirror["capabilities"]["write"], json!(["core/Secret"]));
+    assert_eq!(mirror["reconcile"]["when"], "onChange");
     assert_eq!(spec(changed("expired", json!({})))["reconcile"], json!({"schedule": "0 1 * * *"}));
 }
 

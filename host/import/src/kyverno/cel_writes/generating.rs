@@ -60,21 +60,18 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
         Some(false) => losses.push("admission is off, but it generates for new triggers as for existing ones".into()),
         _ => {}
     }
-    // Objects that are kept in step would be deleted with their trigger, which is the event that asks for them.
-    let sync = is_on("synchronize")? && !triggers.listing("DELETE").any(|is_listed| is_listed);
-    let is_always = sync
-        && triggers.listing("CREATE").all(|is_listed| is_listed)
-        && !reads_change(&settings)
-        && !triggers::varies(&settings);
+    let sync = is_on("synchronize")?;
+    let goes_by_events = triggers.listing("DELETE").any(|is_listed| is_listed)
+        || !triggers.listing("CREATE").all(|is_listed| is_listed)
+        || reads_change(&settings)
+        || triggers::varies(&settings);
+    let is_always = sync && !goes_by_events;
     if is_always {
         triggers = triggers.always();
     } else if sync {
-        losses.push(
-            "it goes by how or when its trigger changes, so its objects are updated only then, and not deleted with it"
-                .into(),
-        );
-    } else if is_on("synchronize")? {
-        losses.push("a DELETE triggers it, so its objects are made once and not kept in step".into());
+        let loss =
+            "it goes by how or when its trigger changes, so its objects are updated only then, and not deleted with it";
+        losses.push(loss.into());
     }
     if given(policy, "/spec/auditAnnotations").is_some() {
         losses.push("its auditAnnotations are not reported".into());

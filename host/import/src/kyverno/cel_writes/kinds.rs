@@ -98,11 +98,15 @@ impl<'s> Found<'s> {
                 pairs.find(|(own, _)| plain_string(own) == Some(key)).map(|(_, value)| value)
             };
             let (Some(api_version), Some(kind)) = (value("apiVersion"), value("kind")) else { continue };
-            let (api_version, kind) = (plain_string(api_version)?, plain_string(kind)?);
-            if kind.ends_with("List") && value("items").is_some() {
-                continue;
+            if [api_version, kind].map(undyn) == [Some("object.apiVersion"), Some("object.kind")] {
+                self.has_trigger = true;
+            } else {
+                let (api_version, kind) = (plain_string(api_version)?, plain_string(kind)?);
+                if kind.ends_with("List") && value("items").is_some() {
+                    continue;
+                }
+                self.kinds.insert(format!("{}/{kind}", api_version.split_once('/').map_or("core", |(group, _)| group)));
             }
-            self.kinds.insert(format!("{}/{kind}", api_version.split_once('/').map_or("core", |(group, _)| group)));
             done = at + 1 + cel::top_level(inside).find(|(_, letter)| *letter == '}')?.0;
             blanked.replace_range(at..done, &" ".repeat(done - at));
         }
@@ -123,13 +127,17 @@ fn items(text: &str) -> Vec<&str> {
     items
 }
 
-/// With or without `dyn()` around it, and after any comments.
-fn plain_string(text: &str) -> Option<&str> {
+/// Without any `dyn()` around it, or comments before it.
+fn undyn(text: &str) -> Option<&str> {
     let mut text = text.trim();
     while text.starts_with("//") {
         text = text.split_once('\n')?.1.trim();
     }
-    let text = text.strip_prefix("dyn(").and_then(|inner| inner.strip_suffix(')')).unwrap_or(text).trim();
+    Some(text.strip_prefix("dyn(").and_then(|inner| inner.strip_suffix(')')).unwrap_or(text).trim())
+}
+
+fn plain_string(text: &str) -> Option<&str> {
+    let text = undyn(text)?;
     let inner = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote))?;
     (!inner.contains(['"', '\'', '\\'])).then_some(inner)
 }
