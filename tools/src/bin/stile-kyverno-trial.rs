@@ -104,6 +104,10 @@ fn run_suites(folder: &Path) -> bool {
         output.stdout.lines().filter_map(|line| Some(line.strip_prefix(label)?.split_once(':')?.0)).collect()
     };
     let (passing, failing) = (suites_with("ok   "), suites_with("FAIL "));
+    let cases = output.stdout.lines().zip(output.stdout.lines().skip(1));
+    let differences = cases.filter(|(_, reason)| !reason.contains("the case needs a registry"));
+    let differing: BTreeSet<&str> =
+        differences.filter_map(|(line, _)| Some(line.strip_prefix("FAIL ")?.split_once(':')?.0)).collect();
     let errors = output.stderr.lines().filter_map(|line| line.strip_prefix("error: "));
     let (refused, invalid): (Vec<_>, Vec<_>) = errors.partition(|line| line.split(": ").nth(1) == Some("policies"));
     println!("\nSuites with a refused policy:");
@@ -116,9 +120,10 @@ fn run_suites(folder: &Path) -> bool {
     println!("\nCases that differ:");
     output.stdout.lines().filter(|line| !line.starts_with("ok ")).for_each(|line| println!("{line}"));
     println!(
-        "{} suites agree, {} differ, {} have a refused policy, {} cannot run for another reason",
+        "{} suites agree, {} differ, {} need a registry, {} have a refused policy, {} cannot run for another reason",
         passing.difference(&failing).count(),
-        failing.len(),
+        differing.len(),
+        failing.difference(&differing).count(),
         refused.len(),
         invalid.len()
     );
