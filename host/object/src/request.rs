@@ -138,7 +138,12 @@ impl Request {
                 entries.filter(|(_, value)| !value.is_null()).for_each(|(key, value)| out.key(key).node(value));
             });
         });
-        Self::read(request.root())
+        let request = Self::read(request.root())?;
+        // The API server tells policies that a Namespace is in itself. Reports still list it as cluster-scoped.
+        Ok(match object.at("/metadata/name").filter(|_| request.head.is("", "Namespace")) {
+            Some(name) => request.with_extras(&[("namespace", name)]),
+            None => request,
+        })
     }
 
     /// Says that its objects have not passed through an API server, so that a pipeline decodes them as one would.

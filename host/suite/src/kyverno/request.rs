@@ -22,6 +22,10 @@ pub fn build(
     let submission = Submission { object: document.root(), old_object: None, namespace, requester };
     let request = Request::submit(&submission).map_err(|error| error.to_string())?;
     let mut fields: Value = read_typed(request.to_doc().root(), "").map_err(|invalid| invalid.to_string())?;
+    // Unlike an API server, `kyverno test` puts a Namespace in none.
+    if let Some(fields) = fields.as_object_mut().filter(|_| namespace.is_none()) {
+        fields.remove("namespace");
+    }
     fields["userInfo"] = json!({"username": ""});
     merge(&mut fields["userInfo"], &scene.user_info);
 

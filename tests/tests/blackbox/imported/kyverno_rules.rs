@@ -236,3 +236,18 @@ fn a_rule_extracts_images_and_reviews_access() {
     let results = check(&[&policy], &[&role, &rbac("ClusterRoleBinding", binding)], &objects.each_ref());
     assert_eq!(results.iter().map(messages).collect::<Vec<_>>(), [[r#"["7"] true"#], [r#"["7"] false"#]]);
 }
+
+#[test]
+fn the_namespace_of_a_request_for_a_namespace_is_its_name() {
+    let generate = json!({"generate": {
+        "apiVersion": "v1", "kind": "ConfigMap", "namespace": "default", "name": "of-{{ request.namespace }}",
+        "data": {"data": {"a": "b"}},
+    }});
+    let policy = policy("Namespace", json!([say("in {{ request.namespace }}"), generate]));
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    let policy = merged(policy, json!({"spec": {"validationFailureAction": "Audit"}}));
+    let result = check(&[&policy], &[], &[&namespace]).remove(0);
+    assert_eq!(messages(&result), ["in shop"]);
+    assert_eq!(result["writes"][0]["object"]["metadata"]["name"], "of-shop");
+    assert_eq!(result["namespace"], Value::Null);
+}
