@@ -128,6 +128,7 @@ impl<'e> Claim<'e> {
     fn from_bundle(stored: &'e [u8]) -> Option<Self> {
         let bundle: Value = serde_json::from_slice(stored).ok()?;
         let material = &bundle["verificationMaterial"];
+        let needs_proof = bundle["mediaType"].as_str().is_some_and(|kind| !kind.ends_with("version=0.1"));
         // Bundles before version 0.3 have a chain.
         let chain = items(&material["x509CertificateChain"]["certificates"]);
         let certificates = [&material["certificate"]].into_iter().chain(chain);
@@ -137,7 +138,7 @@ impl<'e> Claim<'e> {
             entries: items(&material["tlogEntries"])
                 .iter()
                 .take(MAX_WITNESSES)
-                .filter_map(Entry::from_bundle)
+                .filter_map(|entry| Entry::from_bundle(entry, needs_proof))
                 .collect(),
             timestamps: timestamps.filter_map(|stamp| bytes(&stamp["signedTimestamp"])).collect(),
             ..Self::from_envelope(Format::Bundle, stored, &bundle["dsseEnvelope"])?

@@ -16,6 +16,7 @@ pub struct Entry {
     /// Rekor v2 makes none.
     promise: Option<Promise>,
     inclusion_proof: Option<Value>,
+    needs_proof: bool,
 }
 
 /// A signed entry timestamp.
@@ -40,10 +41,16 @@ impl Entry {
         let (body, log_id) = (&entry["body"], hex::decode(entry["logID"].as_str()?).ok()?);
         let (time, index) = (entry["integratedTime"].as_u64()?, entry["logIndex"].as_u64()?);
         let promise = Promise::new(body, time, &log_id, index, bytes(&annotation["SignedEntryTimestamp"])?);
-        Some(Self { body: unbase64(body.as_str()?)?, log_id, promise: Some(promise), inclusion_proof: None })
+        Some(Self {
+            body: unbase64(body.as_str()?)?,
+            log_id,
+            promise: Some(promise),
+            inclusion_proof: None,
+            needs_proof: false,
+        })
     }
 
-    pub fn from_bundle(entry: &Value) -> Option<Self> {
+    pub fn from_bundle(entry: &Value, needs_proof: bool) -> Option<Self> {
         let (body, log_id) = (&entry["canonicalizedBody"], bytes(&entry["logId"]["keyId"])?);
         let (time, index) = (number(&entry["integratedTime"])?, number(&entry["logIndex"])?);
         let signature = bytes(&entry["inclusionPromise"]["signedEntryTimestamp"]);
@@ -51,6 +58,7 @@ impl Entry {
             body: bytes(body)?,
             promise: signature.map(|signature| Promise::new(body, time, &log_id, index, signature)),
             log_id,
+            needs_proof,
             inclusion_proof: entry.get("inclusionProof").filter(|proof| !proof.is_null()).cloned(),
         })
     }
@@ -67,6 +75,9 @@ impl Entry {
         // Anyone can make up a proof that leads to a root that the log did not sign.
         if time.is_none() && !proof.is_some_and(|proof| proof["checkpoint"]["envelope"].is_string()) {
             return Err("its Rekor entry has neither a signed entry timestamp nor a checkpoint");
+        }
+        if self.needs_proof && proof.is_none() {
+            return Err("its Rekor entry has no inclusion proof");
         }
         if proof.is_some_and(|proof| !inclusion::holds(proof, &self.body, &self.log_id, &key)) {
             return Err("its Rekor inclusion proof or checkpoint does not hold");

@@ -281,10 +281,12 @@ fn a_certificate_with_any_byte_changed_is_refused_without_a_panic() {
 }
 
 #[test]
-fn a_bundle_whose_inclusion_proof_fails_is_refused() {
+fn a_bundle_whose_inclusion_proof_is_missing_or_fails_is_refused() {
     let ours = Sigstore::default();
     let mut bundle = ours.bundle();
+    bundle["mediaType"] = "application/vnd.dev.sigstore.bundle.v0.3+json".into();
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "no inclusion proof");
     let proof = json!({"treeSize": "1", "rootHash": base64([0; 32])});
     bundle["verificationMaterial"]["tlogEntries"][0]["inclusionProof"] = proof;
-    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "inclusion proof");
+    assert_fails(keyless(&ours.root, ISSUER, SUBJECT).verify(DIGEST, &[evidence(&bundle)]), "does not hold");
 }

@@ -1,13 +1,16 @@
 //! RFC 3161 timestamps: an authority's word that a signature existed at some time.
 
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use x509_parser::asn1_rs::Oid;
-use x509_parser::prelude::{ASN1Time, FromDer};
+use x509_parser::prelude::FromDer;
 
 use crate::certificate::{Certificate, MAX_CHAIN};
 use crate::der::{FIRST_OPTIONAL, OCTET_STRING, SET, children, content, element};
 use crate::key::Hash;
 use crate::trust_root::Authority;
 
+const GENERALIZED_TIME: u8 = 24;
 const SIGNED_DATA: &str = "1.2.840.113549.1.7.2";
 const TIMESTAMP_INFO: &str = "1.2.840.113549.1.9.16.1.4";
 const CONTENT_TYPE: &str = "1.2.840.113549.1.9.3";
@@ -19,19 +22,21 @@ pub fn check(response: &[u8], subjects: &[&[u8]], authorities: &[Authority]) -> 
     if !subjects.iter().any(|subject| token.imprint_hash.of(subject).as_ref() == token.imprint) {
         return Err("its RFC 3161 timestamp is for another signature");
     }
-    let is_signer = |authority: &Authority| {
+    let mut failure = "no timestamp authority in the trust root signed its RFC 3161 timestamp";
+    for authority in authorities {
         let known = authority.intermediates.iter().chain(&authority.anchors).map(Vec::as_slice);
-        known.chain(token.certificates.iter().copied()).filter_map(Certificate::parse).any(|certificate| {
+        for certificate in known.chain(token.certificates.iter().copied()).filter_map(Certificate::parse) {
             let key = certificate.key().and_then(|key| key.with_hash(token.hash));
-            certificate.may_stamp(authority, &token.certificates, token.time)
-                && key.is_some_and(|key| key.verifies(&token.signed, token.signature))
-        })
-    };
-    if authorities.iter().any(is_signer) {
-        Ok(token.time)
-    } else {
-        Err("no timestamp authority in the trust root signed its RFC 3161 timestamp")
+            if key.is_some_and(|key| key.verifies(&token.signed, token.signature)) {
+                if certificate.may_stamp(authority, &token.certificates, token.time) {
+                    return Ok(token.time);
+                }
+                failure =
+                    "no timestamp authority in the trust root vouches for its timestamp's certificate at that time";
+            }
+        }
     }
+    Err(failure)
 }
 
 /// An unverified TimeStampToken, whose `signed` bytes cover the time and the imprint.
@@ -66,7 +71,7 @@ impl<'a> Token<'a> {
         let mut certificates = certificates.and_then(|list| children(list)).unwrap_or_default();
         certificates.truncate(MAX_CHAIN);
         covers_info.then_some(Self {
-            time: ASN1Time::from_der(time).ok()?.1.timestamp().try_into().ok()?,
+            time: seconds(time)?,
             imprint: content(OCTET_STRING, imprint)?,
             imprint_hash: named_hash(imprint_hash)?,
             certificates,
@@ -76,6 +81,13 @@ impl<'a> Token<'a> {
             signature: content(OCTET_STRING, signature)?,
         })
     }
+}
+
+/// An authority may give any number of digits after the second, which `x509-parser` refuses.
+fn seconds(der: &[u8]) -> Option<u64> {
+    let whole = content(GENERALIZED_TIME, der)?.strip_suffix(b"Z")?.get(..14)?;
+    let time = DateTime::strptime("%Y%m%d%H%M%S", whole).ok()?;
+    Offset::UTC.to_timestamp(time).ok()?.as_second().try_into().ok()
 }
 
 fn oid(der: &[u8]) -> Option<String> {

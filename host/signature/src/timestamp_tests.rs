@@ -8,7 +8,7 @@ use crate::encoding::{bytes, sha256};
 use crate::tests::{DIGEST, ISSUER, SUBJECT, Sigstore, assert_fails, base64, evidence, keyless};
 use crate::{Error, Signer};
 
-const AT_NOON: &str = "20240101120000.25Z";
+const AT_NOON: &str = "20240101120000.123456Z";
 const LOG_ID: [u8; 32] = [3; 32];
 
 fn sequence(parts: &[Vec<u8>]) -> Vec<u8> {
