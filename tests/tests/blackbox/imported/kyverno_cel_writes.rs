@@ -110,6 +110,18 @@ fn a_deleting_policy_deletes_only_where_every_condition_is_true() {
 }
 
 #[test]
+fn a_deleting_policy_deletes_only_in_its_own_version_and_outside_kyvernos_filters() {
+    let scaler = |namespace: &str, name: &str, version: &str| {
+        let scaler = labelled(bare("HorizontalPodAutoscaler", namespace, name), json!({"expired": "yes"}));
+        merged(scaler, json!({"apiVersion": format!("autoscaling/{version}")}))
+    };
+    let rule = json!({"apiGroups": ["autoscaling"], "apiVersions": ["v1"], "resources": ["horizontalpodautoscalers"]});
+    let policy = changed("expired", json!({"spec": {"matchConstraints": {"resourceRules": [rule]}}}));
+    let scalers = [scaler("shop", "own", "v1"), scaler("shop", "other", "v2"), scaler("kube-public", "public", "v1")];
+    assert_eq!(names(&check(&policy, &[], &scalers, "delete").1), ["own"]);
+}
+
+#[test]
 fn targets_are_merged_by_their_own_schema() {
     let deployment = |namespace: &str, name: &str, reload: &str| {
         let containers = json!([{"name": "proxy", "image": "proxy:1"}, {"name": "app", "image": "app:1"}]);

@@ -7,6 +7,7 @@ use stile_values::Node;
 use super::triggers::{self, Triggers};
 use crate::Converted;
 use crate::kyverno::validating::RULES;
+use crate::kyverno::writing::cleanup::sparing_filtered;
 use crate::kyverno::{expressions, policy_name, read};
 use crate::resource::{only_fields, resource};
 
@@ -33,5 +34,5 @@ pub fn convert(policy: Node<'_>) -> Result<Converted, Invalid> {
     }
     let spec = triggers.spec(settings, json!({"schedule": schedule}), triggers.kinds()?)?;
     let resources = vec![resource("ClusterWasmPolicy", &policy_name(policy, ""), policy, spec)];
-    Ok(Converted { resources, ..Converted::default() })
+    Ok(sparing_filtered(Converted { resources, ..Converted::default() }))
 }

@@ -100,7 +100,9 @@ impl<'p> Triggers<'p> {
         if let Some(fields) = spec.as_object_mut() {
             fields.retain(|key, _| !["existing", "onError"].contains(&key.as_str()));
         }
-        spec["match"]["resourceRules"] = json!(rules::resource_rules(&rules, true));
+        // Conditions that were written for another version could find a field missing, and delete for that.
+        let takes_any_version = spec["settings"].get("delete").is_none();
+        spec["match"]["resourceRules"] = json!(rules::resource_rules(&rules, takes_any_version));
         spec["reconcile"] = reconcile;
         spec["capabilities"]["write"] = json!(writes);
         Ok(spec)

@@ -1,6 +1,8 @@
 //! ClusterCleanupPolicy and CleanupPolicy.
 
-use serde_json::json;
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
 use stile_api::Invalid;
 use stile_object::kinds;
 use stile_values::Node;
@@ -11,10 +13,13 @@ use crate::kyverno::check::fields;
 use crate::kyverno::context::Needs;
 use crate::kyverno::filter::Filter;
 use crate::kyverno::selection::select;
-use crate::kyverno::{home, read};
+use crate::kyverno::{home, read, wildcard};
 use crate::resource::only_fields;
 
 const FIELDS: [&str; 6] = ["conditions", "context", "deletionPropagationPolicy", "exclude", "match", "schedule"];
+/// What Kyverno's default `resourceFilters` keep from deletion, and Stile's default `bypassNamespaces` do not.
+const FILTERED_NAMESPACES: [&str; 2] = ["kube-node-lease", "kube-public"];
+const FILTERED_KINDS: [&str; 4] = ["APIService", "Event", "Node", "ReplicaSet"];
 
 pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, Invalid> {
     only_fields(policy, "/spec", &FIELDS)?;
@@ -35,6 +40,10 @@ pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, In
                 return Err(Invalid::new(path, "a cleanup policy has no operations to go by"));
             }
         }
+    }
+    // A watch has one version of an object, which need not be the one that the exclusion names.
+    for kind in excluded.filters.iter_mut().flat_map(|filter| &mut filter.resources.kinds) {
+        kind.version = "*".into();
     }
     let mut action = Action { settings: fields(policy, "/spec", &["context"])?.into(), ..Action::default() };
     for kind in wanted.filters.iter_mut().flat_map(|filter| &mut filter.resources.kinds) {
@@ -59,5 +68,27 @@ pub fn convert(policy: Node<'_>, documents: &[Node<'_>]) -> Result<Converted, In
     }
     let mut selection = select(&wanted, &excluded, home(policy), false);
     selection.matching["operations"].take();
-    Ok(converted(policy, "", action, selection, Needs::of(policy, "/spec", documents)?))
+    Ok(sparing_filtered(converted(policy, "", action, selection, Needs::of(policy, "/spec", documents)?)))
+}
+
+/// Keeps a policy that deletes out of the namespaces that Kyverno filters, unless it lists its namespaces by name.
+pub fn sparing_filtered(mut converted: Converted) -> Converted {
+    let texts = |list: &Value| -> Vec<String> {
+        list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    };
+    for resource in &mut converted.resources {
+        let spec = &mut resource["spec"];
+        let listed = texts(&spec["match"]["namespaces"]);
+        if listed.is_empty() || listed.iter().any(|name| wildcard::is_in(name)) {
+            let mut excluded = texts(&spec["match"]["excludeNamespaces"]);
+            excluded.extend(FILTERED_NAMESPACES.map(String::from));
+            spec["match"]["excludeNamespaces"] = Value::from_iter(BTreeSet::from_iter(excluded));
+        }
+        let written = texts(&spec["capabilities"]["write"]);
+        let is_written = |kind: &&str| written.iter().any(|own| own.rsplit('/').next() == Some(*kind));
+        converted.notes.extend(FILTERED_KINDS.into_iter().filter(is_written).map(|kind| {
+            format!("Kyverno's default resourceFilters keep it from deleting any {kind}, and Stile does delete them")
+        }));
+    }
+    converted
 }

@@ -139,3 +139,23 @@ fn a_cleanup_policy_deletes_what_matches_and_meets_its_conditions() {
     assert_eq!(titles(writes(&policy, &objects, &[])), ["delete shop/old", "delete bank/old"]);
     assert_eq!(titles(writes(&namespaced(policy), &objects, &[])), ["delete shop/old"]);
 }
+
+#[test]
+fn a_cleanup_policy_spares_what_kyverno_would() {
+    let scaler = |namespace: &str, name: &str| {
+        merged(bare("HorizontalPodAutoscaler", namespace, name), json!({"apiVersion": "autoscaling/v2"}))
+    };
+    let objects = [scaler("shop", "kept"), scaler("shop", "old"), scaler("kube-public", "old")];
+    let policy = |namespaces: Value| {
+        cleanup(json!({
+            "match": {"any": [{"resources": {"kinds": ["HorizontalPodAutoscaler"], "namespaces": namespaces}}]},
+            "exclude": {"any": [{"resources": {"kinds": ["autoscaling/v1/HorizontalPodAutoscaler"], "names": ["kept"]}}]},
+        }))
+    };
+    assert_eq!(titles(writes(&policy(json!([])), &objects, &[])), ["delete shop/old"]);
+    assert_eq!(titles(writes(&policy(json!(["kube-public"])), &objects, &[])), ["delete kube-public/old"]);
+
+    let nodes = cleanup(json!({"match": {"any": [{"resources": {"kinds": ["Node"]}}]}}));
+    let report = stile_tests::stile(&["import", "--report", "-"]).stdin(nodes.to_string()).run().expect_code(0).stdout;
+    assert_mentions(&report, &["keep it from deleting any Node"]);
+}
