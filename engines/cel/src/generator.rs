@@ -43,6 +43,8 @@ pub struct Generator {
     pub has_read_cluster: Cell<bool>,
     /// Whether it was given a list of the cluster's objects that is empty.
     lacks_source: Cell<bool>,
+    /// Whether a call had no objects at all.
+    was_given_nothing: Cell<bool>,
 }
 
 impl Generator {
@@ -59,6 +61,7 @@ impl Generator {
             }
             _ => return Err(Fault::NoOverload),
         };
+        self.was_given_nothing.set(self.was_given_nothing.get() || objects.size() == 0);
         for object in objects.items() {
             match object.field("items") {
                 Some(Value::List(items)) if items.size() == 0 => self.lacks_source.set(true),
@@ -86,6 +89,10 @@ impl Generator {
     pub fn finish(&self, how: &Generate, trigger: Node<'_>, writes: &mut Writes) {
         if self.lacks_source.get() {
             writes.incomplete("a list of objects to copy is empty, so earlier copies are kept");
+        }
+        // Its sources may be missing, or it may generate only what it does not find.
+        if self.has_read_cluster.get() && (self.was_given_nothing.get() || self.objects.borrow().is_empty()) {
+            writes.keep_others();
         }
         let mut placed = BTreeMap::new();
         for ([kind, namespace, name], mut object) in self.objects.take() {

@@ -98,6 +98,10 @@ impl Generation {
             };
             let mut all = Vec::new();
             failures.note(elements(list, variables).map(|found| all = found.1).map_err(|error| list.blame(error)))?;
+            // As with a `cloneList`, its sources may be missing.
+            if all.is_empty() && variables.has_read_cluster.get() {
+                run.writes.keep_others();
+            }
             for (index, element) in all {
                 failures
                     .note(variables.reads.apart(|| variables.with_element(0, index, element, || run.add(pattern))))?;

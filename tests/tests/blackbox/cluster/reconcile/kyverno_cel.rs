@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stile_tests::objects::{labelled, merged, pod};
 
 use super::kyverno::enact_imported;
-use super::scene::{Scene, config_map, uid, with_data};
+use super::scene::{Scene, config_map, script, uid, with_data};
 
 fn rules(resource: &str, object: &str) -> Value {
     let operations = ["CREATE", "UPDATE"];
@@ -62,4 +62,39 @@ pub fn a_mutating_policy_changes_its_target_unless_only_the_status_changed(scene
     scene.cluster.put_status("kubelet", &status).unwrap();
     scene.cluster.put(&labelled(trigger, json!({"step": "2"})));
     scene.wait_for_data(&log, &json!({"steps": "0,1,2"}));
+}
+
+pub fn copies_stay_when_a_list_of_sources_is_empty(scene: &Scene) {
+    let name = "empty-list";
+    scene.add_namespaces(&[name]);
+    let source = scene.cluster.put(&config_map(name, "source"));
+    let copy = |copy: &str| format!("{{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {{'name': '{copy}'}}}}");
+    let sources = "resource.List('v1', 'configmaps', 'empty-list').items.filter(it, it.metadata.name == 'source')";
+    let generate = json!([{"expression": format!("generator.Apply({sources}.map(it, {}))", copy("by-cel"))}]);
+    let spec = json!({"evaluation": {"synchronize": {"enabled": true}}, "generate": generate});
+    import(scene, "NamespacedGeneratingPolicy", name, "configmaps", spec);
+    let call =
+        json!({"urlPath": "/api/v1/namespaces/empty-list/configmaps", "jmesPath": "items[?metadata.name == 'source']"});
+    let each = json!({"list": "sources", "apiVersion": "v1", "kind": "ConfigMap", "namespace": name, "name": "by-rule", "data": {}});
+    let rule = json!({
+        "name": "a",
+        "match": {"resources": {"kinds": ["ConfigMap"], "names": ["trigger"]}},
+        "context": [{"name": "sources", "apiCall": call}],
+        "generate": {"synchronize": true, "foreach": [each]},
+    });
+    let metadata = json!({"name": name, "namespace": name});
+    let policy =
+        json!({"apiVersion": "kyverno.io/v1", "kind": "Policy", "metadata": metadata, "spec": {"rules": [rule]}});
+    enact_imported(scene, &policy);
+    scene.cluster.put(&config_map(name, "trigger"));
+    let copies = ["by-cel", "by-rule"].map(|copy| scene.wait_for(&config_map(name, copy)));
+
+    scene.cluster.delete(&source);
+    // Another object is pruned meanwhile, so these would have been by then.
+    scene.cluster.put(&script(name, json!({"objects": [config_map(name, "other")]})));
+    scene.stile.enact(&scene.writer(name));
+    let other = scene.wait_for(&config_map(name, "other"));
+    scene.cluster.put(&script(name, json!({})));
+    scene.cluster.wait_until_gone(&other);
+    copies.iter().for_each(|copy| scene.assert_untouched(copy));
 }

@@ -33,6 +33,7 @@ fn policies_write_and_nothing_is_lost() {
     kyverno::a_target_is_changed_once_for_each_change_of_its_trigger(&scene);
     kyverno_cel::a_generating_policys_object_is_taken_over_and_kept_in_step(&scene);
     kyverno_cel::a_mutating_policy_changes_its_target_unless_only_the_status_changed(&scene);
+    kyverno_cel::copies_stay_when_a_list_of_sources_is_empty(&scene);
 
     failures::a_policy_that_fails_or_does_not_load_deletes_nothing(&scene);
     failures::a_missing_source_deletes_nothing(&scene);
