@@ -41,12 +41,20 @@ struct Hold {
 }
 
 impl Hold {
+    /// The one cluster policy among teams' policies. It goes on, or a team could have an administrator's object released.
+    fn winner(&self) -> Option<&str> {
+        let mut of_cluster = self.policies.iter().filter(|name| !name.contains('/'));
+        let first = of_cluster.next().filter(|_| self.policies.len() > 1)?;
+        of_cluster.next().is_none().then_some(&**first)
+    }
+
     fn problem(&self, id: &ObjectId, policy: &str) -> Option<Problem> {
         (self.until > Instant::now() && self.policies.contains(policy)).then(|| {
             let message = match Vec::from_iter(self.policies.iter().map(|name| &**name))[..] {
                 [_] => format!("{id} changes again after each write, so it is left alone for a minute"),
                 ref names => {
-                    format!("the policies {} undo each other on {id}, so it is left alone", names.join(" and "))
+                    let end = self.winner().map_or("it is left alone".into(), |name| format!("only {name} writes it"));
+                    format!("the policies {} undo each other on {id}, so {end}", names.join(" and "))
                 }
             };
             Problem::new(Reason::Flapping, message)
@@ -94,7 +102,7 @@ impl Flapping {
 
     /// Why the policy may not write the object now.
     pub fn hold_on(&self, id: &ObjectId, policy: &str) -> Option<Problem> {
-        self.state().holds.get(id)?.problem(id, policy)
+        self.state().holds.get(id).filter(|hold| hold.winner() != Some(policy))?.problem(id, policy)
     }
 
     pub fn holds_of(&self, policy: &str) -> Vec<Problem> {
@@ -127,5 +135,17 @@ mod tests {
 
         flapping.forget("one");
         assert_eq!(flapping.holds_of("two"), []);
+    }
+
+    #[test]
+    fn a_teams_policy_does_not_stop_a_cluster_policy() {
+        let id = ObjectId { group: String::new(), kind: "ConfigMap".into(), namespace: "a".into(), name: "b".into() };
+        let flapping = Flapping::default();
+        for policy in ["admin", "a/team"].repeat(MAX_REPEATS) {
+            flapping.note(&id, &Arc::from(policy), 0, 0);
+        }
+        assert_eq!(flapping.hold_on(&id, "admin"), None);
+        assert!(flapping.hold_on(&id, "a/team").unwrap().message.contains("only admin writes it"));
+        assert_eq!(flapping.holds_of("admin").len(), 1);
     }
 }

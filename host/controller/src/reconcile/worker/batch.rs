@@ -27,6 +27,8 @@ const MAX_TRIES_FOR_A_CHANGE: u32 = 40;
 const FEW_TRIES: u32 = 10;
 /// An Exemption expires without any event.
 const RECHECK_SKIPPED: Duration = Duration::from_secs(300);
+/// For a trigger that is gone, no later change takes its writes out of the report.
+const DELETION_REPORTED_FOR: Duration = Duration::from_secs(600);
 const SOONEST_AGAIN: Duration = Duration::from_secs(1);
 
 /// It doubles up to half a minute, and is five minutes once that has not helped.
@@ -223,6 +225,7 @@ impl Worker {
         let waits = [
             after.filter(|_| is_continuous || (is_on_change && current.is_some())),
             recheck,
+            (is_deletion && !outcome.would_write.is_empty()).then_some(DELETION_REPORTED_FOR),
             outcome.awaits_pruning.then_some(PRUNE_AFTER),
         ];
         waits.into_iter().flatten().for_each(|wait| self.queue.push_after(&id, wait));
