@@ -26,7 +26,8 @@ impl Scene {
     fn new(usage: Vec<ExtendedKeyUsagePurpose>) -> Self {
         let sigstore = Sigstore::default();
         let (mut bundle, mut root) = (sigstore.bundle(), sigstore.root);
-        let (stamper, log) = (KeyPair::generate().unwrap(), KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap());
+        let [stamper, log] =
+            [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ED25519].map(|kind| KeyPair::generate_for(kind).unwrap());
         let mut params = CertificateParams::default();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         let authority = rcgen::CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
@@ -98,13 +99,14 @@ fn rekor_v2_needs_a_timely_timestamp_of_this_signature_and_a_checkpoint() {
     assert_fails(scene.verify(&timely), "nor a checkpoint");
 
     let unfit = Scene::new(Vec::new());
-    assert_fails(unfit.verify(&[unfit.stamp(&unfit.signature(), AT_NOON)]), "no timestamp authority");
+    assert_fails(unfit.verify(&[unfit.stamp(&unfit.signature(), AT_NOON)]), "vouches for its timestamp");
 }
 
 #[test]
 fn a_late_timestamp_cannot_be_backdated_and_no_changed_byte_causes_a_panic() {
     let scene = Scene::new(vec![ExtendedKeyUsagePurpose::TimeStamping]);
     let late = scene.stamp(&scene.signature(), "20240103120000Z");
+    assert_fails(scene.verify(std::slice::from_ref(&late)), "Expired");
     for at in 0..late.len() {
         // One of these turns the third of January into the first.
         for flip in [0x02, 0x81] {

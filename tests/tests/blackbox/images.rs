@@ -1,41 +1,33 @@
 //! `verify-images`, on images that the real `cosign` signed in a real registry.
 
 use serde_json::json;
-use stile_tests::cluster::program;
+use stile_tests::Server;
 use stile_tests::cosign::{Cosign, Format};
 use stile_tests::objects::{builtin, create, pod_with_container, with_spec};
 use stile_tests::registry::Registry;
-use stile_tests::{Run, Server, Workspace};
 
 #[test]
 fn only_signed_images_pass_and_their_tags_are_pinned() {
-    let (mut registry, files) = (Registry::start(), Workspace::new());
+    let mut registry = Registry::start();
     let (address, login, ca) = (registry.address().to_owned(), registry.docker_config(), registry.ca_file());
-    let crane = |args: &[&str]| {
-        let run = Run::new(program("crane")).args(args).current_dir(files.root());
-        run.env("DOCKER_CONFIG", &login).env("SSL_CERT_FILE", &ca).run().expect_code(0).stdout.trim().to_owned()
-    };
-    let [tag, bundle, unsigned, foreign, index] =
-        ["tag", "bundle", "unsigned", "foreign", "index"].map(|name| format!("{address}/{name}:1"));
-    files.write("layer.tar", [0; 1024]);
-    for image in [&tag, &bundle, &unsigned, &foreign] {
-        crane(&["append", "--new_layer", "layer.tar", "--new_tag", image]);
-    }
-    crane(&["index", "append", "--manifest", &unsigned, "--tag", &index]);
-    let [ours, theirs] = [(); 2].map(|()| Cosign::generate().env("DOCKER_CONFIG", &login).env("SSL_CERT_FILE", &ca));
+    let [tag, bundle, unsigned, foreign] =
+        ["tag", "bundle", "unsigned", "foreign"].map(|name| registry.push_image(name));
+    let index = format!("{address}/index:1");
+    registry.crane(&["index", "append", "--manifest", &unsigned, "--tag", &index]);
+    let [ours, theirs] = [(); 2].map(|()| Cosign::generate().for_registry(&registry));
     ours.sign(&tag, Format::Tag);
     ours.sign(&bundle, Format::Bundle);
     ours.sign(&index, Format::Bundle);
     theirs.sign(&foreign, Format::Bundle);
 
-    let key = std::fs::read_to_string(ours.public_key()).unwrap();
+    let key = ours.public_key_pem();
     let policy = builtin("signed", "verify-images", json!({"images": [address], "keys": [key], "pinDigests": true}));
     let policy = with_spec(policy, json!({"capabilities": {"imageSignatures": true}}));
     let server =
         Server::builder().config(&policy.to_string()).env("DOCKER_CONFIG", &login).env("SSL_CERT_FILE", &ca).start();
     let admit = |image: &str| server.admit(&create(&pod_with_container("web", json!({"image": image}))));
 
-    let pinned = [&tag, &bundle, &index].map(|image| format!("{image}@{}", crane(&["digest", image])));
+    let pinned = [&tag, &bundle, &index].map(|image| format!("{image}@{}", registry.digest_of(image)));
     for (image, pinned) in [&tag, &bundle, &index].into_iter().zip(&pinned) {
         assert_eq!(admit(image).expect_allowed().patch[0]["value"], **pinned);
     }
