@@ -66,14 +66,18 @@ impl Wanted<'_> {
 
 pub(crate) fn fetch(repository: &mut Repository, subject: &Digest, wanted: Wanted<'_>) -> Result<Vec<Evidence>, Error> {
     let tag = format!("manifests/sha256-{}", subject.hex());
-    let mut evidence = tagged(repository, &tag, wanted)?;
+    let tagged = tagged(repository, &tag, wanted)?;
     let mut listed = referrers::list(repository, subject)?;
     if listed.is_empty() {
         // A registry without the referrers API has them in an index at a tag.
         listed = optional(repository, &tag)?.and_then(|index| index.manifests).unwrap_or_default();
     }
-    evidence.extend(bundles(repository, listed, wanted)?);
-    Ok(evidence)
+    let mut formats = [tagged, bundles(repository, listed, wanted)?];
+    // They were read from the end, and a policy may go by the first or the last statement.
+    if matches!(wanted, Wanted::Attestations(_)) {
+        formats.iter_mut().for_each(|evidence| evidence.reverse());
+    }
+    Ok(formats.into_iter().flatten().collect())
 }
 
 fn tagged(repository: &mut Repository, tag: &str, wanted: Wanted<'_>) -> Result<Vec<Evidence>, Error> {

@@ -18,6 +18,8 @@ use crate::host::unreadable;
 pub struct Registry {
     /// The images for which a check has passed.
     pub verified: RefCell<BTreeSet<String>>,
+    /// The digest of the first answer about each image. Every later check is of that, even if the tag moves.
+    digests: RefCell<BTreeMap<String, String>>,
     /// By image and predicate type, the last statement that was verified.
     statements: RefCell<BTreeMap<(String, String), Doc>>,
     metadata: RefCell<BTreeMap<String, Value<'static>>>,
@@ -78,21 +80,34 @@ impl Registry {
         if !images.matches(name)? {
             return Ok(Value::count(0));
         }
-        let (image, mut count) = (name.parse::<Image>().map_err(|error| fault(error.to_string()))?, 0);
+        let mut count = 0;
         for mut signers in attestors {
+            let image = self.pinned(name)?;
             let Some(predicate_type) = predicate_type else {
-                count += usize::from(review.verify_image(&image, signers).map_err(unreadable)?.is_ok());
+                if let Ok(digest) = review.verify_image(&image, signers).map_err(unreadable)? {
+                    self.digests.borrow_mut().insert(name.to_owned(), digest);
+                    count += 1;
+                }
                 continue;
             };
             signers.insert("predicateType".into(), predicate_type.into());
-            let answer = review.attestations(&image, signers).map_err(unreadable)?.ok();
-            if let Some(last) = answer.and_then(|it| it.root().all_at("/statements/*").pop().map(Node::to_doc)) {
+            let Ok(answer) = review.attestations(&image, signers).map_err(unreadable)? else { continue };
+            self.digests.borrow_mut().extend(answer.root().str_at("/digest").map(|it| (name.into(), it.into())));
+            if let Some(last) = answer.root().all_at("/statements/*").pop().map(Node::to_doc) {
                 self.statements.borrow_mut().insert((name.to_owned(), predicate_type.to_owned()), last);
                 count += 1;
             }
         }
         self.verified.borrow_mut().extend((count > 0).then(|| name.to_owned()));
         Ok(Value::count(count))
+    }
+
+    fn pinned(&self, name: &str) -> Result<Image, Fault> {
+        let pinned = match self.digests.borrow().get(name) {
+            Some(digest) if !name.contains('@') => format!("{name}@{digest}"),
+            _ => name.to_owned(),
+        };
+        pinned.parse::<Image>().map_err(|error| fault(error.to_string()))
     }
 
     fn payload<'a>(&self, image: &str, predicate_type: &str) -> Outcome<'a> {

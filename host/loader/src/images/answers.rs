@@ -24,17 +24,22 @@ impl Registries {
         let mut artifact = self.client.resolve(image).map_err(|error| failed(error, "no such image"))?;
         let digest = artifact.digest().to_owned();
         let incomplete = |error| failed(error, "lost a part of the image, or of its signatures");
+        // Whoever pushes an image can make its signatures unreadable, which must not pass for an outage.
+        let unreadable = |error| match error {
+            Error::Refused(cause) => ImageAnswer::Refused(format!("its signatures cannot be read: {cause}")),
+            error => incomplete(error),
+        };
         let found = match (query, signers) {
             (ImageQuery::Attestations(_), Some((signers, verifier, repository))) => {
                 let wanted = Wanted::Attestations(signers.predicate_type.as_deref());
-                let evidence = artifact.evidence_in(repository.as_ref(), wanted).map_err(incomplete)?;
+                let evidence = artifact.evidence_in(repository.as_ref(), wanted).map_err(unreadable)?;
                 let statements =
                     verifier.attestations(&digest, &evidence).map_err(|error| refused(error, "attested"))?;
                 json!({"digest": digest, "statements": statements}).to_string()
             }
             (_, Some((signers, verifier, repository))) => {
                 let wanted = Wanted::Signatures(signers.predicate_type.as_deref());
-                let evidence = artifact.evidence_in(repository.as_ref(), wanted).map_err(incomplete)?;
+                let evidence = artifact.evidence_in(repository.as_ref(), wanted).map_err(unreadable)?;
                 verifier.verify(&digest, &evidence).map_err(|error| refused(error, "signed"))?;
                 digest.clone()
             }

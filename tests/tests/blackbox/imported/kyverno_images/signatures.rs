@@ -105,3 +105,27 @@ fn attestors_are_counted_and_what_passes_is_pinned() {
     server.admit(&update(&deployment(&unsigned), &scaled)).expect_unchanged();
     admit(&server, "nested", &format!("{address}/other:1")).expect_denied(&["cannot reach the registry"]);
 }
+
+#[test]
+fn neither_a_moved_tag_nor_unreadable_signatures_get_an_image_in() {
+    let (registry, untrusted) = (Registry::start(), Registry::start());
+    let [ci, qa] = [(); 2].map(|()| Cosign::generate().for_registry(&registry));
+    let count = "images.containers.all(image, verifyImageSignatures(image, [attestors.ci, attestors.qa]) == 2)";
+    let cel = json!({
+        "attestors": [cel_attestor("ci", &ci), cel_attestor("qa", &qa)],
+        "validationConfigurations": {"mutateDigest": false, "verifyDigest": false},
+        "validations": [{"expression": count, "message": "two signatures"}],
+    });
+    let elsewhere = format!("{}/signatures", untrusted.address());
+    let entry = json!({"repository": elsewhere, "attestors": [{"entries": [key_entry(&ci.public_key_pem())]}]});
+    let lenient = merged(verify_images("lenient", entry), json!({"spec": {"failurePolicy": "Ignore"}}));
+    let server = serve(&registry, &[cel_policy("ImageValidatingPolicy", "cel", cel), lenient]);
+
+    let image = registry.push_image("app");
+    ci.sign(&image, Format::Tag);
+    admit(&server, "cel", &image).expect_denied(&["two signatures"]);
+    qa.sign(&registry.push_image_with("app", &["--label=moved=yes"]), Format::Tag);
+    admit(&server, "cel", &image).expect_denied(&["two signatures"]);
+
+    admit(&server, "lenient", &image).expect_denied(&["lenient.rule/signature", "signatures cannot be read"]);
+}
