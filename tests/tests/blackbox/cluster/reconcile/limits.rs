@@ -1,9 +1,9 @@
 //! Rights, teams, and policies that fight.
 
 use serde_json::{Value, json};
-use stile_tests::assert_mentions;
 use stile_tests::cluster::OWN_NAMESPACE;
 use stile_tests::objects::{bare, merged, namespace, stile_config, team_policy, with_spec};
+use stile_tests::{assert_mentions, wait_until};
 
 use super::scene::{Scene, config_map, generator, script, secret, template};
 
@@ -39,6 +39,37 @@ pub fn a_missing_right_is_named_until_it_is_granted(scene: &Scene) {
     ));
     scene.wait_for(&bare("ServiceAccount", "rights-a", "builder"));
     scene.wait_until_unreported(&policy, "rbac.write");
+}
+
+/// Stile keeps its right to delete the copy.
+pub fn a_source_that_may_not_be_read_deletes_nothing(scene: &Scene) {
+    let source = scene.cluster.put(&bare("ServiceAccount", "platform", "deployer"));
+    scene.add_namespaces(&["blind-a"]);
+    let copy = json!({"apiVersion": "v1", "kind": "ServiceAccount", "namespace": "platform", "name": "deployer"});
+    let kinds = json!(["core/ServiceAccount"]);
+    let policy = generator("blind", json!({"copy": [copy]}));
+    let policy = with_spec(policy, json!({"capabilities": {"lookup": kinds, "write": kinds}}));
+    scene.stile.enact(&policy);
+    let copy = scene.wait_for(&bare("ServiceAccount", "blind-a", "deployer"));
+
+    let allow = |verbs: &[&str]| {
+        let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "accounts"}});
+        let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": verbs});
+        scene.cluster.patch(&role, json!({"rules": [rule]})).unwrap();
+    };
+    allow(&["get", "create", "patch", "delete"]);
+    let as_stile = scene.cluster.as_user(&format!("system:serviceaccount:{OWN_NAMESPACE}:stile"), &[]);
+    wait_until("the right to go", || as_stile.get("/api/v1/serviceaccounts").is_err());
+    // An open watch outlasts its right.
+    scene.replica.link.cut();
+    scene.replica.link.mend();
+    scene.wait_for_report(&policy, &["forbidden to list and watch", "serviceaccounts"]);
+    scene.assert_untouched(&copy);
+
+    scene.cluster.patch(&source, json!({"automountServiceAccountToken": false})).unwrap();
+    allow(&["get", "list", "watch", "create", "patch", "delete"]);
+    scene.cluster.wait_for_object("the change", &copy, |stored| stored["automountServiceAccountToken"] == false);
+    scene.assert_no_deletion("blind");
 }
 
 pub fn a_team_touches_nothing_outside_its_namespace(scene: &Scene) {

@@ -40,6 +40,7 @@ fn policies_write_and_nothing_is_lost() {
 
     limits::the_chart_grants_only_the_listed_kinds(&scene);
     limits::a_missing_right_is_named_until_it_is_granted(&scene);
+    limits::a_source_that_may_not_be_read_deletes_nothing(&scene);
     limits::a_team_touches_nothing_outside_its_namespace(&scene);
     limits::policies_that_undo_each_other_are_stopped(&scene);
 
