@@ -115,7 +115,7 @@ impl Summary {
                 (first.reason.as_str(), parts.join("; "))
             }
             (None, Some(first)) => {
-                let more = (would_write.len() > 1).then(|| format!(", and make {} more writes", would_write.len() - 1));
+                let more = (would_write.len() > 1).then(|| format!(", among {} writes in all", would_write.len()));
                 ("WouldWrite", format!("if it were enforced, it would {first}{}", more.unwrap_or_default()))
             }
             (None, None) => (IN_STEP, "nothing is left to write".to_owned()),

@@ -84,6 +84,12 @@ impl Lookups {
         }
     }
 
+    /// Whether a trigger other than this one has looked the object up by its name.
+    pub fn is_source_for_another(&self, id: &ObjectId, trigger: &ObjectId) -> bool {
+        let queries = self.by_scope.get(id).into_iter().flatten();
+        queries.flat_map(|query| self.queries.triggers(query)).any(|other| other != trigger)
+    }
+
     /// The triggers with a lookup that finds the object.
     pub fn finding(&self, object: Node<'_>) -> Vec<ObjectId> {
         let (id, key) = (ObjectId::of(object), key_of(object));

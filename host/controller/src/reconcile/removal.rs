@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stile_kube::{ApiResource, Error, Event, Selection, page};
+use stile_api::API_VERSION;
+use stile_kube::{Api, ApiResource, Error, Event, Selection, page};
 use stile_object::stored::Stored;
 use stile_pipeline::Pipeline;
 use stile_values::Node;
@@ -62,6 +63,11 @@ pub(super) async fn remove_objects(task: Task, writer: Writer, pipeline: Arc<Pip
             Err(error) if !error.is_not_found() => continue,
             _ => return,
         }
+        match can_be_created(&writer.context.api, &policy.resource).await {
+            Ok(true) => {}
+            Err(error) if !error.is_not_found() => continue,
+            _ => return tracing::warn!("the objects of the policy {} are left: its CRD is going", writer.policy),
+        }
         let mut writes =
             Writes { writer: &writer, trigger: None, plan: None, is_enforced: true, outcome: Outcome::default() };
         let mut has_listed = true;
@@ -74,6 +80,14 @@ pub(super) async fn remove_objects(task: Task, writer: Writer, pipeline: Arc<Pip
         }
     }
     tracing::warn!("could not delete all objects of the policy {}; they have the label {LABEL}", writer.policy);
+}
+
+/// Discovery drops the verb `create` while a CRD is being deleted, which a finalizer can draw out for any time.
+async fn can_be_created(api: &Api, resource: &ApiResource) -> Result<bool, Error> {
+    let served = api.get(&format!("/apis/{API_VERSION}")).await?;
+    let mut resources = served.root().get("resources").unwrap_or(Node::NULL).items();
+    let verbs = resources.find(|each| each.str_at("/name") == Some(&*resource.plural)).and_then(|own| own.get("verbs"));
+    Ok(verbs.unwrap_or(Node::NULL).items().any(|verb| verb.as_str() == Some("create")))
 }
 
 async fn remove_kind(

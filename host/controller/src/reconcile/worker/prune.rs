@@ -32,6 +32,8 @@ impl Worker {
             }
             match self.named.triggers(&id).next() {
                 Some(heir) => writes.outcome.heirs.push(heir.clone()),
+                // A copy may since have become the source of the others.
+                None if self.lookups.is_source_for_another(&id, trigger) => {}
                 None => unwanted.push(object),
             }
         }

@@ -56,6 +56,21 @@ pub fn a_missing_source_deletes_nothing(scene: &Scene) {
     scene.assert_no_deletion("source");
 }
 
+pub fn a_copy_that_has_become_the_source_is_kept(scene: &Scene) {
+    scene.cluster.put(&with_data(secret("platform", "moved"), &first_token()));
+    scene.add_namespaces(&["moving-a", "moving-b", "moving-c"]);
+    let policy = generator("moving", json!({"copy": [copy_of("moved")]}));
+    scene.stile.enact(&policy);
+    let [promoted, dropped] = ["moving-a", "moving-b"].map(|name| scene.wait_for(&secret(name, "moved")));
+
+    let source = merged(copy_of("moved"), json!({"namespace": "moving-a"}));
+    scene
+        .stile
+        .enact(&with_spec(policy, json!({"match": {"namespaces": ["moving-c"]}, "settings": {"copy": [source]}})));
+    scene.cluster.wait_until_gone(&dropped);
+    scene.assert_untouched(&promoted);
+}
+
 pub fn a_killed_leader_loses_and_duplicates_nothing(scene: &mut Scene) {
     let names = Vec::from_iter((0..30).map(|number| format!("fleet-{number:02}")));
     scene.cluster.create_all(&Vec::from_iter(names.iter().map(|name| namespace(name, json!({})))));

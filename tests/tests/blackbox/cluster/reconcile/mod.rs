@@ -37,6 +37,7 @@ fn policies_write_and_nothing_is_lost() {
 
     failures::a_policy_that_fails_or_does_not_load_deletes_nothing(&scene);
     failures::a_missing_source_deletes_nothing(&scene);
+    failures::a_copy_that_has_become_the_source_is_kept(&scene);
 
     limits::the_chart_grants_only_the_listed_kinds(&scene);
     limits::a_missing_right_is_named_until_it_is_granted(&scene);
@@ -50,4 +51,6 @@ fn policies_write_and_nothing_is_lost() {
     on_change::an_object_is_made_once_and_then_the_users(&scene, "fleet-late");
     failures::a_killed_leader_loses_and_duplicates_nothing(&mut scene);
     on_change::a_new_leader_makes_up_only_for_what_was_missed(&scene, "fleet-late");
+
+    ownership::deleting_the_crd_deletes_no_object(&scene);
 }

@@ -107,3 +107,18 @@ pub fn a_last_word_to_keep_the_objects_counts(scene: &Scene) {
     scene.assert_untouched(&orphaned.1);
     scene.assert_untouched(&changed.1);
 }
+
+/// No step can follow this one.
+pub fn deleting_the_crd_deletes_no_object(scene: &Scene) {
+    scene.add_namespaces(&["uninstalled-a"]);
+    let policy = with_spec(generating("uninstalled", "settings"), json!({"reconcile": {"deleteWithPolicy": true}}));
+    scene.stile.enact(&policy);
+    let made = scene.wait_for(&config_map("uninstalled-a", "settings"));
+    scene
+        .cluster
+        .put(&merged(generating("held", "settings"), json!({"metadata": {"finalizers": ["example.com/hold"]}})));
+
+    scene.cluster.kubectl(&["delete", "crd", "clusterwasmpolicies.stile.dev", "--wait=false"]).run().expect_code(0);
+    wait_until("the leader to notice", || scene.replica.log().contains("the policy uninstalled are left"));
+    scene.assert_untouched(&made);
+}
