@@ -15,11 +15,14 @@ const NOT_POLICIES: [&str; 4] = [".chainsaw-test", ".kyverno-test", ".github", "
 const GROUPS: [&str; 3] = ["kyverno.io", "policies.kyverno.io", "admissionregistration.k8s.io"];
 
 /// Prints how many policies import whole, why the others do not, and each case that differs.
-/// `stile` must be built beside this program.
+/// `stile` must be built beside this program. Suites name public registries, so it runs in a network namespace of its
+/// own, and needs Linux, `unshare` and `ip`.
 #[derive(Parser)]
 struct Args {
     /// A checkout of kyverno/policies, or the folder test/cli of kyverno/kyverno
     folder: PathBuf,
+    #[arg(long, hide = true)]
+    isolated: bool,
 }
 
 struct Policy {
@@ -29,7 +32,11 @@ struct Policy {
 }
 
 fn main() -> Result<ExitCode> {
-    let folder = Args::parse().folder.canonicalize()?;
+    let Args { folder, isolated } = Args::parse();
+    if !isolated {
+        return stile_tools::restart_isolated();
+    }
+    let folder = folder.canonicalize()?;
     let mut policies = policies_in(&folder)?;
     ensure!(!policies.is_empty(), "{} has no policy", folder.display());
     import(&mut policies)?;

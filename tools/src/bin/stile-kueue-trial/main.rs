@@ -4,9 +4,7 @@ mod multikueue;
 mod single;
 mod site;
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -29,9 +27,7 @@ fn main() -> Result<()> {
     let [kueue, crds] = [kueue, crds].map(|path| path.canonicalize().with_context(|| format!("cannot find {path:?}")));
     let (kueue, crds) = (kueue?, crds?);
     if !isolated {
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" --isolated "$@""#]);
-        return Err(unshare.args([std::env::current_exe()?, kueue, crds]).exec()).context("cannot run unshare");
+        return stile_tools::restart_isolated();
     }
     let worker = Site::start(&kueue, &crds);
     single::run(&worker);

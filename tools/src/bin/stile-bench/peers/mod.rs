@@ -4,11 +4,10 @@ pub mod gatekeeper;
 pub mod kubewarden;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use stile_tests::{Certificate, Endpoint, Process, Workspace};
 
 use crate::contender::Contender;
@@ -43,10 +42,7 @@ impl Peers {
         if self.isolated || self.kubewarden.iter().chain(&self.gatekeeper).next().is_none() {
             return Ok(());
         }
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" --isolated "$@""#]);
-        Err(unshare.arg(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec())
-            .context("cannot run unshare")
+        stile_tools::restart_isolated()
     }
 }
 
