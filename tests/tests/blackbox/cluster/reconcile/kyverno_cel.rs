@@ -69,7 +69,7 @@ pub fn copies_stay_when_a_list_of_sources_is_empty(scene: &Scene) {
     scene.add_namespaces(&[name]);
     let source = scene.cluster.put(&config_map(name, "source"));
     let copy = |copy: &str| format!("{{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {{'name': '{copy}'}}}}");
-    let sources = "resource.List('v1', 'configmaps', 'empty-list').items.filter(it, it.metadata.name == 'source')";
+    let sources = "resource.List('v1', 'configmaps').items.filter(it, it.metadata.name == 'source')";
     let generate = json!([{"expression": format!("generator.Apply({sources}.map(it, {}))", copy("by-cel"))}]);
     let spec = json!({"evaluation": {"synchronize": {"enabled": true}}, "generate": generate});
     import(scene, "NamespacedGeneratingPolicy", name, "configmaps", spec);
