@@ -1,4 +1,4 @@
-//! One fresh instance, and the calls into it.
+//! Stores, the calls into a component, and what their errors mean.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use wasmtime::{Store, Trap};
 
 use crate::imports::{self, Log, MAX_MESSAGE_BYTES, MAX_OUTPUT_BYTES, Setup, State};
 use crate::meter::{Meter, Stop, metered_store};
+use crate::pool::Pool;
 use crate::schedule::ExecutionMode;
 use crate::{Sandbox, bounded};
 
@@ -36,6 +37,24 @@ impl Sandbox {
     /// A store for calls made at load, on a thread that may block.
     pub(crate) fn load_store(&self, limits: Limits, settings: Arc<str>) -> Store<State> {
         self.store(limits, ExecutionMode::at_load(), settings)
+    }
+}
+
+/// What one policy's instances are made with.
+pub(crate) struct Environment {
+    pub sandbox: Sandbox,
+    pub limits: Limits,
+    pub settings: Arc<str>,
+    pub is_team: bool,
+}
+
+impl Environment {
+    pub fn store(&self, mode: ExecutionMode) -> Store<State> {
+        self.sandbox.store(self.limits, mode, Arc::clone(&self.settings))
+    }
+
+    pub fn pool<T: Send + 'static>(&self) -> Arc<Pool<T>> {
+        self.sandbox.0.pools.add(self.is_team)
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use stile_api::Hook;
 use wasmtime::Store;
 
-use crate::call::Linked;
-use crate::core_module::{CoreModule, Snapshot};
-use crate::imports::{HookCall, Review, State};
+use crate::call::{Environment, Linked};
+use crate::core_module::{CoreModule, Snapshot, WarmModule};
+use crate::imports::{Ended, HookCall, Review, State};
+use crate::schedule::ExecutionMode;
 
 #[derive(Clone)]
 pub(crate) enum Code {
@@ -19,7 +20,7 @@ pub(crate) enum Code {
 pub(crate) enum Start {
     /// `configure` runs again.
     Afresh(Arc<Linked>),
-    Snapshot(Arc<CoreModule>, Snapshot),
+    CoreModule(WarmModule),
 }
 
 impl Code {
@@ -37,13 +38,15 @@ impl Code {
         }
     }
 
-    pub fn configure(&self, store: &mut Store<State>) -> wasmtime::Result<Start> {
+    pub fn configure(&self, store: &mut Store<State>, environment: &Environment) -> wasmtime::Result<Start> {
         match self {
             Self::Component(linked) => {
                 let instance = linked.instantiate(store)?;
                 linked.configure(store, instance).map(|()| Start::Afresh(Arc::clone(linked)))
             }
-            Self::CoreModule(module) => Ok(Start::Snapshot(Arc::clone(module), Snapshot::take(module, store)?)),
+            Self::CoreModule(module) => {
+                Ok(Start::CoreModule(WarmModule::new(Snapshot::take(module, store)?, environment)))
+            }
         }
     }
 }
@@ -53,20 +56,24 @@ impl Start {
         matches!(self, Self::Afresh(linked) if linked.uses_wasi)
     }
 
-    /// In a fresh instance.
-    pub fn call(&self, store: &mut Store<State>, hook: Hook, hook_call: HookCall) -> wasmtime::Result<()> {
+    pub fn evaluate(
+        &self,
+        environment: &Environment,
+        mode: ExecutionMode,
+        hook: Hook,
+        hook_call: HookCall,
+    ) -> (wasmtime::Result<()>, Ended) {
         match self {
             Self::Afresh(linked) => {
-                let instance = linked.instantiate(store)?;
-                linked.configure(store, instance)?;
-                store.data_mut().hook_call = Some(hook_call);
-                linked.call::<Review>(store, instance, hook.as_str())
+                let mut store = environment.store(mode);
+                let called = linked.instantiate(&mut store).and_then(|instance| {
+                    linked.configure(&mut store, instance)?;
+                    store.data_mut().begin_call(hook_call);
+                    linked.call::<Review>(&mut store, instance, hook.as_str())
+                });
+                (called, store.data_mut().end_call())
             }
-            Self::Snapshot(module, snapshot) => {
-                let running = module.instantiate(store, snapshot)?;
-                store.data_mut().hook_call = Some(hook_call);
-                module.call(store, &running, hook.as_str())
-            }
+            Self::CoreModule(module) => module.evaluate(environment, mode, hook, hook_call),
         }
     }
 }

@@ -9,9 +9,15 @@ use serde::{Deserialize, Serialize};
 use stile_api::MAX_MEMORY_BYTES;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
-/// A slot is reused by the module that last had it, with no system call, so there are far more
-/// than can run at once. Each reserves 4 GiB of addresses: 2 TiB of the 128 TiB that x86-64 has.
-const MEMORY_SLOTS: u32 = 512;
+use crate::pool::MAX_INSTANCES;
+
+/// For the instances that run.
+const RUNNING_SLOTS: u32 = 512;
+/// A warm instance has a memory and a card table. Each slot reserves 4 GiB of addresses: 6 TiB of the 128 TiB that
+/// x86-64 has.
+const MEMORY_SLOTS: u32 = RUNNING_SLOTS + 2 * MAX_INSTANCES as u32;
+/// Free slots that keep their pages for the module that last had them. Reloads would fill any number.
+const UNUSED_SLOTS: u32 = 32;
 /// Python's runtime has about 15,000 entries.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 
@@ -53,7 +59,7 @@ fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(MEMORY_SLOTS)
         .total_memories(MEMORY_SLOTS)
-        .max_unused_warm_slots(MEMORY_SLOTS / 2)
+        .max_unused_warm_slots(UNUSED_SLOTS)
         .max_memory_size(MAX_MEMORY_BYTES)
         .max_memories_per_component(4)
         // A Python component links some thirty core modules.
@@ -63,7 +69,7 @@ fn pool() -> PoolingAllocationConfig {
         .max_core_instance_size(8 << 20)
         .max_tables_per_component(16)
         .max_tables_per_module(4)
-        .total_tables(MEMORY_SLOTS * 4)
+        .total_tables((RUNNING_SLOTS + MAX_INSTANCES as u32) * 4)
         .table_elements(MAX_TABLE_ELEMENTS)
         .total_stacks(0)
         .pagemap_scan(Enabled::Auto)
@@ -72,7 +78,7 @@ fn pool() -> PoolingAllocationConfig {
         .linear_memory_keep_resident(if PoolingAllocationConfig::is_pagemap_scan_available() {
             1 << 20
         } else {
-            256 << 10
+            64 << 10
         })
         .table_keep_resident(64 << 10);
     pool

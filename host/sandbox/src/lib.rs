@@ -1,5 +1,5 @@
-//! Runs policies as WebAssembly components: compiled once, pre-linked and pooled, with a fresh
-//! instance for each evaluation.
+//! Runs policies as WebAssembly components: compiled once, pre-linked and kept warm. Each evaluation
+//! starts from the state that `configure` left.
 
 mod cache;
 mod call;
@@ -11,6 +11,7 @@ mod imports;
 mod meter;
 mod module;
 mod policy;
+mod pool;
 mod returns;
 mod schedule;
 mod settings;
@@ -51,6 +52,7 @@ struct Shared {
     ticker: engine::Ticker,
     cache: cache::Cache,
     threads: schedule::Threads,
+    pools: Arc<pool::Pools>,
     images: Box<dyn ImageVerifier>,
 }
 
@@ -66,6 +68,7 @@ impl Sandbox {
             ticker: engine::Ticker::start(&engine).map_err(host)?,
             cache: cache::Cache::new(cache_dir, &engine),
             threads: schedule::Threads::default(),
+            pools: pool::Pools::start().map_err(|error| host(error.into()))?,
             images,
             engine,
             allocation,

@@ -1,5 +1,6 @@
 //! The time and the memory of one guest call.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,8 @@ pub(crate) struct Meter {
     cpu_at_start: Duration,
     slept: Duration,
     memory: usize,
+    /// The part of `memory` that is the host's.
+    exempt: usize,
     last_tick: u32,
 }
 
@@ -66,6 +69,15 @@ pub(crate) fn metered_store<T: Metered>(engine: &Engine, mut state: T) -> Store<
     store
 }
 
+/// Starts the clock for another call in the same store.
+pub(crate) fn restart<T: Metered>(store: &mut Store<T>, mode: ExecutionMode) {
+    let (meter, ticker) = store.data_mut().meter();
+    ticker.keep_awake();
+    let (memory, exempt, last_tick) = (meter.memory, meter.exempt, ticker.ticks());
+    *meter = Meter { memory, exempt, last_tick, ..Meter::start(meter.limits, mode) };
+    store.set_epoch_deadline(1);
+}
+
 fn on_new_tick(state: &mut impl Metered) -> wasmtime::Result<()> {
     let (meter, ticker) = state.meter();
     let now = ticker.ticks();
@@ -80,10 +92,45 @@ fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// The thread's processor time at `now`, or at most half a slice more. To read it takes a system call, which would
+/// be much of a short evaluation.
+fn estimated_cpu_time(now: Instant) -> Duration {
+    thread_local!(static SAMPLE: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) });
+    match SAMPLE.get().map(|(taken, time)| (now - taken, time)) {
+        Some((age, time)) if age < SLICE / 2 => time + age,
+        _ => {
+            let time = thread_cpu_time();
+            SAMPLE.set(Some((now, time)));
+            time
+        }
+    }
+}
+
 impl Meter {
     pub fn start(limits: Limits, mode: ExecutionMode) -> Self {
-        let (cpu_at_start, started) = (thread_cpu_time(), Instant::now());
-        Self { limits, mode, started, cpu_at_start, slept: Duration::ZERO, memory: 0, last_tick: 0 }
+        let started = Instant::now();
+        let cpu_at_start = estimated_cpu_time(started);
+        Self { limits, mode, started, cpu_at_start, slept: Duration::ZERO, memory: 0, exempt: 0, last_tick: 0 }
+    }
+
+    /// Gives up the call's thread permit, and tells how long the call took.
+    pub fn stop(&mut self) -> Duration {
+        self.mode = ExecutionMode::Inline;
+        self.elapsed()
+    }
+
+    /// All that the store's memories and tables have asked for, whether or not they got it.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn memory_left(&self) -> usize {
+        (self.limits.memory + self.exempt).saturating_sub(self.memory)
+    }
+
+    /// Makes room for memory that the host adds to a guest.
+    pub fn exempt(&mut self, bytes: usize) {
+        self.exempt += bytes;
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -140,7 +187,7 @@ impl Meter {
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(bytes);
-        if self.memory <= self.limits.memory {
+        if self.memory <= self.limits.memory + self.exempt {
             return Ok(true);
         }
         // Refusing the growth would end in a trap that names no cause.

@@ -2,28 +2,25 @@
 
 use std::sync::Arc;
 
-use stile_api::{Capabilities, Description, Hook, Limits, PolicySpec};
+use stile_api::{Capabilities, Description, Hook, PolicySpec};
 use stile_object::Request;
 use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy};
 
-use crate::call::failure;
+use crate::call::{Environment, failure, failure_after};
 use crate::code::Start;
-use crate::imports::{Ambient, HookCall};
+use crate::imports::{Ambient, Ended, HookCall};
 use crate::meter::Stop;
 use crate::schedule::{ExecutionMode, Scheduler};
-use crate::{LoadError, Module, Sandbox};
+use crate::{LoadError, Module};
 
 pub struct WasmPolicy(Arc<Configured>);
 
 struct Configured {
     name: Arc<str>,
-    sandbox: Sandbox,
+    environment: Environment,
     description: Arc<Description>,
     start: Start,
-    settings: Arc<str>,
-    limits: Limits,
     allowed: Arc<Capabilities>,
-    is_team: bool,
     scheduler: Scheduler,
 }
 
@@ -39,23 +36,26 @@ impl WasmPolicy {
         {
             return Err(LoadError::NotAllowed(missing.clone()));
         }
-        let (settings, limits): (Arc<str>, _) = (spec.settings_json().into(), spec.limits);
-        let mut store = module.sandbox.load_store(limits, Arc::clone(&settings));
-        let start = module.code.configure(&mut store).map_err(|error| match failure(&error, store.data()) {
-            Failure { kind: FailureKind::Reported, message } => {
-                LoadError::Settings { path: String::new(), problem: message }
-            }
-            Failure { message, .. } => LoadError::Module(format!("configure failed: {message}")),
-        })?;
+        let environment = Environment {
+            sandbox: module.sandbox.clone(),
+            limits: spec.limits,
+            settings: spec.settings_json().into(),
+            is_team: team.is_some(),
+        };
+        let mut store = environment.store(ExecutionMode::at_load());
+        let start =
+            module.code.configure(&mut store, &environment).map_err(|error| match failure(&error, store.data()) {
+                Failure { kind: FailureKind::Reported, message } => {
+                    LoadError::Settings { path: String::new(), problem: message }
+                }
+                Failure { message, .. } => LoadError::Module(format!("configure failed: {message}")),
+            })?;
         Ok(Self(Arc::new(Configured {
             name: name.into(),
-            sandbox: module.sandbox.clone(),
+            environment,
             description: module.narrowed(store.data().hooks_in_use.as_ref().unwrap_or(&module.description.hooks))?,
             start,
-            settings,
-            limits,
             allowed: Arc::new(spec.capabilities.clone()),
-            is_team: team.is_some(),
             scheduler: Scheduler::new(&module.sandbox, team),
         })))
     }
@@ -67,46 +67,49 @@ impl Policy for WasmPolicy {
     }
 
     fn evaluate(&self, hook: Hook, request: &Request, context: &Arc<dyn Context>) -> Evaluation {
-        let (policy, moved, context) = (Arc::clone(&self.0), request.clone(), Arc::clone(context));
-        let ambient = Ambient::of(request);
-        let run = move |mode| {
-            // Only for `reconcile` does the pipeline keep a team's lookups to its namespace.
-            let is_denied = policy.is_team && hook != Hook::Reconcile;
-            let allowed = if is_denied { Arc::default() } else { Arc::clone(&policy.allowed) };
-            let description = Arc::clone(&policy.description);
-            policy.run(
-                hook,
-                HookCall::new(hook, moved.clone(), ambient, description, allowed, Arc::clone(&context)),
-                mode,
-            )
-        };
-        self.0.scheduler.evaluate(request, self.0.start.may_block(), run)
+        let (policy, ambient) = (&self.0, Ambient::of(request));
+        if policy.scheduler.tries_inline(request, policy.start.may_block())
+            && let Some(outcome) = policy.run(hook, request, ambient, context, ExecutionMode::Inline)
+        {
+            return Evaluation::Done(outcome);
+        }
+        let (moved, request, context) = (Arc::clone(policy), request.clone(), Arc::clone(context));
+        policy.scheduler.on_thread(move |mode| moved.run(hook, &request, ambient, &context, mode))
     }
 }
 
 impl Configured {
     /// None if the evaluation needs a thread of its own.
-    fn run(&self, hook: Hook, hook_call: HookCall, mode: ExecutionMode) -> Option<Outcome> {
-        let mut store = self.sandbox.store(self.limits, mode, Arc::clone(&self.settings));
-        store.data_mut().log.muted = hook_call.is_for_secret();
-        let called = self.start.call(&mut store, hook, hook_call);
-        let state = store.data_mut();
+    fn run(
+        &self,
+        hook: Hook,
+        request: &Request,
+        ambient: Ambient,
+        context: &Arc<dyn Context>,
+        mode: ExecutionMode,
+    ) -> Option<Outcome> {
+        // Only for `reconcile` does the pipeline keep a team's lookups to its namespace.
+        let is_denied = self.environment.is_team && hook != Hook::Reconcile;
+        let allowed = if is_denied { Arc::default() } else { Arc::clone(&self.allowed) };
+        let description = Arc::clone(&self.description);
+        let hook_call = HookCall::new(hook, request.clone(), ambient, description, allowed, Arc::clone(context));
+        let (called, Ended { hook_call, log, elapsed }) = self.start.evaluate(&self.environment, mode, hook, hook_call);
         let result = match called {
-            Ok(()) => Ok(state.hook_call.take().map(HookCall::into_findings).unwrap_or_default()),
+            Ok(()) => Ok(hook_call.map(HookCall::into_findings).unwrap_or_default()),
             Err(error) if matches!(error.downcast_ref(), Some(Stop::NeedsThread)) => return None,
-            Err(error) => Err(match failure(&error, state) {
+            Err(error) => Err(match failure_after(&error, &log) {
                 Failure { kind: kind @ (FailureKind::Reported | FailureKind::Patch), .. }
-                    if state.hook_call.as_ref().is_some_and(|hook_call| hook_call.has_found_secret) =>
+                    if hook_call.as_ref().is_some_and(|hook_call| hook_call.has_found_secret) =>
                 {
                     Failure::new(kind, "its error is withheld, since it has read a Secret")
                 }
                 failure => failure,
             }),
         };
-        if let Some(text) = state.log.text() {
+        if let Some(text) = log.text() {
             tracing::info!(policy = &*self.name, output = ?text, "a policy logged");
         }
-        let outcome = Outcome { result, elapsed: state.meter.elapsed() };
+        let outcome = Outcome { result, elapsed };
         self.scheduler.note(&outcome);
         Some(outcome)
     }

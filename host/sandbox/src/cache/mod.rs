@@ -13,7 +13,7 @@ use self::folder::PrivateFolder;
 use crate::sha256_hex;
 
 /// Changes with the layout of an entry, and with what is checked or rewritten before a module is compiled.
-const FORMAT: &str = "2";
+const FORMAT: &str = "3";
 /// An entry is the code, and then the SHA-256 of its name and the code, in hex.
 const CHECKSUM_BYTES: usize = 64;
 

@@ -2,7 +2,7 @@
 //! and trap where those do.
 
 use wasmtime::component::Resource;
-use wasmtime::{AsContextMut, Caller, Engine, Linker, Trap, ensure};
+use wasmtime::{Caller, Engine, Linker, Trap, ensure};
 
 use crate::imports::{Heap, HostReview, HostSetup, Lent, MAX_OUTPUT_BYTES, State, too_much_output};
 use crate::meter::Stop;
@@ -60,10 +60,8 @@ pub fn returned_result(memory: &[u8], place: u32) -> wasmtime::Result<Result<(),
 fn give(guest: &mut Guest<'_>, place: u32, case: Option<bool>, bytes: Option<&[u8]>) -> wasmtime::Result<()> {
     // Taken, so that the allocator cannot have the host hold one copy after another.
     let (heap, case_words) = (guest.data_mut().heap.take().ok_or_else(busy)?, u32::from(case.is_some()));
-    words_at(heap.memory.data(&*guest), place, case_words + 2)?;
-    let write = |guest: &mut Guest<'_>, place: u32, bytes: &[u8]| {
-        heap.memory.write(guest.as_context_mut(), place as usize, bytes).map_err(|_| Trap::MemoryOutOfBounds)
-    };
+    words_at(heap.memory.data(&mut *guest), place, case_words + 2)?;
+    let write = |guest: &mut Guest<'_>, place: u32, bytes: &[u8]| heap.memory.write(guest, place, bytes);
     if let Some(case) = case {
         write(guest, place, &[case.into()])?;
     }
@@ -86,7 +84,7 @@ macro_rules! methods {
             concat!("[method]review.", $name),
             |mut guest: Guest<'_>, handle: u32, $($start: u32, $length: u32,)* $($place: u32)?| -> wasmtime::Result<()> {
                 let (memory, mut room) = (heap(&mut guest, handle, Lent::Review)?.memory, 2 * MAX_OUTPUT_BYTES);
-                $(let $start = text_at(memory.data(&guest), $start, $length, &mut room)?;)*
+                $(let $start = text_at(memory.data(&mut guest), $start, $length, &mut room)?;)*
                 let _result = guest.data_mut().$method(Resource::new_borrow(0), $($start),*)?;
                 $($answer(&mut guest, $place, _result)?;)?
                 Ok(())
@@ -139,7 +137,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     })?;
     linker.func_wrap(HOST, "[method]setup.narrow", |mut guest: Guest<'_>, handle: u32, start: u32, length: u32| {
         let memory = heap(&mut guest, handle, Lent::Setup)?.memory;
-        let json = text_at(memory.data(&guest), start, length, &mut { MAX_OUTPUT_BYTES })?;
+        let json = text_at(memory.data(&mut guest), start, length, &mut { MAX_OUTPUT_BYTES })?;
         guest.data_mut().narrow(Resource::new_borrow(0), json)
     })?;
     for (name, resource) in [("[resource-drop]setup", Lent::Setup), ("[resource-drop]review", Lent::Review)] {

@@ -1,69 +1,47 @@
 //! Runs the core module of a component that has only one, as the Rust SDK gives, without the component around it.
 //!
-//! Code and memory are compiled apart. All the policies of a module then share its code, whatever `configure` left
-//! in their memory, and an instance costs a fraction of a component's.
+//! Code and memory are compiled apart, so all the policies of a module share its code, whatever `configure` left in
+//! their memory.
 
 mod abi;
+mod cards;
+mod running;
 mod snapshot;
+mod warm;
 
-use wasmtime::{
-    Extern, Instance, Memory, Module, ModuleExport, Store, TypedFunc, WasmParams, WasmResults, ensure, format_err,
-};
+use wasmtime::{Extern, Instance, Module, Store, WasmParams, format_err};
 
 pub(crate) use self::abi::linker;
+use self::cards::{Cards, ZEROES};
+use self::running::{Entry, Running};
 pub(crate) use self::snapshot::Snapshot;
-use crate::call::reported;
-use crate::imports::{Heap, Lent, State};
-use crate::split::{MEMORY, SingleModuleComponent};
+pub(crate) use self::warm::WarmModule;
+use crate::imports::{Heap, State, TrackedMemory};
+use crate::split::{CARD_BYTES, CARD_TABLE_BYTES, CARDS, GLOBAL, MEMORY, PAGES, SingleModuleComponent};
 
 pub(crate) struct CoreModule {
     code: Module,
+    image: Module,
+    /// What is not zero in `image`.
+    data: Cards,
     /// The host's function for each of its imports.
     imports: Vec<String>,
-    entries: Vec<Entry>,
-    realloc: Option<ModuleExport>,
-    pub initial: Snapshot,
+    entries: Vec<EntryNames>,
+    realloc: Option<String>,
+    globals: Vec<String>,
 }
 
-/// A function of the WIT.
-struct Entry {
+/// A function of the WIT, and the exports behind it.
+struct EntryNames {
     name: String,
-    function: ModuleExport,
-    post_return: Option<ModuleExport>,
+    function: String,
+    post_return: Option<String>,
 }
 
-/// One fresh instance.
-pub(crate) struct Running {
-    instance: Instance,
-    memory: Memory,
-}
-
-impl Running {
-    fn function<P: WasmParams, R: WasmResults>(
-        &self,
-        store: &mut Store<State>,
-        export: &ModuleExport,
-    ) -> wasmtime::Result<TypedFunc<P, R>> {
-        let function = self.instance.get_module_export(&mut *store, export).and_then(Extern::into_func);
-        function.ok_or_else(|| format_err!("an export is no function"))?.typed(store)
-    }
-
-    /// Calls `entry`, and has `read` take its result from memory before the guest frees that.
-    fn enter<P: WasmParams, T>(
-        &self,
-        store: &mut Store<State>,
-        entry: &Entry,
-        arguments: P,
-        read: fn(&[u8], u32) -> wasmtime::Result<T>,
-    ) -> wasmtime::Result<T> {
-        let place: u32 = self.function(store, &entry.function)?.call(&mut *store, arguments)?;
-        let result = read(self.memory.data(&*store), place)?;
-        let heap = store.data_mut().heap.take();
-        if let Some(post_return) = &entry.post_return {
-            self.function::<u32, ()>(store, post_return)?.call(&mut *store, place)?;
-        }
-        ensure!(heap.is_some_and(|heap| heap.lent.is_none()), "borrow handles still remain at the end of the call");
-        Ok(result)
+impl EntryNames {
+    fn find<P: WasmParams>(&self, store: &mut Store<State>, instance: Instance) -> wasmtime::Result<Entry<P>> {
+        let post_return = self.post_return.as_ref().map(|name| instance.get_typed_func(&mut *store, name));
+        Ok(Entry { post_return: post_return.transpose()?, function: instance.get_typed_func(store, &self.function)? })
     }
 }
 
@@ -75,59 +53,63 @@ impl CoreModule {
         code: Module,
         image: Module,
     ) -> wasmtime::Result<Self> {
-        let export = |name: &str| code.get_export_index(name).ok_or_else(|| format_err!("it does not export {name}"));
-        let mut entries = Vec::new();
-        for entry in &component.wiring.entries {
-            let (function, post_return) = (export(entry.function)?, entry.post_return.map(export).transpose()?);
-            entries.push(Entry { name: entry.name.to_owned(), function, post_return });
-        }
-        let realloc = component.wiring.realloc.map(export).transpose()?;
-        let module = Self {
+        let entries = component.wiring.entries.iter().map(|entry| EntryNames {
+            name: entry.name.to_owned(),
+            function: entry.function.to_owned(),
+            post_return: entry.post_return.map(str::to_owned),
+        });
+        let globals = code.exports().map(|export| export.name()).filter(|name| name.starts_with(GLOBAL));
+        let mut module = Self {
+            globals: globals.map(str::to_owned).collect(),
             code,
+            image,
+            data: Cards::default(),
             imports: component.wiring.host_functions.clone(),
-            entries,
-            realloc,
-            initial: Snapshot::of(image),
+            entries: entries.collect(),
+            realloc: component.wiring.realloc.map(str::to_owned),
         };
-        module.instantiate(store, &module.initial)?;
+        let memory = module.instantiate(store, &module.image)?.memory.real.data(&*store);
+        module.data = Cards::changed(memory, 0..memory.len() / CARD_BYTES, |_| &ZEROES);
         Ok(module)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.entry(name).is_some()
+        self.entries.iter().any(|entry| entry.name == name)
     }
 
-    fn entry(&self, name: &str) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.name == name)
-    }
-
-    /// It is good for one call.
-    pub fn instantiate(&self, store: &mut Store<State>, snapshot: &Snapshot) -> wasmtime::Result<Running> {
-        let image = Instance::new(&mut *store, &snapshot.image, &[])?;
-        let memory = image.get_memory(&mut *store, MEMORY).ok_or_else(|| format_err!("it has no memory"))?;
+    fn instantiate(&self, store: &mut Store<State>, image: &Module) -> wasmtime::Result<Running> {
+        let missing = || format_err!("it lacks an export");
+        let real = Instance::new(&mut *store, image, &[])?.get_memory(&mut *store, MEMORY).ok_or_else(missing)?;
         let (sandbox, mut imports) = (store.data().sandbox.clone(), Vec::with_capacity(self.imports.len() + 1));
         for name in &self.imports {
             imports.push(sandbox.0.core_linker.get(&mut *store, abi::HOST, name)?);
         }
-        imports.push(memory.into());
-        let running = Running { instance: Instance::new(&mut *store, &self.code, &imports)?, memory };
-        snapshot.restore(store, &running)?;
-        let realloc = self.realloc.as_ref().map(|export| running.function(store, export)).transpose()?;
+        imports.push(Extern::Memory(real));
+        store.data_mut().meter.exempt(CARD_TABLE_BYTES);
+        let instance = Instance::new(&mut *store, &self.code, &imports)?;
+
+        let memory = TrackedMemory {
+            real,
+            cards: instance.get_memory(&mut *store, CARDS).ok_or_else(missing)?,
+            pages: instance.get_global(&mut *store, PAGES).ok_or_else(missing)?,
+        };
+        let globals = self.globals.iter().map(|name| instance.get_global(&mut *store, name).ok_or_else(missing));
+        let globals = globals.collect::<Result<_, _>>()?;
+        let mut running = Running { memory, globals, describe: None, entries: Vec::new() };
+        for entry in &self.entries {
+            match entry.name.as_str() {
+                "describe" => running.describe = Some(entry.find(store, instance)?),
+                name => running.entries.push((name.to_owned(), entry.find(store, instance)?)),
+            }
+        }
+        let realloc = self.realloc.as_ref().map(|name| instance.get_typed_func(&mut *store, name)).transpose()?;
         store.data_mut().heap = Some(Heap { memory, realloc, lent: None });
         Ok(running)
     }
 
-    /// Calls `configure` or a hook. One that is not there succeeds.
-    pub fn call(&self, store: &mut Store<State>, running: &Running, name: &str) -> wasmtime::Result<()> {
-        let Some(entry) = self.entry(name) else { return Ok(()) };
-        if let Some(heap) = &mut store.data_mut().heap {
-            heap.lent = Some(if name == "configure" { Lent::Setup } else { Lent::Review });
-        }
-        running.enter(store, entry, abi::HANDLE, abi::returned_result)?.map_err(reported)
-    }
-
     pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
-        let entry = self.entry("describe").ok_or_else(|| format_err!("it does not export describe"))?;
-        self.instantiate(store, &self.initial)?.enter(store, entry, (), abi::returned_text)
+        let running = self.instantiate(store, &self.image)?;
+        let entry = running.describe.as_ref().ok_or_else(|| format_err!("it does not export describe"))?;
+        running.enter(store, entry, (), abi::returned_text)
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod lookup;
 mod wasi;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use stile_api::Hook;
@@ -23,7 +24,7 @@ use wasmtime::component::{Component, HasSelf, InstancePre, Linker, LinkerInstanc
 pub(crate) use self::ambient::Ambient;
 use self::bindings::stile::policy::loading;
 pub(crate) use self::bindings::stile::policy::{admission::HostReview, loading::HostSetup};
-pub(crate) use self::heap::{Heap, Lent};
+pub(crate) use self::heap::{Heap, Lent, TrackedMemory};
 pub(crate) use self::hook_call::{HookCall, MAX_MESSAGE_BYTES, MAX_OUTPUT_BYTES, too_much_output};
 pub(crate) use self::log::Log;
 use self::wasi::Wasi;
@@ -47,13 +48,35 @@ pub(crate) struct State {
     pub heap: Option<Heap>,
 }
 
+/// What is left of a call of a hook.
+#[derive(Default)]
+pub(crate) struct Ended {
+    /// None if the hook was not reached.
+    pub hook_call: Option<HookCall>,
+    pub log: Log,
+    pub elapsed: Duration,
+}
+
+impl State {
+    pub fn begin_call(&mut self, hook_call: HookCall) {
+        self.log.muted = hook_call.is_for_secret();
+        self.hook_call = Some(hook_call);
+    }
+
+    /// Takes all that a call has put here, so that the store can serve another.
+    pub fn end_call(&mut self) -> Ended {
+        (self.wasi, self.hooks_in_use) = (None, None);
+        Ended { hook_call: self.hook_call.take(), log: std::mem::take(&mut self.log), elapsed: self.meter.stop() }
+    }
+}
+
 impl Metered for State {
     fn meter(&mut self) -> (&mut Meter, &Ticker) {
         (&mut self.meter, &self.sandbox.0.ticker)
     }
 }
 
-// A store serves one call, so its resources need no table: they stand for parts of its state.
+// A store serves one call at a time, so its resources need no table: they stand for parts of its state.
 pub enum Review {}
 pub enum Setup {}
 

@@ -44,13 +44,24 @@ impl Scheduler {
         may_block: bool,
         run: impl Fn(ExecutionMode) -> Option<Outcome> + Send + Sync + 'static,
     ) -> Evaluation {
+        if self.tries_inline(request, may_block)
+            && let Some(outcome) = run(ExecutionMode::Inline)
+        {
+            return Evaluation::Done(outcome);
+        }
+        self.on_thread(run)
+    }
+
+    /// The two halves of [`Self::evaluate`], for a caller that makes its copies only if a thread needs them.
+    pub fn tries_inline(&self, request: &Request, may_block: bool) -> bool {
         let likely_slow = may_block
             || self.quota.is_of_team()
             || self.slow_streak.load(Ordering::Relaxed) >= SLOW_STREAK
             || request.subject().flat().len() > MAX_INLINE_OBJECT_BYTES;
-        if !likely_slow && let Some(outcome) = run(ExecutionMode::Inline) {
-            return Evaluation::Done(outcome);
-        }
+        !likely_slow
+    }
+
+    pub fn on_thread(&self, run: impl Fn(ExecutionMode) -> Option<Outcome> + Send + Sync + 'static) -> Evaluation {
         let usual = LEEWAY + 2 * Duration::from_micros(self.last_slow_micros.load(Ordering::Relaxed));
         Evaluation::Running(self.sandbox.0.threads.run(&self.quota, usual, run))
     }

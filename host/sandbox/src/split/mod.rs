@@ -1,11 +1,15 @@
 //! Taking apart a component of one core module, so that the module can run alone.
 
+mod barrier;
 mod glue;
+mod sections;
 mod single_module;
 mod wiring;
 
+pub(crate) use self::barrier::{CARD_BYTES, SPILL_BYTES};
+pub(crate) use self::sections::{MEMORY, memory_export, memory_of};
 pub use self::single_module::SingleModuleComponent;
-pub(crate) use self::single_module::{GLOBAL, MEMORY, memory_export, memory_of};
+pub(crate) use self::single_module::{CARD_TABLE_BYTES, CARDS, GLOBAL, PAGE_BYTES, PAGES};
 
 const WIT: &str = include_str!("../../../../wit/policy.wit");
 
