@@ -1,6 +1,7 @@
 //! Misbehaves in the way that its settings name, to test the host.
 
 mod script;
+mod secret;
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -44,6 +45,8 @@ enum Behaviour {
     },
     /// Reports how many calls a global has counted.
     CountCalls,
+    /// Reports whether memory holds a secret, before and after it hides one.
+    HideSecret,
     /// Parses the whole object, and reports its depth and how many values it has.
     Measure,
     /// Reports the JSON of this field of the request.
@@ -102,6 +105,7 @@ fn act(behaviour: &Behaviour, review: &Review) -> Result {
         Behaviour::CountCalls => {
             review.violation("report", &object, format!("call number {}.", CALLS.fetch_add(1, Ordering::Relaxed) + 1));
         }
+        Behaviour::HideSecret => secret::hide(review)?,
         Behaviour::Measure => {
             let (depth, values) = measure(&object.parse()?.unwrap_or_default());
             review.violation("report", &object, format!("depth {depth}, {values} values."));

@@ -5,6 +5,7 @@ mod guest;
 mod loading;
 mod runtimes;
 mod time;
+mod warm;
 
 use serde_json::{Value, json};
 use stile_tests::objects::{documents, merged, pod, policy};

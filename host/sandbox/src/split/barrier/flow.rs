@@ -73,7 +73,7 @@ impl Flow {
             Operator::Block { .. } | Operator::If { .. } => self.enter(),
             Operator::Loop { .. } => {
                 // The loop may come round again with another value in a local.
-                let may_change = |index| self.last_assigned.get(&index).is_some_and(|last| *last > position);
+                let may_change = |index: u32| self.last_assigned.get(&index).is_some_and(|last| *last > position);
                 self.marks.retain(|mark| !matches!(mark.base, Value::Local(index) if may_change(index)));
                 self.enter();
             }
