@@ -9,7 +9,7 @@ use super::guest::Guest;
 use super::runtimes::as_component_only;
 
 fn serve(module: &[u8], settings: Value) -> Server {
-    let spec = json!({"module": "./policy.wasm", "settings": settings, "limits": {"time": "500ms"}});
+    let spec = json!({"module": "./policy.wasm", "settings": settings, "limits": {"time": "200ms"}});
     let builder = Server::builder().file("policy.wasm", module).config(&documents([&policy("odd", spec)]));
     builder.env("STILE_LOG", "info,stile_sandbox::core_module=debug").start()
 }
