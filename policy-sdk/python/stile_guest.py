@@ -1,6 +1,8 @@
 """The component's side of the WIT, around the author's policy.py."""
 
 import json
+import os
+import random
 from collections.abc import Callable
 from traceback import walk_tb
 from typing import Any
@@ -14,6 +16,8 @@ from stile_policy.settings import load, plain
 # At build time, so that a setting of an unusable type fails the build.
 DESCRIPTION = json.dumps(policy.describe())
 settings: Any = None
+# Freed at once. It leaves room in the built module's heap, since an instance whose memory grows is discarded.
+bytes(4 << 20)
 
 
 def attempt(action: Callable[[], Any]) -> Any:
@@ -23,6 +27,12 @@ def attempt(action: Callable[[], Any]) -> Any:
         raise Err(str(error)) from None
     except BaseException as error:
         raise Err(f"{type(error).__name__}: {error}{place(error)}") from None
+
+
+def evaluate(action: Callable[[], None]) -> None:
+    # Every evaluation starts from the same memory, and so from the same state of the generator.
+    random.seed(int.from_bytes(os.urandom(32)))
+    attempt(action)
 
 
 def place(error: BaseException) -> str:
@@ -61,25 +71,27 @@ class Configure:
     def configure(self, setup: Any) -> None:
         global settings
         settings = attempt(lambda: load(policy.settings, json.loads(setup.settings())))
+        narrowed: dict[str, Any] = {"reseeds": True}
         if (in_use := policy.hooks_in_use) is not None:
-            setup.narrow(attempt(lambda: json.dumps({"hooks": list(in_use(settings))})))
+            narrowed["hooks"] = attempt(lambda: list(in_use(settings)))
+        setup.narrow(attempt(lambda: json.dumps(narrowed)))
 
 
 class Mutate:
     def mutate(self, review: Any) -> None:
-        attempt(lambda: run(policy.mutate, review))
+        evaluate(lambda: run(policy.mutate, review))
 
 
 class Validate:
     def validate(self, review: Any) -> None:
-        attempt(lambda: run(policy.validate, review))
+        evaluate(lambda: run(policy.validate, review))
 
 
 class Check:
     def check(self, review: Any) -> None:
-        attempt(lambda: ask(policy.check, review))
+        evaluate(lambda: ask(policy.check, review))
 
 
 class Reconcile:
     def reconcile(self, review: Any) -> None:
-        attempt(lambda: plan(policy.reconcile, review))
+        evaluate(lambda: plan(policy.reconcile, review))

@@ -25,6 +25,7 @@ impl Sandbox {
             settings,
             hook_call: None,
             hooks_in_use: None,
+            reseeds: false,
             log: Log::default(),
             wasi: None,
             heap: None,
@@ -64,48 +65,48 @@ pub(crate) struct Linked {
     exports: Vec<(&'static str, ComponentExportIndex)>,
     /// WASI calls may block.
     pub uses_wasi: bool,
+    /// Whether the exports that save and restore it are the host's.
+    pub is_resettable: bool,
 }
 
 impl Linked {
-    pub fn new(sandbox: &Sandbox, component: &Component) -> wasmtime::Result<Self> {
+    pub fn new(sandbox: &Sandbox, component: &Component, is_resettable: bool) -> wasmtime::Result<Self> {
         let export = |name: &'static str| {
             let interface = component.get_export_index(None, format!("stile:policy/{name}@1.0.0"))?;
             Some((name, component.get_export_index(Some(&interface), name)?))
         };
         let exports = EXPORTS.into_iter().filter_map(export).collect();
         let (pre, uses_wasi) = imports::link(&sandbox.0.linker, component)?;
-        Ok(Self { pre, exports, uses_wasi })
+        Ok(Self { pre, exports, uses_wasi, is_resettable })
     }
 
     pub fn export(&self, name: &str) -> Option<&ComponentExportIndex> {
         self.exports.iter().find(|(known, _)| *known == name).map(|(_, index)| index)
     }
 
-    pub fn instantiate(&self, store: &mut Store<State>) -> wasmtime::Result<Instance> {
-        self.pre.instantiate(store)
+    /// A new instance that has run `configure`.
+    pub fn configured(&self, store: &mut Store<State>) -> wasmtime::Result<Instance> {
+        let instance = self.pre.instantiate(&mut *store)?;
+        self.enter::<Setup>(store, instance, "configure")?.map_err(reported)?;
+        Ok(instance)
     }
 
-    /// Calls an export that takes the resource `R`. An export that is not there succeeds.
-    pub fn call<R: Send + Sync + 'static>(
+    /// Calls an export that takes the resource `R`. One that is not there succeeds. The outer error is a trap.
+    pub fn enter<R: Send + Sync + 'static>(
         &self,
         store: &mut Store<State>,
         instance: Instance,
         name: &str,
-    ) -> wasmtime::Result<()> {
-        let Some(index) = self.export(name) else { return Ok(()) };
+    ) -> wasmtime::Result<Result<(), String>> {
+        let Some(index) = self.export(name) else { return Ok(Ok(())) };
         let function = instance.get_typed_func::<(Resource<R>,), (Result<(), String>,)>(&mut *store, index)?;
-        let (answer,) = function.call(store, (Resource::new_borrow(0),))?;
-        answer.map_err(reported)
+        Ok(function.call(store, (Resource::new_borrow(0),))?.0)
     }
 
     pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
         let export = self.export("describe").ok_or_else(|| wasmtime::Error::msg("it does not export describe"))?;
-        let function = self.instantiate(store)?.get_typed_func::<(), (String,)>(&mut *store, export)?;
+        let function = self.pre.instantiate(&mut *store)?.get_typed_func::<(), (String,)>(&mut *store, export)?;
         Ok(function.call(store, ())?.0)
-    }
-
-    pub fn configure(&self, store: &mut Store<State>, instance: Instance) -> wasmtime::Result<()> {
-        self.call::<Setup>(store, instance, "configure")
     }
 }
 

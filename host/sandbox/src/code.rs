@@ -1,11 +1,12 @@
-//! The two ways in which a component runs.
+//! The ways in which a component runs.
 
 use std::sync::Arc;
 
 use stile_api::Hook;
 use wasmtime::Store;
 
-use crate::call::{Environment, Linked};
+use crate::call::{Environment, Linked, reported};
+use crate::component::WarmComponent;
 use crate::core_module::{CoreModule, Snapshot, WarmModule};
 use crate::imports::{Ended, HookCall, Review, State};
 use crate::schedule::ExecutionMode;
@@ -20,6 +21,7 @@ pub(crate) enum Code {
 pub(crate) enum Start {
     /// `configure` runs again.
     Afresh(Arc<Linked>),
+    Component(WarmComponent),
     CoreModule(WarmModule),
 }
 
@@ -41,8 +43,13 @@ impl Code {
     pub fn configure(&self, store: &mut Store<State>, environment: &Environment) -> wasmtime::Result<Start> {
         match self {
             Self::Component(linked) => {
-                let instance = linked.instantiate(store)?;
-                linked.configure(store, instance).map(|()| Start::Afresh(Arc::clone(linked)))
+                let instance = linked.configured(store)?;
+                Ok(WarmComponent::new(linked, store, instance, environment).map(Start::Component).unwrap_or_else(
+                    |reason| {
+                        tracing::debug!("each evaluation will run configure again: {reason:#}");
+                        Start::Afresh(Arc::clone(linked))
+                    },
+                ))
             }
             Self::CoreModule(module) => {
                 Ok(Start::CoreModule(WarmModule::new(Snapshot::take(module, store)?, environment)))
@@ -66,13 +73,13 @@ impl Start {
         match self {
             Self::Afresh(linked) => {
                 let mut store = environment.store(mode);
-                let called = linked.instantiate(&mut store).and_then(|instance| {
-                    linked.configure(&mut store, instance)?;
+                let called = linked.configured(&mut store).and_then(|instance| {
                     store.data_mut().begin_call(hook_call);
-                    linked.call::<Review>(&mut store, instance, hook.as_str())
+                    linked.enter::<Review>(&mut store, instance, hook.as_str())?.map_err(reported)
                 });
                 (called, store.data_mut().end_call())
             }
+            Self::Component(component) => component.evaluate(environment, mode, hook, hook_call),
             Self::CoreModule(module) => module.evaluate(environment, mode, hook, hook_call),
         }
     }

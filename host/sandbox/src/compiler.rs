@@ -7,7 +7,7 @@ use wasmtime::Engine;
 
 use crate::engine::Allocation;
 use crate::returns;
-use crate::split::{SingleModuleComponent, ensure_fits_wit};
+use crate::split::{SingleModuleComponent, ensure_fits_wit, make_resettable};
 
 /// Each holds a function while it compiles it, so memory would grow with the cores of the host.
 const MAX_THREADS: usize = 4;
@@ -16,6 +16,8 @@ const MAX_THREADS: usize = 4;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Target {
     Component,
+    /// A component, after [`make_resettable`].
+    Resettable,
     CoreModule,
     /// [`SingleModuleComponent::code`] of a component.
     Code,
@@ -45,6 +47,7 @@ impl Compilation {
             .build()?;
         let compiled = threads.install(|| match self.target {
             Target::Component => engine.precompile_component(&self.checked(wasm)?),
+            Target::Resettable => engine.precompile_component(&self.checked(&make_resettable(wasm)?)?),
             Target::CoreModule => engine.precompile_module(&self.checked(wasm)?),
             Target::Code => {
                 let component = SingleModuleComponent::of(wasm)?;

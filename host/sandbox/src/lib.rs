@@ -5,6 +5,7 @@ mod cache;
 mod call;
 mod code;
 mod compiler;
+mod component;
 mod core_module;
 mod engine;
 mod imports;

@@ -14,7 +14,7 @@ use crate::code::Code;
 use crate::compiler::Target;
 use crate::core_module::CoreModule;
 use crate::settings::Refusal;
-use crate::split::SingleModuleComponent;
+use crate::split::{RESTORE, SAVE, SingleModuleComponent};
 use crate::worker::{Job, Unfinished};
 use crate::{LoadError, Origin, Sandbox, bounded, digest};
 
@@ -150,8 +150,16 @@ fn load_core_module(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str
 }
 
 fn link(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> Result<Loaded, LoadError> {
-    let component: Component = sandbox.compile(origin, Target::Component, digest, wasm).map_err(refused)?;
-    let linked = Linked::new(sandbox, &component).map_err(|error| {
+    let compile = |target| sandbox.compile::<Component>(origin, target, digest, wasm);
+    let (component, is_resettable) = match compile(Target::Resettable) {
+        Ok(component) => (component, true),
+        Err(reason) if reason.is::<Unfinished>() => return Err(refused(reason)),
+        Err(reason) => {
+            tracing::debug!(digest, "the component cannot be reset: {reason:#}");
+            (compile(Target::Component).map_err(refused)?, false)
+        }
+    };
+    let linked = Linked::new(sandbox, &component, is_resettable).map_err(|error| {
         LoadError::Module(bounded(
             format!("the module's imports do not fit; it may need a newer Stile: {error:#}"),
             1024,
@@ -159,7 +167,8 @@ fn link(sandbox: &Sandbox, origin: Origin, wasm: &[u8], digest: &str) -> Result<
     })?;
     let (world, engine) = (component.component_type(), component.engine());
     let imports = world.imports(engine).map(|(name, _)| name.to_owned()).collect();
-    Ok((Code::Component(Arc::new(linked)), imports, world.exports(engine).map(|(name, _)| name.to_owned()).collect()))
+    let exports = world.exports(engine).map(|(name, _)| name).filter(|name| ![SAVE, RESTORE].contains(name));
+    Ok((Code::Component(Arc::new(linked)), imports, exports.map(str::to_owned).collect()))
 }
 
 fn describe(sandbox: &Sandbox, code: &Code) -> Result<Description, LoadError> {

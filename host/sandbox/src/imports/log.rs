@@ -36,6 +36,14 @@ impl Log {
         stream.append(b"\n");
     }
 
+    /// Moves out what was written. The streams that a guest holds go on writing to this log.
+    pub fn take(&mut self) -> Self {
+        let take = |buffer: &Buffer| std::mem::take(&mut *buffer.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let written = self.buffer.get().map(take).filter(|bytes| !bytes.is_empty());
+        let buffer = written.map_or_else(OnceLock::new, |bytes| Buffer(Arc::new(Mutex::new(bytes))).into());
+        Self { buffer, muted: std::mem::take(&mut self.muted) }
+    }
+
     pub fn text(&self) -> Option<String> {
         let bytes = self.buffer.get().filter(|_| !self.muted)?.0.lock().unwrap_or_else(PoisonError::into_inner);
         Some(String::from_utf8_lossy(&bytes).trim_end().to_owned()).filter(|text| !text.is_empty())

@@ -41,6 +41,8 @@ pub(crate) struct State {
     pub hook_call: Option<HookCall>,
     /// The hooks that `configure` has a use for, if it said.
     pub hooks_in_use: Option<Vec<Hook>>,
+    /// Whether `configure` said that each hook seeds its random number generators.
+    pub reseeds: bool,
     pub log: Log,
     /// Made on first use, since most policies import none of it.
     pub wasi: Option<Box<Wasi>>,
@@ -100,10 +102,12 @@ impl loading::HostSetup for State {
         #[derive(Deserialize)]
         struct Narrowed {
             hooks: Option<Vec<Hook>>,
+            #[serde(default)]
+            reseeds: bool,
         }
         let narrowed: Narrowed = serde_json::from_str(&json)
             .map_err(|error| Stop::error(FailureKind::Output, format!("what it narrows to is malformed: {error}")))?;
-        self.hooks_in_use = narrowed.hooks;
+        (self.hooks_in_use, self.reseeds) = (narrowed.hooks, narrowed.reseeds);
         Ok(())
     }
 

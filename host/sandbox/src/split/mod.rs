@@ -1,12 +1,15 @@
-//! Taking apart a component of one core module, so that the module can run alone.
+//! Rewriting components: one of a single core module is taken apart, so that the module can run alone, and any other
+//! is made resettable.
 
 mod barrier;
 mod glue;
+mod resettable;
 mod sections;
 mod single_module;
 mod wiring;
 
 pub(crate) use self::barrier::{CARD_BYTES, SPILL_BYTES};
+pub(crate) use self::resettable::{RESTORE, SAVE, make_resettable};
 pub(crate) use self::sections::{MEMORY, memory_export, memory_of};
 pub use self::single_module::SingleModuleComponent;
 pub(crate) use self::single_module::{CARD_TABLE_BYTES, CARDS, GLOBAL, PAGE_BYTES, PAGES};

@@ -6,6 +6,7 @@ mod languages;
 mod modules;
 mod updates;
 mod values;
+mod warm;
 mod wasi;
 mod writes;
 

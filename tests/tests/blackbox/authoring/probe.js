@@ -4,7 +4,24 @@ import { ImagePrefix, ImageRefused, Quantity, Writes } from "./.stile/sdk/js/ind
 import adds from "./adds.js";
 import gates from "./gates.js";
 
+let configured = 0;
+const hidden = [];
+
 const actions = {
+  // Tells what an earlier evaluation hid, hides the Pod's secret, and ends as the Pod says.
+  hide(review, settings) {
+    const { secret, ending } = review.pod().metadata.get("annotations").value;
+    const places = [globalThis, settings, Array.prototype, JSON];
+    const found = [...hidden, ...places.flatMap((place) => place.secret ?? [])];
+    hidden.push(secret);
+    for (const place of places) place.secret = secret;
+    if (ending === "raise") throw new Error("on purpose");
+    if (ending === "print") console.log("printed");
+    hidden.push(new Uint8Array({ large: 1 << 20, grow: 16 << 20, exhaust: 1 << 30 }[ending] ?? 0).fill(1));
+    while (ending === "loop");
+    return JSON.stringify({ found, configured, random: [Math.random(), crypto.randomUUID()] });
+  },
+
   sdk(review) {
     const containers = review.pod().spec.get("containers");
     const [first] = containers.items();
@@ -39,7 +56,7 @@ export function mutate(settings, review) {
   const { metadata } = review.pod();
   const name = metadata.get("name").string();
   if (name === "adds") adds.mutate(settings, review);
-  if (name in actions) review.set(metadata.get("annotations", "saw"), actions[name](review));
+  if (name in actions) review.set(metadata.get("annotations", "saw"), actions[name](review, settings));
 }
 
 export function check(settings, review) {
@@ -74,7 +91,10 @@ export function fleet(review) {
   return true;
 }
 
-export const hooksInUse = ({ label }) => (label === "reconcile" ? ["reconcile"] : ["mutate", "validate", "check"]);
+export function hooksInUse({ label }) {
+  configured = Date.now();
+  return label === "reconcile" ? ["reconcile"] : ["mutate", "validate", "check"];
+}
 
 export function reconcile(_, review) {
   if (review.object.get("metadata", "name").string() === "silent") return;

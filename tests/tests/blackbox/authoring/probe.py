@@ -1,6 +1,9 @@
 """Does what the object's name asks for, and writes what it saw into an annotation or a check's message."""
 
+import builtins
+import json
 import os
+import random
 import socket
 import sys
 import time
@@ -22,6 +25,31 @@ from stile_policy import (
 )
 
 calls = 0
+configured = 0
+hidden: list[str] = []
+
+
+def hide(settings: adds.Settings, review: Review) -> str:
+    """Tells what an earlier evaluation hid, hides the Pod's secret, and ends as the Pod says."""
+    annotations = review.pod().metadata.get("annotations").value
+    places = (builtins, settings, Review, json)
+    found = hidden + [place.secret for place in places if hasattr(place, "secret")]
+    found += [value for value in os.environ.values() if "psst" in value]
+    hidden.append(annotations["secret"])
+    os.environ["SECRET"] = annotations["secret"]
+    for place in places:
+        place.secret = annotations["secret"]
+    match annotations["ending"]:
+        case "raise":
+            raise ValueError("on purpose")
+        case "print":
+            print("printed", flush=True)
+        case "large" | "grow" | "exhaust" as ending:
+            hidden.append("x" * {"large": 1 << 20, "grow": 16 << 20, "exhaust": 1 << 30}[ending])
+        case "loop":
+            while True:
+                pass
+    return json.dumps({"found": found, "configured": configured, "random": [random.random(), os.urandom(8).hex()]})
 
 
 def attempt(action: str, review: Review) -> object:
@@ -41,6 +69,8 @@ def attempt(action: str, review: Review) -> object:
             return os.listdir("/")
         case "socket":
             return socket.socket()
+        case "udp":
+            return socket.socket(type=socket.SOCK_DGRAM)
         case "sdk":
             containers = review.pod().spec.get("containers")
             first = containers.items()[0]
@@ -69,6 +99,8 @@ def mutate(settings: adds.Settings, review: Review) -> None:
     metadata = review.pod().metadata
     if metadata.get("name").string() == "adds":
         adds.mutate(settings, review)
+    elif metadata.get("name").string() == "hide":
+        review.set(metadata.get("annotations", "saw"), hide(settings, review))
     elif metadata.get("name").string() != "web":
         review.set(metadata.get("annotations", "saw"), str(attempt(metadata.get("name").string(), review)))
 
@@ -112,6 +144,8 @@ def fleet_or(otherwise):
 
 
 def hooks_in_use(settings: adds.Settings) -> list[str]:
+    global configured
+    configured = time.time_ns()
     return ["reconcile"] if settings.label == "reconcile" else ["mutate", "validate", "check"]
 
 

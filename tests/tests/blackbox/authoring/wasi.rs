@@ -14,10 +14,17 @@ fn a_guest_has_stdio_clocks_and_randomness_and_nothing_else() {
     wait_until("stdio in the log", || ["said on stdout", "said on stderr"].iter().all(|s| server.log().contains(s)));
     assert_eq!(saw("clock"), "True");
     assert_ne!(saw("random"), saw("random"));
-    attempt("sleep").expect_denied(&["time limit"]);
-    attempt("file").expect_denied(&["FileNotFoundError"]);
-    attempt("socket").expect_denied(&["PermissionError"]);
-    assert_eq!(saw("count"), "1");
+    let refused = [
+        ("sleep", "time limit"),
+        ("file", "FileNotFoundError"),
+        ("socket", "PermissionError"),
+        ("udp", "PermissionError"),
+    ];
+    for (action, denial) in refused {
+        // After quick evaluations, the next starts on the request's thread, where it must not block.
+        (0..3).for_each(|_| assert_eq!(saw("count"), "1"));
+        attempt(action).expect_denied(&[denial]);
+    }
 }
 
 #[test]

@@ -12,6 +12,10 @@ const WORLD: &str = "
         include stile:policy/validating@1.0.0;
         include stile:policy/mutating@1.0.0;
         import wasi:cli/stdout@0.2.0;
+        import wasi:random/random@0.2.0;
+    }
+    package wasi:random@0.2.0 {
+        interface random { get-random-u64: func() -> u64; }
     }
     package wasi:io@0.2.0 {
         interface error { resource error; }

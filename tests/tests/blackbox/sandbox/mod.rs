@@ -6,6 +6,7 @@ mod loading;
 mod runtimes;
 mod time;
 mod warm;
+mod warm_components;
 
 use serde_json::{Value, json};
 use stile_tests::objects::{documents, merged, pod, policy};

@@ -8,30 +8,30 @@ use stile_tests::{Server, assert_mentions, hostile};
 use super::guest::Guest;
 use super::runtimes::as_component_only;
 
-fn serve(module: &[u8], settings: Value) -> Server {
+pub fn serve(module: &[u8], settings: Value) -> Server {
     let spec = json!({"module": "./policy.wasm", "settings": settings, "limits": {"time": "200ms"}});
     let builder = Server::builder().file("policy.wasm", module).config(&documents([&policy("odd", spec)]));
-    builder.env("STILE_LOG", "info,stile_sandbox::core_module=debug").start()
+    builder.env("STILE_LOG", "info,stile_sandbox::core_module=debug,stile_sandbox::component=debug").start()
 }
 
 /// The denial of a Pod that holds a secret.
-fn ask(server: &Server, name: &str) -> String {
+pub fn ask(server: &Server, name: &str) -> String {
     let pod = merged(pod(name), json!({"metadata": {"annotations": {"secret": format!("psst-{name}")}}}));
     server.validate(&create(&pod)).expect_denied(&[]).message
 }
 
 #[track_caller]
-fn assert_instances_are_reused(server: &Server, evaluations: usize) {
+pub fn assert_instances_are_reused(server: &Server, evaluations: usize) {
     let made = server.log().matches("a policy gets a new instance").count();
     assert!((1..evaluations).contains(&made), "{made} instances for {evaluations} evaluations");
 }
 
 /// A Pod's name, and what the denial then says.
-const ENDINGS: [(&str, &str); 5] =
+pub const ENDINGS: [(&str, &str); 5] =
     [("end", "odd"), ("fail", "fail"), ("trap", "trapped"), ("loop", "time limit"), ("grow", "odd")];
 
 /// Returns what a policy says that has found nothing.
-fn assert_nothing_is_left(server: &Server) -> String {
+pub fn assert_nothing_is_left(server: &Server) -> String {
     let first = ask(server, "probe");
     for (name, expected) in ENDINGS {
         let said = ask(server, name);
@@ -75,8 +75,8 @@ fn when_name_starts(letter: char, instructions: &str) -> String {
     format!("(if (i32.eq (local.get $initial) (i32.const {})) (then {instructions}))", u32::from(letter))
 }
 
-/// It says what it finds, hides the Pod's metadata, and ends as the Pod's name says.
-fn hider(configure: &str, functions: &str, more: &str) -> Vec<u8> {
+/// It grows by `pages`, says what it finds, hides the Pod's metadata, and ends as the Pod's name says.
+pub fn hider(pages: u32, configure: &str, functions: &str, more: &str) -> Vec<u8> {
     let fail = "(i32.store (i32.const 48) (i32.const 1))
         (i32.store (i32.const 52) (i32.const 160)) (i32.store (i32.const 56) (i32.const 4))";
     let grow =
@@ -85,7 +85,7 @@ fn hider(configure: &str, functions: &str, more: &str) -> Vec<u8> {
     let endings = endings.map(|(letter, instructions)| when_name_starts(letter, instructions)).concat();
     let (secret, length) = ("(i32.load (i32.const 68))", "(i32.load (i32.const 72))");
     let validate = format!(
-        "(local $initial i32) (drop (memory.grow (i32.const 2))) {SAY_CHECKSUM} {more}
+        "(local $initial i32) (drop (memory.grow (i32.const {pages}))) {SAY_CHECKSUM} {more}
         (local.set $initial (call $initial (local.get $it)))
         (global.set $free (i32.const 30000))
         (call $fetch (local.get $it) (i32.const 136) (i32.const 16))
@@ -108,7 +108,7 @@ fn nothing_is_left_in_memory_globals_tables_or_the_host() {
         let configure = format!(
             "(drop (memory.grow (i32.const 1))) (memory.fill (i32.const 69000) (i32.const 7) (i32.const {bytes}))"
         );
-        let server = serve(&hider(&configure, "", ""), json!({}));
+        let server = serve(&hider(2, &configure, "", ""), json!({}));
         assert_nothing_is_left(&server);
         assert_instances_are_reused(&server, 1 + 3 * ENDINGS.len());
     }
@@ -118,7 +118,7 @@ fn nothing_is_left_in_memory_globals_tables_or_the_host() {
         (table.set $table (i32.const 0) (ref.func $letters))
         (drop (table.grow $table (ref.func $letters) (i32.const 1)))
         (memory.init $passive (i32.const 200) (i32.const 0) (i32.const 4)) (data.drop $passive)";
-    assert_mentions(&assert_nothing_is_left(&serve(&hider("", table, uses), json!({}))), &["caaaaaaa"]);
+    assert_mentions(&assert_nothing_is_left(&serve(&hider(0, "", table, uses), json!({}))), &["caaaaaaa"]);
 }
 
 const STORES: [&str; 14] = [
