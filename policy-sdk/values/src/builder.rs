@@ -83,7 +83,7 @@ impl Builder {
 
 /// Every reader of outside input refuses far less than the 4 GiB that fit here.
 #[inline]
-fn length(bytes: usize) -> [u8; 4] {
+pub(crate) fn length(bytes: usize) -> [u8; 4] {
     u32::try_from(bytes).unwrap_or(u32::MAX).to_le_bytes()
 }
 

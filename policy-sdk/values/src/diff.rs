@@ -69,12 +69,19 @@ impl From<PatchOp> for Edit {
 
 /// The patch that turns `old` into `new`, touching nothing that they share. Takes linear time.
 pub fn diff(old: Node<'_>, new: Node<'_>) -> Vec<PatchOp> {
-    let mut differ = Differ::default();
-    differ.values(old, new);
+    diff_at("", old, new)
+}
+
+/// The same, for a document of which only the value at `path` changes.
+pub(crate) fn diff_at(path: &str, old: Node<'_>, new: Node<'_>) -> Vec<PatchOp> {
+    let mut differ = Differ { path: String::with_capacity(path.len() + 96), patch: Vec::new() };
+    differ.path.push_str(path);
+    if old.flat() != new.flat() {
+        differ.values(old, new);
+    }
     differ.patch
 }
 
-#[derive(Default)]
 struct Differ {
     path: String,
     patch: Vec<PatchOp>,
@@ -115,6 +122,9 @@ impl Differ {
             olds.next();
             news.next();
         }
+        if olds.peek().is_none() {
+            return news.for_each(|(key, new)| self.add(key, new, false));
+        }
         let mut unmatched: HashMap<&str, Node<'_>> = olds.clone().collect();
         for (key, new) in news {
             match unmatched.remove(key) {
@@ -132,10 +142,15 @@ impl Differ {
         while let Some((&old, &new)) =
             olds.peek().zip(news.peek()).filter(|(old, new)| identity(**old) == identity(**new))
         {
-            self.children(&index.to_string(), old, new);
+            if old.flat() != new.flat() {
+                self.children(&index.to_string(), old, new);
+            }
             olds.next();
             news.next();
             index += 1;
+        }
+        if olds.peek().is_none() {
+            return news.zip(index..).for_each(|(new, index)| self.add(&index.to_string(), new, true));
         }
         let (mut olds, mut news) = (Remaining::new(olds), Remaining::new(news));
         loop {

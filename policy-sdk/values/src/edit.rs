@@ -51,10 +51,15 @@ impl std::error::Error for EditError {}
 
 /// `root` after `edits`, in order.
 pub fn apply(root: Node<'_>, edits: &[Edit]) -> Result<Doc, EditError> {
-    let mut tree = Tree::Packed(root);
-    let mut size = root.flat().len();
+    apply_below(root, 0, edits)
+}
+
+/// The same for a value that is `depth` segments along the path of every edit.
+pub(crate) fn apply_below(part: Node<'_>, depth: usize, edits: &[Edit]) -> Result<Doc, EditError> {
+    let mut tree = Tree::Packed(part);
+    let mut size = part.flat().len();
     for edit in edits {
-        tree.apply(edit).map_err(|problem| EditError { path: edit.path().to_owned(), problem })?;
+        tree.apply(edit, depth).map_err(|problem| EditError { path: edit.path().to_owned(), problem })?;
         size += edit.path().len() + 32 + edit.value().map_or(0, |value| value.flat().len());
     }
     let mut out = Builder::with_capacity(size);
@@ -65,28 +70,89 @@ pub fn apply(root: Node<'_>, edits: &[Edit]) -> Result<Doc, EditError> {
 enum Tree<'a> {
     Packed(Node<'a>),
     List(Vec<Tree<'a>>),
-    Map(IndexMap<Cow<'a, str>, Tree<'a>>),
+    Map(Map<'a>),
+}
+
+/// Up to this many entries are quicker to walk than to hash.
+const MAX_UNINDEXED: usize = 32;
+
+enum Map<'a> {
+    Short(Vec<(Cow<'a, str>, Tree<'a>)>),
+    Long(Box<IndexMap<Cow<'a, str>, Tree<'a>>>),
+}
+
+impl<'a> Map<'a> {
+    fn of(node: Node<'a>) -> Self {
+        let mut entries = Vec::with_capacity(16);
+        entries.extend(node.entries().map(|(key, value)| (Cow::Borrowed(key), Tree::Packed(value))));
+        Self::Short(entries)
+    }
+
+    fn index_if_long(&mut self) {
+        if let Self::Short(entries) = self
+            && entries.len() > MAX_UNINDEXED
+        {
+            *self = Self::Long(Box::new(entries.drain(..).collect()));
+        }
+    }
+
+    /// A key that is missing is added, with null.
+    fn entry(&mut self, key: Cow<'a, str>) -> &mut Tree<'a> {
+        self.index_if_long();
+        match self {
+            Self::Short(entries) => {
+                let at = entries.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
+                    entries.push((key, Tree::Packed(Node::NULL)));
+                    entries.len() - 1
+                });
+                &mut entries[at].1
+            }
+            Self::Long(entries) => entries.entry(key).or_insert(Tree::Packed(Node::NULL)),
+        }
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Tree<'a>> {
+        self.index_if_long();
+        match self {
+            Self::Short(entries) => {
+                let at = entries.iter().position(|(known, _)| known == key)?;
+                Some(entries.remove(at).1)
+            }
+            Self::Long(entries) => entries.shift_remove(key),
+        }
+    }
+
+    fn write(&self, out: &mut Builder) {
+        match self {
+            Self::Short(entries) => entries.iter().for_each(|(key, value)| value.write(out.key(key))),
+            Self::Long(entries) => entries.iter().for_each(|(key, value)| value.write(out.key(key))),
+        }
+    }
 }
 
 const ABSENT: &str = "nothing is there";
 
 impl<'a> Tree<'a> {
-    fn apply(&mut self, edit: &'a Edit) -> Result<(), String> {
+    fn apply(&mut self, edit: &'a Edit, depth: usize) -> Result<(), String> {
         let segments = pointer::segments(edit.path()).ok_or("a JSON Pointer starts with '/'")?;
-        let mut segments: Vec<Cow<'a, str>> = segments.take(MAX_DEPTH + 1).collect();
-        if segments.len() + edit.value().map_or(0, Node::depth) > MAX_DEPTH {
+        let length = edit.path().bytes().filter(|byte| *byte == b'/').count();
+        if length + edit.value().map_or(0, Node::depth) > MAX_DEPTH {
             return Err(format!("nesting would be deeper than the limit of {MAX_DEPTH}"));
         }
-        let Some(last) = segments.pop() else {
+        let mut segments = segments.skip(depth);
+        let Some(mut last) = segments.next() else {
             let Edit::Set { value, .. } = edit else { return Err("the whole object can only be set".into()) };
             *self = Tree::Packed(value.root());
             return Ok(());
         };
-        let parent = segments.into_iter().try_fold(self, Tree::descend)?;
+        let mut parent = self;
+        for next in segments {
+            parent = parent.descend(std::mem::replace(&mut last, next))?;
+        }
         parent.unpack(last == "-" || matches!(edit, Edit::Insert { .. }))?;
         match (parent, edit) {
-            (Tree::Map(entries), Edit::Set { value, .. }) => _ = entries.insert(last, Tree::Packed(value.root())),
-            (Tree::Map(entries), Edit::Remove { .. }) => _ = entries.shift_remove(&last).ok_or(ABSENT)?,
+            (Tree::Map(entries), Edit::Set { value, .. }) => *entries.entry(last) = Tree::Packed(value.root()),
+            (Tree::Map(entries), Edit::Remove { .. }) => _ = entries.remove(&last).ok_or(ABSENT)?,
             (Tree::List(items), Edit::Set { value, .. } | Edit::Insert { value, .. }) if last == "-" => {
                 items.push(Tree::Packed(value.root()));
             }
@@ -106,7 +172,7 @@ impl<'a> Tree<'a> {
     fn descend(&mut self, segment: Cow<'a, str>) -> Result<&mut Self, String> {
         self.unpack(false)?;
         match self {
-            Tree::Map(entries) => Ok(entries.entry(segment).or_insert(Tree::Packed(Node::NULL))),
+            Tree::Map(entries) => Ok(entries.entry(segment)),
             Tree::List(items) => index_below(&segment, items.len()).map(|index| &mut items[index]),
             Tree::Packed(_) => Err(ABSENT.into()),
         }
@@ -118,11 +184,7 @@ impl<'a> Tree<'a> {
         *self = match node.kind() {
             Kind::Null if wants_list => Tree::List(Vec::new()),
             Kind::List => Tree::List(node.items().map(Tree::Packed).collect()),
-            Kind::Null | Kind::Map => {
-                let mut entries = IndexMap::with_capacity(14);
-                entries.extend(node.entries().map(|(key, value)| (Cow::Borrowed(key), Tree::Packed(value))));
-                Tree::Map(entries)
-            }
+            Kind::Null | Kind::Map => Tree::Map(Map::of(node)),
             scalar => return Err(format!("the path leads through {}", scalar.noun())),
         };
         Ok(())
@@ -132,7 +194,7 @@ impl<'a> Tree<'a> {
         match self {
             Tree::Packed(node) => out.node(*node),
             Tree::List(items) => out.list(|out| items.iter().for_each(|item| item.write(out))),
-            Tree::Map(entries) => out.map(|out| entries.iter().for_each(|(key, value)| value.write(out.key(key)))),
+            Tree::Map(entries) => out.map(|out| entries.write(out)),
         }
     }
 }
@@ -155,6 +217,14 @@ mod tests {
     fn set_makes_missing_parents() {
         let edits = [Edit::set("/a/b~1c", json!(1)), Edit::set("/list/-", json!(2))];
         assert_eq!(edited(r#"{"z":0,"a":null}"#, &edits).unwrap(), r#"{"z":0,"a":{"b/c":1},"list":[2]}"#);
+    }
+
+    #[test]
+    fn a_map_keeps_its_order_as_it_grows_long() {
+        let mut edits: Vec<Edit> = (0..40).rev().map(|key| Edit::set(format!("/{key}"), json!(0))).collect();
+        edits.extend([Edit::set("/39", json!(1)), Edit::Remove { path: "/38".into() }]);
+        let rest: Vec<String> = (0..38).rev().map(|key| format!(r#""{key}":0"#)).collect();
+        assert_eq!(edited("{}", &edits).unwrap(), format!(r#"{{"39":1,{}}}"#, rest.join(",")));
     }
 
     #[test]

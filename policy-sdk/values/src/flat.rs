@@ -15,7 +15,7 @@ pub(crate) mod tag {
 }
 
 /// A tag and a length.
-const HEADER: usize = 5;
+pub(crate) const HEADER: usize = 5;
 
 /// The type of a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,12 +108,12 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn as_str(self) -> Option<&'a str> {
-        std::str::from_utf8(self.body(tag::STRING)?).ok()
+        text(self.body(tag::STRING)?)
     }
 
     /// A number as it was written.
     pub fn number_text(self) -> Option<&'a str> {
-        std::str::from_utf8(self.body(tag::NUMBER)?).ok()
+        text(self.body(tag::NUMBER)?)
     }
 
     /// A number written as an integer that fits.
@@ -137,7 +137,7 @@ impl<'a> Node<'a> {
     pub fn get(self, key: &str) -> Option<Node<'a>> {
         let mut entries = self.entries();
         while let Some((name, value)) = entries.next_raw() {
-            if name == key.as_bytes() {
+            if name.len() == key.len() && same_bytes(name, key.as_bytes()) {
                 return Some(value);
             }
         }
@@ -197,6 +197,35 @@ fn same_number(a: &str, b: &str) -> bool {
     (is_float(a) || is_float(b)) && a.parse::<f64>().ok() == b.parse::<f64>().ok()
 }
 
+/// Every key and string is read through this. Nearly all are short and ASCII, where a full check is the slowest.
+#[inline]
+#[allow(unsafe_code, reason = "the safe conversion from ASCII is not stable")]
+fn text(bytes: &[u8]) -> Option<&str> {
+    let bits = match (bytes.last_chunk::<8>(), bytes.first_chunk::<4>().zip(bytes.last_chunk::<4>())) {
+        (Some(last), _) => {
+            let words = bytes.as_chunks::<8>().0.iter();
+            words.fold(u64::from_le_bytes(*last), |bits, word| bits | u64::from_le_bytes(*word))
+        }
+        (None, Some((first, last))) => u64::from(u32::from_le_bytes(*first) | u32::from_le_bytes(*last)),
+        (None, None) => bytes.iter().fold(0, |bits, byte| bits | u64::from(*byte)),
+    };
+    if bits & u64::from_le_bytes([0x80; 8]) != 0 {
+        return std::str::from_utf8(bytes).ok();
+    }
+    // SAFETY: no byte has its top bit set, and ASCII is UTF-8.
+    Some(unsafe { std::str::from_utf8_unchecked(bytes) })
+}
+
+/// For slices of one length. WebAssembly's `memcmp` is a call, and takes a byte at a time.
+#[inline]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        4..=8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        9..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a.first_chunk::<8>() == b.first_chunk() && a == b,
+    }
+}
+
 #[inline]
 fn length(bytes: &[u8]) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.first_chunk()?) as usize)
@@ -242,6 +271,6 @@ impl<'a> Iterator for Entries<'a> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let (key, value) = self.next_raw()?;
-        Some((std::str::from_utf8(key).ok()?, value))
+        Some((text(key)?, value))
     }
 }

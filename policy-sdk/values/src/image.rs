@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
+use crate::pointer::{below, cut};
+
 const DOCKER_HUB: &str = "docker.io";
 
 /// A text that is not an image reference or a prefix of one.
@@ -89,11 +91,11 @@ fn parse_image(text: &str) -> Result<Image, &'static str> {
     if text.len() == 64 && text.bytes().all(is_lower_hex) {
         return Err("it is a bare image id");
     }
-    let (named, digest) = text.split_once('@').map_or((text, None), |(named, digest)| (named, Some(digest)));
-    let (host, rest) = named.split_once('/').filter(|(first, _)| looks_like_host(first)).unwrap_or((DOCKER_HUB, named));
-    let (path, tag) = rest.split_once(':').map_or((rest, None), |(path, tag)| (path, Some(tag)));
+    let (named, digest) = cut(text, b'@').map_or((text, None), |(named, digest)| (named, Some(digest)));
+    let (host, rest) = cut(named, b'/').filter(|(first, _)| looks_like_host(first)).unwrap_or((DOCKER_HUB, named));
+    let (path, tag) = cut(rest, b':').map_or((rest, None), |(path, tag)| (path, Some(tag)));
     let registry = registry(host)?;
-    let path = [if registry == DOCKER_HUB && !path.contains('/') { "library/" } else { "" }, path].concat();
+    let path = if registry == DOCKER_HUB && !path.contains('/') { ["library/", path].concat() } else { path.into() };
     check_path(&path)?;
     if !tag.is_none_or(is_tag) {
         return Err("a tag is 1 to 128 letters, digits, '_', '.' or '-'");
@@ -109,16 +111,14 @@ fn looks_like_host(segment: &str) -> bool {
 }
 
 fn registry(host: &str) -> Result<String, &'static str> {
-    let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    let (name, port) = split_port(host).unwrap_or((host, "0"));
+    let is_label = |label: &[u8]| {
+        !matches!(label, [] | [b'-', ..] | [.., b'-'])
+            && label.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
     };
     let valid_name = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
         Some(address) => !address.is_empty() && address.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':'),
-        None => name.split('.').all(is_label),
+        None => name.as_bytes().split(|byte| *byte == b'.').all(is_label),
     };
     if !valid_name || port.is_empty() || !port.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err("the registry is not a host with an optional port");
@@ -174,28 +174,37 @@ pub struct ImagePrefix {
 
 impl ImagePrefix {
     pub fn matches(&self, image: &Image) -> bool {
-        self.remainder(image).is_some()
+        is_same_registry(&self.registry, &image.registry)
+            && (self.path.is_empty()
+                || self.official.as_ref() == Some(&image.path)
+                || below(&image.path, &self.path).is_some())
     }
 
     /// What follows the prefix in the image's repository: nothing, or segments that each start with
     /// `/`. None if the prefix does not match.
     pub fn remainder(&self, image: &Image) -> Option<String> {
-        if endpoint(&self.registry) != endpoint(&image.registry) {
+        if !self.matches(image) {
             None
         } else if self.path.is_empty() {
             Some(["/", &image.path].concat())
         } else if self.official.as_ref() == Some(&image.path) {
             Some(String::new())
         } else {
-            crate::pointer::below(&image.path, &self.path).map(Into::into)
+            below(&image.path, &self.path).map(Into::into)
         }
     }
 }
 
-/// A registry's host and port, however the port is spelt.
-fn endpoint(registry: &str) -> (&str, &str) {
-    let (host, port) = registry.rsplit_once(':').filter(|_| !registry.ends_with(']')).unwrap_or((registry, "443"));
-    (host, port.trim_start_matches('0'))
+fn split_port(registry: &str) -> Option<(&str, &str)> {
+    let digits = registry.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let (host, port) = registry.split_at(registry.len() - digits);
+    Some((host.strip_suffix(':')?, port))
+}
+
+/// However the port is spelt.
+fn is_same_registry(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|registry| split_port(registry).unwrap_or((registry, "443")));
+    one.0 == other.0 && one.1.trim_start_matches('0') == other.1.trim_start_matches('0')
 }
 
 impl FromStr for ImagePrefix {

@@ -15,6 +15,7 @@ pub mod pointer;
 mod print;
 mod quantity;
 mod query;
+mod revision;
 
 pub use builder::Builder;
 pub use diff::{PatchOp, diff};
@@ -25,6 +26,7 @@ pub use parse::JsonError;
 pub use print::write_json_string;
 pub use quantity::{Quantity, QuantityError};
 pub use query::Projection;
+pub use revision::Revision;
 
 /// How deep maps and lists may nest in an object.
 pub const MAX_DEPTH: usize = 100;

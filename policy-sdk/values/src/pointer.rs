@@ -4,11 +4,25 @@ use std::borrow::Cow;
 
 /// The unescaped segments of `pointer`; none if it is no pointer.
 pub fn segments(pointer: &str) -> Option<impl Iterator<Item = Cow<'_, str>>> {
-    (pointer.is_empty() || pointer.starts_with('/')).then(|| pointer.split('/').skip(1).map(unescape))
+    let mut rest = if pointer.is_empty() { None } else { Some(pointer.strip_prefix('/')?) };
+    Some(std::iter::from_fn(move || {
+        let text = rest?;
+        let (segment, after) = cut(text, b'/').map_or((text, None), |(segment, after)| (segment, Some(after)));
+        rest = after;
+        Some(if segment.bytes().any(|byte| byte == b'~') { unescape(segment).into() } else { segment.into() })
+    }))
 }
 
-fn unescape(segment: &str) -> Cow<'_, str> {
-    if segment.contains('~') { segment.replace("~1", "/").replace("~0", "~").into() } else { segment.into() }
+#[cold]
+fn unescape(segment: &str) -> String {
+    segment.replace("~1", "/").replace("~0", "~")
+}
+
+/// `split_once` at an ASCII character. On texts as short as a key, the standard search takes longer to set up.
+#[inline]
+pub(crate) fn cut(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((text.get(..at)?, text.get(at + 1..)?))
 }
 
 /// Appends one segment, escaped.
@@ -21,9 +35,22 @@ pub fn push(pointer: &mut String, segment: &str) {
     }
 }
 
+/// Appends a list index.
+pub fn push_index(pointer: &mut String, index: usize) {
+    fn digits(pointer: &mut String, number: usize) {
+        if number >= 10 {
+            digits(pointer, number / 10);
+        }
+        pointer.push(char::from(b'0' + (number % 10) as u8));
+    }
+    pointer.push('/');
+    digits(pointer, index);
+}
+
 /// `pointer` with one more segment.
 pub fn join(pointer: &str, segment: &str) -> String {
-    let mut joined = pointer.to_owned();
+    let mut joined = String::with_capacity(pointer.len() + 1 + segment.len());
+    joined.push_str(pointer);
     push(&mut joined, segment);
     joined
 }
@@ -63,6 +90,14 @@ mod tests {
         let pointer = join("/metadata", "example.com/a~1b");
         assert_eq!(pointer, "/metadata/example.com~1a~01b");
         assert_eq!(segments(&pointer).unwrap().last().unwrap(), "example.com/a~1b");
+    }
+
+    #[test]
+    fn empty_segments_count() {
+        let all = |pointer| segments(pointer).map(Vec::from_iter);
+        assert_eq!(all(""), Some(vec![]));
+        assert_eq!(all("/é//"), Some(vec!["é".into(), "".into(), "".into()]));
+        assert_eq!(all("a/b"), None);
     }
 
     #[test]

@@ -80,9 +80,12 @@ impl FromStr for Quantity {
             return Err(malformed());
         }
         let (kibis, exponent) = scale(suffix).ok_or_else(malformed)?;
-        let mut digits: Vec<u8> = whole.bytes().chain(fraction.bytes()).rev().map(|digit| digit - b'0').collect();
-        (0..kibis).for_each(|_| multiply_by_1024(&mut digits));
-        let nanos = shifted(&digits, i64::from(exponent) + 9 - fraction.len() as i64);
+        let (digits, power) = (whole.bytes().chain(fraction.bytes()), i64::from(exponent) + 9 - fraction.len() as i64);
+        let nanos = of_few_digits(digits.clone(), kibis, power).or_else(|| {
+            let mut digits: Vec<u8> = digits.rev().map(|digit| digit - b'0').collect();
+            (0..kibis).for_each(|_| multiply_by_1024(&mut digits));
+            shifted(&digits, power)
+        });
         let nanos = match kibis {
             0 => nanos.ok_or_else(|| error("is too large: the limit is 1e29"))?,
             _ => nanos.unwrap_or(i128::MAX).min(Self::from_units(i64::MAX).nanos),
@@ -104,6 +107,13 @@ fn scale(suffix: &str) -> Option<(usize, i32)> {
         return Some((0, index as i32 * 3 - 9));
     }
     Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?))
+}
+
+/// The usual amounts need no rounding and only one wide multiplication, which is slow in WebAssembly.
+fn of_few_digits(mut digits: impl Iterator<Item = u8>, kibis: usize, power: i64) -> Option<i128> {
+    let value = digits.try_fold(0_u32, |sum, digit| (sum < 100_000_000).then(|| sum * 10 + u32::from(digit - b'0')))?;
+    let factor = 10_u64.pow(u32::try_from(power).ok().filter(|power| *power <= 18 && kibis <= 3)?);
+    Some(i128::from(u64::from(value) << (10 * kibis)) * i128::from(factor))
 }
 
 /// `digits` are decimal, least significant first.
