@@ -3,8 +3,8 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() == Ok("wasm32") {
-        // The host wipes a policy's whole memory after each evaluation, and Rust's default stack of
-        // 1 MiB would make that the main cost. 64 KiB holds recursion to the limit of nesting.
+        // Rust's default stack of 1 MiB would be most of a policy's memory. 64 KiB holds recursion to the limit of
+        // nesting.
         println!("cargo::rustc-link-arg-cdylib=-zstack-size=65536");
     }
 }

@@ -40,7 +40,10 @@ impl Pattern {
     fn new(text: String) -> Result<Self, regex_lite::Error> {
         // Alone first, or `a)|(b` would break out of the anchors.
         Regex::new(&text)?;
-        Ok(Self { whole: Regex::new(&format!(r"\A(?:{text})\z"))?, text })
+        let whole = Regex::new(&format!(r"\A(?:{text})\z"))?;
+        // The first search sets up the memory that later ones use, and so belongs here.
+        _ = whole.find("");
+        Ok(Self { whole, text })
     }
 }
 

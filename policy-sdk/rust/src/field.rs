@@ -42,13 +42,13 @@ impl Place<'_> {
             }
             Place::Index(parent, index) => {
                 parent.write(with_root, out);
-                pointer::push(out, &index.to_string());
+                pointer::push_index(out, *index);
             }
         }
     }
 
     fn pointer(&self, with_root: bool) -> String {
-        let mut pointer = String::with_capacity(64);
+        let mut pointer = String::with_capacity(96);
         self.write(with_root, &mut pointer);
         pointer
     }

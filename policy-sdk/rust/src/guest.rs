@@ -93,6 +93,7 @@ impl<D: Declared> described::exports::stile::policy::configure::Guest for D {
         }
         SETTINGS.with(|slot| _ = slot.set(Box::leak(Box::new(settings))));
         std::panic::set_hook(Box::new(log_panic));
+        crate::heap::start_afresh();
         Ok(())
     }
 }

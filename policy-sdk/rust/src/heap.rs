@@ -1,33 +1,29 @@
-//! A heap that starts in static memory.
+//! The allocator.
 //!
-//! The standard allocator begins with `memory.grow`, which costs the host two system calls per
-//! evaluation, and those hold a lock that all its threads share. An ordinary review fits in the
-//! arena here, and a large one spills over to the standard allocator.
+//! A policy makes many small, short-lived allocations, and the host has to reset each KiB that it writes to. Small
+//! blocks are therefore cut one after another from a chunk, and a freed one is the next to be used. Chunks and large
+//! blocks come from the standard allocator.
 
 #![allow(unsafe_code, reason = "an allocator")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
 use std::ptr;
 
 #[cfg(target_feature = "atomics")]
 compile_error!("a policy has one thread, and its allocator relies on that");
 
-/// With the stack and a policy's constants, this fills two 64 KiB pages.
-const ARENA_BYTES: usize = 36 << 10;
-/// The alignment of every block, and the step between sizes.
+/// The alignment of every small block, and the step between sizes.
 const GRAIN: usize = 16;
-/// Freed blocks of fewer grains than this are used again.
-const REUSED_GRAINS: usize = 33;
-
-#[repr(align(16))]
-struct Arena(UnsafeCell<[u8; ARENA_BYTES]>);
+const MAX_SMALL_GRAINS: usize = 32;
+const CHUNK_BYTES: usize = 16 << 10;
 
 struct Heap {
-    arena: Arena,
-    used: Cell<usize>,
-    /// For each size, a list that runs through the first word of its free blocks.
-    free: [Cell<*mut u8>; REUSED_GRAINS],
+    /// What is left of the newest chunk.
+    next: Cell<*mut u8>,
+    room: Cell<usize>,
+    /// For each number of grains, a list that runs through the first word of its free blocks.
+    free: [Cell<*mut u8>; MAX_SMALL_GRAINS + 1],
 }
 
 // SAFETY: a policy has one thread.
@@ -35,65 +31,90 @@ unsafe impl Sync for Heap {}
 
 #[global_allocator]
 static HEAP: Heap = Heap {
-    arena: Arena(UnsafeCell::new([0; ARENA_BYTES])),
-    used: Cell::new(0),
-    free: [const { Cell::new(ptr::null_mut()) }; REUSED_GRAINS],
+    next: Cell::new(ptr::null_mut()),
+    room: Cell::new(0),
+    free: [const { Cell::new(ptr::null_mut()) }; MAX_SMALL_GRAINS + 1],
 };
 
-impl Heap {
-    fn start(&self) -> *mut u8 {
-        self.arena.0.get().cast()
-    }
-
-    fn holds(&self, block: *mut u8) -> bool {
-        block.addr().wrapping_sub(self.start().addr()) < ARENA_BYTES
+/// Gives up the blocks that `configure` has freed. They lie all over its memory, and each evaluation would write there.
+pub(crate) fn start_afresh() {
+    HEAP.free.iter().for_each(|list| list.set(ptr::null_mut()));
+    if HEAP.room.get() < CHUNK_BYTES / 4 {
+        HEAP.add_chunk();
     }
 }
 
-// SAFETY: each block is a run of whole grains that the arena hands out once, until it is freed, or
-// else comes from `System`. Its address tells which.
-unsafe impl GlobalAlloc for Heap {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let grains = layout.size().div_ceil(GRAIN);
-        if layout.align() <= GRAIN {
-            if let Some(list) = self.free.get(grains).filter(|list| !list.get().is_null()) {
-                // SAFETY: `dealloc` wrote the next link into this block.
-                return list.replace(unsafe { list.get().cast::<*mut u8>().read() });
-            }
-            if grains * GRAIN <= ARENA_BYTES - self.used.get() {
-                return self.start().wrapping_add(self.used.replace(self.used.get() + grains * GRAIN));
-            }
+/// None for a block that is left to the standard allocator.
+#[inline]
+fn grains(size: usize, align: usize) -> Option<usize> {
+    (size <= MAX_SMALL_GRAINS * GRAIN && align <= GRAIN).then(|| size.div_ceil(GRAIN))
+}
+
+impl Heap {
+    /// Leaves the heap as it is if memory has run out.
+    #[cold]
+    fn add_chunk(&self) {
+        // SAFETY: the size is not zero, and the alignment is a power of two.
+        let chunk = unsafe { System.alloc(Layout::from_size_align_unchecked(CHUNK_BYTES, GRAIN)) };
+        if !chunk.is_null() {
+            self.next.set(chunk);
+            self.room.set(CHUNK_BYTES);
         }
-        // SAFETY: the caller's promises about `layout` carry over.
-        unsafe { System.alloc(layout) }
     }
 
+    #[inline(never)]
+    fn cut(&self, bytes: usize) -> *mut u8 {
+        if self.room.get() < bytes {
+            self.add_chunk();
+        }
+        let Some(room) = self.room.get().checked_sub(bytes) else { return ptr::null_mut() };
+        self.room.set(room);
+        self.next.replace(self.next.get().wrapping_add(bytes))
+    }
+}
+
+// SAFETY: a small block is a run of whole grains that is handed out once, until it is freed. Any other comes from
+// `System`. Its layout tells which.
+unsafe impl GlobalAlloc for Heap {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(grains) = grains(layout.size(), layout.align()) else {
+            // SAFETY: the caller's promises about `layout` carry over.
+            return unsafe { System.alloc(layout) };
+        };
+        let list = &self.free[grains];
+        if list.get().is_null() {
+            return self.cut(grains * GRAIN);
+        }
+        // SAFETY: `dealloc` wrote the next link into this block.
+        list.replace(unsafe { list.get().cast::<*mut u8>().read() })
+    }
+
+    #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let grains = layout.size().div_ceil(GRAIN);
-        if !self.holds(block) {
-            // SAFETY: a block outside the arena came from `System`.
-            unsafe { System.dealloc(block, layout) }
-        } else if block.addr() + grains * GRAIN == self.start().addr() + self.used.get() {
-            self.used.set(self.used.get() - grains * GRAIN);
-        } else if let Some(list) = self.free.get(grains) {
+        match grains(layout.size(), layout.align()) {
             // SAFETY: the block is ours again, aligned, and at least one grain long.
-            unsafe { block.cast::<*mut u8>().write(list.replace(block)) }
+            Some(grains) => unsafe { block.cast::<*mut u8>().write(self.free[grains].replace(block)) },
+            // SAFETY: it came from `System`.
+            None => unsafe { System.dealloc(block, layout) },
         }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller vouches for `block`, `layout` and `size`, and a new block never
-        // overlaps a live one.
+        // SAFETY: the caller vouches for `block`, `layout` and `size`, and a new block never overlaps a live one.
         unsafe {
-            if !self.holds(block) {
-                return System.realloc(block, layout, size);
+            match (grains(layout.size(), layout.align()), grains(size, layout.align())) {
+                (None, None) => System.realloc(block, layout, size),
+                (old, new) if old == new => block,
+                _ => {
+                    let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                    if !moved.is_null() {
+                        ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
+                        self.dealloc(block, layout);
+                    }
+                    moved
+                }
             }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            if !moved.is_null() {
-                ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
-                self.dealloc(block, layout);
-            }
-            moved
         }
     }
 }

@@ -69,7 +69,7 @@ impl<'h> Review<'h> {
         if let Some((_, node)) = fetched.iter().find(|(known, _)| *known == address) {
             return *node;
         }
-        // Leaked, since the whole instance is thrown away after this request.
+        // Leaked, since the host resets the whole memory after this request.
         let node = self.host.flat(&address).map_or(Node::NULL, |bytes| Node::from_flat(bytes.leak()));
         fetched.push((address, node));
         node
