@@ -16,6 +16,17 @@ const MUTABLE_IN_JOB: [&str; 5] = [
     "/spec/ttlSecondsAfterFinished",
 ];
 
+/// Whether [`restore`] may undo anything in this request.
+pub(crate) fn has_fixed_fields(submitted: &Request) -> bool {
+    let head = &submitted.head;
+    (head.operation == Operation::Update && (head.is("", "Pod") || head.is("batch", "Job"))) || is_owned_set(submitted)
+}
+
+fn is_owned_set(submitted: &Request) -> bool {
+    submitted.head.is("apps", "ReplicaSet")
+        && (submitted.head.username() == DEPLOYMENT_CONTROLLER || has_controller(submitted.subject()))
+}
+
 /// `after`, with whatever may not change in this request as it was `before`.
 pub(crate) fn restore(submitted: &Request, before: Node<'_>, after: Doc) -> Result<Doc, EditError> {
     let head = &submitted.head;
@@ -27,9 +38,7 @@ pub(crate) fn restore(submitted: &Request, before: Node<'_>, after: Doc) -> Resu
         let kept = MUTABLE_IN_JOB.iter().filter_map(|path| copy(path, after.root(), before));
         return apply(after.root(), &Vec::from_iter(copy("/spec", before, after.root()).into_iter().chain(kept)));
     }
-    let is_owned_set = head.is("apps", "ReplicaSet")
-        && (head.username() == DEPLOYMENT_CONTROLLER || has_controller(submitted.subject()));
-    if !is_owned_set {
+    if !is_owned_set(submitted) {
         return Ok(after);
     }
     // Its owner would no longer recognise it, and would make ReplicaSets without end.

@@ -79,23 +79,17 @@ pub struct Pipeline {
     is_as_written: bool,
     reads_namespaces: bool,
     has_single_call: bool,
-    /// The Pod policies that go by labels.
-    selecting_pods: Vec<LoadedPolicy>,
     guarded_keys: Vec<(&'static str, Glob)>,
 }
 
 impl Pipeline {
     pub fn new(policies: Vec<LoadedPolicy>, config: ConfigSpec, context: Arc<dyn Context>) -> Self {
-        let goes_by_labels = |loaded: &&LoadedPolicy| {
-            loaded.admits() && loaded.covers("", "Pod") && !loaded.spec.matching.object_selector.is_empty()
-        };
         let policies = index::Index::new(policies);
         Self {
             exemption_set: ExemptionSet::default(),
             is_trial: false,
             is_as_written: false,
             guarded_keys: review::guarded_keys(policies.all()),
-            selecting_pods: policies.all().iter().filter(goes_by_labels).cloned().collect(),
             reads_namespaces: policies.all().iter().any(LoadedPolicy::reads_namespaces),
             has_single_call: policies.all().iter().any(|loaded| loaded.spec.mutates_once()),
             ordered: review::OrderedPolicies::among(policies.all()),

@@ -81,7 +81,7 @@ impl Pipeline {
         if !policy.names_resource(head, &self.context().catalog()) {
             return Err("it is for other resources or versions");
         }
-        if self.policies.select(hook, request, self.context()).contains(&index) {
+        if self.policies.select_without_labels(hook, request, self.context()).contains(index) {
             let applies = policy.mode_for(request, self.context());
             if policy.selects_object(request) {
                 return applies.map(|applies| applies.mode).ok_or("its namespaceSelector does not match");

@@ -8,6 +8,7 @@ use stile_values::Node;
 
 use super::Review;
 use crate::LoadedPolicy;
+use crate::index::labels_of;
 
 /// The keys that the cluster's `guarded-metadata` policies name, each with `labels` or `annotations`.
 pub(crate) fn guarded_keys(policies: &[LoadedPolicy]) -> Vec<(&'static str, Glob)> {
@@ -50,8 +51,19 @@ impl Review<'_> {
         holders.any(|holder| self.pipeline.guarded_keys.iter().any(|(part, key)| has(holder, part, key)))
     }
 
+    /// Those of a workload's own labels that any `objectSelector` goes by.
+    pub(crate) fn selecting_labels<'a>(&self, workload: Node<'a>) -> Vec<(&'a str, &'a str)> {
+        labels_of(workload).filter(|(key, _)| self.pipeline.policies.object_selectors.mentions(key)).collect()
+    }
+
     /// Points out what was put on a workload's own metadata, where its Pods never get it.
-    pub(crate) fn note_misplaced(&mut self, request: &Request, workload: &mut Lookup<'_>, template: &Template<'_>) {
+    pub(crate) fn note_misplaced(
+        &mut self,
+        request: &Request,
+        workload: &mut Lookup<'_>,
+        selecting_labels: &[(&str, &str)],
+        template: &Template<'_>,
+    ) {
         let kind = &request.head.kind;
         let place = stile_values::pointer::field_path(&template.path);
         if workload.metadata("annotations", GRANT_ANNOTATION).and_then(Node::as_str).is_some()
@@ -62,17 +74,22 @@ impl Review<'_> {
                  Stile writes grants into {place} itself"
             ));
         }
-        for loaded in &self.pipeline.selecting_pods {
+        if selecting_labels.is_empty() {
+            return;
+        }
+        let selectors = &self.pipeline.policies.object_selectors;
+        let as_it_is = selectors.matching(labels_of(template.node));
+        let if_moved = selectors.matching(labels_of(template.node).chain(selecting_labels.iter().copied()));
+        for loaded in (&as_it_is ^ &if_moved).ones().map(|place| &self.pipeline.policies()[place]) {
+            if !(loaded.admits() && loaded.covers("", "Pod") && loaded.reaches(request.scope())) {
+                continue;
+            }
             let selector = &loaded.spec.matching.object_selector;
-            let keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|entry| &entry.key));
-            let misplaced: Vec<(&str, &str)> = keys
-                .filter(|key| label(template.node, key).is_none())
-                .filter_map(|key| Some((&**key, workload.metadata("labels", key)?.as_str().unwrap_or_default())))
-                .collect();
-            let Some((key, _)) = misplaced.first().filter(|_| loaded.reaches(request.scope())) else { continue };
-            let moved = |key: &str| misplaced.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
-            let if_moved = selector.matches(|key| label(template.node, key).or_else(|| moved(key)));
-            if if_moved != selector.matches(|key| label(template.node, key)) {
+            let mut keys =
+                selector.match_labels.keys().chain(selector.match_expressions.iter().map(|entry| &entry.key));
+            let misplaced =
+                keys.find(|key| label(template.node, key).is_none() && workload.metadata("labels", key).is_some());
+            if let Some(key) = misplaced {
                 self.decision.notes.push(format!(
                     "the policy {} goes by the label {key}, which on the {kind}'s own metadata does not reach its Pods; \
                      put it in {place}.metadata.labels",

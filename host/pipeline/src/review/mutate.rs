@@ -1,12 +1,14 @@
 //! The mutators, one after another.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
+use std::ops::Range;
 use std::sync::Arc;
 
 use stile_api::{Hook, Reinvocation};
 use stile_exemption::{MUTATION_RULE, grant_in};
 use stile_object::Request;
-use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, apply, diff, pointer};
+use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, Revision, apply, diff, pointer};
 
 use super::{Applied, Review, Subject};
 use crate::decoding::replay;
@@ -16,8 +18,25 @@ use crate::{Effect, Failure, FailureKind, Mutation, Phase, Violation, immutable}
 const IDENTITY: [&str; 4] = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
 
 struct Change {
-    object: Doc,
+    revision: Revision,
     patch: Vec<PatchOp>,
+}
+
+fn invalid(problem: impl Display) -> Failure {
+    Failure::new(FailureKind::Patch, format!("its change is invalid: {problem}"))
+}
+
+/// Whether either pointer leads into the other.
+fn overlap(one: &str, other: &str) -> bool {
+    pointer::below(one, other).or_else(|| pointer::below(other, one)).is_some()
+}
+
+/// Only the first change copies the object, unless an evaluation that was cut off still holds it.
+fn revise(object: &mut Arc<Doc>, revision: Revision) {
+    match Arc::get_mut(object) {
+        Some(own) => revision.apply_to(own),
+        None => *object = Arc::new(revision.into_copy(object.root())),
+    }
 }
 
 impl Review<'_> {
@@ -27,23 +46,29 @@ impl Review<'_> {
         if matches!(subject, Subject::Object(Update::FinalizerRemoval)) {
             return submitted.clone();
         }
-        let selected = self.pipeline.policies.select(Hook::Mutate, submitted, self.pipeline.context());
         let policies = self.pipeline.policies();
-        let (once, others) =
-            selected.split_at(selected.partition_point(|&index| self.pipeline.is_called_once(&policies[index])));
-        let mut mutated = None;
-        for (selected, left_out_by) in [(once, Phase::MutateOthers), (others, Phase::MutateOnce)] {
-            if phase != left_out_by && !selected.is_empty() {
-                mutated = Some(self.run_mutators(selected, mutated.as_ref().unwrap_or(submitted), subject).await);
+        let split = policies.partition_point(|loaded| self.pipeline.is_called_once(loaded));
+        let mut mutated = submitted.clone();
+        for (places, left_out_by) in [(0..split, Phase::MutateOthers), (split..policies.len(), Phase::MutateOnce)] {
+            if phase != left_out_by && !places.is_empty() {
+                mutated = self.run_mutators(places, &mutated, subject).await;
             }
         }
-        mutated.unwrap_or_else(|| submitted.clone())
+        mutated
+    }
+
+    /// The first turn of each mutator among `places` that matches.
+    fn first_turns(&self, places: &Range<usize>, request: &Request) -> VecDeque<(usize, Option<usize>)> {
+        let selected = self.pipeline.policies.select(Hook::Mutate, request, self.pipeline.context());
+        selected.ones().filter(|place| places.contains(place)).map(|place| (place, None)).collect()
     }
 
     /// What one call of a mutating webhook does.
-    async fn run_mutators(&mut self, selected: &[usize], submitted: &Request, subject: Subject<'_>) -> Request {
+    async fn run_mutators(&mut self, places: Range<usize>, submitted: &Request, subject: Subject<'_>) -> Request {
         let policies = self.pipeline.policies();
-        let Some(object) = &submitted.object else { return submitted.clone() };
+        // A mutator that asks for a second turn is queued with the number of changes that it has seen.
+        let mut turns = self.first_turns(&places, submitted);
+        let Some(object) = submitted.object.as_ref().filter(|_| !turns.is_empty()) else { return submitted.clone() };
         // Mutators see the Pod's defaults, which must stay out of the patch. If it lacked any, each
         // change is made a second time, to the object as it came.
         let mut seen = self.pipeline.with_pod_defaults(submitted);
@@ -51,14 +76,11 @@ impl Review<'_> {
             seen.object.as_ref().is_some_and(|seen| !Arc::ptr_eq(seen, object)).then(|| Arc::clone(object));
         let is_built = matches!(subject, Subject::BuiltPod { .. });
         // A team could otherwise put what it likes into someone else's exempt Pod.
-        let has_teams = selected.first().is_some_and(|&index| policies[index].team.is_some());
-        let spares_teams = has_teams
+        let spares_teams = policies[turns[0].0].team.is_some()
             && (self.active_exemptions.is_privileged()
                 || self.had_grant(submitted)
                 || self.is_marked(submitted, object.root()));
 
-        // A mutator that asks for a second turn is queued with the number of changes that it has seen.
-        let mut turns: VecDeque<(usize, Option<usize>)> = selected.iter().map(|&index| (index, None)).collect();
         let mut changes = 0;
         while let Some((index, changes_seen)) = turns.pop_front() {
             if changes_seen == Some(changes) || (spares_teams && policies[index].team.is_some()) {
@@ -76,22 +98,23 @@ impl Review<'_> {
                 }
                 self.without_waived(applied, findings.edits, seen.subject(), is_built)
             });
-            match edits.and_then(|edits| self.change(submitted, seen.subject(), &edits)) {
+            match edits.and_then(|edits| self.change(applied, submitted, seen.subject(), &edits)) {
                 Err(failure) => self.fail(applied, failure, subject, seen.subject()),
                 Ok(None) => {}
-                Ok(Some(change))
-                    if applied.loaded.team.is_some() && self.is_marked(submitted, change.object.root()) =>
-                {
-                    let failure =
-                        Failure::new(FailureKind::Patch, "a WasmPolicy cannot add a guarded label or annotation");
-                    self.fail(applied, failure, subject, seen.subject());
-                }
                 Ok(Some(change)) if !applied.enforcing => {
                     self.report_unmade(applied, &change.patch, submitted.subject())
                 }
-                Ok(Some(Change { object, mut patch })) => {
+                Ok(Some(Change { revision, mut patch })) => {
                     changes += 1;
-                    seen = seen.with_object(Arc::new(object));
+                    if let Some(object) = &mut seen.object {
+                        revise(object, revision);
+                    }
+                    // Later mutators may match by a label that this one adds.
+                    if changes_seen.is_none() && patch.iter().any(|op| overlap(op.path(), "/metadata/labels")) {
+                        let second_turns =
+                            std::mem::replace(&mut turns, self.first_turns(&(index + 1..places.end), &seen));
+                        turns.extend(second_turns.into_iter().filter(|(_, changes_seen)| changes_seen.is_some()));
+                    }
                     if let Some(before) = &mut undefaulted {
                         let after = replay(before.root(), &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
                         patch = diff(before.root(), after.root());
@@ -141,30 +164,47 @@ impl Review<'_> {
     }
 
     /// What one mutator's edits come to, once the host has checked them.
-    fn change(&self, submitted: &Request, before: Node<'_>, edits: &[Edit]) -> Result<Option<Change>, Failure> {
+    fn change(
+        &self,
+        applied: Applied<'_>,
+        submitted: &Request,
+        before: Node<'_>,
+        edits: &[Edit],
+    ) -> Result<Option<Change>, Failure> {
         if edits.is_empty() {
             return Ok(None);
         }
-        let invalid = |problem: String| Failure::new(FailureKind::Patch, format!("its change is invalid: {problem}"));
-        let after = apply(before, edits).map_err(|error| invalid(error.to_string()))?;
-        if after.root().flat().len() > MAX_REVIEW_BYTES.max(before.flat().len()) {
-            return Err(invalid("the object would pass the limit of 32 MiB".into()));
-        }
-        let touches = |place: &str| {
-            edits.iter().any(|edit| pointer::below(place, edit.path()).is_some() || edit.path().starts_with(place))
+        let touches_identity = edits.iter().any(|edit| IDENTITY.iter().any(|place| overlap(edit.path(), place)));
+        let revision = if touches_identity || applied.loaded.team.is_some() || immutable::has_fixed_fields(submitted) {
+            Revision::whole(before, self.checked_as_a_whole(applied, submitted, before, edits)?)
+        } else {
+            Revision::of(before, edits).map_err(invalid)?
         };
-        if let Some(place) =
-            IDENTITY.into_iter().find(|place| touches(place) && before.at(place) != after.root().at(place))
-        {
+        if revision.size_after(before) > MAX_REVIEW_BYTES.max(before.flat().len()) {
+            return Err(invalid("the object would pass the limit of 32 MiB"));
+        }
+        let (patch, schemas) = (revision.patch(before), self.pipeline.context.schemas());
+        schemas.check(&submitted.head.api_version(), &submitted.head.kind, &patch).map_err(invalid)?;
+        Ok((!patch.is_empty()).then_some(Change { revision, patch }))
+    }
+
+    /// The object after `edits`, for the checks that compare all of it.
+    fn checked_as_a_whole(
+        &self,
+        applied: Applied<'_>,
+        submitted: &Request,
+        before: Node<'_>,
+        edits: &[Edit],
+    ) -> Result<Doc, Failure> {
+        let after = apply(before, edits).map_err(invalid)?;
+        if let Some(place) = IDENTITY.into_iter().find(|place| before.at(place) != after.root().at(place)) {
             return Err(invalid(format!("{place}: a policy cannot change this field")));
         }
-        let object = immutable::restore(submitted, before, after).map_err(|error| invalid(error.to_string()))?;
-        let patch = diff(before, object.root());
-        let schemas = self.pipeline.context.schemas();
-        schemas
-            .check(&submitted.head.api_version(), &submitted.head.kind, &patch)
-            .map_err(|error| invalid(error.to_string()))?;
-        Ok((!patch.is_empty()).then_some(Change { object, patch }))
+        let object = immutable::restore(submitted, before, after).map_err(invalid)?;
+        if applied.loaded.team.is_some() && self.is_marked(submitted, object.root()) {
+            return Err(Failure::new(FailureKind::Patch, "a WasmPolicy cannot add a guarded label or annotation"));
+        }
+        Ok(object)
     }
 
     /// A `warn` or `audit` mutator says what it would have done. Values stay out: they may be secret.

@@ -29,14 +29,19 @@ const TEMPLATES_AT_ONCE: usize = 16;
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
     pub(crate) async fn judge_templates(&mut self, request: &Request) {
+        let templates = self.pipeline.templates_written_by(request);
+        if templates.is_empty() {
+            return;
+        }
+        let labels = self.selecting_labels(request.subject());
         let mut old = request.old_object.as_ref().map(|old| Lookup::new(old.root()));
         let mut indexed = Lookup::new(request.subject());
-        for (template, count) in self.pipeline.templates_written_by(request).into_iter().zip(1_usize..) {
+        for (template, count) in templates.into_iter().zip(1_usize..) {
             if count.is_multiple_of(TEMPLATES_AT_ONCE) {
                 tokio::task::yield_now().await;
             }
             self.exempt_template(request, &template);
-            self.note_misplaced(request, &mut indexed, &template);
+            self.note_misplaced(request, &mut indexed, &labels, &template);
             let old_template = old.as_mut().and_then(|old| old.at(&template.path));
             let subject = Subject::BuiltPod { template_changed: old_template != Some(template.node) };
             let built = self.pipeline.creation_of_pod(request, &template);

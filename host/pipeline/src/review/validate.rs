@@ -15,7 +15,7 @@ type Verdict = Result<Findings, Failure>;
 impl<'p> Review<'p> {
     pub(crate) async fn validate(&mut self, request: &Request, subject: Subject<'_>) {
         let selected = self.pipeline.policies.select(Hook::Validate, request, self.pipeline.context());
-        let validators = selected.iter().filter_map(|&index| self.apply(index, request, subject));
+        let validators = selected.ones().filter_map(|index| self.apply(index, request, subject));
         let validators: Vec<Applied<'p>> = validators.filter(|applied| applied.effect.is_some()).collect();
         let mut violated = Vec::new();
         for (applied, mut verdict) in self.run_together(validators, request).await {

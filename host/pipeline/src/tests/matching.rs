@@ -112,3 +112,31 @@ fn a_sloppy_request_does_not_slip_past_the_policies() {
     let policy = no_bad_images(json!({"match": {"namespaces": ["team"]}}));
     assert_eq!(effects(&decide(vec![policy], &Request::read(Doc::from(request).root()).unwrap())), ["denied"]);
 }
+
+#[test]
+fn a_mutator_matches_by_the_labels_that_earlier_ones_leave() {
+    let labeller = |name: &'static str, selector: Value| {
+        let spec = json!({"match": {"objectSelector": selector}});
+        mutator(name, spec, move |_| vec![Edit::set(format!("/metadata/labels/{name}"), json!("on"))])
+    };
+    let by = |key: &str, operator: &str| json!({"matchExpressions": [{"key": key, "operator": operator}]});
+    let policies = vec![
+        labeller("a", by("b", "Exists")),
+        labeller("b", json!({})),
+        labeller("c", by("b", "DoesNotExist")),
+        labeller("d", json!({"matchLabels": {"b": "on"}})),
+        labeller("e", by("d", "Exists")),
+    ];
+    let decision = decide(policies, &create(&pod("a")));
+    assert_eq!(Vec::from_iter(decision.mutations.iter().map(|mutation| &*mutation.policy)), ["b", "d", "e"]);
+}
+
+#[test]
+fn a_namespace_is_selected_by_its_old_labels_and_by_its_new_ones() {
+    let namespace = |tier: &str| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "labels": {"tier": tier}}});
+    let request = submit(Some(&namespace("test")), &namespace("dev"), None);
+    let matched = ["test", "dev", "prod"].map(|tier| {
+        matches(json!({"kinds": ["Namespace"], "namespaceSelector": {"matchLabels": {"tier": tier}}}), &request)
+    });
+    assert_eq!(matched, [true, true, false]);
+}

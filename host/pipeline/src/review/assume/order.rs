@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use fixedbitset::FixedBitSet;
 use stile_api::{Hook, Mode, Operation};
 use stile_object::{Key, Request};
 
@@ -15,7 +16,7 @@ const MAX_PARTS_BYTES: usize = 4096;
 
 /// The validators of a pipeline that may look anything up.
 pub(crate) struct OrderedPolicies {
-    places: Vec<usize>,
+    places: FixedBitSet,
     /// For each group and kind, pointers to what their lookups have asked for so far.
     parts: Mutex<HashMap<(String, String), BTreeSet<String>>>,
 }
@@ -98,21 +99,18 @@ impl Pipeline {
     /// None for nearly every request.
     pub(crate) fn order_of(&self, request: &Request) -> Option<Order> {
         let head = &request.head;
-        let looks_up_kind = |place: &usize| {
-            let allowed = &self.policies()[*place].spec.capabilities.lookup;
-            let resource = head.field("/resource/resource").and_then(|name| name.as_str()).unwrap_or_default();
-            allowed.iter().any(|pattern| pattern.matches_resource(&head.group, &head.kind, resource))
-        };
-        let mut candidates = self.ordered.places.iter().copied().filter(looks_up_kind).peekable();
-        if candidates.peek().is_none() || head.operation == Operation::Connect {
+        if self.ordered.places.is_clear() || head.operation == Operation::Connect {
             return None;
         }
-        let selected = self.policies.select(Hook::Validate, request, self.context());
-        let enforces = |place: &usize| {
-            let applies = || self.policies()[*place].mode_for(request, self.context());
-            selected.contains(place) && applies().is_some_and(|applies| applies.mode == Mode::Enforce)
+        let resource = head.field("/resource/resource").and_then(|name| name.as_str()).unwrap_or_default();
+        let needs_order = |place: &usize| {
+            let loaded = &self.policies()[*place];
+            let mut allowed = loaded.spec.capabilities.lookup.iter();
+            allowed.any(|pattern| pattern.matches_resource(&head.group, &head.kind, resource))
+                && loaded.mode_for(request, self.context()).is_some_and(|applies| applies.mode == Mode::Enforce)
         };
-        let policies: Arc<[usize]> = candidates.filter(enforces).collect();
+        let selected = self.policies.select(Hook::Validate, request, self.context());
+        let policies: Arc<[usize]> = selected.intersection(&self.ordered.places).filter(needs_order).collect();
         if policies.is_empty() {
             return None;
         }

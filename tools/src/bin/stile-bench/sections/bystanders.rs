@@ -1,6 +1,6 @@
 use anyhow::Result;
 use serde_json::{Value, json};
-use stile_tests::objects::label_policy;
+use stile_tests::objects::{builtin, label_policy, namespace, with_spec};
 
 use super::Bench;
 use crate::contender::{Contender, top_rates};
@@ -10,36 +10,57 @@ use crate::table::{Table, mebibytes, ratio};
 const MATCHING: usize = 5;
 const LOADED: usize = 1000;
 
-type Matching = fn(usize) -> Value;
+/// Makes the policy with this number, which does not match.
+type Bystander = fn(usize) -> Value;
+
+fn validator(number: usize, matching: Value) -> Value {
+    label_policy(&format!("other-{number}"), &format!("key-{number}"), matching)
+}
+
+fn for_pods(field: &str, selector: Value) -> Value {
+    json!({"kinds": ["Pod"], field: selector})
+}
+
+fn team_label(number: usize) -> Value {
+    json!({"matchLabels": {"team": format!("t{number}")}})
+}
+
+fn team_expression(operator: &str, values: &[&str]) -> Value {
+    json!({"matchExpressions": [{"key": "team", "operator": operator, "values": values}]})
+}
+
+const ROWS: [(&str, usize, Bystander); 7] = [
+    ("None", MATCHING, |_| Value::Null),
+    ("By kind or namespace", LOADED, |number| {
+        let kind = ["Pod", "Service"][number % 2];
+        validator(number, json!({"kinds": [kind], "namespaces": [format!("team-{number}")]}))
+    }),
+    ("By `matchLabels`", LOADED, |number| validator(number, for_pods("objectSelector", team_label(number)))),
+    ("By `matchExpressions` with `In`", LOADED, |number| {
+        validator(number, for_pods("objectSelector", team_expression("In", &[&format!("t{number}")])))
+    }),
+    ("By `matchExpressions` with `NotIn`", LOADED, |number| {
+        validator(number, for_pods("objectSelector", team_expression("NotIn", &["shop", &format!("t{number}")])))
+    }),
+    ("By `namespaceSelector`", LOADED, |number| validator(number, for_pods("namespaceSelector", team_label(number)))),
+    ("Mutators, by `matchLabels`", LOADED, |number| {
+        let mutator = builtin(&format!("other-{number}"), "secure-defaults", json!({}));
+        with_spec(mutator, json!({"match": for_pods("objectSelector", team_label(number))}))
+    }),
+];
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let rows: [(&str, usize, Matching); 4] = [
-        ("None", MATCHING, |_| json!({})),
-        (
-            "By kind or namespace",
-            LOADED,
-            |number| json!({"kinds": [(["Pod", "Service"][number % 2])], "namespaces": [format!("team-{number}")]}),
-        ),
-        (
-            "By the Pod's labels",
-            LOADED,
-            |number| json!({"kinds": ["Pod"], "objectSelector": {"matchLabels": {"team": format!("t{number}")}}}),
-        ),
-        ("By `matchExpressions`", LOADED, |number| {
-            let expression = json!({"key": "team", "operator": "In", "values": [format!("t{number}")]});
-            json!({"kinds": ["Pod"], "objectSelector": {"matchExpressions": [expression]}})
-        }),
-    ];
-    let servers = rows.map(|(_, count, matching)| {
-        let others = (MATCHING..count)
-            .map(|number| label_policy(&format!("other-{number}"), &format!("key-{number}"), matching(number)));
-        Contender::stile(&rules::all().iter().take(MATCHING).map(Rule::for_stile).chain(others).collect::<Vec<_>>())
+    let servers = ROWS.map(|(_, count, bystander)| {
+        let mut resources = vec![namespace("default", json!({"team": "shop"}))];
+        resources.extend(rules::all().iter().take(MATCHING).map(Rule::for_stile));
+        resources.extend((MATCHING..count).map(bystander));
+        Contender { paths: vec!["/admit".into()], ..Contender::stile(&resources) }
     });
-    let method = format!("{MATCHING} policies match; `/validate` alone.");
+    let method = format!("{MATCHING} validators match. An admission is one call of `/admit`, which runs both phases.");
     let columns = ["Loaded", "The others are passed over", "Admissions/s", "Ratio", "Peak resident"];
     let table = Table::begin("Policies that do not match", &method, columns);
     let all = top_rates(&servers.each_ref(), bench.load, &rules::reviews(&bench.reviews)?)?;
-    for ((title, count, _), figures) in rows.iter().zip(&all) {
+    for ((title, count, _), figures) in ROWS.iter().zip(&all) {
         let rate = figures.per_second;
         table.row([
             count.to_string(),
