@@ -2,12 +2,14 @@
 # shipped or measured is built with the release profile.
 CARGO ?= cargo
 TEST := $(CARGO) test --locked --workspace
+PRECOMPILE := target/release/stile precompile --output target/release/stile
 
 .PHONY: build run test lint fuzz bench soak package image debug tools wasm-target cluster-tools
 
-# Leaves target/release/stile.
+# Leaves target/release/stile, which carries its built-ins compiled.
 build: wasm-target
 	$(CARGO) build --locked --release
+	$(PRECOMPILE)
 
 run: debug
 	target/debug/stile check examples/manifests/web.yaml
@@ -43,9 +45,9 @@ fuzz:
 bench: tools cluster-tools
 	target/release/stile-bench $(BENCH_ARGS)
 
-# Twenty minutes of requests, while policies, certificates, the registry and replicas change and fail.
+# Twenty minutes of requests, while policies, certificates, the registry and replicas change and fail. Takes BENCH_ARGS.
 soak: tools cluster-tools
-	target/release/stile-bench soak
+	target/release/stile-bench soak $(BENCH_ARGS)
 
 # Leaves dist/stile-VERSION-OS-ARCH.tar.gz.
 package: build
@@ -62,6 +64,7 @@ debug: wasm-target
 # Leaves the benchmark and the trials in target/release, beside the binary that they run.
 tools: wasm-target
 	$(CARGO) build --locked --release --package stile --package stile-tools
+	$(PRECOMPILE)
 
 wasm-target:
 	@scripts/install-wasm-target.sh

@@ -4,6 +4,7 @@ WORKDIR /src
 RUN rustup target add wasm32-unknown-unknown
 COPY . .
 RUN cargo build --release --locked --package stile
+RUN target/release/stile precompile --output target/release/stile
 RUN scripts/image-root.sh target/release/stile /image
 
 FROM scratch

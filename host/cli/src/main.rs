@@ -12,6 +12,7 @@ mod lint;
 mod list;
 mod logging;
 mod new;
+mod precompile;
 mod pull;
 mod push;
 mod replay;
@@ -67,6 +68,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Show the built-in policies
     List(list::Args),
+    /// Write a copy of this program that carries its built-ins compiled
+    Precompile(precompile::Args),
 }
 
 fn main() -> ExitCode {
@@ -103,6 +106,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Pull(args) => pull::run(&args),
         Command::Inspect(args) => inspect::run(args),
         Command::List(args) => list::run(&args),
+        Command::Precompile(args) => precompile::run(&args),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use wasmtime::Engine;
+use wasmtime::{Config, Engine};
 
 use crate::engine::Allocation;
 use crate::returns;
@@ -25,6 +25,13 @@ pub(crate) enum Target {
     Image,
 }
 
+impl Target {
+    /// What the result is known by. `digest` is that of the WebAssembly.
+    pub fn key(self, digest: &str) -> String {
+        format!("{digest} {self:?}")
+    }
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Compilation {
     pub target: Target,
@@ -34,12 +41,18 @@ pub(crate) struct Compilation {
     pub in_background: bool,
     /// Whether it needs [`returns::add_checks`].
     pub checks_returns: bool,
+    /// Whether the code is for other machines too.
+    pub is_portable: bool,
 }
 
 impl Compilation {
     /// Each module has threads of its own, since in a shared pool a small one would queue behind a large one.
     pub fn run(self, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
-        let engine = Engine::new(&self.allocation.config())?;
+        let mut config = self.allocation.config();
+        if self.is_portable {
+            make_portable(&mut config)?;
+        }
+        let engine = Engine::new(&config)?;
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS))
             .thread_name(|_| "compile".into())
@@ -64,6 +77,17 @@ impl Compilation {
     fn checked(self, wasm: &[u8]) -> wasmtime::Result<Cow<'_, [u8]>> {
         Ok(if self.checks_returns { returns::add_checks(wasm)?.into() } else { wasm.into() })
     }
+}
+
+/// For any ARMv8 processor, or any x86-64 with AVX2, whatever this one has.
+#[allow(unsafe_code, reason = "chooses the instructions that native code may use")]
+fn make_portable(config: &mut Config) -> wasmtime::Result<()> {
+    config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+    if cfg!(target_arch = "x86_64") {
+        // SAFETY: the code records these features, and Wasmtime refuses to load it on a processor that lacks one.
+        unsafe { config.cranelift_flag_enable("x86-64-v3") };
+    }
+    Ok(())
 }
 
 /// A component of a core module that the Rust SDK was linked into.

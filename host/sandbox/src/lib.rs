@@ -13,6 +13,7 @@ mod meter;
 mod module;
 mod policy;
 mod pool;
+mod precompile;
 mod returns;
 mod schedule;
 mod settings;
@@ -21,13 +22,14 @@ mod wapc;
 mod worker;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use stile_pipeline::ImageVerifier;
 use wasmtime::component::Linker;
 
 pub use module::{Module, componentize};
 pub use policy::WasmPolicy;
+pub use precompile::write_precompiled;
 pub use wapc::{WapcModule, WapcPolicy};
 pub use worker::{Origin, run_as_worker};
 
@@ -90,8 +92,13 @@ impl Sandbox {
             allocation: self.0.allocation,
             in_background: self.0.usage == Usage::Server,
             checks_returns: origin == Origin::External,
+            is_portable: false,
         });
-        self.0.cache.get(&format!("{digest} {target:?}"), || job.run(origin, wasm))
+        let key = target.key(digest);
+        // Suites that run side by side often test one module, and all but the first can find it in the cache.
+        let turn = (self.0.usage == Usage::Command).then(|| self.0.cache.turn_for(&key));
+        let _held = turn.as_deref().map(Mutex::lock);
+        self.0.cache.get(&key, || job.run(origin, wasm))
     }
 }
 

@@ -1,14 +1,20 @@
-//! Compiled components and core modules on disk. Only what this host compiled is ever read from here.
+//! Compiled components and core modules on disk. Only what this host compiled, or this program
+//! carries, is ever read from here.
 
+mod embedded;
 mod folder;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
+use self::embedded::Embedded;
+pub(crate) use self::embedded::write_program;
 use self::folder::PrivateFolder;
 use crate::sha256_hex;
 
@@ -43,7 +49,9 @@ impl Native for Module {
 }
 
 pub(crate) struct Cache {
+    embedded: Option<Embedded>,
     folder: Option<PrivateFolder>,
+    turns: Mutex<HashMap<String, Arc<Mutex<()>>>>,
     engine: Engine,
     /// Stands for the version of Wasmtime, its settings and this processor.
     compiler: [u8; 8],
@@ -58,7 +66,13 @@ impl Cache {
         });
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { folder, engine: engine.clone(), compiler: hasher.finish().to_le_bytes() }
+        let (embedded, compiler) = (Embedded::of_this_program(), hasher.finish().to_le_bytes());
+        Self { embedded, folder, turns: Mutex::default(), engine: engine.clone(), compiler }
+    }
+
+    /// A lock for those who would [`Self::get`] the same code.
+    pub fn turn_for(&self, key: &str) -> Arc<Mutex<()>> {
+        Arc::clone(self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default())
     }
 
     /// The code known by `key`. Unless a sound copy is on disk it comes from `compile`, which must give what
@@ -68,6 +82,10 @@ impl Cache {
         key: &str,
         compile: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
     ) -> wasmtime::Result<N> {
+        // It does not load on a processor that lacks an instruction, or without the instance pool.
+        if let Some(native) = self.embedded.as_ref().and_then(|embedded| self.load(&embedded.read(key)?).ok()) {
+            return Ok(native);
+        }
         let name = sha256_hex(&[FORMAT.as_bytes(), &self.compiler, key.as_bytes()]);
         if let Some(native) = self.read(&name).and_then(|code| self.load(&code).ok()) {
             return Ok(native);
@@ -98,8 +116,8 @@ impl Cache {
     #[allow(unsafe_code, reason = "loads native code")]
     fn load<N: Native>(&self, code: &[u8]) -> wasmtime::Result<N> {
         let copy = self.folder.as_ref().and_then(|folder| folder.unnamed_file(code).ok());
-        // SAFETY: Wasmtime wrote these bytes, either just now or, as the checksum shows, into a file that nobody
-        // else can write to. Nobody else has the copy open.
+        // SAFETY: Wasmtime wrote these bytes, either just now, or into this program's own file, or, as the checksum
+        // shows, into a file that nobody else can write to. Nobody else has the copy open.
         unsafe { copy.and_then(|file| N::MAP(&self.engine, file).ok()).map_or_else(|| N::COPY(&self.engine, code), Ok) }
     }
 }

@@ -3,6 +3,7 @@
 mod chart;
 mod image;
 mod monitoring;
+mod precompile;
 
 use std::path::{Path, PathBuf};
 
