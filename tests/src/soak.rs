@@ -23,8 +23,9 @@ impl Outcome {
     }
 }
 
-/// Makes whole rounds, at least one. After each, `sample` gets the process id of the replica that is never killed.
-pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
+/// Makes whole rounds, at least one, with at most `rate` requests a second. After each, `sample` gets the process id
+/// of the replica that is never killed.
+pub fn run(duration: Duration, rate: u32, mut sample: impl FnMut(u32)) -> Outcome {
     let (cluster, registry) = (Cluster::start(), MockRegistry::start(hostile::MODULE, Behaviour::Healthy));
     let stile = Installation::new(&cluster, json!({"tls": {"lifetime": "2m"}}));
     // First, so that the first to be killed is the leader.
@@ -39,7 +40,7 @@ pub fn run(duration: Duration, mut sample: impl FnMut(u32)) -> Outcome {
     stile.enact(&labels(0));
     stile.enact(&pulled(0));
     let [good, banned] = ["good", "banned"].map(|name| labelled(pod(name), json!({"owner": "sre"})));
-    let traffic = [pod("unowned"), banned].map(|bad| Traffic::start(&cluster, &good, &bad));
+    let traffic = [pod("unowned"), banned].map(|bad| Traffic::at_rate(&cluster, &good, &bad, rate.div_ceil(2)));
     let let_some_pass = || traffic.iter().for_each(Traffic::let_some_pass);
     let expiry = || survivor.metric("stile_certificate_expiry_timestamp_seconds").map(f64::to_bits);
 

@@ -11,8 +11,8 @@ use super::{Api, Verdict};
 use crate::wait_until;
 
 const CLIENTS: usize = 3;
-/// Leaves most of a small machine to what is under test.
-const PAUSE: Duration = Duration::from_millis(20);
+/// Requests a second. It leaves most of a small machine to what is under test.
+const USUAL_RATE: u32 = 150;
 
 /// Dry runs of a good and a bad object, from a few clients at once. It stops on drop.
 pub struct Traffic {
@@ -38,6 +38,13 @@ impl Traffic {
     /// Waits until `bad` is denied, and returns once requests flow.
     #[track_caller]
     pub fn start(api: &Api, good: &Value, bad: &Value) -> Self {
+        Self::at_rate(api, good, bad, USUAL_RATE)
+    }
+
+    /// With at most `rate` requests a second.
+    #[track_caller]
+    pub fn at_rate(api: &Api, good: &Value, bad: &Value, rate: u32) -> Self {
+        let pause = Duration::from_secs(CLIENTS as u64) / rate;
         api.wait_until_denied(bad, &[]);
         let (tally, is_over) = (Arc::<Mutex<Tally>>::default(), Arc::new(AtomicBool::new(false)));
         let client = |_| {
@@ -47,7 +54,7 @@ impl Traffic {
                 for (is_good, object) in objects.iter().cycle().take_while(|_| !is_over.load(Ordering::Relaxed)) {
                     let verdict = api.verdict(object);
                     lock(&tally).count(*is_good, verdict);
-                    std::thread::sleep(PAUSE);
+                    std::thread::sleep(pause);
                 }
             })
         };

@@ -17,7 +17,7 @@ mod usage;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -49,6 +49,12 @@ struct Args {
     /// How long the soak lasts
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     minutes: u64,
+    /// At most how many requests a second the soak sends
+    #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u32).range(5..=10_000))]
+    rate: u32,
+    /// An older `stile`, for `folder` to compare with
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     #[command(flatten)]
     peers: Peers,
 }
@@ -62,6 +68,8 @@ fn main() -> Result<()> {
     let bench = Bench {
         peers: args.peers,
         soak: Duration::from_secs(60 * args.minutes),
+        soak_rate: args.rate,
+        baseline: args.baseline.map(std::fs::canonicalize).transpose().context("cannot find --baseline")?,
         load: Load { duration: Duration::from_secs(args.seconds), connections: args.connections.into() },
         object_count: args.objects.try_into()?,
         policy_counts: args.policies,

@@ -21,6 +21,7 @@ mod soak;
 mod startup;
 mod throughput;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -98,10 +99,10 @@ impl Section {
             Self::Peers => peers::run(bench),
             Self::ApiServer => api_server::run(bench),
             Self::Bystanders => bystanders::run(bench),
-            Self::Folder => folder::run(),
+            Self::Folder => folder::run(bench.baseline.as_deref()),
             Self::Overload => overload::run(bench),
             Self::Looping => looping::run(bench),
-            Self::Soak => soak::run(bench.soak),
+            Self::Soak => soak::run(bench.soak, bench.soak_rate),
         }
     }
 }
@@ -113,6 +114,8 @@ pub struct Bench {
     pub reviews: Reviews,
     pub peers: Peers,
     pub soak: Duration,
+    pub soak_rate: u32,
+    pub baseline: Option<PathBuf>,
     pub object_count: usize,
 }
 

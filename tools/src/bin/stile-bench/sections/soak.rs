@@ -3,15 +3,15 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use stile_tests::soak;
 
-use crate::table::{Table, mebibytes, ratio};
+use crate::table::{Table, mebibytes};
 use crate::usage;
 
 /// Less than this is taken for the allocator's drift.
 const MOST_GROWTH: f64 = 1.15;
 
-pub fn run(duration: Duration) -> Result<()> {
+pub fn run(duration: Duration, rate: u32) -> Result<()> {
     let mut resident = Vec::new();
-    let outcome = soak::run(duration, |survivor| resident.push(usage::resident(survivor)));
+    let outcome = soak::run(duration, rate, |survivor| resident.push(usage::resident(survivor)));
     let resident = resident.into_iter().collect::<Result<Vec<u64>>>()?;
     let quarters = [0, 1, 2, 3].map(|quarter| {
         let samples = &resident[quarter * resident.len() / 4..((quarter + 1) * resident.len()).div_ceil(4)];
@@ -28,7 +28,7 @@ pub fn run(duration: Duration) -> Result<()> {
         (outcome.tally.lost + outcome.tally.failures.len()).to_string(),
         outcome.certificates.to_string(),
         quarters.map(mebibytes).join(", "),
-        ratio(quarters[3] as f64, quarters[1] as f64),
+        format!("{:.3}", quarters[3] as f64 / quarters[1] as f64),
     ]);
     ensure!(
         outcome.is_sound(),
