@@ -39,6 +39,7 @@ MAY_USE = {
     "host/import": "lib/go host/manifest",
     "host/loader": "ABOVE",
     "host/report": "host/pipeline host/exemption host/manifest host/gate",
+    "host/batch": "host/report",
     "host/suite": "ABOVE",
     "host/kube": "host/manifest",
     "host/controller": "host/kube host/pipeline host/exemption",

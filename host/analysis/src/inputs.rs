@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use stile_batch::{Progress, in_order};
 use stile_manifest::Manifest;
 use stile_object::schema::decode;
 use stile_object::workload::Workloads;
@@ -20,18 +21,29 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn read(paths: &[PathBuf]) -> Self {
-        let mut inputs = Self::default();
-        for path in paths {
-            for file in stile_manifest::files(path) {
-                let is_named = file.as_ref().is_ok_and(|file| file == path);
-                match file.and_then(|file| stile_manifest::read(&file)) {
-                    Ok(manifests) => manifests.into_iter().for_each(|manifest| inputs.add(manifest, is_named)),
+    pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let (mut inputs, mut progress, mut done) = (Self::default(), Progress::start(), 0);
+        let files: Vec<_> = paths
+            .iter()
+            .flat_map(|path| stile_manifest::files(path).into_iter().map(move |file| (path, file)))
+            .collect();
+        let count = files.len();
+        in_order(
+            files.into_iter(),
+            async |(path, file)| file.and_then(|file| Ok((stile_manifest::read(&file)?, file == *path))),
+            async |read| {
+                match read {
+                    Ok((manifests, is_named)) => {
+                        manifests.into_iter().for_each(|manifest| inputs.add(manifest, is_named))
+                    }
                     Err(error) => inputs.problems.push(error.to_string()),
                 }
-            }
-        }
-        inputs
+                done += 1;
+                progress.show(|| format!("read {done} of {count} files"));
+                Ok(())
+            },
+        )?;
+        Ok(inputs)
     }
 
     /// A folder holds other YAML too, such as a chart's values. A file given by name must hold objects.

@@ -5,7 +5,6 @@ pub mod exemptions;
 pub mod explain;
 mod inputs;
 mod live;
-mod progress;
 pub mod replay;
 pub mod scan;
 mod suggest;

@@ -55,7 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         // Taken first, so that a change during the run is not missed.
         let mut seen = stamps(&options, &used);
         let known = std::mem::take(&mut used);
-        let report = run_all(&options, &mut used).await;
+        let report = run_all(&options, &mut used);
         if known != used {
             seen = stamps(&options, &used);
         }

@@ -46,9 +46,20 @@ impl Sources {
         context: Arc<FileContext>,
         now: Timestamp,
     ) -> Result<Pipeline> {
+        self.pipeline_on(Arc::new(Loader::for_command(&self.registry)?), resources, context, now).await
+    }
+
+    /// For a command that makes many pipelines.
+    pub async fn pipeline_on(
+        &self,
+        loader: Arc<Loader>,
+        resources: Resources,
+        context: Arc<FileContext>,
+        now: Timestamp,
+    ) -> Result<Pipeline> {
         let keys = self.keys.read()?.unwrap_or_else(GrantKeys::for_preview);
         let exemption_set = ExemptionSet { keys, now: Some(now), exemptions: Vec::new() };
-        load_all(resources.checked(now)?, context, exemption_set, &self.registry).await
+        without_errors(load(loader, resources.checked(now)?, context, exemption_set).await)
     }
 }
 
@@ -59,7 +70,10 @@ pub async fn load_all(
     exemption_set: ExemptionSet,
     registry: &RegistryOptions,
 ) -> Result<Pipeline> {
-    let (pipeline, errors) = load_each(resources, context, exemption_set, registry).await?;
+    without_errors(load_each(resources, context, exemption_set, registry).await?)
+}
+
+fn without_errors((pipeline, errors): (Pipeline, Vec<String>)) -> Result<Pipeline> {
     if errors.is_empty() { Ok(pipeline) } else { bail!("{}", errors.join("\nerror: ")) }
 }
 
@@ -70,11 +84,20 @@ pub async fn load_each(
     exemption_set: ExemptionSet,
     registry: &RegistryOptions,
 ) -> Result<(Pipeline, Vec<String>)> {
-    let mut set = PolicySet::start(Arc::new(Loader::for_command(registry)?), resources, context, exemption_set, None);
+    Ok(load(Arc::new(Loader::for_command(registry)?), resources, context, exemption_set).await)
+}
+
+async fn load(
+    loader: Arc<Loader>,
+    resources: Resources,
+    context: Arc<dyn Context>,
+    exemption_set: ExemptionSet,
+) -> (Pipeline, Vec<String>) {
+    let mut set = PolicySet::start(loader, resources, context, exemption_set, None);
     let mut errors = Vec::new();
     while let Some(failures) = set.advance().await {
         errors.extend(failures.iter().map(Failed::message));
     }
     errors.sort();
-    Ok((set.pipeline(), errors))
+    (set.pipeline(), errors)
 }

@@ -71,9 +71,15 @@ fn is_manifest(path: &Path) -> bool {
 
 /// Stops one byte past the limit, which [`parse`] then refuses.
 fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let input: Box<dyn Read> =
-        if path == Path::new(STDIN) { Box::new(io::stdin().lock()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
+    let (input, length): (Box<dyn Read>, u64) = if path == Path::new(STDIN) {
+        (Box::new(io::stdin().lock()), 0)
+    } else {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        (Box::new(file), length)
+    };
+    // With room for all of it, one read gets it.
+    let mut bytes = Vec::with_capacity(length.min(MAX_FILE_BYTES as u64) as usize + 1);
     input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -13,7 +13,7 @@ pub use checked::{Checked, without_secrets};
 pub use finding::Finding;
 pub use object::ObjectReport;
 pub use output::{FORMATS, Format, Report, ReportOptions, junit};
-pub use terminal::{has_colour, print};
+pub use terminal::{can_show_status, clear_status, has_colour, print, show_status};
 pub use writes::{PlannedWrite, planned_writes};
 
 /// What makes the exit code 1.

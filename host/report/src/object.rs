@@ -1,5 +1,7 @@
 //! One object's verdict, in the terms that every report shares.
 
+use std::borrow::Cow;
+
 use stile_manifest::Manifest;
 use stile_object::text::one_line;
 use stile_object::{Request, workload};
@@ -16,7 +18,7 @@ use crate::writes::PlannedWrite;
 const MAX_TITLE_BYTES: usize = 512;
 
 pub struct ObjectReport<'a> {
-    pub manifest: &'a Manifest,
+    pub manifest: Cow<'a, Manifest>,
     pub request: Request,
     /// Free of Secret data, except for its `object` and `patch`.
     pub decision: Decision,
@@ -32,14 +34,14 @@ pub struct ObjectReport<'a> {
 }
 
 impl<'a> ObjectReport<'a> {
-    pub async fn reach(pipeline: &Pipeline, manifest: &'a Manifest, request: Request, phase: Phase) -> Self {
+    pub async fn reach(pipeline: &Pipeline, manifest: Cow<'a, Manifest>, request: Request, phase: Phase) -> Self {
         let mut decision = pipeline.review(&request, phase, None).await;
         redact::decision(&request, &mut decision);
         let templates = pipeline.workloads().templates(&request.head.group, &request.head.kind, request.subject());
         let is_unknown = decision.skipped.is_none() && templates.is_empty();
         let object = request.object.as_ref().filter(|_| is_unknown);
         let unjudged_template = object.and_then(|object| workload::find_template(object.root()));
-        let (title, object_path) = (title(&request), object_path(manifest, &request));
+        let (title, object_path) = (title(&request), object_path(&manifest, &request));
         Self {
             manifest,
             request,

@@ -15,9 +15,13 @@ mod writes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use stile_batch::{Progress, in_order};
 use stile_loader::{Loader, RegistryOptions, Sources, Stamp};
+use stile_pipeline::FileContext;
 
+use report::Outcome;
 pub use report::Report;
 
 /// What gator and Kyverno's command line call their suites.
@@ -34,46 +38,71 @@ pub struct Options {
 }
 
 /// Adds to `used` each file that a suite names.
-pub async fn run_all(options: &Options, used: &mut Vec<PathBuf>) -> Report {
+pub fn run_all(options: &Options, used: &mut Vec<PathBuf>) -> Report {
     let mut report = Report::default();
-    if let Err(error) = add_all(options, used, &mut report).await {
+    if let Err(error) = add_all(options, used, &mut report) {
         report.problems.push(format!("{error:#}"));
     }
     report
 }
 
-async fn add_all(options: &Options, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
+fn add_all(options: &Options, used: &mut Vec<PathBuf>, report: &mut Report) -> anyhow::Result<()> {
     let sources =
         Sources { context: options.context.clone(), registry: options.registry.clone(), ..Sources::default() };
     let context = sources.read_context("default")?;
-    let loader = Loader::for_command(&options.registry)?;
+    let loader = Arc::new(Loader::for_command(&options.registry)?);
+    let mut files = Vec::new();
     for path in &options.paths {
-        let files = suites(path)?;
-        if files.is_empty() {
-            report.problems.push(format!("{}: no *.test.yaml found", path.display()));
+        match suites(path) {
+            Ok(found) if found.is_empty() => files.push(Err(format!("{}: no *.test.yaml found", path.display()))),
+            Ok(found) => files.extend(found.into_iter().map(Ok)),
+            Err(error) => files.push(Err(format!("{error:#}"))),
         }
-        for file in files {
-            let result = match suite::read_one(&file) {
-                Ok(suite) => {
-                    let outcomes = match suite.doc.root() {
-                        root if gator::is_gators(root) => gator::run(&suite, &loader, &context, used).await,
-                        root if checks::is_for_checks(root) => {
-                            checks::run(&suite, &loader, &sources, &context, used).await
-                        }
-                        root if kyverno::is_suite(root) => kyverno::run(&suite, &loader, &context, used).await,
-                        _ => run::run(&suite, &loader, &context, options.as_written, used).await,
-                    };
-                    outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
-                }
+    }
+    let runner = Runner { loader, sources, context, as_written: options.as_written };
+    let (mut progress, mut done, count) = (Progress::start(), 0, files.len());
+    in_order(
+        files.into_iter(),
+        async |file| {
+            let mut named = Vec::new();
+            let outcomes = match file {
+                Ok(file) => runner.run(&file, &mut named).await,
                 Err(problem) => Err(problem),
             };
-            match result {
+            (outcomes, named)
+        },
+        async |(outcomes, named)| {
+            used.extend(named);
+            match outcomes {
                 Ok(outcomes) => report.outcomes.extend(outcomes),
                 Err(problem) => report.problems.push(problem),
             }
-        }
+            done += 1;
+            progress.show(|| format!("ran {done} of {count} suites"));
+            Ok(())
+        },
+    )
+}
+
+/// What all suites share.
+struct Runner {
+    loader: Arc<Loader>,
+    sources: Sources,
+    context: FileContext,
+    as_written: bool,
+}
+
+impl Runner {
+    async fn run(&self, file: &Path, used: &mut Vec<PathBuf>) -> Result<Vec<Outcome>, String> {
+        let (Self { loader, sources, context, as_written }, suite) = (self, suite::read_one(file)?);
+        let outcomes = match suite.doc.root() {
+            root if gator::is_gators(root) => gator::run(&suite, loader, context, used).await,
+            root if checks::is_for_checks(root) => checks::run(&suite, loader, sources, context, used).await,
+            root if kyverno::is_suite(root) => kyverno::run(&suite, loader, context, used).await,
+            _ => run::run(&suite, loader, context, *as_written, used).await,
+        };
+        outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))
     }
-    Ok(())
 }
 
 fn suites(path: &Path) -> anyhow::Result<Vec<PathBuf>> {

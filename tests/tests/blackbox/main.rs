@@ -1,6 +1,7 @@
 //! Tests of the `stile` binary from outside. They are one executable, so that they link once.
 
 mod authoring;
+mod batch;
 mod check;
 mod checks;
 mod cluster;

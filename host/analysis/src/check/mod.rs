@@ -2,16 +2,20 @@
 
 mod mismatches;
 mod mistakes;
+mod order;
 mod workloads;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use stile_batch::{Progress, in_order};
 use stile_loader::{Resources, Sources};
+use stile_manifest::Manifest;
 use stile_object::Requester;
-use stile_pipeline::Phase;
+use stile_pipeline::{Phase, Pipeline};
 use stile_report::{ObjectReport, Report, ReportOptions, planned_writes};
 
 use self::mistakes::Mistakes;
@@ -40,8 +44,8 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let paths = options.inputs.iter().chain(&options.old).chain(&sources.config).chain(&sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
 
-    let Inputs { manifests, problems, mut notes } = Inputs::read(&options.inputs);
-    let old = Inputs::read(&options.old);
+    let Inputs { manifests, problems, mut notes } = Inputs::read(&options.inputs)?;
+    let old = Inputs::read(&options.old)?;
     // Without its old version, an UPDATE would get the verdict of a CREATE.
     ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
     notes.extend(old.notes);
@@ -68,42 +72,41 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
     let mut suggestions = Suggestions::if_asked(&options.report, &pipeline, Phase::Both);
-    for manifest in &manifests {
-        match submitter.request(manifest) {
-            Ok(request) => {
-                let mistakes = if options.as_written {
-                    Mistakes::default()
-                } else {
-                    Mistakes::find(manifest, &request, &pipeline)
-                };
-                if !mistakes.problems.is_empty() {
-                    report.problems.extend(mistakes.problems);
-                    continue;
+    let read = if has_lookups { order::kinds_read_by(&pipeline) } else { Vec::new() };
+    let (mut progress, mut done) = (Progress::start(), 0);
+    in_order(
+        order::when_ready(&manifests, read),
+        async |(manifest, barrier)| (judge(manifest, &submitter, &pipeline, options.as_written).await, barrier),
+        async |(judged, _barrier)| {
+            done += 1;
+            progress.show(|| format!("checked {done} of {} objects", manifests.len()));
+            let (mut verdict, mistakes) = match judged {
+                Ok(judged) => judged,
+                Err(problems) => {
+                    report.problems.extend(problems);
+                    return Ok(());
                 }
-                let mut verdict = ObjectReport::reach(&pipeline, manifest, request, Phase::Both).await;
-                if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
-                    report.problems.push(format!("{}: {problem}", inputs::place(manifest)));
-                    continue;
-                }
-                if let Some(suggestions) = &mut suggestions {
-                    suggestions.add(&verdict).await;
-                }
-                let writes = planned_writes(&pipeline, &verdict.request, &mut verdict.decision).await;
-                verdict.writes = writes.unwrap_or_default();
-                let gets_in = verdict.decision.allowed() || suggestions.is_some();
-                // As under `kubectl apply`, the objects that follow find this one in the cluster.
-                let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
-                if let Some(object) =
-                    verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty())
-                {
-                    context.store(object.root(), &verdict.request.head.namespace);
-                }
-                mistakes.add_to(&mut verdict.decision);
-                report.add(&verdict)?;
+            };
+            if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
+                report.problems.push(format!("{}: {problem}", inputs::place(&verdict.manifest)));
+                return Ok(());
             }
-            Err(error) => report.problems.push(format!("{}: {error}", inputs::place(manifest))),
-        }
-    }
+            if let Some(suggestions) = &mut suggestions {
+                suggestions.add(&verdict).await;
+            }
+            let writes = planned_writes(&pipeline, &verdict.request, &mut verdict.decision).await;
+            verdict.writes = writes.unwrap_or_default();
+            let gets_in = verdict.decision.allowed() || suggestions.is_some();
+            // As under `kubectl apply`, the objects that follow find this one in the cluster.
+            let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
+            if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty()) {
+                context.store(object.root(), &verdict.request.head.namespace);
+            }
+            mistakes.add_to(&mut verdict.decision);
+            report.add(&verdict)
+        },
+    )?;
+    drop(progress);
     if report.objects() == 0 && report.problems.is_empty() && !options.allow_empty {
         report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
     }
@@ -111,4 +114,19 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         Some(suggestions) => suggestions.finish(report),
         None => report.finish(),
     }
+}
+
+/// An error lists why the object gets no verdict.
+async fn judge<'a>(
+    manifest: &'a Manifest,
+    submitter: &Submitter<'a>,
+    pipeline: &Pipeline,
+    as_written: bool,
+) -> Result<(ObjectReport<'a>, Mistakes), Vec<String>> {
+    let request = submitter.request(manifest).map_err(|error| vec![format!("{}: {error}", inputs::place(manifest))])?;
+    let mistakes = if as_written { Mistakes::default() } else { Mistakes::find(manifest, &request, pipeline) };
+    if !mistakes.problems.is_empty() {
+        return Err(mistakes.problems);
+    }
+    Ok((ObjectReport::reach(pipeline, Cow::Borrowed(manifest), request, Phase::Both).await, mistakes))
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use stile_batch::Progress;
 use stile_controller::{Scan, Scanned};
 use stile_object::Requester;
 use stile_pipeline::FileContext;
@@ -17,7 +18,7 @@ pub use self::entry::{Dependents, Entry, Status};
 use self::survey::Survey;
 use crate::inputs::{self, Inputs, Submitter};
 use crate::live::{Live, LiveSources};
-use crate::progress::Progress;
+use crate::scan::scanned_so_far;
 
 const DEFAULT_NAMESPACE: &str = "default";
 
@@ -36,23 +37,23 @@ pub async fn list(sources: &LiveSources, inputs: &[PathBuf], now: Timestamp) -> 
 async fn of_cluster(sources: &LiveSources, now: Timestamp, requester: Requester) -> Result<Listing> {
     let Live { context, pipeline, stored, mut problems, .. } = sources.connect(now).await?;
     let mut survey = Survey::new(&pipeline, &stored);
-    let (mut scan, mut progress, mut seen) = (Scan::new(&context, &pipeline, &[], &requester), Progress::start(), 0);
+    let (mut scan, mut progress, mut seen) =
+        (Scan::new(&context, &pipeline, &[], &requester), Progress::start().or_logged(), 0);
     while let Some(scanned) = scan.next().await {
         match scanned {
             Scanned::Object { request, .. } => {
-                progress.show(seen, &request.head.kind)?;
+                progress.show(|| scanned_so_far(seen, &request));
                 survey.add(&request).await;
                 seen += 1;
             }
             Scanned::Missed(what, error) => problems.push(format!("cannot read {what}: {error}")),
         }
     }
-    progress.clear()?;
     Ok((survey.finish(), problems))
 }
 
 async fn of_files(sources: &LiveSources, paths: &[PathBuf], now: Timestamp, requester: Requester) -> Result<Listing> {
-    let Inputs { manifests, mut problems, .. } = Inputs::read(paths);
+    let Inputs { manifests, mut problems, .. } = Inputs::read(paths)?;
     let mut context = FileContext::default();
     context.add_existing(manifests.iter().map(|manifest| manifest.doc.root()), DEFAULT_NAMESPACE);
     let context = Arc::new(context);

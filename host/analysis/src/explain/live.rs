@@ -1,5 +1,6 @@
 //! `stile explain KIND/NAME`. Stile marks no object, so what it did is read from records or worked out again.
 
+use std::borrow::Cow;
 use std::io::stdout;
 use std::process::ExitCode;
 
@@ -31,7 +32,8 @@ pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
     let submission =
         Submission { object, old_object: None, namespace: named.namespace.as_deref(), requester: &requester };
     let manifest = Manifest::unfiled(words.clone(), object.to_doc());
-    let today = ObjectReport::reach(&pipeline, &manifest, Request::submit(&submission)?, Phase::Stored).await;
+    let today =
+        ObjectReport::reach(&pipeline, Cow::Borrowed(&manifest), Request::submit(&submission)?, Phase::Stored).await;
 
     let mut page = Page::new(has_colour(&stdout()));
     let created = object.str_at("/metadata/creationTimestamp").map(|time| format!(", created {time}"));

@@ -1,5 +1,6 @@
 //! `stile explain -f`: each step of a manifest's way.
 
+use std::borrow::Cow;
 use std::io::{stderr, stdout};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use crate::inputs::{self, Inputs, Submitter};
 pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
     let sources = &options.sources;
     let namespace = options.namespace.as_deref().unwrap_or("default");
-    let (Inputs { manifests, mut problems, notes }, old) = (Inputs::read(&options.files), Inputs::read(&options.old));
+    let (Inputs { manifests, mut problems, notes }, old) = (Inputs::read(&options.files)?, Inputs::read(&options.old)?);
     anyhow::ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
     let mut context = sources.read_context(namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), namespace);
@@ -33,7 +34,7 @@ pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
     let (has_keys, mut is_denied) = (sources.keys.is_given(), false);
     for (place, manifest) in manifests.iter().enumerate() {
         let verdict = match submitter.request(manifest) {
-            Ok(request) => ObjectReport::reach(&pipeline, manifest, request, Phase::Both).await,
+            Ok(request) => ObjectReport::reach(&pipeline, Cow::Borrowed(manifest), request, Phase::Both).await,
             Err(error) => {
                 problems.push(format!("{}: {error}", inputs::place(manifest)));
                 continue;

@@ -39,7 +39,7 @@ pub fn start(of_server: Option<LogFormat>) {
         Some(LogFormat::Json) => {
             logger.with_writer(queued).json().flatten_event(true).finish().with(RateLimit::start()).init();
         }
-        None => logger.with_writer(move || OneLine { out: io::stderr(), colour }).without_time().init(),
+        None => logger.with_writer(move || OneLine { out: stile_batch::Log, colour }).without_time().init(),
     }
 }
 

@@ -27,26 +27,45 @@ impl Line {
     }
 }
 
-/// Each record in turn, so that a file of any size fits. An error is a file that cannot be read.
-pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Line>> {
-    paths.iter().flat_map(|path| {
-        let (mut input, mut number) = (None, 0);
-        let mut next = move || loop {
-            let (mut bytes, open) = (Vec::new(), input.take().map_or_else(|| open(path), Ok)?);
-            if input.insert(open).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
-                return anyhow::Ok(None);
-            }
-            number += 1;
-            if let Some(record) = Record::parse(without_prefix(&String::from_utf8_lossy(&bytes))) {
-                return Ok(Some(Line { source: path.display().to_string(), number, record }));
-            }
-        };
-        std::iter::from_fn(move || next().with_context(|| format!("cannot read {}", path.display())).transpose())
-    })
+/// A line that may be a record.
+pub struct Unparsed<'a> {
+    path: &'a Path,
+    number: usize,
+    bytes: Vec<u8>,
 }
 
-fn open(path: &Path) -> Result<impl BufRead + use<>> {
-    let file: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+impl Unparsed<'_> {
+    /// None for any other line of a log.
+    pub fn parse(self) -> Option<Line> {
+        let record = Record::parse(without_prefix(&String::from_utf8_lossy(&self.bytes)))?;
+        Some(Line { source: self.path.display().to_string(), number: self.number, record })
+    }
+}
+
+/// Each record in turn, so that a file of any size fits. An error is a file that cannot be read, and comes last.
+pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Line>> {
+    lines(paths).filter_map(|line| line.map(Unparsed::parse).transpose())
+}
+
+/// As [`read`], for a caller that parses on other threads.
+pub fn lines(paths: &[PathBuf]) -> impl Iterator<Item = Result<Unparsed<'_>>> + Send {
+    let mut all = paths.iter().flat_map(|path| {
+        let (mut input, mut number) = (None, 0);
+        let mut next = move || {
+            let (mut bytes, open) = (Vec::new(), input.take().map_or_else(|| open(path), Ok)?);
+            let length = input.insert(open).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
+            number += 1;
+            anyhow::Ok((length > 0).then_some(Unparsed { path, number, bytes }))
+        };
+        std::iter::from_fn(move || next().with_context(|| format!("cannot read {}", path.display())).transpose())
+    });
+    let mut has_failed = false;
+    std::iter::from_fn(move || if has_failed { None } else { all.next().inspect(|line| has_failed = line.is_err()) })
+}
+
+fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
+    let file: Box<dyn Read + Send> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut input = BufReader::new(DecodeReaderBytes::new(file));
     ensure!(!input.fill_buf()?.starts_with(&[0x1f, 0x8b]), "it is compressed; pipe it through zcat");
     Ok(input)

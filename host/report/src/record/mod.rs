@@ -11,7 +11,7 @@ use stile_pipeline::Effect;
 use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply};
 
 pub use self::decision::Decided;
-pub use self::log::{Line, read};
+pub use self::log::{Line, Unparsed, lines, read};
 use crate::finding;
 
 /// The value of the field `record`.

@@ -19,7 +19,7 @@ pub(crate) enum ExecutionMode {
 }
 
 impl ExecutionMode {
-    /// For calls made at load, on a thread that may block.
+    /// For calls made at load or by a command, on a thread that may block.
     pub fn at_load() -> Self {
         Self::Thread { abandoned: Arc::default(), permit: None }
     }

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use stile_object::Request;
 use stile_pipeline::{Evaluation, Failure, FailureKind, Outcome};
+use tokio::task::block_in_place;
 
 use super::mode::{ExecutionMode, SLICE};
 use super::threads::ThreadQuota;
-use crate::Sandbox;
+use crate::{Sandbox, Usage};
 
 /// Copying more than this into a guest uses up most of a slice.
 const MAX_INLINE_OBJECT_BYTES: usize = 256 << 10;
@@ -62,6 +63,12 @@ impl Scheduler {
     }
 
     pub fn on_thread(&self, run: impl Fn(ExecutionMode) -> Option<Outcome> + Send + Sync + 'static) -> Evaluation {
+        // A command's thread has nothing else to serve, and its other threads fill the other cores.
+        if self.sandbox.0.usage == Usage::Command
+            && let Some(outcome) = block_in_place(|| run(ExecutionMode::at_load()))
+        {
+            return Evaluation::Done(outcome);
+        }
         let usual = LEEWAY + 2 * Duration::from_micros(self.last_slow_micros.load(Ordering::Relaxed));
         Evaluation::Running(self.sandbox.0.threads.run(&self.quota, usual, run))
     }

@@ -25,7 +25,7 @@ pub use suite::is_for_checks;
 /// Adds to `used` each file that the suite names, even if that file is missing.
 pub async fn run(
     file: &Manifest,
-    loader: &Loader,
+    loader: &Arc<Loader>,
     sources: &Sources,
     context: &FileContext,
     used: &mut Vec<PathBuf>,
@@ -34,7 +34,7 @@ pub async fn run(
     let suite::Suite { name, mut spec, retry, cases } = suite::read(file.doc.root())?;
     resolve(&mut spec.module, &mut spec.verify, folder).map_err(outside_spec)?;
     use_module(&spec.module, used)?;
-    let mut runner = Runner { file, folder, check: &name, sources, context, used };
+    let mut runner = Runner { file, folder, check: &name, loader, sources, context, used };
     let (mut outcomes, mut loaded) = (Vec::new(), None);
     for (index, case) in cases.iter().enumerate() {
         let at = format!("/cases/{index}");
@@ -65,6 +65,7 @@ struct Runner<'a> {
     file: &'a Manifest,
     folder: &'a Path,
     check: &'a str,
+    loader: &'a Arc<Loader>,
     sources: &'a Sources,
     context: &'a FileContext,
     used: &'a mut Vec<PathBuf>,
@@ -129,7 +130,7 @@ impl Runner<'_> {
             }
         }
         let resources = Resources::from_manifests(manifests).map_err(refuse)?;
-        self.sources.pipeline_of(resources, Arc::clone(context), now).await.map_err(refuse)
+        self.sources.pipeline_on(Arc::clone(self.loader), resources, Arc::clone(context), now).await.map_err(refuse)
     }
 }
 
