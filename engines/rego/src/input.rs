@@ -1,9 +1,9 @@
 //! `input`, as Gatekeeper gives it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use regorus::Value;
-use stile_policy::{Basis, Error, Operation, Query, Result, Review};
+use stile_policy::{Basis, Error, Field, Operation, Query, Result, Review};
+use stile_rego::Value;
 use stile_rego::shape::{self, Path, Shape, Step};
 use stile_values::{Doc, Node, pointer};
 
@@ -13,7 +13,7 @@ use crate::Source;
 const NULLABLE: [&str; 3] = ["object", "oldObject", "options"];
 
 pub struct Input {
-    parameters: Value,
+    parameters: Value<'static>,
     review: Shape,
     reads_namespace: bool,
 }
@@ -21,8 +21,8 @@ pub struct Input {
 impl Input {
     pub fn new(paths: &BTreeSet<Path>, source: &Source) -> Self {
         let parameters = match &source.parameters {
-            stile_policy::Value::Null => Value::new_object(),
-            given => Shape { is_whole: true, ..Shape::default() }.value(Doc::from(given).root()),
+            stile_policy::Value::Null => Value::object(Vec::new()),
+            given => Value::of_node(Box::leak(Box::new(Doc::from(given))).root()),
         };
         let names_namespace = |text: &String| text.contains("namespaceObject") || text.contains("_unstable");
         let review = Shape::of(&shape::below(paths, &["input", "review"]));
@@ -31,42 +31,61 @@ impl Input {
         Self { parameters, review, reads_namespace }
     }
 
-    pub fn without_review(&self) -> Value {
-        self.with(BTreeMap::new())
+    pub fn without_review(&self) -> Value<'_> {
+        self.with(Vec::new())
     }
 
-    pub fn of(&self, review: &Review<'_>) -> Result<Value> {
-        let (request, mut entries) = (review.request(), BTreeMap::new());
-        let is_delete = review.operation()? == Operation::Delete;
-        if self.review.is_whole || self.review.others.is_some() {
-            entries = self.review.entries(request.raw()?);
-            for key in NULLABLE {
-                entries.entry(key.into()).or_insert(Value::Null);
-            }
-        } else {
-            for (key, (name, shape)) in &self.review.keys {
-                let node = request.get(key.as_str()).raw()?;
-                if !node.is_null() || NULLABLE.contains(&key.as_str()) {
-                    entries.insert(name.clone(), shape.value(node));
+    pub fn of<'a>(&'a self, review: &'a Review<'_>) -> Result<Value<'a>> {
+        let is_delete = self.review.at("object").is_some() && review.operation()? == Operation::Delete;
+        let object = if is_delete { review.old_object() } else { review.object() };
+        let mut entries = Vec::new();
+        if self.review.is_closed() {
+            for (key, shape) in &self.review.keys {
+                let value = match key.as_str() {
+                    "object" => fetched(shape, &object, true)?,
+                    "oldObject" => fetched(shape, &review.old_object(), true)?,
+                    key => shape.value(review.request().get(key).raw()?),
+                };
+                if !matches!(value, Value::Null) || NULLABLE.contains(&key.as_str()) {
+                    entries.push((Value::Str(key), value));
                 }
             }
-        }
-        if let Some(shape) = self.review.at("object").filter(|_| is_delete) {
-            entries.insert("object".into(), shape.value(review.old_object().raw()?));
+        } else {
+            entries.extend(NULLABLE.map(|key| (Value::Str(key), Value::Null)));
+            entries.extend(self.review.entries(review.request().raw()?));
+            if let Some(shape) = self.review.at("object").filter(|_| is_delete) {
+                entries.push((Value::Str("object"), shape.value(object.raw()?)));
+            }
         }
         if self.reads_namespace
             && let Some(namespace) = namespace(review)?
         {
-            let namespace = Shape { is_whole: true, ..Shape::default() }.value(namespace);
-            entries.insert("_unstable".into(), BTreeMap::from([("namespace".into(), namespace.clone())]).into());
-            entries.insert("namespaceObject".into(), namespace);
+            let namespace = Value::of_node(namespace);
+            entries.push((Value::Str("_unstable"), Value::object(vec![(Value::Str("namespace"), namespace.clone())])));
+            entries.push((Value::Str("namespaceObject"), namespace));
         }
         Ok(self.with(entries))
     }
 
-    fn with(&self, review: BTreeMap<Value, Value>) -> Value {
-        BTreeMap::from([("parameters".into(), self.parameters.clone()), ("review".into(), review.into())]).into()
+    fn with<'a>(&self, review: Vec<(Value<'a>, Value<'a>)>) -> Value<'a> {
+        let parameters = (Value::Str("parameters"), self.parameters.clone());
+        Value::Object([parameters, (Value::Str("review"), Value::object(review))].into())
     }
+}
+
+/// An object or its metadata, of which the host hands over only the entries that the policy reaches.
+fn fetched<'a>(shape: &'a Shape, field: &Field<'a>, is_object: bool) -> Result<Value<'a>> {
+    let mut entries = Vec::with_capacity(shape.keys.len());
+    for (key, shape) in shape.keys.iter().filter(|_| shape.is_closed()) {
+        let part = field.get(key.as_str());
+        match if is_object && key == "metadata" { fetched(shape, &part, false)? } else { shape.value(part.raw()?) } {
+            // Only the whole map tells null from absent.
+            Value::Null => break,
+            value => entries.push((Value::Str(key), value)),
+        }
+    }
+    let is_complete = !entries.is_empty() && entries.len() == shape.keys.len();
+    Ok(if is_complete { Value::object(entries) } else { shape.value(field.raw()?) })
 }
 
 /// All that the modules can read of the request.

@@ -1,20 +1,10 @@
 //! `data.inventory`, from lookups.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
-use regorus::{Engine, Value};
 use stile_policy::{Error, Query, Result, Review};
+use stile_rego::Value;
 use stile_rego::shape::{self, Path, Shape, Step};
-
-/// As rules, because the interpreter prepares its modules anew whenever it is given data.
-const MODULE: &str =
-    "package inventory\ncluster := stile.inventory(\"cluster\")\nnamespace := stile.inventory(\"namespace\")";
-
-thread_local! {
-    static FETCHED: RefCell<Value> = const { RefCell::new(Value::Undefined) };
-}
 
 pub struct Inventory {
     kinds: Vec<Wanted>,
@@ -28,12 +18,6 @@ struct Wanted {
     fields: Vec<String>,
     /// Those under which the policy looks for it. None for any.
     api_versions: Option<BTreeSet<String>>,
-}
-
-pub fn add_to(engine: &mut Engine) -> Result<(), impl Display + use<>> {
-    let scope = |arguments: Vec<Value>| Ok(FETCHED.with_borrow(|fetched| fetched[&arguments[0]].clone()));
-    engine.add_extension("stile.inventory".into(), 1, Box::new(scope))?;
-    engine.add_policy("inventory".into(), MODULE.into()).map(drop)
 }
 
 impl Inventory {
@@ -50,7 +34,7 @@ impl Inventory {
         Ok(Some(Self { kinds: kinds.iter().map(|name| Wanted::new(name, &by_version)).collect() }))
     }
 
-    pub fn fetch(&self, review: &Review<'_>) -> Result {
+    pub fn fetch<'a>(&'a self, review: &'a Review<'_>) -> Result<Value<'a>> {
         let mut all = Tree::default();
         for Wanted { name: wanted, shape, fields, api_versions } in &self.kinds {
             let fields: Vec<&str> = fields.iter().map(String::as_str).collect();
@@ -69,11 +53,10 @@ impl Inventory {
                     &["namespace", namespace, version, kind]
                 };
                 let branch = place.iter().fold(&mut all, |tree, key| tree.branches.entry(key).or_default());
-                branch.objects.insert(name.into(), shape.value(object));
+                branch.objects.push((Value::Str(name), shape.value(object)));
             }
         }
-        FETCHED.set(all.into_value());
-        Ok(())
+        Ok(all.into_value())
     }
 }
 
@@ -110,12 +93,12 @@ fn skip<'p>(paths: &[&'p [Step]]) -> Vec<&'p [Step]> {
 #[derive(Default)]
 struct Tree<'a> {
     branches: BTreeMap<&'a str, Tree<'a>>,
-    objects: BTreeMap<Value, Value>,
+    objects: Vec<(Value<'a>, Value<'a>)>,
 }
 
-impl Tree<'_> {
-    fn into_value(mut self) -> Value {
-        self.objects.extend(self.branches.into_iter().map(|(key, branch)| (key.into(), branch.into_value())));
-        self.objects.into()
+impl<'a> Tree<'a> {
+    fn into_value(mut self) -> Value<'a> {
+        self.objects.extend(self.branches.into_iter().map(|(key, branch)| (Value::Str(key), branch.into_value())));
+        Value::object(self.objects)
     }
 }

@@ -6,8 +6,6 @@ mod input;
 mod inventory;
 mod program;
 
-use std::cell::RefCell;
-
 use stile_policy::prelude::*;
 
 use crate::program::Program;
@@ -41,18 +39,17 @@ enum Version {
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Source")]
 #[schemars(with = "Source")]
-struct Settings(RefCell<Program>);
+struct Settings(Program);
 
 impl TryFrom<Source> for Settings {
     type Error = Error;
 
     fn try_from(source: Source) -> Result<Self> {
-        Ok(Self(RefCell::new(Program::compile(source)?)))
+        Program::compile(source).map(Self)
     }
 }
 
 fn validate(Settings(program): &Settings, review: &Review) -> Result {
-    let mut program = program.borrow_mut();
     let messages = program.violations(review)?;
     if !messages.is_empty() {
         review.rests_on(&program.basis)?;

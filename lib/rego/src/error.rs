@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use regorus::unstable::Span;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
@@ -10,6 +12,10 @@ pub struct Error(String);
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
         Self(message.to_string())
+    }
+
+    pub(crate) fn at(place: &Span, problem: impl Display) -> Self {
+        Self(format!("{}:{}: {problem}", place.source.file(), place.line))
     }
 }
 
@@ -21,7 +27,7 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The interpreter draws the line of source under its place, and ends with the problem.
+/// The parser draws the line of source under its place, and ends with the problem.
 pub fn in_one_line(error: impl Display) -> Error {
     let text = format!("{error:#}");
     let place = text.lines().find_map(|line| line.trim().strip_prefix("--> "));

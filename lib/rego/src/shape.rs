@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regorus::Value;
 use stile_values::{Kind, Node, pointer};
+
+use crate::value::Value;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
@@ -19,8 +20,8 @@ pub type Path = Vec<Step>;
 #[derive(Default)]
 pub struct Shape {
     pub is_whole: bool,
-    /// Each with its key as a value, which evaluations share. These take in what `others` asks for.
-    pub keys: BTreeMap<String, (Value, Shape)>,
+    /// These take in what `others` asks for.
+    pub keys: BTreeMap<String, Shape>,
     pub others: Option<Box<Shape>>,
 }
 
@@ -47,7 +48,7 @@ impl Shape {
         }
         for step in paths.iter().filter_map(|path| path.first()).collect::<BTreeSet<_>>() {
             if let Step::Key(key) = step {
-                shape.keys.insert(key.clone(), (key.as_str().into(), Self::of(&through(paths, Some(key)))));
+                shape.keys.insert(key.clone(), Self::of(&through(paths, Some(key))));
             } else {
                 shape.others = Some(Box::new(Self::of(&through(paths, None))));
             }
@@ -57,40 +58,35 @@ impl Shape {
 
     /// None if the policy cannot reach that entry.
     pub fn at(&self, key: &str) -> Option<&Self> {
-        self.keys.get(key).map(|(_, shape)| shape).or_else(|| self.rest())
+        self.keys.get(key).or_else(|| self.rest())
     }
 
     fn rest(&self) -> Option<&Self> {
         if self.is_whole { Some(self) } else { self.others.as_deref() }
     }
 
-    pub fn value(&self, node: Node<'_>) -> Value {
+    /// Whether only the entries in `keys` are reached.
+    pub fn is_closed(&self) -> bool {
+        self.rest().is_none()
+    }
+
+    pub fn value<'a>(&'a self, node: Node<'a>) -> Value<'a> {
         match node.kind() {
-            Kind::Null => Value::Null,
-            Kind::Bool => Value::Bool(node.as_bool() == Some(true)),
-            Kind::String => node.as_str().unwrap_or_default().into(),
-            Kind::Number => node.as_i64().map_or_else(
-                || Value::from_numeric_string(node.number_text().unwrap_or_default()).unwrap_or(Value::Null),
-                Value::from,
-            ),
-            Kind::List => {
+            Kind::List if !self.is_whole => {
                 let items = self.rest().map(|shape| node.items().map(|item| shape.value(item)).collect::<Vec<_>>());
                 items.unwrap_or_default().into()
             }
-            Kind::Map => self.entries(node).into(),
+            Kind::Map if !self.is_whole => Value::object(self.entries(node)),
+            _ => Value::of_node(node),
         }
     }
 
-    pub fn entries(&self, map: Node<'_>) -> BTreeMap<Value, Value> {
-        let mut entries = BTreeMap::new();
-        for (key, value) in map.entries() {
-            match (self.keys.get(key), self.rest()) {
-                (Some((key, shape)), _) => entries.insert(key.clone(), shape.value(value)),
-                (None, Some(shape)) => entries.insert(key.into(), shape.value(value)),
-                (None, None) => None,
-            };
+    pub fn entries<'a>(&'a self, map: Node<'a>) -> Vec<(Value<'a>, Value<'a>)> {
+        if self.is_closed() {
+            let named = self.keys.iter();
+            return named.filter_map(|(key, shape)| Some((Value::Str(key), shape.value(map.get(key)?)))).collect();
         }
-        entries
+        map.entries().filter_map(|(key, node)| Some((Value::Str(key), self.at(key)?.value(node)))).collect()
     }
 
     /// Adds pointers, as a lookup takes them, that take in all of this shape.
@@ -98,7 +94,7 @@ impl Shape {
         if self.keys.is_empty() && self.others.is_none() {
             pointers.push(base.to_owned());
         }
-        let keys = self.keys.iter().map(|(key, (_, shape))| (key.as_str(), shape));
+        let keys = self.keys.iter().map(|(key, shape)| (key.as_str(), shape));
         for (key, shape) in keys.chain(self.others.as_deref().map(|shape| ("*", shape))) {
             shape.add_pointers(&pointer::join(base, key), pointers);
         }

@@ -1,6 +1,32 @@
-//! Questions about the interpreter's syntax tree.
+//! Parsing, and questions about the syntax tree.
 
-use regorus::unstable::{Expr, Module};
+use std::num::NonZeroU32;
+
+use regorus::unstable::{Expr, Module, Parser, Ref, Source, Span};
+
+use crate::error::{Result, in_one_line};
+use crate::layout;
+
+/// Errors call the module `name`.
+pub fn parse(name: String, text: &str, is_v1: bool) -> Result<Ref<Module>> {
+    let source = Source::from_contents(name, layout::as_opa_reads(text)).map_err(in_one_line)?;
+    let mut parser = Parser::new(&source).map_err(in_one_line)?;
+    parser.set_max_col(NonZeroU32::MAX);
+    if is_v1 {
+        parser.enable_rego_v1().map_err(in_one_line)?;
+    }
+    parser.parse().map(Ref::new).map_err(in_one_line)
+}
+
+/// The names that get parts of a value which is matched against the expression.
+pub fn pattern_variables(pattern: &Expr) -> Vec<&Span> {
+    match pattern {
+        Expr::Var { span, .. } => vec![span],
+        Expr::Array { items, .. } => items.iter().flat_map(|item| pattern_variables(item)).collect(),
+        Expr::Object { fields, .. } => fields.iter().flat_map(|(.., value)| pattern_variables(value)).collect(),
+        _ => Vec::new(),
+    }
+}
 
 /// Each name, and what it stands for.
 pub fn imports(module: &Module) -> impl Iterator<Item = (String, Vec<String>)> {

@@ -1,8 +1,7 @@
 //! `sprintf`. Go's has a result whatever its arguments, and a message that was undefined would take its violation along.
 
-use regorus::Value;
-
-use super::{fault, text};
+use super::fault;
+use crate::value::Value;
 
 /// What OPA hands to Go: anything but a number is a string.
 enum Argument {
@@ -11,8 +10,8 @@ enum Argument {
     Text(String),
 }
 
-pub fn sprintf(arguments: &[Value]) -> Option<Value> {
-    let (mut rest, mut values) = (text(&arguments[0])?, arguments[1].as_array().ok()?.iter().map(Argument::of));
+pub fn sprintf<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (mut rest, mut values) = (arguments[0].as_str()?, arguments[1].as_array()?.iter().map(Argument::of));
     let mut out = String::new();
     while let Some((before, after)) = rest.split_once('%') {
         out += before;
@@ -38,15 +37,15 @@ pub fn sprintf(arguments: &[Value]) -> Option<Value> {
 }
 
 impl Argument {
-    fn of(value: &Value) -> Self {
-        match (value, value.as_number().ok()) {
-            (Value::String(text), _) => Self::Text(text.to_string()),
-            (_, Some(number)) => match (number.as_i128(), number.as_f64()) {
-                (Some(integer), _) => Self::Integer(integer),
-                (None, Some(float)) => Self::Float(float),
-                (None, None) => Self::Text(number.format_decimal()),
+    fn of(value: &Value<'_>) -> Self {
+        match value {
+            Value::Integer(integer) => Self::Integer(i128::from(*integer)),
+            Value::Number(number) => match (number.as_i128(), number.as_f64()) {
+                (Ok(integer), _) => Self::Integer(integer),
+                (_, Ok(float)) => Self::Float(float),
+                _ => Self::Text(as_rego(value)),
             },
-            _ => Self::Text(as_rego(value)),
+            _ => Self::Text(value.as_str().map_or_else(|| as_rego(value), str::to_owned)),
         }
     }
 
@@ -111,17 +110,18 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-fn as_rego(value: &Value) -> String {
+fn as_rego(value: &Value<'_>) -> String {
     let joined = |parts: &mut dyn Iterator<Item = String>| parts.collect::<Vec<_>>().join(", ");
     match value {
+        Value::Str(text) => quoted(text),
         Value::String(text) => quoted(text),
         Value::Array(items) => format!("[{}]", joined(&mut items.iter().map(as_rego))),
         Value::Set(items) if items.is_empty() => "set()".into(),
-        Value::Set(items) => format!("{{{}}}", joined(&mut items.iter_sorted().map(as_rego))),
+        Value::Set(items) => format!("{{{}}}", joined(&mut items.iter().map(as_rego))),
         Value::Object(map) => {
-            let mut entries = map.iter_sorted().map(|(key, value)| format!("{}: {}", as_rego(key), as_rego(value)));
+            let mut entries = map.iter().map(|(key, value)| format!("{}: {}", as_rego(key), as_rego(value)));
             format!("{{{}}}", joined(&mut entries))
         }
-        _ => value.to_string(),
+        _ => value.to_regorus().to_string(),
     }
 }

@@ -1,20 +1,19 @@
 //! `glob.match`, by way of a regular expression.
 
-use regorus::Value;
+use super::regex;
+use crate::value::Value;
 
-use super::{regex, text};
-
-pub fn is_match(arguments: &[Value]) -> Option<Value> {
+pub fn is_match<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     let delimiters = match &arguments[1] {
         Value::Null => String::new(),
         Value::Array(items) if items.is_empty() => ".".into(),
         Value::Array(items) => {
-            items.iter().map(|item| text(item).filter(|text| text.chars().count() == 1)).collect::<Option<_>>()?
+            items.iter().map(|item| item.as_str().filter(|text| text.chars().count() == 1)).collect::<Option<_>>()?
         }
         _ => return None,
     };
-    let pattern = translate(text(&arguments[0])?, &delimiters)?;
-    Some(regex::compiled(&pattern)?.is_match(text(&arguments[2])?).into())
+    let pattern = translate(arguments[0].as_str()?, &delimiters)?;
+    Some(regex::compiled(&pattern)?.is_match(arguments[2].as_str()?).into())
 }
 
 fn translate(glob: &str, delimiters: &str) -> Option<String> {

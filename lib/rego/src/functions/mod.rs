@@ -1,26 +1,32 @@
-//! OPA's built-in functions that the interpreter lacks, or answers otherwise.
+//! OPA's built-in functions. Those that are common, or that Regorus lacks or answers otherwise, are written here.
 
+mod collections;
 mod format;
 mod glob;
 mod net;
+pub(crate) mod operators;
 mod regex;
 mod semver;
+mod strings;
 
 use std::cell::Cell;
 use std::fmt::Display;
 
-use regorus::unstable::BUILTINS;
-use regorus::{Engine, Value};
+use regorus::LimitError;
+use regorus::unstable::{BUILTINS, BuiltinFcn, Expr, Ref, Span};
 
 pub use self::regex::prepare_patterns;
 use crate::error::Error;
+use crate::value::Value;
 
 /// None is undefined, as OPA makes a call with unfit arguments. The number of arguments has been checked.
-type Function = fn(&[Value]) -> Option<Value>;
+type Function = for<'a> fn(&[Value<'a>]) -> Option<Value<'a>>;
+pub(crate) type Operator = for<'a> fn(&Value<'a>, &Value<'a>) -> Option<Value<'a>>;
 
-const FUNCTIONS: [(&str, u8, Function); 20] = [
-    ("all", 1, |arguments| Some(members(&arguments[0])?.iter().all(is_true).into())),
-    ("any", 1, |arguments| Some(members(&arguments[0])?.iter().any(is_true).into())),
+/// With its name and the number of its parameters.
+type Entry = (&'static str, usize, Function);
+
+const FUNCTIONS: &[Entry] = &[
     ("glob.match", 3, glob::is_match),
     ("net.cidr_contains", 2, net::contains),
     ("net.cidr_intersects", 2, net::intersects),
@@ -35,33 +41,56 @@ const FUNCTIONS: [(&str, u8, Function); 20] = [
     ("regex.split", 2, regex::split),
     ("semver.compare", 2, semver::compare),
     ("semver.is_valid", 1, semver::is_valid),
-    ("set_diff", 2, |arguments| Some(arguments[0].as_set().ok()?.difference(arguments[1].as_set().ok()?).into_value())),
     ("sprintf", 2, format::sprintf),
     ("to_number", 1, to_number),
-    ("trace", 1, |arguments| text(&arguments[0]).map(|_| true.into())),
+    ("trace", 1, |arguments| arguments[0].as_str().map(|_| true.into())),
 ];
 
 thread_local! {
-    /// Kept aside, since the interpreter drops an error in a function that has another definition.
+    /// Kept aside, so that every term need only be defined or not.
     static FAULT: Cell<Option<Error>> = const { Cell::new(None) };
 }
 
-pub fn add_to(engine: &mut Engine) -> Result<(), impl Display + use<>> {
-    FUNCTIONS.into_iter().try_for_each(|(name, count, function)| {
-        let call = move |arguments: Vec<Value>| Ok(function(&arguments).unwrap_or(Value::Undefined));
-        engine.add_extension(name.into(), count, Box::new(call))
-    })
+pub(crate) struct Builtin {
+    pub name: String,
+    pub parameters: usize,
+    code: Code,
 }
 
-pub(crate) fn check_call(name: &str, arguments: usize) -> Result<(), String> {
-    let own = FUNCTIONS.iter().find(|(own, ..)| *own == name).map(|(_, count, _)| usize::from(*count));
-    let built_in = BUILTINS.get(name).map(|(_, count)| usize::from(*count));
-    match built_in.or(own) {
-        _ if name == "print" => Ok(()),
-        None => Err(format!("the function {name} is not supported")),
-        // One more takes the result, where the interpreter knows the function.
-        Some(count) if arguments == count || (arguments == count + 1 && built_in.is_some()) => Ok(()),
-        Some(count) => Err(format!("the function {name} is supported with {count} arguments, not {arguments}")),
+enum Code {
+    Own(Function),
+    /// It wants places in the source for its errors, which nobody reads.
+    Regorus(BuiltinFcn, Span, Vec<Ref<Expr>>),
+}
+
+impl Builtin {
+    pub fn find(name: &str, place: &Span) -> Option<Self> {
+        let mut own = [FUNCTIONS, collections::FUNCTIONS, strings::FUNCTIONS].into_iter().flatten();
+        if let Some(&(_, parameters, function)) = own.find(|(own, ..)| *own == name) {
+            return Some(Self { name: name.into(), parameters, code: Code::Own(function) });
+        }
+        let function = *BUILTINS.get(name)?;
+        let parameters = usize::from(function.1);
+        let argument = Ref::new(Expr::Null { span: place.clone(), value: regorus::Value::Null, eidx: 0 });
+        Some(Self {
+            name: name.into(),
+            parameters,
+            code: Code::Regorus(function, place.clone(), vec![argument; parameters]),
+        })
+    }
+
+    pub fn call<'a>(&self, arguments: &[Value<'a>]) -> Option<Value<'a>> {
+        match &self.code {
+            Code::Own(function) => function(arguments),
+            Code::Regorus((function, _), place, places) => {
+                let arguments: Vec<regorus::Value> = arguments.iter().map(Value::to_regorus).collect();
+                match function(place, places, &arguments, false) {
+                    Ok(result) => Value::of_regorus(&result),
+                    Err(error) if error.is::<LimitError>() => fault(format_args!("{}: {error}", self.name)),
+                    Err(_) => None,
+                }
+            }
+        }
     }
 }
 
@@ -69,43 +98,29 @@ pub(crate) fn takes_pattern(name: &str) -> bool {
     name == "re_match" || (name.starts_with("regex.") && name != "regex.is_valid")
 }
 
-/// Why the last evaluation's result may not be OPA's.
-pub fn take_fault() -> Option<Error> {
+/// Why the last evaluation has no result.
+pub(crate) fn take_fault() -> Option<Error> {
     FAULT.take()
 }
 
-/// Fails the evaluation, where OPA may have had an answer.
-fn fault<T>(problem: impl Display) -> Option<T> {
-    FAULT.set(Some(Error::new(problem)));
+/// Fails the evaluation, whatever else it finds.
+pub(crate) fn fault<T>(problem: impl Display) -> Option<T> {
+    FAULT.set(FAULT.take().or_else(|| Some(Error::new(problem))));
     None
 }
 
-fn text(value: &Value) -> Option<&str> {
-    value.as_string().ok().map(|text| &**text)
-}
-
-fn members(collection: &Value) -> Option<Vec<&Value>> {
-    match collection {
-        Value::Array(items) => Some(items.iter().collect()),
-        Value::Set(items) => Some(items.iter().collect()),
-        _ => None,
-    }
-}
-
-fn is_true(value: &&Value) -> bool {
-    **value == Value::Bool(true)
-}
-
 /// OPA takes `007`, `+1` and `.5`, which are no JSON.
-fn to_number(arguments: &[Value]) -> Option<Value> {
+fn to_number<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     match &arguments[0] {
-        Value::Null => Some(0_i64.into()),
-        Value::Bool(value) => Some(i64::from(*value).into()),
-        Value::Number(_) => Some(arguments[0].clone()),
-        Value::String(text) => text.parse::<i64>().map(Value::from).ok().or_else(|| {
-            let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
-            Some(Value::from_json_str(text).unwrap_or_else(|_| number.into()))
-        }),
-        _ => None,
+        Value::Null => Some(Value::Integer(0)),
+        Value::Bool(value) => Some(Value::Integer(i64::from(*value))),
+        Value::Integer(_) | Value::Number(_) => Some(arguments[0].clone()),
+        other => {
+            let text = other.as_str()?;
+            text.parse().map(Value::Integer).ok().or_else(|| {
+                let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
+                Value::of_regorus(&regorus::Value::from_json_str(text).unwrap_or_else(|_| number.into()))
+            })
+        }
     }
 }

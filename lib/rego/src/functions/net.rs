@@ -2,9 +2,7 @@
 
 use std::net::IpAddr;
 
-use regorus::Value;
-
-use super::text;
+use crate::value::Value;
 
 /// Its first and last address.
 struct Range {
@@ -14,8 +12,8 @@ struct Range {
 }
 
 impl Range {
-    fn of_cidr(value: &Value) -> Option<Self> {
-        let (address, length) = text(value)?.split_once('/')?;
+    fn of_cidr(value: &Value<'_>) -> Option<Self> {
+        let (address, length) = value.as_str()?.split_once('/')?;
         let length = length.parse().ok().filter(|_| !length.starts_with('+'))?;
         Self::around(address, Some(length))
     }
@@ -35,17 +33,17 @@ impl Range {
     }
 }
 
-pub fn is_valid(arguments: &[Value]) -> Option<Value> {
+pub fn is_valid<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     Some(Range::of_cidr(&arguments[0]).is_some().into())
 }
 
-pub fn contains(arguments: &[Value]) -> Option<Value> {
+pub fn contains<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     let outer = Range::of_cidr(&arguments[0])?;
-    let inner = Range::of_cidr(&arguments[1]).or_else(|| Range::around(text(&arguments[1])?, None))?;
+    let inner = Range::of_cidr(&arguments[1]).or_else(|| Range::around(arguments[1].as_str()?, None))?;
     Some((outer.is_v4 == inner.is_v4 && outer.first <= inner.first && inner.last <= outer.last).into())
 }
 
-pub fn intersects(arguments: &[Value]) -> Option<Value> {
+pub fn intersects<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     let (one, other) = (Range::of_cidr(&arguments[0])?, Range::of_cidr(&arguments[1])?);
     Some((one.is_v4 == other.is_v4 && one.first <= other.last && other.first <= one.last).into())
 }

@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use regex_lite::Regex;
-use regorus::Value;
-
-use super::{fault, text};
+use super::fault;
 use crate::error::Error;
+use crate::value::Value;
+use regex_lite::Regex;
 
 /// Of the strings among the parameters, which may or may not be patterns.
 const MAX_GUESSES: usize = 64;
@@ -97,27 +96,27 @@ fn is_repetition(after_brace: &str) -> bool {
     })
 }
 
-pub fn is_valid(arguments: &[Value]) -> Option<Value> {
-    match text(&arguments[0]) {
+pub fn is_valid<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    match arguments[0].as_str() {
         // Go has Unicode classes, so their refusal here says nothing.
         Some(pattern) if pattern.contains(r"\p") || pattern.contains(r"\P") => compiled(pattern).map(|_| true.into()),
         pattern => Some(pattern.is_some_and(|pattern| compile(pattern).is_ok()).into()),
     }
 }
 
-pub fn is_match(arguments: &[Value]) -> Option<Value> {
-    let (pattern, subject) = (text(&arguments[0])?, text(&arguments[1])?);
+pub fn is_match<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (pattern, subject) = (arguments[0].as_str()?, arguments[1].as_str()?);
     Some(compiled(pattern)?.is_match(subject).into())
 }
 
-pub fn replace(arguments: &[Value]) -> Option<Value> {
-    let (subject, pattern, replacement) = (text(&arguments[0])?, text(&arguments[1])?, text(&arguments[2])?);
+pub fn replace<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (subject, pattern, replacement) = (arguments[0].as_str()?, arguments[1].as_str()?, arguments[2].as_str()?);
     Some((*compiled(pattern)?.replace_all(subject, replacement)).into())
 }
 
-pub fn split(arguments: &[Value]) -> Option<Value> {
-    let (pattern, subject) = (text(&arguments[0])?, text(&arguments[1])?);
-    let (mut parts, mut start, mut last_match) = (Vec::<Value>::new(), 0, None);
+pub fn split<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (pattern, subject) = (arguments[0].as_str()?, arguments[1].as_str()?);
+    let (mut parts, mut start, mut last_match) = (Vec::<Value<'a>>::new(), 0, None);
     // Go makes no part of what lies outside an empty match at either end.
     for found in compiled(pattern)?.find_iter(subject) {
         parts.extend((found.end() > 0).then(|| subject[start..found.start()].into()));
@@ -129,22 +128,25 @@ pub fn split(arguments: &[Value]) -> Option<Value> {
     Some(parts.into())
 }
 
-pub fn find(arguments: &[Value]) -> Option<Value> {
-    let (pattern, subject, limit) = (text(&arguments[0])?, text(&arguments[1])?, limit(&arguments[2])?);
-    let found: Vec<Value> = compiled(pattern)?.find_iter(subject).take(limit).map(|one| one.as_str().into()).collect();
+pub fn find<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (pattern, subject, limit) = (arguments[0].as_str()?, arguments[1].as_str()?, limit(&arguments[2])?);
+    let found: Vec<Value<'a>> =
+        compiled(pattern)?.find_iter(subject).take(limit).map(|one| one.as_str().into()).collect();
     Some(found.into())
 }
 
-pub fn find_groups(arguments: &[Value]) -> Option<Value> {
-    let (pattern, subject, limit) = (text(&arguments[0])?, text(&arguments[1])?, limit(&arguments[2])?);
+pub fn find_groups<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (pattern, subject, limit) = (arguments[0].as_str()?, arguments[1].as_str()?, limit(&arguments[2])?);
     let groups = |found: regex_lite::Captures<'_>| {
-        Value::from(found.iter().map(|group| group.map_or("", |group| group.as_str()).into()).collect::<Vec<Value>>())
+        Value::from(
+            found.iter().map(|group| group.map_or("", |group| group.as_str()).into()).collect::<Vec<Value<'a>>>(),
+        )
     };
-    let found: Vec<Value> = compiled(pattern)?.captures_iter(subject).take(limit).map(groups).collect();
+    let found: Vec<Value<'a>> = compiled(pattern)?.captures_iter(subject).take(limit).map(groups).collect();
     Some(found.into())
 }
 
 /// A negative number is no limit.
-fn limit(value: &Value) -> Option<usize> {
-    Some(usize::try_from(value.as_i64().ok()?).unwrap_or(usize::MAX))
+fn limit(value: &Value<'_>) -> Option<usize> {
+    Some(usize::try_from(value.as_integer()?).unwrap_or(usize::MAX))
 }

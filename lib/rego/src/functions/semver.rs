@@ -1,8 +1,6 @@
 //! `semver.*`. OPA is laxer than the standard: it takes a `v` in front, and leading zeros.
 
-use regorus::Value;
-
-use super::text;
+use crate::value::Value;
 
 /// The fields are in the order in which they count.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -19,8 +17,8 @@ enum Identifier<'a> {
 }
 
 impl<'a> Version<'a> {
-    fn parse(value: &'a Value) -> Option<Self> {
-        let written = text(value)?;
+    fn parse(value: &'a Value<'_>) -> Option<Self> {
+        let written = value.as_str()?;
         let written = written.strip_prefix('v').unwrap_or(written);
         let (written, build) = written.split_once('+').unwrap_or((written, ""));
         let (numbers, pre_release) = written.split_once('-').unwrap_or((written, ""));
@@ -49,10 +47,10 @@ fn identifiers(dotted: &str) -> Option<Vec<Identifier<'_>>> {
         .collect()
 }
 
-pub fn compare(arguments: &[Value]) -> Option<Value> {
+pub fn compare<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     Some((Version::parse(&arguments[0])?.cmp(&Version::parse(&arguments[1])?) as i64).into())
 }
 
-pub fn is_valid(arguments: &[Value]) -> Option<Value> {
+pub fn is_valid<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     Some(Version::parse(&arguments[0]).is_some().into())
 }

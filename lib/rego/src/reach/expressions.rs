@@ -1,6 +1,6 @@
 //! The walk through one expression.
 
-use regorus::unstable::{AssignOp, Expr, Ref, Span};
+use regorus::unstable::{AssignOp, Expr, Ref};
 
 use super::Walk;
 use crate::shape::{Path, Step};
@@ -26,7 +26,7 @@ impl Walk<'_> {
                 self.value(index);
                 return self.step(refr, [step_of(index)]);
             }
-            Expr::Call { span, fcn, params, .. } => return self.call(span, fcn, params),
+            Expr::Call { fcn, params, .. } => return self.call(fcn, params),
             Expr::AssignExpr { op: AssignOp::ColEq, lhs, rhs, .. } => {
                 let paths = self.follow(rhs);
                 self.assign(lhs, paths);
@@ -49,7 +49,7 @@ impl Walk<'_> {
         paths
     }
 
-    fn call(&mut self, span: &Span, function: &Expr, arguments: &[Ref<Expr>]) -> Vec<Path> {
+    fn call(&mut self, function: &Expr, arguments: &[Ref<Expr>]) -> Vec<Path> {
         let path = syntax::path_of(function).unwrap_or_default();
         if let Some((function, count)) = self.names.function(self.module, &path) {
             for (place, argument) in arguments.iter().enumerate() {
@@ -59,9 +59,6 @@ impl Walk<'_> {
             return Vec::new();
         }
         let name = path.join(".");
-        if let Err(problem) = functions::check_call(&name, arguments.len()) {
-            self.refuse(span, &problem);
-        }
         if functions::takes_pattern(&name) {
             let pattern = arguments.get(usize::from(name == "regex.replace"));
             self.reach.patterns.extend(pattern.map(|pattern| syntax::text_of(pattern)));

@@ -1,4 +1,4 @@
-//! What the modules can read of `input` and `data`, and which functions they call.
+//! What the modules can read of `input` and `data`, and which regular expressions they use.
 //!
 //! A reference is followed through imports, `:=`, `in`, `object.get` and the parameters of functions. Any other use of a
 //! value counts as reading all of it, so the result errs only towards more.
@@ -8,10 +8,9 @@ mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regorus::unstable::{Expr, Literal, Module, Query, Ref, Rule, RuleHead, Span};
+use regorus::unstable::{Expr, Literal, Module, Query, Ref, Rule, RuleHead};
 
 use self::names::Names;
-use crate::error::{Error, Result};
 use crate::shape::{Path, Step};
 use crate::syntax;
 
@@ -40,12 +39,10 @@ struct Walk<'m> {
     /// Whether `with` may put one function in the place of another.
     replaces_functions: bool,
     reach: Reach,
-    refusal: Option<String>,
 }
 
-/// Refuses a call of a function that there is not.
-pub fn of(modules: &[Ref<Module>]) -> Result<Reach> {
-    let (names, Some(module)) = (&Names::of(modules), modules.first()) else { return Ok(Reach::default()) };
+pub fn of(modules: &[Ref<Module>]) -> Reach {
+    let (names, Some(module)) = (&Names::of(modules), modules.first()) else { return Reach::default() };
     let mut walk = Walk {
         names,
         module,
@@ -54,7 +51,6 @@ pub fn of(modules: &[Ref<Module>]) -> Result<Reach> {
         unfollowed: Vec::new(),
         replaces_functions: false,
         reach: Reach::default(),
-        refusal: None,
     };
     for module in modules {
         module.policy.iter().for_each(|rule| walk.rule(module, rule, None));
@@ -66,7 +62,7 @@ pub fn of(modules: &[Ref<Module>]) -> Result<Reach> {
         let passed = std::mem::take(&mut walk.arguments).into_iter().map(|(.., path)| path).collect();
         walk.read_whole(passed);
     }
-    walk.refusal.map_or(Ok(walk.reach), |refusal| Err(Error::new(refusal)))
+    walk.reach
 }
 
 impl<'m> Walk<'m> {
@@ -79,10 +75,9 @@ impl<'m> Walk<'m> {
         let parameters = names::parameters(rule).unwrap_or_default();
         if let Some((parameter, path)) = argument.and_then(|(place, path)| Some((parameters.get(place)?, path))) {
             self.assign(parameter, vec![path.clone()]);
-        }
-        if let Some(name) = names::repeated(parameters) {
-            // OPA compares the two arguments, and the interpreter does not.
-            self.refuse(rule.span(), &format!("a function with two parameters named {name} is not supported"));
+            if names::has_repeated(parameters) {
+                self.read_whole(vec![path.clone()]);
+            }
         }
         // Statements need not be written in the order in which they run.
         loop {
@@ -162,10 +157,6 @@ impl<'m> Walk<'m> {
                 self.unfollowed.push(argument);
             }
         }
-    }
-
-    fn refuse(&mut self, place: &Span, problem: &str) {
-        self.refusal.get_or_insert(format!("{}:{}: {problem}", place.source.file(), place.line));
     }
 
     fn read_whole(&mut self, paths: Vec<Path>) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use regorus::unstable::{Expr, Module, Ref, Rule, RuleHead};
 
-use crate::syntax::{imports, parts, path_of};
+use crate::syntax::{imports, path_of, pattern_variables};
 
 pub struct Names<'m> {
     /// By full name, such as `data.lib.images.is_exempt`.
@@ -54,14 +54,8 @@ pub fn parameters(rule: &Rule) -> Option<&[Ref<Expr>]> {
     }
 }
 
-/// A name that the parameters, which may be patterns, bind twice.
-pub fn repeated(parameters: &[Ref<Expr>]) -> Option<&str> {
-    let (mut pending, mut seen): (Vec<&Expr>, _) = (parameters.iter().map(AsRef::as_ref).collect(), BTreeSet::new());
-    while let Some(pattern) = pending.pop() {
-        match pattern {
-            Expr::Var { span, .. } if span.text() != "_" && !seen.insert(span.text()) => return Some(span.text()),
-            _ => pending.extend(parts(pattern)),
-        }
-    }
-    None
+/// Whether the parameters, which may be patterns, bind a name twice, and so compare two arguments.
+pub fn has_repeated(parameters: &[Ref<Expr>]) -> bool {
+    let (mut names, mut seen) = (parameters.iter().flat_map(|pattern| pattern_variables(pattern)), BTreeSet::new());
+    names.any(|name| name.text() != "_" && !seen.insert(name.text()))
 }

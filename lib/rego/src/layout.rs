@@ -1,6 +1,4 @@
-//! Two layouts that the interpreter misreads: a line that starts with a bracket, and a rule with several bodies.
-
-use super::Edit;
+//! Two layouts that the parser misreads: a line that starts with a bracket, and a rule with several bodies.
 
 /// After one of these, a value is still to come.
 const INFIX_WORDS: [&str; 9] = ["as", "contains", "else", "every", "if", "in", "not", "some", "with"];
@@ -22,18 +20,27 @@ impl Token<'_> {
     }
 }
 
-pub fn edits(text: &str) -> Vec<Edit> {
+/// The same module in a layout that the parser reads as OPA does. Each rule keeps its line.
+pub fn as_opa_reads(text: &str) -> String {
+    let (mut out, mut done) = (String::new(), 0);
+    for (place, insertion) in insertions(text) {
+        out.extend([&text[done..place], insertion.as_str()]);
+        done = place;
+    }
+    out + &text[done..]
+}
+
+fn insertions(text: &str) -> Vec<(usize, String)> {
     let (mut edits, mut depth, mut previous) = (Vec::new(), 0_usize, None::<Token<'_>>);
     // Of the present rule. The head is known once its first body opens.
     let (mut rule_start, mut head) = (0, None);
     for token in tokens(text) {
         let follows_value = previous.is_some_and(Token::ends_value);
-        let here = token.start..token.start;
         match token.text {
             // It would be taken for the arguments of a call.
-            "(" if depth > 0 && token.starts_line && follows_value => edits.push((here, "; ".into())),
+            "(" if depth > 0 && token.starts_line && follows_value => edits.push((token.start, "; ".into())),
             "{" if depth == 0 && (follows_value || previous.is_some_and(|word| word.text == "if")) => match head {
-                Some(head) => edits.push((here, format!("{head} "))),
+                Some(head) => edits.push((token.start, format!("{head} "))),
                 None => head = Some(&text[rule_start..token.start]),
             },
             "else" if depth == 0 => head = None,

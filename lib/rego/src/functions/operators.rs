@@ -1,0 +1,87 @@
+//! The infix operators. An operand of the wrong type makes the result undefined.
+
+use regorus::unstable::{ArithOp, BinOp, BoolOp};
+
+use super::{Operator, fault};
+use crate::value::Value;
+
+pub fn comparison(operator: &BoolOp) -> Operator {
+    match operator {
+        BoolOp::Eq => |one, other| Some(Value::Bool(one == other)),
+        BoolOp::Ne => |one, other| Some(Value::Bool(one != other)),
+        BoolOp::Lt => |one, other| Some(Value::Bool(one < other)),
+        BoolOp::Le => |one, other| Some(Value::Bool(one <= other)),
+        BoolOp::Gt => |one, other| Some(Value::Bool(one > other)),
+        BoolOp::Ge => |one, other| Some(Value::Bool(one >= other)),
+    }
+}
+
+pub fn arithmetic(operator: &ArithOp) -> Operator {
+    match operator {
+        ArithOp::Add => |one, other| calculate(&ArithOp::Add, one, other),
+        ArithOp::Sub => subtract,
+        ArithOp::Mul => |one, other| calculate(&ArithOp::Mul, one, other),
+        ArithOp::Div => |one, other| calculate(&ArithOp::Div, one, other),
+        ArithOp::Mod => |one, other| calculate(&ArithOp::Mod, one, other),
+    }
+}
+
+pub fn on_sets(operator: &BinOp) -> Operator {
+    match operator {
+        BinOp::Union => |one, other| Some(Value::set([one.as_set()?, other.as_set()?].concat())),
+        BinOp::Intersection => |one, other| sift(one, other, true),
+    }
+}
+
+pub fn subtract<'a>(one: &Value<'a>, other: &Value<'a>) -> Option<Value<'a>> {
+    sift(one, other, false).or_else(|| calculate(&ArithOp::Sub, one, other))
+}
+
+/// The members of one set that are in the other, or those that are not.
+pub fn sift<'a>(one: &Value<'a>, other: &Value<'a>, is_in_other: bool) -> Option<Value<'a>> {
+    let (one, other) = (one.as_set()?, other.as_set()?);
+    Some(Value::Set(one.iter().filter(|member| other.binary_search(member).is_ok() == is_in_other).cloned().collect()))
+}
+
+pub fn is_member<'a>(value: &Value<'a>, collection: &Value<'a>) -> Option<Value<'a>> {
+    Some(Value::Bool(match collection {
+        Value::Set(_) => collection.get(value).is_some(),
+        _ => collection.entries().any(|(_, member)| member == value),
+    }))
+}
+
+/// `entry` is an array of a key and a value.
+pub fn is_entry<'a>(entry: &Value<'a>, collection: &Value<'a>) -> Option<Value<'a>> {
+    let [key, value] = entry.as_array()? else { return None };
+    Some(Value::Bool(collection.get(key) == Some(value)))
+}
+
+fn calculate<'a>(operator: &ArithOp, one: &Value<'a>, other: &Value<'a>) -> Option<Value<'a>> {
+    if matches!(operator, ArithOp::Div | ArithOp::Mod) && other.as_integer() == Some(0) {
+        return None;
+    }
+    let exact = one.as_integer().zip(other.as_integer()).and_then(|(one, other)| match operator {
+        ArithOp::Add => one.checked_add(other),
+        ArithOp::Sub => one.checked_sub(other),
+        ArithOp::Mul => one.checked_mul(other),
+        ArithOp::Div => one.checked_div(other).filter(|quotient| quotient * other == one),
+        ArithOp::Mod => one.checked_rem(other),
+    });
+    if let Some(exact) = exact {
+        return Some(Value::Integer(exact));
+    }
+    let number = |value: &Value<'a>| match value {
+        Value::Integer(_) | Value::Number(_) => value.to_regorus().as_number().ok().cloned(),
+        _ => None,
+    };
+    let (one, other) = (number(one)?, number(other)?);
+    let result = match operator {
+        ArithOp::Add => one.add(&other),
+        ArithOp::Sub => one.sub(&other),
+        ArithOp::Mul => one.mul(&other),
+        ArithOp::Div => one.divide(&other),
+        ArithOp::Mod if one.is_integer() && other.is_integer() => one.modulo(&other),
+        ArithOp::Mod => return None,
+    };
+    result.map_or_else(fault, |number| Value::of_regorus(&number.into()))
+}

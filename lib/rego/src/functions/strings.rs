@@ -1,0 +1,61 @@
+//! The common functions on strings.
+
+use super::Entry;
+use crate::value::Value;
+
+pub const FUNCTIONS: &[Entry] = &[
+    ("concat", 2, concat),
+    ("contains", 2, |arguments| both(arguments).map(|(text, part)| text.contains(part).into())),
+    ("endswith", 2, |arguments| both(arguments).map(|(text, end)| text.ends_with(end).into())),
+    ("lower", 1, |arguments| Some(arguments[0].as_str()?.to_lowercase().into())),
+    ("replace", 3, |arguments| {
+        let (text, old) = both(arguments)?;
+        Some(text.replace(old, arguments[2].as_str()?).into())
+    }),
+    ("split", 2, split),
+    ("startswith", 2, |arguments| both(arguments).map(|(text, start)| text.starts_with(start).into())),
+    ("strings.any_prefix_match", 2, |arguments| any_pair(arguments, |text, start| text.starts_with(start))),
+    ("strings.any_suffix_match", 2, |arguments| any_pair(arguments, |text, end| text.ends_with(end))),
+    ("substring", 3, substring),
+    ("trim", 2, |arguments| {
+        both(arguments).map(|(text, cut)| text.trim_matches(|letter: char| cut.contains(letter)).into())
+    }),
+    ("trim_prefix", 2, |arguments| {
+        both(arguments).map(|(text, start)| text.strip_prefix(start).unwrap_or(text).into())
+    }),
+    ("trim_suffix", 2, |arguments| both(arguments).map(|(text, end)| text.strip_suffix(end).unwrap_or(text).into())),
+    ("upper", 1, |arguments| Some(arguments[0].as_str()?.to_uppercase().into())),
+];
+
+fn both<'v>(arguments: &'v [Value<'_>]) -> Option<(&'v str, &'v str)> {
+    arguments[0].as_str().zip(arguments[1].as_str())
+}
+
+fn concat<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let parts: Vec<&str> = arguments[1].members()?.iter().map(Value::as_str).collect::<Option<_>>()?;
+    Some(parts.join(arguments[0].as_str()?).into())
+}
+
+fn split<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (text, separator) = both(arguments)?;
+    // An empty separator gives the characters, and nothing before or after them.
+    let parts = text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty());
+    Some(Value::Array(parts.map(Value::from).collect()))
+}
+
+fn substring<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let (text, start, length) = (arguments[0].as_str()?, arguments[1].as_integer()?, arguments[2].as_integer()?);
+    // A negative length is no limit.
+    let count = |number: i64| usize::try_from(number).unwrap_or(usize::MAX);
+    (start >= 0).then(|| text.chars().skip(count(start)).take(count(length)).collect::<String>().into())
+}
+
+/// Each argument is a string, or an array or set of strings.
+fn any_pair<'a>(arguments: &[Value<'a>], test: fn(&str, &str) -> bool) -> Option<Value<'a>> {
+    let [texts, parts] = [0, 1].map(|place: usize| arguments[place].members().unwrap_or(&arguments[place..=place]));
+    if !texts.iter().chain(parts).all(|value| value.as_str().is_some()) {
+        return None;
+    }
+    let is_match = |text: &str| parts.iter().filter_map(Value::as_str).any(|part| test(text, part));
+    Some(texts.iter().filter_map(Value::as_str).any(is_match).into())
+}
