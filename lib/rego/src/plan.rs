@@ -59,7 +59,7 @@ pub enum Step {
     Assign(Slot, Term),
     /// Fails on `false` too.
     Test(Term),
-    Equal(Term, Term),
+    Equal([Term; 2]),
     IsArray(Slot, usize),
     IsObject(Slot, usize),
     /// Runs the steps after it for each entry.

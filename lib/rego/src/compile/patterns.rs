@@ -15,6 +15,7 @@ impl Planner<'_, '_> {
 
     pub fn unify(&mut self, one: &Expr, other: &Expr) -> Planned<()> {
         let (pattern, known) = match (self.first_unbound(one), self.first_unbound(other)) {
+            (None, None) => return self.pair(one, other).map(|sides| self.steps.push(Step::Equal(sides))),
             (_, None) => (one, other),
             (None, _) => (other, one),
             (Some(name), Some(_)) => {
@@ -52,7 +53,7 @@ impl Planner<'_, '_> {
             }
             _ => {
                 let expected = self.term(pattern)?;
-                self.steps.push(Step::Equal(expected, value));
+                self.steps.push(Step::Equal([expected, value]));
             }
         }
         Ok(())

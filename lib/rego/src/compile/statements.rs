@@ -49,7 +49,7 @@ impl Planner<'_, '_> {
     fn condition(&mut self, expression: &Expr) -> Planned<()> {
         let step = match expression {
             Expr::AssignExpr { lhs, rhs, .. } => return self.unify(lhs, rhs),
-            Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } => Step::Equal(self.term(lhs)?, self.term(rhs)?),
+            Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } => Step::Equal(self.pair(lhs, rhs)?),
             Expr::Call { span, fcn, params, .. } => match self.call(span, fcn, params)? {
                 (result, Some(pattern)) => return self.destructure(pattern, result),
                 (result, None) => Step::Test(result),
@@ -70,7 +70,10 @@ impl Planner<'_, '_> {
             }
             Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => self.evaluate_within(negated),
             Expr::ArrayCompr { .. } | Expr::SetCompr { .. } | Expr::ObjectCompr { .. } => Ok(()),
-            _ => syntax::parts(negated).into_iter().try_for_each(|operand| self.evaluate_operand(operand)),
+            _ => {
+                let operands = syntax::parts(negated);
+                self.in_any_order(operands.len(), &mut |this, place| this.evaluate_operand(operands[place]))
+            }
         }
     }
 

@@ -46,10 +46,8 @@ impl Planner<'_, '_> {
                 constants(&items).map_or(Term::Set(items), |items| Term::Constant(Value::set(items)))
             }
             Expr::Object { fields, .. } => {
-                let mut entries = Vec::new();
-                for (_, key, value) in fields {
-                    entries.push((self.term(key)?, self.term(value)?));
-                }
+                let mut parts = self.siblings(&syntax::parts(expression))?.into_iter();
+                let entries: Vec<(Term, Term)> = fields.iter().filter_map(|_| parts.next().zip(parts.next())).collect();
                 let known = entries.iter().map(|(key, value)| key.constant().cloned().zip(value.constant().cloned()));
                 let known: Option<Vec<_>> = known.collect();
                 known.map_or(Term::Object(entries), |known| Term::Constant(Value::object(known)))
@@ -82,11 +80,26 @@ impl Planner<'_, '_> {
     }
 
     fn terms(&mut self, expressions: &[Ref<Expr>]) -> Planned<Vec<Term>> {
-        expressions.iter().map(|expression| self.term(expression)).collect()
+        self.siblings(&expressions.iter().map(|expression| &**expression).collect::<Vec<_>>())
+    }
+
+    /// One may bind a variable that another reads, as in `a[i + 1] < a[i]`.
+    fn siblings(&mut self, expressions: &[&Expr]) -> Planned<Vec<Term>> {
+        let mut terms: Vec<Term> = expressions.iter().map(|_| Term::Input).collect();
+        self.in_any_order(expressions.len(), &mut |this, place| {
+            terms[place] = this.term(expressions[place])?;
+            Ok(())
+        })?;
+        Ok(terms)
+    }
+
+    pub fn pair(&mut self, left: &Expr, right: &Expr) -> Planned<[Term; 2]> {
+        let mut terms = self.siblings(&[left, right])?;
+        Ok([terms.remove(0), terms.remove(0)])
     }
 
     fn operation(&mut self, operator: Operator, left: &Expr, right: &Expr) -> Planned<Term> {
-        Ok(Term::Operator(operator, Box::new([self.term(left)?, self.term(right)?])))
+        Ok(Term::Operator(operator, Box::new(self.pair(left, right)?)))
     }
 
     fn comprehension(&mut self, query: &Query, keys: &[Part<'_>], value: &Expr) -> Planned<Box<Body>> {

@@ -41,7 +41,7 @@ impl<'a> Evaluation<'a> {
             let holds = match step {
                 Step::Assign(slot, term) => self.term(term).map(|value| self.set(*slot, value)).is_some(),
                 Step::Test(term) => !matches!(self.term(term), None | Some(Value::Bool(false))),
-                Step::Equal(one, other) => self.term(one).is_some_and(|one| self.term(other) == Some(one)),
+                Step::Equal([one, other]) => self.term(one).is_some_and(|one| self.term(other) == Some(one)),
                 Step::IsArray(slot, size) => self.get(*slot).as_array().is_some_and(|items| items.len() == *size),
                 Step::IsObject(slot, size) => self.get(*slot).as_object().is_some_and(|all| all.len() == *size),
                 Step::Not(negated) => !self.has_solution(negated),
