@@ -23,7 +23,7 @@ fn main() -> io::Result<()> {
         ["check", "field", "guest", "image", "index", "quantity", "reader", "writes"]
             .map(|module| format!("js/{module}.js")),
     );
-    for folder in ["rust/src", "values/src", "python/stile_policy"] {
+    for folder in ["rust/src", "values/src", "values/src/usage", "python/stile_policy"] {
         let path = root.join("policy-sdk").join(folder);
         println!("cargo::rerun-if-changed={}", path.display());
         for entry in fs::read_dir(path)? {

@@ -10,9 +10,9 @@ use stile_api::KindPattern;
 use stile_kube::{Api, ApiResource, Changes, Discovery, Error, OpenApi, RepeatedErrorLog, Selection, Watch};
 use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
-use stile_object::{Query, WorkloadRef};
+use stile_object::{Collection, Query, WorkloadRef};
 use stile_pipeline::{AccessReview, Context, Needs, Patience};
-use stile_values::Doc;
+use stile_values::{Doc, Quantity};
 
 use crate::authorizer::Authorizer;
 use crate::ledger::{KindLedger, LedgerSecret};
@@ -191,6 +191,17 @@ impl ClusterContext {
         watches.values().chain(self.namespaces.get()).map(|watch| watch.objects().revision()).fold(0, u64::wrapping_add)
     }
 
+    fn with_kind<T>(&self, query: &Query, ask: fn(&Collection, &Query) -> T) -> Result<T, String> {
+        let watches = self.watches.load();
+        let watch = match query.group_and_kind() {
+            ("", "Namespace") => self.namespaces.get(),
+            (group, kind) => watches.get(&(group.into(), kind.into())),
+        };
+        let watch = watch.filter(|watch| watch.has_listed());
+        let watch = watch.ok_or_else(|| format!("it looked up {}, which Stile has not listed", query.kind))?;
+        Ok(ask(watch.objects(), query))
+    }
+
     /// An error unless the kind is namespaced, and Stile may list it.
     pub async fn check_listable(&self, pattern: &KindPattern) -> Result<(), String> {
         if !self.has_kind(pattern) {
@@ -245,16 +256,11 @@ impl Context for ClusterContext {
     }
 
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
-        let watches = self.watches.load();
-        let watch = match query.group_and_kind() {
-            ("", "Namespace") => self.namespaces.get(),
-            (group, kind) => watches.get(&(group.into(), kind.into())),
-        };
-        let watch = watch.filter(|watch| watch.has_listed());
-        Ok(watch
-            .ok_or_else(|| format!("it looked up {}, which Stile has not listed", query.kind))?
-            .objects()
-            .find(query))
+        self.with_kind(query, Collection::find)
+    }
+
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        self.with_kind(query, Collection::sum)?
     }
 
     fn ledger(&self, group: &str, kind: &str) -> Option<Arc<dyn stile_pipeline::Ledger>> {

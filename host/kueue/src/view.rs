@@ -1,6 +1,6 @@
 //! What checks see of the cluster, and noticing when that has changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,10 +13,19 @@ use stile_kube::{Api, ApiResource, Changes, Selection, Watch};
 use stile_object::schema::Schemas;
 use stile_object::{Collection, Key, Query, WorkloadRef};
 use stile_pipeline::Context;
-use stile_values::{Doc, Edit, apply};
+use stile_values::{Doc, Edit, Quantity, apply};
 
 /// The controller watches these itself.
 pub(crate) const KINDS: [&str; 4] = ["Workload", "ClusterQueue", "LocalQueue", "ResourceFlavor"];
+
+/// A module could ask without end. Past this, only its delay has it asked again.
+const MAX_DEPENDENCIES: usize = 256;
+
+/// Which of [`KINDS`] a query is for.
+fn place_of(query: &Query) -> Option<usize> {
+    let (group, kind) = query.group_and_kind();
+    KINDS.iter().position(|own| *own == kind).filter(|_| group == GROUP)
+}
 
 pub(crate) fn has(pattern: &KindPattern) -> bool {
     KINDS.iter().any(|kind| pattern.matches(GROUP, kind))
@@ -94,14 +103,42 @@ impl View {
             let now = answers
                 .get(query)
                 .copied()
-                .unwrap_or_else(|| *answers.entry(query.clone()).or_insert(digest(&self.find(query))));
+                .unwrap_or_else(|| *answers.entry(query.clone()).or_insert(self.digest(query)));
             now != *found
         })
     }
 
+    fn digest(&self, query: &Query) -> u64 {
+        if query.sum.is_empty() {
+            return digest(&self.find(query));
+        }
+        let mut hasher = DefaultHasher::new();
+        self.total(query).iter().flatten().for_each(|sum| sum.nanos().hash(&mut hasher));
+        hasher.finish()
+    }
+
+    fn depend_on(&self, query: &Query, digest: impl FnOnce() -> u64) {
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        if asked.len() < MAX_DEPENDENCIES && asked.iter().all(|known| known.query != *query) {
+            asked.push(Dependency { query: query.clone(), found: digest() });
+        }
+    }
+
+    fn total(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        match place_of(query) {
+            Some(0) => {
+                let mut of_the_rest = query.clone();
+                of_the_rest.except.extend(self.provisioning.entries().into_iter().map(|(key, _)| key));
+                let both = self.workloads().objects().sum(&of_the_rest)?.into_iter().zip(self.provisioning.sum(query)?);
+                Ok(both.map(|(rest, provisioning)| rest.saturating_add(provisioning)).collect())
+            }
+            Some(place) => self.watches[place].objects().sum(query),
+            None => self.cluster.sum(query),
+        }
+    }
+
     fn find(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
-        let (group, kind) = query.group_and_kind();
-        match KINDS.iter().position(|own| *own == kind).filter(|_| group == GROUP) {
+        match place_of(query) {
             Some(0) if self.provisioning.count() > 0 => Ok(self.find_workloads(query)),
             Some(place) => Ok(self.watches[place].objects().find(query)),
             None => self.cluster.lookup(query),
@@ -138,14 +175,16 @@ fn digest(found: &Result<Vec<Arc<Doc>>, String>) -> u64 {
 
 impl Context for View {
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
-        /// A module could ask without end. Past this, only its delay has it asked again.
-        const MAX_DEPENDENCIES: usize = 256;
         let found = self.find(query);
-        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-        if asked.len() < MAX_DEPENDENCIES && asked.iter().all(|known| known.query != *query) {
-            asked.push(Dependency { query: query.clone(), found: digest(&found) });
-        }
+        self.depend_on(query, || digest(&found));
         found
+    }
+
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        // Each Workload leaves itself out. Without that, all those of a group depend on one sum.
+        let shared = Query { except: BTreeSet::new(), ..query.clone() };
+        self.depend_on(&shared, || self.digest(&shared));
+        self.total(query)
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {

@@ -4,103 +4,16 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use serde::Deserialize;
-use stile_api::LabelSelector;
-use stile_values::{Doc, Node, pointer};
+use stile_values::usage::Measure;
+use stile_values::{Doc, Node, Quantity};
 
-use crate::labels::label;
+use crate::query::{Key, Query, strings};
+use crate::sums::RunningSum;
 
 /// Policies choose the paths, so past this many for one kind a query scans.
 const MAX_INDICES: usize = 8;
-
-/// A lookup, as `wit/policy.wit` specifies it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Query {
-    #[serde(default)]
-    pub kind: String,
-    /// `group/plural`, which the sandbox turns into `kind`.
-    pub resource: Option<String>,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-    #[serde(default)]
-    pub labels: LabelSelector,
-    pub having: Option<Having>,
-    #[serde(default)]
-    pub fields: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Having {
-    pub path: String,
-    pub value: String,
-}
-
-impl Query {
-    pub fn by_name(kind: &str, namespace: Option<&str>, name: &str) -> Self {
-        Self { kind: kind.into(), namespace: namespace.map(Into::into), name: Some(name.into()), ..Self::default() }
-    }
-
-    /// For one [`Collection`], so it names no kind.
-    pub fn having(path: &str, value: &str, namespace: &str) -> Self {
-        let having = Some(Having { path: path.into(), value: value.into() });
-        Self { having, namespace: Some(namespace.into()), ..Self::default() }
-    }
-
-    pub fn group_and_kind(&self) -> (&str, &str) {
-        let (group, kind) = self.kind.split_once('/').unwrap_or(("", &self.kind));
-        (if group == "core" { "" } else { group }, kind)
-    }
-
-    /// Pointers to the parts of an object that decide whether it matches, beside its namespace and name.
-    pub fn filters(&self) -> impl Iterator<Item = &str> {
-        let is_pointer = |path: &&str| pointer::segments(path).is_some();
-        let labels = (!self.labels.is_empty()).then_some("/metadata/labels");
-        labels.into_iter().chain(self.having.iter().map(|having| &*having.path).filter(is_pointer))
-    }
-
-    /// Pointers to all the parts of an object that the answer depends on.
-    pub fn parts(&self) -> impl Iterator<Item = &str> {
-        self.filters().chain(self.fields.iter().map(String::as_str)).chain(self.fields.is_empty().then_some(""))
-    }
-
-    pub fn may_name(&self, (namespace, name): &Key) -> bool {
-        self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
-            && self.name.as_ref().is_none_or(|wanted| wanted == name)
-    }
-
-    pub fn matches(&self, key: &Key, object: Node<'_>) -> bool {
-        self.may_name(key)
-            && self.labels.matches(|key| label(object, key))
-            && self
-                .having
-                .as_ref()
-                .is_none_or(|Having { path, value }| strings(object, path).any(|found| found == value))
-    }
-
-    /// A path and a string that every match has there, if an index on that path would help.
-    fn index_entry(&self) -> Option<(Cow<'_, str>, &str)> {
-        if let Some(Having { path, value }) = &self.having {
-            return Some((path.into(), value));
-        }
-        let mut labels = self.labels.match_labels.iter().filter(|_| self.namespace.is_none());
-        let (key, value) = labels.find(|(_, value)| !value.is_empty())?;
-        Some((pointer::join("/metadata/labels", key).into(), value))
-    }
-}
-
-fn strings<'a>(object: Node<'a>, path: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    object.all_at(path).into_iter().filter_map(Node::as_str)
-}
-
-/// Namespace, which is empty for a cluster-scoped object, and name.
-pub type Key = (String, String);
-
-pub fn key_of(object: Node<'_>) -> Key {
-    let text = |path: &str| object.str_at(path).unwrap_or_default().to_owned();
-    (text("/metadata/namespace"), text("/metadata/name"))
-}
+/// Likewise for what they sum.
+const MAX_SUMS: usize = 64;
 
 /// For each string at some path, the objects that have it.
 type Index = HashMap<String, BTreeSet<Key>>;
@@ -113,6 +26,7 @@ pub struct Collection(RwLock<Indexed>);
 struct Indexed {
     objects: BTreeMap<Key, Arc<Doc>>,
     indices: HashMap<String, Index>,
+    sums: Vec<RunningSum>,
     revision: u64,
 }
 
@@ -136,6 +50,7 @@ impl Collection {
         let mut all = self.write();
         all.remove(&key);
         all.indices.iter_mut().for_each(|(path, index)| add_to_index(index, path, &key, object.root()));
+        all.sums.iter_mut().for_each(|sum| sum.insert(&key, object.root()));
         all.objects.insert(key, object);
     }
 
@@ -174,6 +89,23 @@ impl Collection {
         }
         self.read().find(query, entry)
     }
+
+    /// Each of the query's `sum`. The first time that a measure is asked for, it begins to be kept.
+    pub fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        if query.name.is_none() && query.labels.is_empty() {
+            for measure in &query.sum {
+                if self.read().could_sum(measure, query) {
+                    self.write().keep_sum(measure, query);
+                }
+            }
+            let all = self.read();
+            let kept: Option<Vec<&RunningSum>> = query.sum.iter().map(|measure| all.sum_of(measure, query)).collect();
+            if let Some(kept) = kept {
+                return kept.iter().map(|sum| sum.total(query, &all.objects)).collect();
+            }
+        }
+        query.sum_over(&self.find(query))
+    }
 }
 
 fn add_to_index(index: &mut Index, path: &str, key: &Key, object: Node<'_>) {
@@ -185,9 +117,24 @@ impl Indexed {
         self.indices.len() < MAX_INDICES && !self.indices.contains_key(path)
     }
 
+    fn sum_of(&self, measure: &Measure, query: &Query) -> Option<&RunningSum> {
+        self.sums.iter().find(|sum| sum.answers(measure, query))
+    }
+
+    fn could_sum(&self, measure: &Measure, query: &Query) -> bool {
+        self.sums.len() < MAX_SUMS && self.sum_of(measure, query).is_none()
+    }
+
+    fn keep_sum(&mut self, measure: &Measure, query: &Query) {
+        if self.could_sum(measure, query) {
+            self.sums.push(RunningSum::new(measure, query, &self.objects));
+        }
+    }
+
     fn remove(&mut self, key: &Key) {
         self.revision += 1;
         let Some(object) = self.objects.remove(key) else { return };
+        self.sums.iter_mut().for_each(|sum| sum.remove(key, object.root()));
         for (path, index) in &mut self.indices {
             for value in strings(object.root(), path) {
                 if index.get_mut(value).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {

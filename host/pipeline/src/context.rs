@@ -10,7 +10,7 @@ use stile_api::KindPattern;
 use stile_object::catalog::Catalog;
 use stile_object::schema::{Schemas, decode};
 use stile_object::{Collection, Query, WorkloadRef, kinds};
-use stile_values::{Doc, Edit, Node, apply};
+use stile_values::{Doc, Edit, Node, Quantity, apply};
 
 use crate::access::{self, AccessReview, Patience};
 
@@ -38,6 +38,11 @@ pub trait Context: Send + Sync {
 
     /// The objects that match, by namespace and then name; an error if they are not known.
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String>;
+
+    /// Each of the query's `sum`, over the objects that match.
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        query.sum_over(&self.lookup(query)?)
+    }
 
     /// The `status` of a SubjectAccessReview. It blocks while the cluster is asked, and gives none once `patience` does.
     fn authorize(&self, _review: &AccessReview, _patience: Patience<'_>) -> Option<Result<Doc, String>> {
@@ -162,6 +167,18 @@ impl FileContext {
             .insert((namespace.unwrap_or_default().into(), name), Arc::new(stored));
     }
 
+    /// None if there is no object of the query's kind.
+    fn with_kind<T>(&self, query: &Query, ask: fn(&Collection, &Query) -> T) -> Option<T> {
+        let (group, kind) = query.group_and_kind();
+        let kinds = self.objects.0.read().unwrap_or_else(PoisonError::into_inner);
+        // Without its CRD, a resource is that of the kind with this usual plural.
+        let by_plural = || {
+            let pattern = KindPattern::of_resource(&query.kind)?;
+            kinds.iter().find(|((group, kind), _)| pattern.matches(group, kind)).map(|(_, objects)| objects)
+        };
+        kinds.get(&(group.into(), kind.into())).or_else(by_plural).map(|objects| ask(objects, query))
+    }
+
     /// The namespace that `object` would land in; none if its kind is known to be cluster-scoped.
     pub fn namespace_of<'a>(&self, object: Node<'a>, default: &'a str) -> Option<&'a str> {
         let (group, kind) = group_and_kind(object);
@@ -208,17 +225,10 @@ impl Context for FileContext {
     }
 
     fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
-        let (group, kind) = query.group_and_kind();
-        let kinds = self.objects.0.read().unwrap_or_else(PoisonError::into_inner);
-        // Without its CRD, a resource is that of the kind with this usual plural.
-        let by_plural = || {
-            let pattern = KindPattern::of_resource(&query.kind)?;
-            kinds.iter().find(|((group, kind), _)| pattern.matches(group, kind)).map(|(_, objects)| objects)
-        };
-        Ok(kinds
-            .get(&(group.into(), kind.into()))
-            .or_else(by_plural)
-            .map(|objects| objects.find(query))
-            .unwrap_or_default())
+        Ok(self.with_kind(query, Collection::find).unwrap_or_default())
+    }
+
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        self.with_kind(query, Collection::sum).unwrap_or_else(|| query.sum_over(&[]))
     }
 }

@@ -4,17 +4,17 @@
 //! time, and shows each decision to the next lookup.
 
 mod slices;
-mod usage;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use stile_policy::prelude::*;
+use stile_policy::usage::{Measure, workload};
 
-use crate::usage::{Claim, identity};
+use crate::slices::identity;
 
 /// Only a fallback, since a change in what was looked up has the host ask again at once.
 const ASK_AGAIN: Duration = Duration::from_secs(10 * 60);
+const CLUSTER_QUEUE: &str = "/status/admission/clusterQueue";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -54,7 +54,7 @@ fn check(settings: &Settings, check: &Check) -> Result<Answer> {
         return Ok(Answer::ready());
     }
     let own = check.workload();
-    let wanted = usage::reserved(&own, resource)?;
+    let wanted = workload::reserved(&own, resource)?;
     if wanted <= Quantity::ZERO {
         return Ok(Answer::ready());
     }
@@ -64,11 +64,11 @@ fn check(settings: &Settings, check: &Check) -> Result<Answer> {
         GroupBy::ClusterQueue => format!("ClusterQueue {}", cluster_queue(&own)?),
     };
     // An elastic job may have shrunk again since it got its quota.
-    let needed = usage::held(&own, resource)?;
+    let needed = workload::held(&own, resource)?;
     // To reject a job's growth would stop the job.
-    Ok(if needed > limit.nanos() && !slices::is_growth(&own)? {
+    Ok(if needed > *limit && !slices::is_growth(&own)? {
         Answer::rejected(format!("it needs {wanted} of {resource}, and the whole budget of {group} is {limit}"))
-    } else if used_by_others(settings, check)?.saturating_add(needed) > limit.nanos() {
+    } else if used_by_others(settings, check)?.saturating_add(needed) > *limit {
         // What is in use is left out, or each change would rewrite every Workload that waits.
         Answer::pending(format!("waiting for {wanted} of {resource}; the budget of {group} is {limit}"))
             .after(ASK_AGAIN)
@@ -77,48 +77,26 @@ fn check(settings: &Settings, check: &Check) -> Result<Answer> {
     })
 }
 
-/// In billionths.
-fn used_by_others(settings: &Settings, check: &Check) -> Result<i128> {
-    let (own, siblings) = (check.workload(), check.siblings()?);
-    let (own_identity, own_queue) = (identity(&own)?, cluster_queue(&own)?);
-    let amount = usage::amount_pointer(&settings.resource);
-    let fields = [&usage::FIELDS[..], &[&amount]].concat();
-    // Nothing in it is this Workload's alone, so that the host can share the result within the group.
-    let mut query = Query::of("kueue.x-k8s.io/Workload").fields(&fields);
+fn used_by_others(settings: &Settings, check: &Check) -> Result<Quantity> {
+    let own = check.workload();
+    let ((namespace, name), own_queue) = (identity(&own)?, cluster_queue(&own)?);
+    let checks: Vec<String> = check.siblings()?.into_iter().map(Into::into).collect();
+    let measures = [Measure::Reserved { resource: settings.resource.clone(), checks: checks.clone() }];
+    let mut query = Query::of("kueue.x-k8s.io/Workload");
     if settings.group_by == GroupBy::Namespace {
-        query = query.namespace(own_identity.0);
+        query = query.namespace(namespace);
     }
-    let is_other_in_group = |other: &Field| -> Result<bool> {
-        Ok(identity(other)? != own_identity
-            && (settings.group_by != GroupBy::ClusterQueue || cluster_queue(other)? == own_queue))
-    };
-    let (mut shares, mut replaced) = (Vec::new(), BTreeSet::from_iter(slices::replaced_by(&own)?));
-    for (claim, path, value) in [
-        (Claim::Ready, "/status/admissionChecks/*/state", "Ready"),
-        (Claim::Running, "/status/conditions/*/type", "Admitted"),
-    ] {
-        for other in check.lookup(&query.clone().having(path, value))? {
-            if usage::claim(&other, &siblings)? == Some(claim) && is_other_in_group(&other)? {
-                shares.push((identity(&other)?, usage::held(&other, &settings.resource)?));
-                replaced.extend(slices::replaced_by(&other)?);
-            }
-        }
-    }
-    let mut all_slices = BTreeMap::new();
-    for slice in check.lookup(&query.having(slices::MARK, "true"))? {
-        all_slices.insert(identity(&slice)?, slice);
-    }
-    // A slice's share takes in the Pods of the one that it replaces.
-    shares.retain(|(holder, _)| !(replaced.contains(holder) && all_slices.contains_key(holder)));
-    for (holder, slice) in &all_slices {
-        if usage::claim(slice, &siblings)? == Some(Claim::Waiting)
-            && is_other_in_group(slice)?
-            && !replaced.contains(holder)
-        {
-            shares.push((*holder, slices::inherited(slice, &all_slices, &settings.resource)?));
-        }
-    }
-    Ok(shares.into_iter().map(|(_, share)| share).fold(0, i128::saturating_add))
+    let by_queue = settings.group_by == GroupBy::ClusterQueue;
+    let summed = if by_queue { query.clone().having(CLUSTER_QUEUE, own_queue) } else { query.clone() };
+    let sums = check.sum(&summed.except(namespace, name), &measures)?;
+
+    let parts = measures[0].parts();
+    let fields: Vec<&str> = parts.iter().map(String::as_str).chain(slices::FIELDS).chain([CLUSTER_QUEUE]).collect();
+    // Nothing in it is this Workload's alone, so that the host can share the result within the group.
+    let slices = check.lookup(&query.having(workload::SLICE_MARK, "true").fields(&fields))?;
+    let is_in_group = |other: &Field| -> Result<bool> { Ok(!by_queue || cluster_queue(other)? == own_queue) };
+    let of_slices = slices::used_by_others(&own, &slices, &checks, &settings.resource, is_in_group)?;
+    Ok(sums.into_iter().fold(of_slices, Quantity::saturating_add))
 }
 
 fn cluster_queue<'r>(workload: &Field<'r>) -> Result<&'r str> {

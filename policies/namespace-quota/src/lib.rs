@@ -1,54 +1,51 @@
 //! Caps what a namespace, or a group of them, uses in all.
 
 mod settings;
-mod usage;
 
+use jiff::{SignedDuration, Timestamp};
 use stile_policy::prelude::*;
+use stile_policy::usage::{Measure, pod};
 
-use crate::settings::{Measure, Settings};
+use crate::settings::{Capped, Settings};
 
 fn validate(settings: &Settings, review: &Review) -> Result {
     let resource = qualified(&review.request().get("resource"), "resource", |name, group| format!("{name}.{group}"))?;
     let is_create = review.operation()? == Operation::Create;
-    let mut demands = Vec::new();
-    for (measure, cap) in &settings.hard {
-        let takes_more = match measure {
-            Measure::Pods => resource == "pods" && is_create,
-            Measure::Count { resource: counted } => *counted == resource && is_create,
+    let (mut demands, mut measures) = (Vec::new(), Vec::new());
+    for (capped, cap) in &settings.hard {
+        let measure = capped.measure();
+        let takes_more = match capped {
+            Capped::Pods => resource == "pods" && is_create,
+            Capped::Count { resource: counted } => *counted == resource && is_create,
             // What takes no more than before must pass, or a namespace over its cap could not shrink.
-            Measure::Amount { .. } => {
+            Capped::Amount { .. } => {
                 resource == "pods"
                     && (is_create
-                        || share(measure, &review.object(), review)? > share(measure, &review.old_object(), review)?)
+                        || share(&measure, &review.object(), review)? > share(&measure, &review.old_object(), review)?)
             }
         };
         if takes_more {
-            demands.push((measure, *cap));
+            demands.push((capped, *cap));
+            measures.push(measure);
         }
     }
-    let namespaces = if demands.is_empty() { Vec::new() } else { group(settings, review)? };
-    if namespaces.is_empty() {
+    if demands.is_empty() {
         return Ok(());
     }
-    let others = others(review, &namespaces)?;
-    for (measure, cap) in demands {
+    let Some(namespace) = capped_namespace(settings, review)? else { return Ok(()) };
+    let used = used_by_others(settings, review, namespace, &measures)?;
+    for (((capped, cap), measure), used) in demands.into_iter().zip(&measures).zip(used) {
         let wanted = share(measure, &review.object(), review)?;
-        let used = others
-            .iter()
-            .try_fold(Quantity::ZERO, |sum, other| share(measure, other, review).map(|its| sum.saturating_add(its)))?;
-        let (name, field) = match measure {
-            Measure::Pods => ("pods".into(), review.object()),
-            Measure::Count { resource } => (resource.clone(), review.object()),
-            Measure::Amount { side, resource } => {
+        let (name, field) = match capped {
+            Capped::Pods => ("pods".into(), review.object()),
+            Capped::Count { resource } => (resource.clone(), review.object()),
+            Capped::Amount { side, resource } => {
                 require_amounts(review, side, resource)?;
                 (format!("{side}.{resource}"), review.object().get("spec").get("containers"))
             }
         };
         if wanted > Quantity::ZERO && used.saturating_add(wanted) > cap {
-            let scope = match &namespaces[..] {
-                [only] => format!("namespace {only}"),
-                several => format!("a group of {} namespaces", several.len()),
-            };
+            let scope = scope(settings, review, namespace)?;
             review.violation(
                 "exceeded",
                 &field,
@@ -70,55 +67,67 @@ fn qualified(field: &Field, key: &'static str, join: fn(&str, &str) -> String) -
 }
 
 fn share(measure: &Measure, object: &Field, review: &Review) -> Result<Quantity> {
-    match measure {
-        Measure::Count { .. } => Ok(Quantity::from_units(1)),
-        _ if usage::has_ended(object, review)? => Ok(Quantity::ZERO),
-        Measure::Pods => Ok(Quantity::from_units(1)),
-        Measure::Amount { side, resource } => usage::of_pod(&object.get("spec"), side, resource),
-    }
+    if measure.is_of_pods() && is_overdue(object, review)? { Ok(Quantity::ZERO) } else { measure.of(object) }
 }
 
-/// The namespaces whose caps the request falls under.
-fn group<'r>(settings: &Settings, review: &'r Review) -> Result<Vec<&'r str>> {
-    let Some(own) = review.namespace()? else { return Ok(Vec::new()) };
-    let Some(selector) = &settings.namespace_selector else { return Ok(vec![own]) };
-    let namespaces = Query::of("Namespace").fields(&["/metadata/name"]);
-    let mut names = Vec::new();
-    for namespace in review.lookup(&namespaces.clone().labels(selector))? {
-        names.extend(namespace.get("metadata").get("name").str()?);
-    }
-    if names.contains(&own) {
-        Ok(names)
-    } else if review.lookup(&namespaces.name(own))?.is_empty() {
+fn is_overdue(object: &Field, review: &Review) -> Result<bool> {
+    let Some((deleted, grace)) = pod::termination(object)? else { return Ok(false) };
+    let Some(now) = review.request().get("now").str()? else { return Ok(false) };
+    let unreadable = |_| object.get("metadata").get("deletionTimestamp").error("it is no time as in RFC 3339");
+    let time = |text: &str| text.parse::<Timestamp>().map_err(unreadable);
+    Ok(time(now)?.duration_since(time(deleted)?) > SignedDuration::from_secs(grace))
+}
+
+fn namespaces() -> Query<'static> {
+    Query::of("Namespace").fields(&["/metadata/name"])
+}
+
+/// The request's namespace, if it has caps.
+fn capped_namespace<'r>(settings: &Settings, review: &'r Review) -> Result<Option<&'r str>> {
+    let Some(own) = review.namespace()? else { return Ok(None) };
+    let Some(selector) = &settings.namespace_selector else { return Ok(Some(own)) };
+    if !review.lookup(&namespaces().name(own).labels(selector))?.is_empty() {
+        Ok(Some(own))
+    } else if review.lookup(&namespaces().name(own))?.is_empty() {
         Err(Error::new(format!("namespace \"{own}\" was not found, and namespaceSelector needs its labels")))
     } else {
-        Ok(Vec::new())
+        Ok(None)
     }
 }
 
-/// The objects of the request's kind, but for its own.
-fn others<'r>(review: &'r Review, namespaces: &[&str]) -> Result<Vec<Field<'r>>> {
+/// Over the objects of the request's kind that share its caps, but for its own.
+fn used_by_others(
+    settings: &Settings,
+    review: &Review,
+    namespace: &str,
+    measures: &[Measure],
+) -> Result<Vec<Quantity>> {
     let kind = qualified(&review.request().get("kind"), "kind", |name, group| format!("{group}/{name}"))?;
-    let own = (review.namespace()?, review.object().get("metadata").get("name").str()?);
-    let mut others = Vec::new();
-    for &namespace in namespaces {
-        for object in review.lookup(&Query::of(&kind).namespace(namespace).fields(&usage::FIELDS))? {
-            if (Some(namespace), object.get("metadata").get("name").str()?) != own {
-                others.push(object);
-            }
-        }
-    }
-    Ok(others)
+    let name = review.object().get("metadata").get("name").str()?.unwrap_or_default();
+    let query = match &settings.namespace_selector {
+        Some(selector) => Query::of(&kind).namespace_labels(selector),
+        None => Query::of(&kind).namespace(namespace),
+    };
+    review.sum(&query.except(namespace, name), measures)
+}
+
+/// What shares the caps, as a message names it.
+fn scope(settings: &Settings, review: &Review, namespace: &str) -> Result<String> {
+    let count = match &settings.namespace_selector {
+        Some(selector) => review.lookup(&namespaces().labels(selector))?.len(),
+        None => 1,
+    };
+    Ok(if count > 1 { format!("a group of {count} namespaces") } else { format!("namespace {namespace}") })
 }
 
 /// A container without CPU or memory would count as nothing, and could use all that it likes.
 fn require_amounts(review: &Review, side: &str, resource: &str) -> Result {
     let pod = review.pod()?;
-    if !matches!(resource, "cpu" | "memory") || usage::declared(pod.spec(), side, resource)?.is_some() {
+    if !matches!(resource, "cpu" | "memory") || pod::declared(pod.spec(), side, resource)?.is_some() {
         return Ok(());
     }
     for container in pod.containers()?.iter().filter(|container| container.role() != Role::Ephemeral) {
-        if usage::declared(container, side, resource)?.is_none() {
+        if pod::declared::<Field>(container, side, resource)?.is_none() {
             let field = container.get("resources").get(side).get(resource);
             review.violation(
                 "unspecified",

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use stile_policy::prelude::*;
+use stile_policy::usage::Measure;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -10,7 +11,7 @@ pub struct Settings {
     /// The caps, named as in a ResourceQuota: `requests.cpu` (or `cpu`), `limits.memory`, `requests.nvidia.com/gpu`,
     /// `pods`, `count/deployments.apps`.
     #[schemars(with = "BTreeMap<String, Quantity>")]
-    pub hard: BTreeMap<Measure, Quantity>,
+    pub hard: BTreeMap<Capped, Quantity>,
     /// A label selector. The namespaces that it matches share the caps, and others have none. Unset, each namespace
     /// has the caps to itself.
     #[schemars(with = "Option<Selector>")]
@@ -38,7 +39,7 @@ struct Requirement {
 /// What one cap is on.
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(try_from = "String")]
-pub enum Measure {
+pub enum Capped {
     /// `side` is `requests` or `limits`.
     Amount { side: String, resource: String },
     /// The Pods that have not ended. `count/pods` counts the others too.
@@ -47,7 +48,18 @@ pub enum Measure {
     Count { resource: String },
 }
 
-impl TryFrom<String> for Measure {
+impl Capped {
+    pub fn measure(&self) -> Measure {
+        match self {
+            Self::Amount { side, resource } if side == "limits" => Measure::Limits(resource.clone()),
+            Self::Amount { resource, .. } => Measure::Requests(resource.clone()),
+            Self::Pods => Measure::Pods,
+            Self::Count { .. } => Measure::Objects,
+        }
+    }
+}
+
+impl TryFrom<String> for Capped {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {

@@ -1,7 +1,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use stile_values::pointer;
+use stile_values::usage::Measure;
+use stile_values::{Quantity, pointer};
 
 use crate::review::Host;
 use crate::{Field, Image, Query, Result, Review};
@@ -84,6 +85,11 @@ impl<'h> Check<'h> {
     /// As [`Review::lookup`].
     pub fn lookup(&self, query: &Query<'_>) -> Result<Vec<Field<'_>>> {
         self.0.lookup(query)
+    }
+
+    /// As [`Review::sum`].
+    pub fn sum(&self, query: &Query<'_>, measures: &[Measure]) -> Result<Vec<Quantity>> {
+        self.0.sum(query, measures)
     }
 
     /// As [`Review::verify_image`].

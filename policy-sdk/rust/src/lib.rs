@@ -65,7 +65,7 @@ pub use pod::{Container, Pod, Role};
 pub use policy::{NoSettings, Policy};
 pub use review::{Basis, Operation, Review};
 pub use serde_json::{Value, json};
-pub use stile_values::{Image, ImagePrefix, Quantity};
+pub use stile_values::{Image, ImagePrefix, Quantity, usage};
 pub use writes::{Generated, Target, Writes};
 
 /// All that a policy usually needs.

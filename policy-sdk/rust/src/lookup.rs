@@ -1,5 +1,12 @@
 use serde::Serialize;
 use serde_json::Value;
+use stile_values::Quantity;
+use stile_values::usage::{Measure, Part};
+
+use crate::{Error, Field, Result, Review};
+
+/// The host's limit for one lookup.
+const MAX_MEASURES: usize = 16;
 
 /// Which objects of the cluster [`Review::lookup`](crate::Review::lookup) finds.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -17,7 +24,13 @@ pub struct Query<'q> {
     labels: Option<&'q Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     having: Option<Having<'q>>,
+    #[serde(rename = "namespaceLabels", skip_serializing_if = "Option::is_none")]
+    namespace_labels: Option<&'q Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    except: Option<[(&'q str, &'q str); 1]>,
     fields: &'q [&'q str],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    sum: &'q [Measure],
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -42,6 +55,16 @@ impl<'q> Query<'q> {
         Self { namespace: Some(namespace), ..self }
     }
 
+    /// Only those in the namespaces that a label selector matches. The policy must be allowed to look up Namespaces.
+    pub fn namespace_labels(self, selector: &'q Value) -> Self {
+        Self { namespace_labels: Some(selector), ..self }
+    }
+
+    /// All but this one, such as the stored version of the object that is being judged.
+    pub fn except(self, namespace: &'q str, name: &'q str) -> Self {
+        Self { except: Some([(namespace, name)]), ..self }
+    }
+
     /// Only those of this name.
     pub fn name(self, name: &'q str) -> Self {
         Self { name: Some(name), ..self }
@@ -61,5 +84,43 @@ impl<'q> Query<'q> {
     /// Only these parts of each object, as such pointers, which saves copying the rest.
     pub fn fields(self, fields: &'q [&'q str]) -> Self {
         Self { fields, ..self }
+    }
+}
+
+impl Review<'_> {
+    /// The total of each measure over the objects that [`Self::lookup`] would find. The host keeps running sums, so
+    /// without a name or labels in the query this is quick however many objects there are.
+    pub fn sum(&self, query: &Query<'_>, measures: &[Measure]) -> Result<Vec<Quantity>> {
+        let mut sums = Vec::with_capacity(measures.len());
+        for sum in measures.chunks(MAX_MEASURES) {
+            for total in self.lookup(&Query { sum, fields: &[], ..query.clone() })? {
+                sums.push(total.quantity()?.unwrap_or_default());
+            }
+        }
+        Ok(sums)
+    }
+}
+
+impl<'r> Part<'r> for Field<'r> {
+    type Error = Error;
+
+    fn get(&self, key: &'r str) -> Self {
+        Field::get(self, key)
+    }
+
+    fn items(&self) -> Result<impl Iterator<Item = Self>> {
+        Field::items(self)
+    }
+
+    fn str(&self) -> Result<Option<&'r str>> {
+        Field::str(self)
+    }
+
+    fn int(&self) -> Result<Option<i64>> {
+        Field::int(self)
+    }
+
+    fn quantity(&self) -> Result<Option<Quantity>> {
+        Field::quantity(self)
     }
 }

@@ -16,6 +16,7 @@ mod print;
 mod quantity;
 mod query;
 mod revision;
+pub mod usage;
 
 pub use builder::Builder;
 pub use diff::{PatchOp, diff};

@@ -42,6 +42,16 @@ impl Quantity {
         Self { nanos: units as i128 * NANOS_PER_UNIT, binary: false }
     }
 
+    /// A number of billionths. If it is `binary`, it is shown in powers of 1024 where it can be.
+    pub const fn from_nanos(nanos: i128, binary: bool) -> Self {
+        Self { nanos, binary }
+    }
+
+    /// Whether it is shown in powers of 1024 where it can be.
+    pub fn is_binary(self) -> bool {
+        self.binary
+    }
+
     /// The value in billionths, which is all the precision that Kubernetes keeps.
     pub fn nanos(self) -> i128 {
         self.nanos

@@ -24,7 +24,7 @@ pub(crate) fn too_much_output() -> Failure {
 pub(crate) struct HookCall {
     pub(super) hook: Hook,
     request: Request,
-    ambient: Ambient,
+    pub(super) ambient: Ambient,
     pub(super) description: Arc<Description>,
     pub(super) allowed: Arc<Capabilities>,
     pub(super) context: Arc<dyn Context>,

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
 use stile_object::{Key, Query, WorkloadRef, key_of};
-use stile_values::{Doc, Projection};
+use stile_values::{Doc, Projection, Quantity};
 
 use crate::ledger::Assumed;
 use crate::{AccessReview, Context, Patience};
@@ -41,9 +41,14 @@ pub(super) struct Seen {
     pub latest: Option<Instant>,
     /// Whether one may have missed a write of which too little is shared.
     pub is_incomplete: bool,
-    answers: HashMap<Query, Vec<Arc<Doc>>>,
+    answers: HashMap<Query, Answer>,
     /// The objects whose versions give different answers, each with one version for each answer.
     differing: BTreeMap<Key, BTreeSet<usize>>,
+}
+
+enum Answer {
+    Objects(Vec<Arc<Doc>>),
+    Sums(Vec<Quantity>),
 }
 
 impl View {
@@ -66,8 +71,11 @@ impl View {
     /// Whether these lookups would get the same answers here, so that the verdict would be the same.
     pub fn confirms(&self, earlier: &Seen) -> bool {
         let is_plain = |seen: &Seen| !seen.is_incomplete && seen.differing.is_empty();
-        let is_same = |(query, answer): (&Query, &Vec<Arc<Doc>>)| {
-            self.find(query).is_ok_and(|now| now.iter().map(Arc::as_ptr).eq(answer.iter().map(Arc::as_ptr)))
+        let is_same = |(query, answer): (&Query, &Answer)| match answer {
+            Answer::Objects(found) => {
+                self.find(query).is_ok_and(|now| now.iter().map(Arc::as_ptr).eq(found.iter().map(Arc::as_ptr)))
+            }
+            Answer::Sums(sums) => self.sum(query).is_ok_and(|now| now == *sums),
         };
         is_plain(earlier)
             && earlier.answers.len() < MAX_RECORDED_QUERIES
@@ -82,18 +90,33 @@ impl View {
     fn find(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
         let mut found = self.context.lookup(query)?;
         for (key, assumed) in self.assumed.iter().filter(|(key, _)| query.may_name(key)) {
-            let versions = self.versions(query, key, assumed)?;
             let place = found.binary_search_by(|object| key_of(object.root()).cmp(key));
-            let chosen = self.choice.get(key).map_or(0, |&chosen| chosen.min(versions.len() - 1));
-            match (place, versions[chosen].clone()) {
+            match (place, self.chosen_version(query, key, assumed)?) {
                 (Ok(place), Some(object)) => found[place] = object,
                 (Ok(place), None) => _ = found.remove(place),
                 (Err(place), Some(object)) => found.insert(place, object),
                 (Err(_), None) => {}
             }
-            self.note_differences(query, key, &versions);
         }
         Ok(found)
+    }
+
+    /// The running sums without the objects that have assumed writes, and then those as they would be.
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        let (mut of_the_rest, mut changed) = (query.clone(), Vec::new());
+        for (key, assumed) in self.assumed.iter().filter(|(key, _)| query.may_name(key)) {
+            of_the_rest.except.insert(key.clone());
+            changed.extend(self.chosen_version(query, key, assumed)?);
+        }
+        let both = self.context.sum(&of_the_rest)?.into_iter().zip(query.sum_over(&changed)?);
+        Ok(both.map(|(rest, changed)| rest.saturating_add(changed)).collect())
+    }
+
+    fn chosen_version(&self, query: &Query, key: &Key, assumed: &[Assumed]) -> Result<Option<Arc<Doc>>, String> {
+        let mut versions = self.versions(query, key, assumed)?;
+        self.note_differences(query, key, &versions);
+        let chosen = self.choice.get(key).map_or(0, |&chosen| chosen.min(versions.len() - 1));
+        Ok(versions.swap_remove(chosen))
     }
 
     /// What the query finds of one object after each of its assumed writes, and then as it is stored, if it is.
@@ -168,20 +191,34 @@ struct PolicyView {
     policy: usize,
 }
 
-impl Context for PolicyView {
-    fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
-        let view = &self.view;
-        if query.group_and_kind() != (&*view.kind.0, &*view.kind.1) {
-            return view.context.lookup(query);
-        }
-        let found = view.find(query)?;
-        let mut seen = view.seen();
+impl PolicyView {
+    fn is_of_written_kind(&self, query: &Query) -> bool {
+        query.group_and_kind() == (&*self.view.kind.0, &*self.view.kind.1)
+    }
+
+    fn record(&self, query: &Query, answer: Answer) {
+        let mut seen = self.view.seen();
         seen.readers.insert(self.policy);
         if seen.answers.len() < MAX_RECORDED_QUERIES && !seen.answers.contains_key(query) {
             seen.parts.extend(query.parts().map(str::to_owned));
-            seen.answers.insert(query.clone(), found.clone());
+            seen.answers.insert(query.clone(), answer);
         }
-        Ok(found)
+    }
+}
+
+impl Context for PolicyView {
+    fn lookup(&self, query: &Query) -> Result<Vec<Arc<Doc>>, String> {
+        if !self.is_of_written_kind(query) {
+            return self.view.context.lookup(query);
+        }
+        self.view.find(query).inspect(|found| self.record(query, Answer::Objects(found.clone())))
+    }
+
+    fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
+        if !self.is_of_written_kind(query) {
+            return self.view.context.sum(query);
+        }
+        self.view.sum(query).inspect(|sums| self.record(query, Answer::Sums(sums.clone())))
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {

@@ -1,11 +1,9 @@
 //! What a Pod takes of a resource, as the scheduler counts it.
 
-use jiff::{SignedDuration, Timestamp};
-use stile_policy::prelude::*;
+use super::Part;
+use crate::Quantity;
 
-/// All that is read of another object.
-pub const FIELDS: [&str; 9] = [
-    "/metadata/name",
+pub(super) const PARTS: [&str; 8] = [
     "/metadata/deletionTimestamp",
     "/metadata/deletionGracePeriodSeconds",
     "/status/phase",
@@ -16,31 +14,27 @@ pub const FIELDS: [&str; 9] = [
     "/spec/resources",
 ];
 
-pub fn has_ended(pod: &Field, review: &Review) -> Result<bool> {
-    Ok(matches!(pod.get("status").get("phase").str()?, Some("Succeeded" | "Failed")) || is_overdue(pod, review)?)
+/// Whether it has succeeded or failed.
+pub fn is_finished<'a, P: Part<'a>>(pod: &P) -> Result<bool, P::Error> {
+    Ok(matches!(pod.get("status").get("phase").str()?, Some("Succeeded" | "Failed")))
 }
 
-/// A Pod on a lost node stays terminating for ever, and must not keep its replacement out.
-fn is_overdue(pod: &Field, review: &Review) -> Result<bool> {
+/// For a terminating Pod, its `deletionTimestamp`, and for how many seconds after that it still counts. One on a lost
+/// node stays terminating for ever, and must not keep its replacement out.
+pub fn termination<'a, P: Part<'a>>(pod: &P) -> Result<Option<(&'a str, i64)>, P::Error> {
     let metadata = pod.get("metadata");
-    let Some(deleted) = time(&metadata.get("deletionTimestamp"))? else { return Ok(false) };
-    let Some(grace) = metadata.get("deletionGracePeriodSeconds").int()? else { return Ok(false) };
-    let now = time(&review.request().get("now"))?;
-    Ok(now.is_some_and(|now| now.duration_since(deleted) > SignedDuration::from_secs(grace)))
-}
-
-fn time(field: &Field) -> Result<Option<Timestamp>> {
-    field.str()?.map(str::parse).transpose().map_err(|_| field.error("it is no time as in RFC 3339"))
+    let Some(deleted) = metadata.get("deletionTimestamp").str()? else { return Ok(None) };
+    Ok(metadata.get("deletionGracePeriodSeconds").int()?.map(|grace| (deleted, grace)))
 }
 
 /// The request or limit of a container or a PodSpec. A missing request is the limit, as the API server makes it.
-pub fn declared(holder: &Field, side: &str, resource: &str) -> Result<Option<Quantity>> {
+pub fn declared<'a, P: Part<'a>>(holder: &P, side: &'a str, resource: &'a str) -> Result<Option<Quantity>, P::Error> {
     let of = |side| holder.get("resources").get(side).get(resource).quantity();
     Ok(of(side)?.or(of("limits")?))
 }
 
-pub fn of_pod(spec: &Field, side: &str, resource: &str) -> Result<Quantity> {
-    let amount = |container: &Field| declared(container, side, resource).map(Option::unwrap_or_default);
+pub(super) fn amount<'a, P: Part<'a>>(spec: &P, side: &'a str, resource: &'a str) -> Result<Quantity, P::Error> {
+    let amount = |container: &P| declared(container, side, resource).map(Option::unwrap_or_default);
     let (mut running, mut peak) = (Quantity::ZERO, Quantity::ZERO);
     // Init containers run one at a time, beside the sidecars that started before them.
     for container in spec.get("initContainers").items()? {
