@@ -128,6 +128,15 @@ impl<T> DerefMut for Kept<T> {
     }
 }
 
+/// Gives the kernel back the pages of a linear memory whose instance is being dropped. Wasmtime would keep them for the
+/// slot's next instance, outside any budget, and reloads would in time fill every slot.
+#[allow(unsafe_code, reason = "calls the C library")]
+pub(crate) fn release(memory: &mut [u8]) {
+    // SAFETY: a linear memory is a private mapping of whole pages, so this only sets the borrowed bytes back to what
+    // was mapped.
+    unsafe { libc::madvise(memory.as_mut_ptr().cast(), memory.len(), libc::MADV_DONTNEED) };
+}
+
 /// One policy's idle instances, the last used last. They go with the policy.
 pub(crate) struct Pool<T> {
     budget: Arc<Budget>,

@@ -11,7 +11,7 @@ use super::snapshot::Snapshot;
 use crate::call::Environment;
 use crate::imports::{Ended, HookCall, State};
 use crate::meter::restart;
-use crate::pool::{Kept, Pool};
+use crate::pool::{Kept, Pool, release};
 use crate::schedule::ExecutionMode;
 use crate::split::{CARD_BYTES, PAGE_BYTES, SPILL_BYTES};
 
@@ -108,6 +108,14 @@ impl WarmInstance {
         }
         let mut globals = self.running.globals.iter().zip(&snapshot.globals);
         globals.try_for_each(|(global, value)| global.set(&mut self.store, *value))
+    }
+}
+
+impl Drop for WarmInstance {
+    fn drop(&mut self) {
+        for memory in [self.running.memory.real, self.running.memory.cards] {
+            release(memory.data_mut(&mut self.store));
+        }
     }
 }
 
