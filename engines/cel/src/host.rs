@@ -9,7 +9,7 @@ pub fn unreadable(error: stile_policy::Error) -> Fault {
     fault(error.to_string())
 }
 
-/// The whole instance is thrown away after this request.
+/// The host resets the whole memory after this request.
 pub fn keep(doc: Doc) -> Node<'static> {
     Box::leak(Box::new(doc)).root()
 }

@@ -1,6 +1,6 @@
 //! A policy's expressions, and whether they apply to a request.
 
-use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse};
+use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse, prepare_patterns};
 use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
@@ -110,8 +110,10 @@ impl Rules {
             generate.map(|(at, it)| compiler.expression(&it.expression, &format!("generate.expressions[{at}]")));
         let targets = settings.targets.as_ref();
         let target_expression = targets.and_then(|targets| targets.expression.as_ref());
+        let params = Doc::from(settings.params.clone().unwrap_or_default());
+        prepare_patterns(params.root());
         Ok(Self {
-            params: Doc::from(settings.params.clone().unwrap_or_default()),
+            params,
             variables: variables.collect::<Result<_, String>>()?,
             conditions: compiler.conditions(&settings.match_conditions)?,
             exceptions: exceptions.collect::<Result<_, _>>()?,

@@ -12,7 +12,7 @@ mod value;
 
 pub use self::eval::Evaluator;
 pub use self::input::{Input, Inputs};
-pub use self::library::Dialect;
+pub use self::library::{Dialect, prepare_patterns};
 pub use self::syntax::{Expr, parse};
 pub use self::trace::{Basis, Trace};
 pub use self::value::{Fault, Outcome, Value, fault};

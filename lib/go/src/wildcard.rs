@@ -18,6 +18,7 @@ pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
         let here = rest.clone();
         match (wanted.next(), rest.next()) {
             (None, None) => return true,
+            (Some('*'), _) if wanted.as_str().is_empty() => return true,
             (Some('*'), _) => {
                 rest = here.clone();
                 after_star = Some((wanted.clone(), here));

@@ -1,5 +1,6 @@
 //! Walking an object beside a pattern.
 
+use stile_policy::Field;
 use stile_values::{Kind, Node, pointer};
 
 use crate::pattern::{Anchor, Entry, Pattern};
@@ -60,7 +61,7 @@ fn with_later(mut first: Vec<Misfit>, mut later: impl Iterator<Item = Outcome>) 
 
 pub fn compare(pattern: &Pattern, value: Node<'_>) -> Outcome {
     match (pattern, value.kind()) {
-        (Pattern::Map(entries), Kind::Map) => map(entries, value),
+        (Pattern::Map(entries), Kind::Map) => map(entries, &|wanted| entry(wanted, value)),
         (Pattern::List(patterns), Kind::List) => list(patterns, value),
         (Pattern::Scalar(wanted), Kind::List) => each(value.items().map(|item| scalar(wanted, item))),
         (Pattern::Scalar(wanted), _) => scalar(wanted, value),
@@ -70,12 +71,44 @@ pub fn compare(pattern: &Pattern, value: Node<'_>) -> Outcome {
     }
 }
 
+/// The same for the request's object, of which it fetches only the fields that the pattern names. It must be a map.
+pub(crate) fn compare_object(pattern: &Pattern, object: &Field<'_>) -> Outcome {
+    match pattern {
+        Pattern::Map(entries) => by_fields(entries, object, true),
+        _ => compare(pattern, fetch(object)),
+    }
+}
+
+/// `holder` is the object or its metadata, whose fields the host hands out one by one.
+fn by_fields(entries: &[Entry], holder: &Field<'_>, is_object: bool) -> Outcome {
+    map(entries, &|wanted| {
+        let part = holder.get(wanted.key.as_str());
+        if is_object
+            && wanted.key == "metadata"
+            && let (Pattern::Map(inner), None | Some(Anchor::Equality)) = (&wanted.pattern, wanted.anchor)
+            && ["name", "generateName"].into_iter().any(|key| !fetch(&part.get(key)).is_null())
+        {
+            return by_fields(inner, &part, false).under(&wanted.key);
+        }
+        match fetch(&part) {
+            // An anchor tells null from absent, and a fetch does not.
+            value if value.is_null() && wanted.anchor.is_some() => entry(wanted, fetch(holder)),
+            value => field(wanted, Some(value)).under(&wanted.key),
+        }
+    })
+}
+
+fn fetch<'r>(field: &Field<'r>) -> Node<'r> {
+    field.raw().unwrap_or(Node::NULL)
+}
+
 fn scalar(wanted: &Scalar, value: Node<'_>) -> Outcome {
     if wanted.matches(value) { Outcome::Fits } else { Outcome::misfit(format!("must match {wanted}")) }
 }
 
-fn map(entries: &[Entry], map: Node<'_>) -> Outcome {
-    let mut outcome = guarded(entries, map);
+/// `entry` compares one entry with the map.
+fn map(entries: &[Entry], entry: &dyn Fn(&Entry) -> Outcome) -> Outcome {
+    let mut outcome = guarded(entries, entry);
     if let Outcome::Misfits(misfits) = &mut outcome {
         for wanted in entries.iter().filter(|wanted| wanted.is_condition()) {
             let path = pointer::join("", if wanted.is_wildcard { "*" } else { &wanted.key });
@@ -85,11 +118,11 @@ fn map(entries: &[Entry], map: Node<'_>) -> Outcome {
     outcome
 }
 
-fn guarded(entries: &[Entry], map: Node<'_>) -> Outcome {
+fn guarded(entries: &[Entry], entry: &dyn Fn(&Entry) -> Outcome) -> Outcome {
     let (guards, rest) = entries.split_at(entries.partition_point(Entry::is_guard));
     let (mut any_applied, mut misfits) = (guards.is_empty(), Vec::new());
     for guard in guards {
-        match entry(guard, map) {
+        match entry(guard) {
             Outcome::Fits => any_applied = true,
             Outcome::Skipped => {}
             Outcome::Unmet if misfits.is_empty() => return Outcome::Skipped,
@@ -97,7 +130,7 @@ fn guarded(entries: &[Entry], map: Node<'_>) -> Outcome {
             Outcome::Misfits(more) => misfits.extend(more),
         }
     }
-    let rest = || all_fit(rest.iter().map(|wanted| entry(wanted, map)));
+    let rest = || all_fit(rest.iter().map(entry));
     match (misfits.is_empty(), any_applied) {
         (true, true) => rest(),
         (true, false) => Outcome::Skipped,

@@ -7,7 +7,7 @@ use stile_values::{Doc, Node};
 use crate::conditions::Conditions;
 use crate::context::Entry;
 use crate::foreach::elements;
-use crate::overlay;
+use crate::overlay::{Overlay, overlay};
 use crate::patch_text::PatchText;
 use crate::template::{Query, Template};
 use crate::variables::Variables;
@@ -15,6 +15,7 @@ use crate::variables::Variables;
 #[derive(Deserialize)]
 #[serde(try_from = "Written")]
 pub enum Mutation {
+    FixedMerge(Overlay),
     Merge(Template),
     Operations(Template),
     Foreach(Vec<Loop>),
@@ -56,7 +57,9 @@ impl TryFrom<Written> for Mutation {
             return Err("list, order, context and preconditions do not belong directly in mutate");
         };
         match (written.patch_strategic_merge, written.patches_json6902, written.foreach) {
-            (Some(patch), None, None) => Ok(Self::Merge(patch)),
+            (Some(patch), None, None) => {
+                Ok(patch.constant().and_then(Overlay::of).map_or(Self::Merge(patch), Self::FixedMerge))
+            }
             (None, Some(PatchText(operations)), None) => Ok(Self::Operations(operations)),
             (None, None, Some(loops)) => Ok(Self::Foreach(loops)),
             _ => Err("give one of patchStrategicMerge, patchesJson6902 and foreach"),
@@ -88,6 +91,7 @@ impl Mutation {
 
     fn apply<'a>(&'a self, object: Node<'_>, variables: &Variables<'a>, depth: usize) -> Result<Option<Doc>, Error> {
         let changed = match self {
+            Self::FixedMerge(patch) => patch.apply(object, &|path: &str| variables.schema(path))?,
             Self::Merge(patch) => {
                 let patch = variables.with_env(|env| patch.render_with_anchors(env))?.to_doc();
                 overlay(object, patch.root(), &|path: &str| variables.schema(path))?
@@ -128,7 +132,7 @@ fn each_loop<'a>(
             }
         }
         if let Some(changed) = changed.as_ref().filter(|_| has_changed && at + 1 < loops.len()) {
-            // Values borrow from it, and the whole instance is thrown away after this request.
+            // Values borrow from it, and the host resets the whole memory after this request.
             variables.request.patched.set(Some(Node::from_flat(changed.root().flat().to_vec().leak())));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::rc::Rc;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,11 +40,15 @@ impl Reads {
     }
 
     pub fn pointers_since(&self, count: usize) -> Vec<String> {
+        self.pointers_in(count..self.count())
+    }
+
+    pub fn pointers_in(&self, range: Range<usize>) -> Vec<String> {
         let pointer = |read: &Read| match read {
             Read::Request(pointer) => Some(pointer.to_string()),
             Read::Other | Read::Secret => None,
         };
-        self.0.borrow()[count..].iter().filter_map(pointer).collect()
+        self.0.borrow()[range].iter().filter_map(pointer).collect()
     }
 
     /// Runs `work`, and forgets what it read.

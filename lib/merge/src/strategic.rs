@@ -1,8 +1,7 @@
 //! A strategic merge patch as Kustomize applies it, and so Kyverno. It differs from kubectl's in the order of items.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexMap;
 use stile_values::{Doc, Kind, Node};
 
 use crate::schema::{Place, Schema};
@@ -54,21 +53,23 @@ fn map<'a>(old: Node<'a>, patch: Node<'a>, place: &mut Place<'_>) -> Result<Opti
         Directive::Replace => Node::NULL,
         Directive::Delete => return Ok(None),
     };
-    let mut changes: IndexMap<_, _> = patch.entries().filter(|(key, _)| *key != DIRECTIVE).collect();
-    let mut merged = IndexMap::new();
+    let changes = patch.entries().filter(|(key, _)| *key != DIRECTIVE);
+    let mut changes: Vec<_> = changes.map(|(key, patch)| (key, Some(patch))).collect();
+    changes.sort_by_key(|(key, _)| *key);
+    let mut merged = Vec::new();
     let mut change = |key: &str, old, patch| place.below(key, |place| merge(old, patch, place));
     for (key, value) in old.entries() {
-        let value = match changes.swap_remove(key) {
+        let at = changes.binary_search_by_key(&key, |(key, _)| *key).ok();
+        let value = match at.and_then(|at| changes[at].1.take()) {
             Some(patch) => change(key, value, patch)?,
             None => Some(Tree::Node(value)),
         };
-        merged.extend(value.map(|value| (key.into(), value)));
+        merged.extend(value.map(|value| (key, value)));
     }
-    changes.sort_keys();
-    for (key, patch) in changes {
-        merged.extend(change(key, Node::NULL, patch)?.map(|value| (key.into(), value)));
+    for (key, patch) in changes.into_iter().filter_map(|(key, patch)| Some((key, patch?))) {
+        merged.extend(change(key, Node::NULL, patch)?.map(|value| (key, value)));
     }
-    Ok(Some(Tree::Map(merged)))
+    Ok(Some(Tree::Entries(merged)))
 }
 
 fn list<'a>(mut old: Node<'a>, patch: Node<'a>, place: &mut Place<'_>) -> Result<Option<Tree<'a>>, String> {
@@ -84,7 +85,7 @@ fn list<'a>(mut old: Node<'a>, patch: Node<'a>, place: &mut Place<'_>) -> Result
         return Ok(Some(Tree::List(items.into_iter().map(Tree::Node).collect())));
     };
     if keys.is_empty() {
-        let mut seen = HashSet::new();
+        let mut seen = BTreeSet::new();
         let all = items.into_iter().chain(old.items()).filter(|item| !item.is_null() && seen.insert(item.flat()));
         return Ok(Some(Tree::List(all.map(Tree::Node).collect())));
     }
@@ -99,8 +100,8 @@ fn keyed<'a>(old: Node<'a>, patch: &[Node<'a>], keys: &[&str], place: &mut Place
     let is_partial = |id: &[&str]| id.contains(&"");
     // Of the object's items with one key the last is kept, in the place of the first. Those without any are all kept.
     let mut kept: Vec<Option<Tree<'a>>> = Vec::new();
-    let mut places: HashMap<Vec<&str>, (usize, Node<'a>)> = HashMap::new();
-    let mut has_partial: HashMap<&str, bool> = HashMap::new();
+    let mut places: BTreeMap<Vec<&str>, (usize, Node<'a>)> = BTreeMap::new();
+    let mut has_partial: BTreeMap<&str, bool> = BTreeMap::new();
     for item in old.items() {
         let id = id(item);
         *has_partial.entry(id[0]).or_default() |= is_partial(&id);
@@ -109,7 +110,7 @@ fn keyed<'a>(old: Node<'a>, patch: &[Node<'a>], keys: &[&str], place: &mut Place
         kept[at] = Some(Tree::Node(item));
         places.insert(id, (at, item));
     }
-    let (mut front, mut seen) = (Vec::new(), HashSet::new());
+    let (mut front, mut seen) = (Vec::new(), BTreeSet::new());
     for (index, item) in patch.iter().enumerate().filter(|(_, item)| !item.is_null() && **item != Node::EMPTY_MAP) {
         let id = id(*item);
         place.below(&index.to_string(), |place| match places.get(&id) {

@@ -11,6 +11,8 @@ pub enum Tree<'a> {
     Text(&'a str),
     List(Vec<Tree<'a>>),
     Map(IndexMap<Cow<'a, str>, Tree<'a>>),
+    /// A map that is finished, and so needs no index.
+    Entries(Vec<(&'a str, Tree<'a>)>),
 }
 
 impl<'a> Tree<'a> {
@@ -42,6 +44,7 @@ impl<'a> Tree<'a> {
             Self::Text(text) => out.string(text),
             Self::List(items) => out.list(|out| items.iter().for_each(|item| item.write(out))),
             Self::Map(entries) => out.map(|out| entries.iter().for_each(|(key, value)| value.write(out.key(key)))),
+            Self::Entries(entries) => out.map(|out| entries.iter().for_each(|(key, value)| value.write(out.key(key)))),
         }
     }
 }

@@ -3,7 +3,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use serde::Deserialize;
-use stile_values::{Image, Kind, Node, Quantity, pointer};
+use stile_values::{Image, Kind, Node, Quantity, pointer, usage};
 
 use crate::{Error, Result, Review};
 
@@ -184,5 +184,29 @@ impl<'r> Field<'r> {
     #[cold]
     fn mismatch(&self, found: Node<'_>, wanted: &str) -> Error {
         self.error(format_args!("expected {wanted}, found {}", found.kind().noun()))
+    }
+}
+
+impl<'r> usage::Part<'r> for Field<'r> {
+    type Error = Error;
+
+    fn get(&self, key: &'r str) -> Self {
+        Field::get(self, key)
+    }
+
+    fn items(&self) -> Result<impl Iterator<Item = Self>> {
+        Field::items(self)
+    }
+
+    fn str(&self) -> Result<Option<&'r str>> {
+        Field::str(self)
+    }
+
+    fn int(&self) -> Result<Option<i64>> {
+        Field::int(self)
+    }
+
+    fn quantity(&self) -> Result<Option<Quantity>> {
+        Field::quantity(self)
     }
 }

@@ -1,9 +1,6 @@
 use serde::Serialize;
 use serde_json::Value;
-use stile_values::Quantity;
-use stile_values::usage::{Measure, Part};
-
-use crate::{Error, Field, Result, Review};
+use stile_values::usage::Measure;
 
 /// The host's limit for one lookup.
 const MAX_MEASURES: usize = 16;
@@ -85,42 +82,9 @@ impl<'q> Query<'q> {
     pub fn fields(self, fields: &'q [&'q str]) -> Self {
         Self { fields, ..self }
     }
-}
 
-impl Review<'_> {
-    /// The total of each measure over the objects that [`Self::lookup`] would find. The host keeps running sums, so
-    /// without a name or labels in the query this is quick however many objects there are.
-    pub fn sum(&self, query: &Query<'_>, measures: &[Measure]) -> Result<Vec<Quantity>> {
-        let mut sums = Vec::with_capacity(measures.len());
-        for sum in measures.chunks(MAX_MEASURES) {
-            for total in self.lookup(&Query { sum, fields: &[], ..query.clone() })? {
-                sums.push(total.quantity()?.unwrap_or_default());
-            }
-        }
-        Ok(sums)
-    }
-}
-
-impl<'r> Part<'r> for Field<'r> {
-    type Error = Error;
-
-    fn get(&self, key: &'r str) -> Self {
-        Field::get(self, key)
-    }
-
-    fn items(&self) -> Result<impl Iterator<Item = Self>> {
-        Field::items(self)
-    }
-
-    fn str(&self) -> Result<Option<&'r str>> {
-        Field::str(self)
-    }
-
-    fn int(&self) -> Result<Option<i64>> {
-        Field::int(self)
-    }
-
-    fn quantity(&self) -> Result<Option<Quantity>> {
-        Field::quantity(self)
+    /// The lookups whose answers, one after the other, are the totals of `measures`.
+    pub(crate) fn summing(self, measures: &'q [Measure]) -> impl Iterator<Item = Self> {
+        measures.chunks(MAX_MEASURES).map(move |sum| Self { sum, fields: &[], ..self.clone() })
     }
 }

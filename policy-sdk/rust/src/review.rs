@@ -2,7 +2,8 @@ use std::cell::RefCell;
 
 use serde::Serialize;
 use serde_json::Value;
-use stile_values::{Doc, Edit, Node, diff, pointer};
+use stile_values::usage::Measure;
+use stile_values::{Doc, Edit, Node, Quantity, diff, pointer};
 
 use crate::{Field, Image, Pod, Query, Result};
 
@@ -117,6 +118,18 @@ impl<'h> Review<'h> {
     pub fn lookup(&self, query: &Query<'_>) -> Result<Vec<Field<'_>>> {
         let found = self.host.lookup(&serde_json::to_string(query)?)?;
         Ok(Node::from_flat(found.leak()).items().map(Field::found).collect())
+    }
+
+    /// The total of each measure over the objects that [`Self::lookup`] would find. The host keeps running sums, so
+    /// without a name or labels in the query this is quick however many objects there are.
+    pub fn sum(&self, query: &Query<'_>, measures: &[Measure]) -> Result<Vec<Quantity>> {
+        let mut sums = Vec::with_capacity(measures.len());
+        for query in query.clone().summing(measures) {
+            for total in self.lookup(&query)? {
+                sums.push(total.quantity()?.unwrap_or_default());
+            }
+        }
+        Ok(sums)
     }
 
     /// The digest of `image` if one of `signers` has signed it, or else why it is refused. `signers`

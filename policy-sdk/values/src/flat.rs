@@ -178,15 +178,26 @@ impl PartialEq for Node<'_> {
         }
         match (self.kind(), other.kind()) {
             (Kind::List, Kind::List) => self.items().eq(other.items()),
-            (Kind::Map, Kind::Map) => {
-                let theirs: HashMap<&str, Node<'_>> = other.entries().collect();
-                self.entries().count() == theirs.len()
-                    && self.entries().all(|(key, value)| theirs.get(key).is_some_and(|their| *their == value))
-            }
+            (Kind::Map, Kind::Map) => same_entries(self.entries(), other.entries()),
             (Kind::Number, Kind::Number) => {
                 self.number_text().zip(other.number_text()).is_some_and(|(a, b)| same_number(a, b))
             }
             _ => false,
+        }
+    }
+}
+
+/// Two versions of a map mostly have their keys in one order, and are hashed only from where they do not.
+fn same_entries<'a>(mut ours: Entries<'a>, mut theirs: Entries<'a>) -> bool {
+    loop {
+        match (ours.next(), theirs.next()) {
+            (Some(our), Some(their)) if our.0 != their.0 => {
+                let rest: HashMap<&str, Node<'_>> = theirs.chain([their]).collect();
+                return ours.clone().count() + 1 == rest.len()
+                    && ours.chain([our]).all(|(key, value)| rest.get(key) == Some(&value));
+            }
+            (Some(our), Some(their)) if our.1 == their.1 => {}
+            (our, their) => return our.is_none() && their.is_none(),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Walking an expression.
 
 mod fold;
+mod parts;
 
 use std::rc::Rc;
 
-use stile_values::{Node, pointer};
+use stile_values::pointer;
 
+use self::parts::Part;
 use crate::input::{Input, Inputs};
 use crate::library;
 use crate::operators::{self, child, missing, overflow};
@@ -18,6 +20,10 @@ pub struct Evaluator<'a> {
     variables: &'a [(String, Expr)],
     /// Each variable that was worked out, and what that read.
     known: Vec<Option<(Outcome<'a>, Vec<Read>)>>,
+    /// For each variable, the input that it was found to stand for.
+    aliases: Vec<Option<Input>>,
+    /// Those of the inputs that have been fetched.
+    parts: Vec<Part<'a>>,
     /// What the enclosing macros have bound, the innermost last.
     locals: Vec<Value<'a>>,
     pub trace: Trace,
@@ -25,12 +31,13 @@ pub struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(inputs: impl Inputs<'a> + 'a, variables: &'a [(String, Expr)], trace: Trace) -> Self {
-        let known = vec![None; variables.len()];
-        Self { inputs: Box::new(inputs), variables, known, locals: Vec::new(), trace }
+        let (known, aliases) = (vec![None; variables.len()], vec![None; variables.len()]);
+        Self { inputs: Box::new(inputs), variables, known, aliases, parts: Vec::new(), locals: Vec::new(), trace }
     }
 
     /// Goes on with other inputs. The variables that were worked out keep their values.
     pub fn set_inputs(&mut self, inputs: impl Inputs<'a> + 'a) {
+        self.forget_parts();
         self.inputs = Box::new(inputs);
     }
 
@@ -140,27 +147,13 @@ impl<'a> Evaluator<'a> {
         outcome.clone()
     }
 
-    /// A field at the top of an input, or of its metadata, which can be had without the rest.
-    /// With it, the input and whether it is in the metadata.
-    fn part(&self, parent: &'a Expr, key: &'a Expr) -> Option<(Node<'a>, Input, bool)> {
-        let (input, in_metadata) = match parent {
-            Expr::Input(input) => (*input, false),
-            Expr::Child { parent, key: field, access: Access::Plain } if field.as_text() == Some("metadata") => {
-                let Expr::Input(input) = **parent else { return None };
-                (input, true)
-            }
-            _ => return None,
-        };
-        Some((self.inputs.part(input, in_metadata, key.as_text()?)?, input, in_metadata))
-    }
-
     #[inline(never)]
     fn child(&mut self, parent: &'a Expr, key: &'a Expr, access: Access) -> Outcome<'a> {
-        let part = self.part(parent, key);
+        let part = self.part(parent, key, access);
         let parent = if part.is_some() { Value::Null } else { self.eval(parent)? };
         let key = key.as_text().map_or_else(|| self.eval(key), |text| Ok(Value::String(Text::Borrowed(text))))?;
         let found = match (part, &parent) {
-            (Some((part, ..)), _) => (!part.is_null()).then(|| part.into()),
+            (Some(Part { value, .. }), _) => (!value.is_null()).then(|| value.into()),
             (None, Value::Optional(None)) => None,
             (None, Value::Optional(Some(inner))) => child(inner, &key)?,
             (None, _) => child(&parent, &key)?,
@@ -168,7 +161,7 @@ impl<'a> Evaluator<'a> {
         if self.trace.is_on() {
             let value = found.as_ref().filter(|_| access != Access::Test);
             match (part, &key) {
-                (Some((_, input, in_metadata)), Value::String(key)) => {
+                (Some(Part { input, in_metadata, .. }), Value::String(key)) => {
                     let parent = [input.place().unwrap_or_default(), if in_metadata { "/metadata" } else { "" }];
                     self.trace.reach(pointer::join(&parent.concat(), key), value);
                 }

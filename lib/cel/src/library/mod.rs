@@ -20,6 +20,7 @@ use std::rc::Rc;
 use stile_values::pointer;
 
 pub use self::lists::sorted_by;
+pub use self::regex::prepare_patterns;
 use crate::input::Inputs;
 use crate::value::{Fault, Outcome, Value};
 

@@ -4,14 +4,11 @@ mod patch;
 #[cfg(test)]
 mod tests;
 
-use serde::Deserialize;
-use serde_json::Value;
 use stile_merge::{NoSchema, Schema, strategic};
 use stile_values::{Doc, Kind, Node};
 
-use self::patch::{Anchor, Entry, Patch};
+use self::patch::{Anchor, Entry, Patch, as_compared};
 use crate::compare::{Outcome, compare};
-use crate::pattern::Pattern;
 
 /// Kubernetes' own groups that have a dot in their name, without `.k8s.io`.
 const DOTTED_GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization \
@@ -25,12 +22,34 @@ enum Stop {
     Failed(String),
 }
 
+/// A patch without variables, parsed once.
+pub struct Overlay(Patch<'static>);
+
+impl Overlay {
+    /// None unless it is a map. It lasts as long as the policy, which never frees its settings.
+    pub fn of(pattern: Node<'_>) -> Option<Self> {
+        (pattern.kind() == Kind::Map).then(|| {
+            let mut patch = Patch::read(Node::from_flat(pattern.flat().to_vec().leak()));
+            patch.prepare();
+            Self(patch)
+        })
+    }
+
+    /// As [`overlay`].
+    pub fn apply(&self, object: Node<'_>, schema: &dyn Schema) -> Result<Doc, String> {
+        apply(object, self.0.clone(), schema)
+    }
+}
+
 /// The object after the patch, which is the object as it was if a condition fails.
 pub fn overlay(object: Node<'_>, pattern: Node<'_>, schema: &dyn Schema) -> Result<Doc, String> {
     if pattern.kind() != Kind::Map {
         return Err(format!("patchStrategicMerge is a map, and this is {}", pattern.kind().noun()));
     }
-    let mut patch = Patch::read(pattern);
+    apply(object, Patch::read(pattern), schema)
+}
+
+fn apply<'a>(object: Node<'a>, mut patch: Patch<'a>, schema: &dyn Schema) -> Result<Doc, String> {
     match resolve(&mut patch, Some(object)) {
         Ok(()) => {}
         Err(Stop::Unmet | Stop::GloballyUnmet) => return Ok(object.to_doc()),
@@ -89,18 +108,15 @@ fn holds(condition: &mut Entry<'_>, map: Node<'_>) -> Result<bool, Stop> {
     {
         return Ok(true);
     }
-    let failed = |problem: String| Stop::Failed(format!("the condition on {}: {problem}", condition.key));
-    let wanted = as_compared(condition.value.to_doc().root());
-    let wanted = Value::deserialize(wanted.root()).map_err(|error| failed(error.to_string()))?;
-    let pattern = Pattern::try_from(wanted).map_err(failed)?;
-    Ok(matches!(compare(&pattern, as_compared(value).root()), Outcome::Fits))
-}
-
-/// A condition compares scalars as text.
-fn as_compared(value: Node<'_>) -> Doc {
-    match value.kind() {
-        Kind::Null | Kind::Bool | Kind::Number => Doc::build(|out| out.string(&value.to_json())),
-        _ => value.to_doc(),
+    // As in `(name): "{{ element.name }}"`, which is new for each element.
+    if matches!(condition.value, Patch::Scalar(wanted) if wanted.flat() == value.flat() && value.kind() == Kind::String)
+    {
+        return Ok(true);
+    }
+    let key = condition.key;
+    match condition.as_pattern() {
+        Ok(pattern) => Ok(matches!(compare(pattern, as_compared(value).root()), Outcome::Fits)),
+        Err(problem) => Err(Stop::Failed(format!("the condition on {key}: {problem}"))),
     }
 }
 
@@ -138,6 +154,6 @@ fn for_item<'a>(patch: &Patch<'a>, item: Node<'a>) -> Option<Patch<'a>> {
     let mut patch = patch.clone();
     let (true, Patch::Map(mut entries)) = (patch.strip(), patch) else { return None };
     entries.retain(|entry| entry.key != "name");
-    entries.push(Entry { anchor: None, key: "name", value: Patch::Scalar(name) });
+    entries.push(Entry { anchor: None, key: "name", value: Patch::Scalar(name), pattern: None });
     Some(Patch::Map(entries))
 }

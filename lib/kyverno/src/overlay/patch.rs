@@ -1,8 +1,13 @@
 //! A `patchStrategicMerge` with its anchors, which are resolved in place.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use serde::Deserialize;
+use serde_json::Value;
 use stile_values::{Builder, Doc, Kind, Node};
+
+use crate::pattern::Pattern;
 
 #[derive(Clone)]
 pub(super) enum Patch<'a> {
@@ -17,6 +22,8 @@ pub(super) struct Entry<'a> {
     pub anchor: Option<Anchor>,
     pub key: &'a str,
     pub value: Patch<'a>,
+    /// A condition's `value`, once it has been parsed.
+    pub pattern: Option<Rc<Result<Pattern, String>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +43,19 @@ impl<'a> Patch<'a> {
                 Self::Map(written.into_iter().map(|(key, value)| Entry::read(key, value)).collect())
             }
             _ => Self::Scalar(node),
+        }
+    }
+
+    /// Parses the conditions that no object can change.
+    pub fn prepare(&mut self) {
+        match self {
+            Self::Scalar(_) => {}
+            Self::List(items) => items.iter_mut().for_each(Self::prepare),
+            Self::Map(entries) => entries.iter_mut().for_each(|entry| match entry.anchor {
+                None | Some(Anchor::AddIfAbsent) => entry.value.prepare(),
+                Some(_) if entry.value.has(|anchor| anchor == Anchor::AddIfAbsent) => {}
+                Some(_) => _ = entry.as_pattern(),
+            }),
         }
     }
 
@@ -77,7 +97,7 @@ impl<'a> Patch<'a> {
             Self::List(items) => out.list(|out| items.iter().for_each(|item| item.write(out))),
             Self::Map(entries) => out.map(|out| {
                 // `+(a)` and `a` may have become one key.
-                let mut seen = HashSet::new();
+                let mut seen = BTreeSet::new();
                 for Entry { anchor, key, value } in entries {
                     match anchor {
                         None if !seen.insert(key) => continue,
@@ -102,6 +122,22 @@ impl<'a> Entry<'a> {
             Some(("+", key)) => (Some(Anchor::AddIfAbsent), key),
             _ => (None, written),
         };
-        Self { anchor, key, value: Patch::read(value) }
+        Self { anchor, key, value: Patch::read(value), pattern: None }
+    }
+
+    pub fn as_pattern(&mut self) -> &Result<Pattern, String> {
+        let parse = || -> Result<Pattern, String> {
+            let wanted = as_compared(self.value.to_doc().root());
+            Value::deserialize(wanted.root()).map_err(|error| error.to_string())?.try_into()
+        };
+        self.pattern.get_or_insert_with(|| Rc::new(parse()))
+    }
+}
+
+/// A condition compares scalars as text.
+pub(super) fn as_compared(value: Node<'_>) -> Doc {
+    match value.kind() {
+        Kind::Null | Kind::Bool | Kind::Number => Doc::build(|out| out.string(&value.to_json())),
+        _ => value.to_doc(),
     }
 }

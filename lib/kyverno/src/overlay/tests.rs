@@ -29,6 +29,8 @@ fn anchors_resolve_as_in_kyverno() {
         let cells: Vec<_> = line.split('|').map(str::trim).collect();
         let expected = if cells[2] == "=" { cells[0] } else { cells[2] };
         let [object, patch, expected] = [cells[0], cells[1], expected].map(|json| Doc::parse(json).expect(line));
+        let prepared = Overlay::of(patch.root()).unwrap().apply(object.root(), &schema);
+        assert_eq!(prepared.as_ref(), Ok(&expected), "{line}");
         assert_eq!(overlay(object.root(), patch.root(), &schema), Ok(expected), "{line}");
     }
 }

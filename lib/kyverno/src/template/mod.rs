@@ -115,20 +115,20 @@ impl Template {
                 Ok(Value::list(items.iter().map(|item| item.fill(env, has_anchors)).collect::<Result<Vec<_>, _>>()?))
             }
             Self::Map(entries) => {
-                let mut rendered: Vec<(String, Value<'a>)> = Vec::with_capacity(entries.len());
+                let mut rendered = Vec::with_capacity(entries.len());
                 for (key, value) in entries {
                     let reads = env.reads.count();
-                    let name = key.render(env)?;
-                    let Some(name) = name.as_str() else {
-                        return Err(
-                            format!("the key {key} comes to {}, and not to a string", name.kind().noun()).into()
-                        );
+                    let name = match key.render(env)? {
+                        Value::String(name) => name,
+                        other => {
+                            let kind = other.kind().noun();
+                            return Err(format!("the key {key} comes to {kind}, and not to a string").into());
+                        }
                     };
-                    if has_anchors && env.reads.count() > reads && is_special(name) && !is_special(&key.to_string()) {
+                    if has_anchors && env.reads.count() > reads && is_special(&name) && !is_special(&key.to_string()) {
                         return Err(Error::Unable(format!("the key {key} comes to an anchor or a directive")));
                     }
-                    rendered.retain(|(earlier, _)| earlier != name);
-                    rendered.push((name.to_owned(), value.fill(env, has_anchors)?));
+                    rendered.push((name, value.fill(env, has_anchors)?));
                 }
                 Ok(Value::map(rendered))
             }

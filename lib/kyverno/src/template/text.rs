@@ -188,7 +188,7 @@ impl Query {
             added.map_err(|problem| self.blame(Error::Unable(problem)))?;
         }
         let expr = source.finish().and_then(|code| parse(code.trim())).map_err(|problem| self.blame(problem))?;
-        // Values borrow from it, and the whole instance is thrown away after this request.
+        // Values borrow from it, and the host resets the whole memory after this request.
         Ok(Box::leak(Box::new(expr)))
     }
 

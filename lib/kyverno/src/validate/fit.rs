@@ -1,8 +1,8 @@
 //! Comparing an object, or an element of it, with patterns.
 
-use stile_values::{Node, pointer};
+use stile_values::pointer;
 
-use crate::compare::{MAX_MISFITS, Misfit, Outcome, compare};
+use crate::compare::{MAX_MISFITS, Misfit, Outcome};
 use crate::pattern::Pattern;
 
 /// A way in which none of the patterns fits. Its pointers start at the value that was compared.
@@ -14,10 +14,10 @@ pub struct Fault {
 }
 
 /// None if no pattern applies.
-pub fn faults(patterns: &[Pattern], value: Node<'_>) -> Option<Vec<Fault>> {
+pub fn faults(patterns: &[Pattern], compare: impl Fn(&Pattern) -> Outcome) -> Option<Vec<Fault>> {
     let mut alternatives = Vec::new();
     for pattern in patterns {
-        match compare(pattern, value) {
+        match compare(pattern) {
             Outcome::Fits => return Some(Vec::new()),
             Outcome::Misfits(misfits) => alternatives.push(misfits),
             Outcome::Unmet | Outcome::Skipped => {}

@@ -2,14 +2,16 @@
 
 mod check;
 mod fit;
+mod position;
 
-use stile_jmespath::{Error, Value};
+use stile_jmespath::Error;
 use stile_policy::{Basis, Review};
-use stile_values::{Kind, pointer};
+use stile_values::{Node, pointer};
 
 pub use self::check::{Check, Validation};
 use self::check::{Loop, Patterns};
-use crate::compare::MAX_MISFITS;
+use self::position::{Element, Position, first_field};
+use crate::compare::{MAX_MISFITS, compare, compare_object};
 use crate::conditions::{Conditions, Message};
 use crate::context::failed;
 use crate::foreach::elements;
@@ -29,16 +31,6 @@ struct Validator<'v, 'a> {
     variables: &'v Variables<'a>,
     message: Option<&'a Message>,
     found: Vec<Violation>,
-}
-
-/// Where in its `foreach` lists a check runs.
-#[derive(Clone, Default)]
-struct Position<'a> {
-    depth: usize,
-    /// The innermost element that could be found in the object.
-    place: Option<String>,
-    /// What patterns are compared with in place of the object, and where that is.
-    subject: Option<(Value<'a>, Option<String>)>,
 }
 
 impl Validation {
@@ -72,7 +64,7 @@ impl Violation {
 
 impl<'a> Validator<'_, 'a> {
     /// Whether it applied.
-    fn check(&mut self, check: &'a Check, position: &Position<'a>) -> Result<bool, Error> {
+    fn check(&mut self, check: &'a Check, position: &Position<'_, 'a>) -> Result<bool, Error> {
         match check {
             Check::Patterns(patterns) => self.patterns(patterns, position),
             Check::Deny(conditions) => self.deny(conditions, position),
@@ -94,26 +86,20 @@ impl<'a> Validator<'_, 'a> {
         self.variables.with_env(|env| message.0.message(env))
     }
 
-    fn deny(&mut self, conditions: &'a Conditions, position: &Position<'a>) -> Result<bool, Error> {
+    fn deny(&mut self, conditions: &'a Conditions, position: &Position<'_, 'a>) -> Result<bool, Error> {
         let count = self.variables.reads.count();
         let Some(reasons) = self.variables.with_env(|env| conditions.reasons(env))? else { return Ok(true) };
         // Or an old violation of one condition would hide a new one of another.
         self.variables.with_env(|env| conditions.read_every_cause(env));
         let texts = self.message.into_iter().chain(reasons).map(|message| self.text(message));
         let message = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ");
-        let path = position.place.clone().unwrap_or_else(|| self.first_field(count));
+        let path = position.place(self.variables);
+        let path = path.unwrap_or_else(|| first_field(self.variables, count..self.variables.reads.count()));
         self.add("deny", path, if message.is_empty() { "the rule denies this request".into() } else { message }, []);
         Ok(true)
     }
 
-    /// The first field of the object that was read after the first `count` reads.
-    fn first_field(&self, count: usize) -> String {
-        let reads = self.variables.reads.pointers_since(count);
-        let first = reads.iter().find_map(|read| pointer::below(read, "/object")).unwrap_or_default();
-        first.split("/*").next().unwrap_or_default().to_owned()
-    }
-
-    fn patterns(&mut self, patterns: &'a Patterns, position: &Position<'a>) -> Result<bool, Error> {
+    fn patterns(&mut self, patterns: &'a Patterns, position: &Position<'_, 'a>) -> Result<bool, Error> {
         let count = self.variables.reads.count();
         let patterns = self.variables.with_env(|env| patterns.render(env))?;
         let is_secret = self.variables.reads.has_secret_since(count);
@@ -130,31 +116,24 @@ impl<'a> Validator<'_, 'a> {
         patterns: &[Pattern],
         message: impl FnOnce(&Self) -> String,
         is_secret: bool,
-        position: &Position<'a>,
+        position: &Position<'_, 'a>,
     ) -> Result<bool, Error> {
-        let element = position.subject.as_ref().map(|(value, _)| value.to_doc());
-        let value = match &element {
-            Some(element) => element.root(),
-            None => self.variables.review.object().raw().map_err(failed)?,
-        };
-        let Some(faults) = Some(value).filter(|value| !value.is_null()).and_then(|value| fit::faults(patterns, value))
-        else {
-            return Ok(false);
-        };
+        let Some(faults) = self.faults(patterns, position)? else { return Ok(false) };
         let message = if faults.is_empty() { String::new() } else { message(self) };
         for fit::Fault { path, reason, rests_on } in faults {
             let reason = if is_secret { "must fit the pattern".into() } else { reason };
-            let (path, reason) = match &position.subject {
+            let (path, reason) = match position.subject.map(|element| element.place(self.variables)) {
                 None => (path, reason),
-                Some((_, Some(place))) => (format!("{place}{path}"), reason),
-                Some(_) => {
-                    (position.place.clone().unwrap_or_default(), format!("{} {reason}", pointer::field_path(&path)))
+                Some(Some(place)) => (format!("{place}{path}"), reason),
+                Some(None) => {
+                    let place = position.place(self.variables).unwrap_or_default();
+                    (place, format!("{} {reason}", pointer::field_path(&path)))
                 }
             };
             let more = match rests_on {
                 None => vec![String::new()],
                 // Its list has been read.
-                Some(_) if element.is_some() => Vec::new(),
+                Some(_) if position.subject.is_some() => Vec::new(),
                 Some(places) => places.iter().map(|place| format!("/object{place}")).collect(),
             };
             self.add("pattern", path, if message.is_empty() { reason } else { format!("{message} ({reason})") }, more);
@@ -162,22 +141,34 @@ impl<'a> Validator<'_, 'a> {
         Ok(true)
     }
 
-    fn loops(&mut self, loops: &'a [Loop], position: &Position<'a>) -> Result<bool, Error> {
+    /// None if no pattern applies.
+    fn faults(&self, patterns: &[Pattern], position: &Position<'_, 'a>) -> Result<Option<Vec<fit::Fault>>, Error> {
+        let of = |value: Node<'_>| fit::faults(patterns, |pattern| compare(pattern, value));
+        if let Some(Element { value, .. }) = position.subject {
+            return Ok(value.as_node().map_or_else(|| of(value.to_doc().root()), of));
+        }
+        let object = self.variables.review.object();
+        if object.get("kind").is_set().map_err(failed)? {
+            return Ok(fit::faults(patterns, |pattern| compare_object(pattern, &object)));
+        }
+        Ok(Some(object.raw().map_err(failed)?).filter(|object| !object.is_null()).and_then(of))
+    }
+
+    fn loops(&mut self, loops: &'a [Loop], position: &Position<'_, 'a>) -> Result<bool, Error> {
         let (variables, mut applied, mut failure) = (self.variables, false, None);
         for each in loops {
             variables.reads.apart(|| {
                 let count = variables.reads.count();
                 match elements(&each.list, variables) {
                     Ok((list, elements)) => {
-                        let list_place = variables.request.place_of(&list).filter(|_| list.kind() == Kind::List);
-                        let nearest = position.place.clone().unwrap_or_else(|| self.first_field(count));
+                        let list_reads = count..variables.reads.count();
                         for (index, element) in elements {
                             if self.found.len() >= MAX_MISFITS {
                                 break;
                             }
-                            let place = (list_place.as_ref().map(|list| format!("{list}/{index}")))
-                                .or_else(|| variables.request.place_of(&element));
-                            let inner = position.inside(each, &element, place, &nearest)?;
+                            let item =
+                                Element { value: element.clone(), index, list: &list, list_reads: list_reads.clone() };
+                            let inner = position.inside(each, &item)?;
                             let run = || variables.with_context(&each.context, || self.element(each, &inner));
                             applied |= variables
                                 .reads
@@ -194,27 +185,12 @@ impl<'a> Validator<'_, 'a> {
         failure.filter(|_| !applied).map_or(Ok(applied), Err)
     }
 
-    fn element(&mut self, each: &'a Loop, position: &Position<'a>) -> Result<bool, Error> {
+    fn element(&mut self, each: &'a Loop, position: &Position<'_, 'a>) -> Result<bool, Error> {
         // Kyverno skips an element whose preconditions have no answer.
         let is_wanted = match self.variables.with_env(|env| each.preconditions.hold(env)) {
             Err(error @ Error::Unable(_)) => return Err(error),
             answer => answer.unwrap_or(false),
         };
         Ok(is_wanted && self.check(&each.check, position)?)
-    }
-}
-
-impl<'a> Position<'a> {
-    fn inside(&self, each: &Loop, element: &Value<'a>, place: Option<String>, nearest: &str) -> Result<Self, Error> {
-        let is_map = element.kind() == Kind::Map;
-        let subject = match each.element_scope.unwrap_or(is_map) {
-            true if !is_map => {
-                return Err(each.list.blame("elementScope: true needs elements that are maps".to_owned()));
-            }
-            // To Kyverno an empty element is none, so the pattern is for the object.
-            true => element.entries().next().map(|_| (element.clone(), place.clone())),
-            false => self.subject.clone(),
-        };
-        Ok(Self { depth: self.depth + 1, place: place.or_else(|| Some(nearest.to_owned())), subject })
     }
 }

@@ -36,7 +36,7 @@ pub struct Request<'a> {
     /// The object as earlier lists of a `mutate.foreach` left it.
     pub patched: Cell<Option<Node<'a>>>,
     /// The parts of the object that were handed out.
-    fetched: RefCell<Vec<(String, Node<'a>)>>,
+    fetched: RefCell<Vec<(Field<'a>, Node<'a>)>>,
 }
 
 impl<'a> Request<'a> {
@@ -69,7 +69,10 @@ impl<'a> Request<'a> {
             "roles" => return names(self.matching.roles()),
             "clusterRoles" => return names(self.matching.cluster_roles()),
             _ => {
-                reads.add_pointer(&path[2..].iter().fold(pointer::join("", field), |at, step| pointer::join(&at, step)))
+                let mut place = String::with_capacity(96);
+                pointer::push(&mut place, field);
+                path[2..].iter().for_each(|step| pointer::push(&mut place, step));
+                reads.add_pointer(&place);
             }
         }
         let (value, steps) = match field {
@@ -105,7 +108,7 @@ impl<'a> Request<'a> {
         }
         let mut fetched = self.fetched.borrow_mut();
         if is_new && !fetched.iter().any(|(_, known)| std::ptr::eq(known.flat(), found.flat())) {
-            fetched.push((field.path(), found));
+            fetched.push((field, found));
         }
         Ok((found, steps))
     }
@@ -115,7 +118,8 @@ impl<'a> Request<'a> {
         let Value::Node(wanted) = value else { return None };
         let start = wanted.flat().as_ptr();
         let holds = |node: &Node<'_>| node.flat().as_ptr_range().contains(&start);
-        let (mut place, mut node) = self.fetched.borrow().iter().find(|(_, node)| holds(node))?.clone();
+        let (field, mut node) = self.fetched.borrow().iter().find(|(_, node)| holds(node))?.clone();
+        let mut place = field.path();
         while node.flat().as_ptr() != start {
             let item = node.items().enumerate().find(|(_, item)| holds(item)).map(|(at, item)| (at.to_string(), item));
             let entry = || node.entries().find(|(_, value)| holds(value)).map(|(key, value)| (key.to_owned(), value));
