@@ -46,6 +46,8 @@ const FUNCTIONS: &[Entry] = &[
     ("trace", 1, |arguments| arguments[0].as_str().map(|_| true.into())),
 ];
 
+const TOO_DEEP: &str = "operation exceeds supported nesting limit";
+
 thread_local! {
     /// Kept aside, so that every term need only be defined or not.
     static FAULT: Cell<Option<Error>> = const { Cell::new(None) };
@@ -86,7 +88,10 @@ impl Builtin {
                 let arguments: Vec<regorus::Value> = arguments.iter().map(Value::to_regorus).collect();
                 match function(place, places, &arguments, false) {
                     Ok(result) => Value::of_regorus(&result),
-                    Err(error) if error.is::<LimitError>() => fault(format_args!("{}: {error}", self.name)),
+                    // OPA would have had an answer. The type of the error for deep nesting is private.
+                    Err(error) if error.is::<LimitError>() || error.root_cause().to_string().starts_with(TOO_DEEP) => {
+                        fault(format_args!("{}: {}", self.name, error.root_cause()))
+                    }
                     Err(_) => None,
                 }
             }
