@@ -187,3 +187,26 @@ cases:
     settings: {kyverno: {exceptions: [{name: all}]}, validations: [{expression: "false"}]}
     object: *pod
     expect: {verdict: allowed, violations: []}
+  - name: a variable that stands for the object has its nulls, and lacks what it lacks
+    settings:
+      variables: [{name: it, expression: "request.operation == 'DELETE' ? oldObject : object"}]
+      validations:
+        - expression: has(variables.it.metadata) && variables.it.metadata.name == 'a' && variables.it.spec.size == 1
+        - expression: variables.it.metadata.deletionTimestamp == null && !has(variables.it.metadata.labels)
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a, deletionTimestamp: null}, spec: {size: 1}}
+    expect: {verdict: allowed, violations: []}
+  - name: Kyverno's variable for the object keeps its value from one mutation to the next
+    settings:
+      kyverno: {}
+      variables: [{name: it, expression: object}]
+      mutations:
+        - jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/size', value: variables.it.spec.size + 1}]"}
+        - jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/sizes', value: [variables.it.spec.size, object.spec.size]}]"}
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 1}}
+    expect: {verdict: allowed, object: {spec: {size: 2, sizes: [1, 2]}}}
+  - name: takes a pattern from the parameters, some of which are none
+    settings:
+      params: {names: ["^web-[0-9]+$", "^db$"], note: "*("}
+      validations: [{expression: "params.names.filter(name, object.metadata.name.matches(name)) == ['^db$']"}]
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: db}}
+    expect: {verdict: allowed, violations: []}

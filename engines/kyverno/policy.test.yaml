@@ -65,3 +65,7 @@ cases:
     settings: {anyPattern: [{spec: {a: 1}}, {spec: {b: true}}]}
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {a: 2}}
     expect: {verdict: denied, violations: [{rule: pattern, path: /spec/a}]}
+  - name: an anchor tells a null field of the object from an absent one
+    settings: {pattern: {X(data): "null", X(status): "null", metadata: {name: b, =(labels): {team: "?*"}}}}
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, data: null}
+    expect: {verdict: denied, violations: [{path: /data}, {path: /metadata/name}]}

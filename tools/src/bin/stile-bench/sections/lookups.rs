@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 
     let method = format!(
         "One `/validate` at a time. The watch cache holds that many Pods and as many Ingresses, {PER_NAMESPACE} to a \
-         namespace. A quota reads each Pod that it covers. The ratio is to the same policy with {} objects.",
+         namespace. The ratio is to the same policy with {} objects.",
         OBJECT_COUNTS[0],
     );
     let table = Table::begin("Lookups", &method, ["Objects", "Policy", "p50", "Ratio", "p99", "Peak resident"]);
