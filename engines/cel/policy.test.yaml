@@ -203,7 +203,7 @@ cases:
         - jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/size', value: variables.it.spec.size + 1}]"}
         - jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/sizes', value: [variables.it.spec.size, object.spec.size]}]"}
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 1}}
-    expect: {verdict: allowed, object: {spec: {size: 2, sizes: [1, 2]}}}
+    expect: {verdict: allowed, object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, spec: {size: 2, sizes: [1, 2]}}}
   - name: takes a pattern from the parameters, some of which are none
     settings:
       params: {names: ["^web-[0-9]+$", "^db$"], note: "*("}
