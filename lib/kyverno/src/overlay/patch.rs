@@ -98,7 +98,7 @@ impl<'a> Patch<'a> {
             Self::Map(entries) => out.map(|out| {
                 // `+(a)` and `a` may have become one key.
                 let mut seen = BTreeSet::new();
-                for Entry { anchor, key, value } in entries {
+                for Entry { anchor, key, value, .. } in entries {
                     match anchor {
                         None if !seen.insert(key) => continue,
                         None => out.key(key),
