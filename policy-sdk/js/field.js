@@ -13,11 +13,11 @@ export class Field {
 
   /** @param {string[]} keys @returns {Field} */
   get(...keys) {
-    if (keys.length === 0) return this;
-    const [key, ...rest] = keys;
-    const map = this.#map();
-    const segment = key.replaceAll("~", "~0").replaceAll("/", "~1");
-    return new Field(`${this.path}/${segment}`, Object.hasOwn(map, key) ? map[key] : undefined).get(...rest);
+    /** @type {Field} */
+    let field = this;
+    // Iterators and spreads are slow in an interpreter, and policies call this more than anything else.
+    for (let index = 0; index < keys.length; index++) field = field.#child(keys[index]);
+    return field;
   }
 
   isSet() {
@@ -26,7 +26,7 @@ export class Field {
 
   /** @returns {[string, Field][]} */
   entries() {
-    return Object.keys(this.#map()).map((key) => [key, this.get(key)]);
+    return Object.keys(this.#map()).map((key) => [key, this.#child(key)]);
   }
 
   items() {
@@ -63,6 +63,13 @@ export class Field {
 
   toJSON() {
     return this.value ?? null;
+  }
+
+  /** @param {string} key */
+  #child(key) {
+    const map = this.#map();
+    const segment = key.includes("~") || key.includes("/") ? key.replaceAll("~", "~0").replaceAll("/", "~1") : key;
+    return new Field(`${this.path}/${segment}`, Object.hasOwn(map, key) ? map[key] : undefined);
   }
 
   #map() {

@@ -36,6 +36,22 @@ function encodeWrites(writes) {
   return encode(writes);
 }
 
+/**
+ * Runs as the module is built. Each evaluation starts from the same memory, and would otherwise repeat what the engine
+ * does on first use, such as making its built-in classes and compiling regular expressions.
+ */
+function warmUp() {
+  const container = { name: "app", image: "example.com/app:1", tty: true, resources: { limits: { cpu: "100m" } } };
+  const text = encode({ apiVersion: "v1", kind: "Pod", metadata: { labels: {} }, spec: { containers: [container] } });
+  const review = new Review(/** @type {any} */ ({ json: () => text }));
+  review.pod().metadata.get("labels", "example.com/owner").string();
+  for (const field of review.pod().containers()) {
+    encode([field.entries(), field.get("image").image(), field.get("resources", "limits", "cpu").quantity()]);
+  }
+  // This leaves room in the heap, since an instance whose memory grows is discarded.
+  /** @type {any} */ (new ArrayBuffer(4 << 20)).transfer?.(0);
+}
+
 /** The component's exports for a policy. @param {import("./index.js").Policy<any>} policy */
 export function guest(policy) {
   const { name, version, description, kinds, operations, subresources, capabilities } = policy;
@@ -44,6 +60,7 @@ export function guest(policy) {
   const unknown = Object.keys(policy).find((key) => !KEYS.includes(key));
   if (unknown) throw new TypeError(`a policy has no key ${unknown}, only ${KEYS.join(", ")}`);
   if (hooks.length === 0) throw new TypeError("a policy needs mutate, validate, check or reconcile");
+  warmUp();
   const required = Object.keys(properties).filter((key) => !("default" in properties[key]));
   const settings = Object.fromEntries(Object.entries(properties).map(([key, schema]) => [key, schema.default]));
 
