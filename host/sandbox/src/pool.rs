@@ -128,13 +128,16 @@ impl<T> DerefMut for Kept<T> {
     }
 }
 
-/// Gives the kernel back the pages of a linear memory whose instance is being dropped. Wasmtime would keep them for the
-/// slot's next instance, outside any budget, and reloads would in time fill every slot.
+/// Gives the kernel back whole pages of a linear memory, which then read as what is mapped there. When an instance is
+/// dropped, Wasmtime would keep its pages for the slot's next one, outside any budget, and reloads would fill every slot.
 #[allow(unsafe_code, reason = "calls the C library")]
-pub(crate) fn release(memory: &mut [u8]) {
+pub(crate) fn release(memory: &mut [u8]) -> std::io::Result<()> {
     // SAFETY: a linear memory is a private mapping of whole pages, so this only sets the borrowed bytes back to what
     // was mapped.
-    unsafe { libc::madvise(memory.as_mut_ptr().cast(), memory.len(), libc::MADV_DONTNEED) };
+    match unsafe { libc::madvise(memory.as_mut_ptr().cast(), memory.len(), libc::MADV_DONTNEED) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
 }
 
 /// One policy's idle instances, the last used last. They go with the policy.

@@ -31,6 +31,14 @@ struct Warm {
     saved: Option<Saved>,
 }
 
+impl Drop for Warm {
+    fn drop(&mut self) {
+        if let Some(saved) = &self.saved {
+            saved.release(&mut self.store);
+        }
+    }
+}
+
 type Evaluated = (wasmtime::Result<()>, Ended);
 
 fn needs_thread() -> Evaluated {

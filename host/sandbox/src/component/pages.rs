@@ -11,6 +11,8 @@ use std::sync::LazyLock;
 
 use rustix::param::page_size;
 
+use crate::pool::release;
+
 /// To put more back after each evaluation would take about as long as to make an instance.
 const MAX_SAVED_BYTES: usize = 12 << 20;
 /// Of the pages that only evaluations write, this much is overwritten in place. The others go back to the kernel each
@@ -67,7 +69,7 @@ impl SavedPages {
         let (mut unsaved, page) = (private_pages(self.page_map, memory)?, page_size());
         unsaved.retain(|offset| !self.pages.contains_key(offset));
         for run in unsaved.chunk_by(|one, next| one + page == *next) {
-            revert(&mut memory[run[0]..][..run.len() * page])?;
+            release(&mut memory[run[0]..][..run.len() * page])?;
         }
         // The next evaluation will likely write to these too, and a copy is far cheaper than a page fault.
         for offset in unsaved.into_iter().take(self.room) {
@@ -78,15 +80,5 @@ impl SavedPages {
             memory[*offset..][..page].copy_from_slice(saved);
         }
         Ok(())
-    }
-}
-
-/// Drops the process's copy of whole pages, which then read as what is mapped there.
-#[allow(unsafe_code, reason = "calls the C library")]
-fn revert(pages: &mut [u8]) -> io::Result<()> {
-    // SAFETY: it only changes bytes that are borrowed for writing, and they stay mapped.
-    match unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_DONTNEED) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
     }
 }

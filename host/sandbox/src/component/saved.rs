@@ -6,6 +6,7 @@ use wasmtime::{Store, ensure};
 use super::pages::SavedPages;
 use crate::call::Linked;
 use crate::imports::State;
+use crate::pool::release;
 use crate::split::{RESTORE, SAVE};
 
 /// For its tables, and what Wasmtime keeps about its core instances.
@@ -17,6 +18,7 @@ pub struct Saved {
     restore: TypedFunc<(), (bool,)>,
     /// By the store's meter.
     size: usize,
+    was_restored: bool,
 }
 
 impl Saved {
@@ -34,7 +36,7 @@ impl Saved {
         store.set_hostcall_fuel(fuel);
         let (memory,) = lent?;
         let pages = SavedPages::of(memory.as_le_slice(&*store))?;
-        Ok(Self { memory, pages, restore, size: store.data().meter.memory() })
+        Ok(Self { memory, pages, restore, size: store.data().meter.memory(), was_restored: false })
     }
 
     pub fn resident_bytes(&self) -> usize {
@@ -42,17 +44,30 @@ impl Saved {
     }
 
     /// After a call that did not trap. An error says why the instance must be discarded.
-    #[allow(unsafe_code, reason = "Wasmtime lends a component's memory only for reading")]
     pub fn restore(&mut self, store: &mut Store<State>) -> wasmtime::Result<()> {
         ensure!(store.data().meter.memory() == self.size, "its memory grew");
         ensure!(!store.data().has_used_wasi_state(), "it used WASI for more than the time and random numbers");
         ensure!(without_deadline(store, |store| self.restore.call(store, ()))?.0, "it changed a table or a segment");
-        let memory = self.memory.as_le_slice(&*store);
-        let (start, length) = (std::ptr::with_exposed_provenance_mut(memory.as_ptr().addr()), memory.len());
-        // SAFETY: these bytes are a writable mapping that the store owns. It is borrowed exclusively and not used
-        // meanwhile, so no guest runs and nothing else refers to them.
-        Ok(self.pages.restore(unsafe { std::slice::from_raw_parts_mut(start, length) })?)
+        self.was_restored = true;
+        Ok(self.pages.restore(writable(&self.memory, store))?)
     }
+
+    /// Before the instance is dropped. One that served a single evaluation leaves its pages to the next, as a policy
+    /// that cannot be kept warm would otherwise fault them all in each time.
+    pub fn release(&self, store: &mut Store<State>) {
+        if self.was_restored {
+            _ = release(writable(&self.memory, store));
+        }
+    }
+}
+
+#[allow(unsafe_code, reason = "Wasmtime lends a component's memory only for reading")]
+fn writable<'s>(memory: &WasmList<u8>, store: &'s mut Store<State>) -> &'s mut [u8] {
+    let bytes = memory.as_le_slice(&*store);
+    let (start, length) = (std::ptr::with_exposed_provenance_mut(bytes.as_ptr().addr()), bytes.len());
+    // SAFETY: these bytes are a writable mapping that the store owns. It stays borrowed exclusively, so no guest runs
+    // and nothing else refers to them.
+    unsafe { std::slice::from_raw_parts_mut(start, length) }
 }
 
 /// The host's own functions have no loop, and must not be stopped for the time that the guest took.

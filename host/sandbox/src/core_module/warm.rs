@@ -114,7 +114,7 @@ impl WarmInstance {
 impl Drop for WarmInstance {
     fn drop(&mut self) {
         for memory in [self.running.memory.real, self.running.memory.cards] {
-            release(memory.data_mut(&mut self.store));
+            _ = release(memory.data_mut(&mut self.store));
         }
     }
 }
