@@ -61,9 +61,9 @@ impl Planner<'_, '_> {
                 (result, None) => result,
                 (_, Some(_)) => return refused(span, "a call inside an expression has one argument too many"),
             },
-            Expr::BinExpr { op, lhs, rhs, .. } => self.operation(operators::on_sets(op), lhs, rhs)?,
+            Expr::BinExpr { span, op, lhs, rhs, .. } => self.arithmetic(span, operators::on_sets(op), lhs, rhs)?,
             Expr::BoolExpr { op, lhs, rhs, .. } => self.operation(operators::comparison(op), lhs, rhs)?,
-            Expr::ArithExpr { op, lhs, rhs, .. } => self.operation(operators::arithmetic(op), lhs, rhs)?,
+            Expr::ArithExpr { span, op, lhs, rhs, .. } => self.arithmetic(span, operators::arithmetic(op), lhs, rhs)?,
             Expr::Membership { key: None, value, collection, .. } => {
                 self.operation(operators::is_member, value, collection)?
             }
@@ -100,6 +100,11 @@ impl Planner<'_, '_> {
 
     fn operation(&mut self, operator: Operator, left: &Expr, right: &Expr) -> Planned<Term> {
         Ok(Term::Operator(operator, Box::new(self.pair(left, right)?)))
+    }
+
+    fn arithmetic(&mut self, place: &Span, operator: Operator, left: &Expr, right: &Expr) -> Planned<Term> {
+        let operands = Box::new(self.pair(left, right)?);
+        Ok(Term::Arithmetic(operator, operands, format!("{}:{}", place.source.file(), place.line).leak()))
     }
 
     fn comprehension(&mut self, query: &Query, keys: &[Part<'_>], value: &Expr) -> Planned<Box<Body>> {

@@ -48,7 +48,15 @@ impl<'a> Evaluation<'a> {
         let plan = self.plan;
         match callee {
             Callee::Builtin(id) => plan.builtins[id].call(&self.slots[base..]),
-            Callee::Rule(id) => self.in_frame(base, &plan.documents[id], Self::single),
+            Callee::Rule(id) => {
+                let mistyped = self.mistyped;
+                let result = self.in_frame(base, &plan.documents[id], Self::single);
+                // A function may have one definition for numbers and another for strings.
+                if result.is_some() {
+                    self.mistyped = mistyped;
+                }
+                result
+            }
         }
     }
 

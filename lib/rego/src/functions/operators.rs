@@ -1,4 +1,4 @@
-//! The infix operators. An operand of the wrong type makes the result undefined.
+//! The infix operators. There is no result for an operand of the wrong type, or for a division by zero.
 
 use regorus::unstable::{ArithOp, BinOp, BoolOp};
 
