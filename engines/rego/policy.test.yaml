@@ -188,3 +188,41 @@ cases:
         violation[{"msg": "taken"}] { data.inventory.cluster.v1.Node[_] }
     object: *plain
     expect: {verdict: error, error: list its kinds}
+  - name: tells a null field from an absent one, and compares arguments whole
+    settings:
+      rego: |
+        package nulls
+        same(x, x)
+        violation[{"msg": "all seen"}] {
+          input.review.object.metadata.newerField == null
+          object.get(input.review.object.metadata, "absent", 1) == 1
+          input.review.oldObject == null
+          not same(input.review.object.data, {})
+        }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: all seen}]}
+  - name: refuses an unsafe variable
+    settings: {rego: "package p\nviolation[{\"msg\": \"no\"}] { not input.review.object.data[key] }"}
+    object: *plain
+    expect: {verdict: error, error: "rego:2: the variable key is unsafe"}
+  - name: refuses recursion
+    settings: {rego: "package p\nf(x) { f(x) }\nviolation[{\"msg\": \"no\"}] { f(1) }"}
+    object: *plain
+    expect: {verdict: error, error: data.p.f is recursive}
+  - name: fails on a rule with two values, even under a negation
+    settings: {rego: "package p\none := input.review.object.data[_]\nviolation[{\"msg\": \"no\"}] { not one }"}
+    object: *plain
+    expect: {verdict: error, error: data.p.one has two different values}
+  - name: fails on arithmetic with a string
+    settings: {rego: "package p\nviolation[{\"msg\": \"no\"}] { input.review.object.data.a + 1 > 0 }"}
+    object: *plain
+    expect: {verdict: error, error: "rego:2: an operand has the wrong type"}
+  - name: lets another definition of a function take the string
+    settings:
+      rego: |
+        package p
+        next(x) = x + 1
+        next(x) = to_number(x) + 1
+        violation[{"msg": "two"}] { next(input.review.object.data.a) == 2 }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: two}]}
