@@ -192,8 +192,8 @@ cases:
       variables: [{name: it, expression: "request.operation == 'DELETE' ? oldObject : object"}]
       validations:
         - expression: has(variables.it.metadata) && variables.it.metadata.name == 'a' && variables.it.spec.size == 1
-        - expression: variables.it.metadata.deletionTimestamp == null && !has(variables.it.metadata.labels)
-    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a, deletionTimestamp: null}, spec: {size: 1}}
+        - expression: variables.it.data == null && !has(variables.it.metadata.labels)
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: a}, data: null, spec: {size: 1}}
     expect: {verdict: allowed, violations: []}
   - name: Kyverno's variable for the object keeps its value from one mutation to the next
     settings:
