@@ -16,7 +16,7 @@ fn a_precompiled_program_compiles_only_what_it_does_not_carry() {
     let compiled = || fs::read_dir(files.path("cache/compiled")).unwrap().count();
     let size = || fs::metadata(&program).unwrap().len();
     files.write("pod.yaml", privileged_pod("web").to_string());
-    files.write("other.yaml", builtin("other", "secure-defaults", json!({})).to_string());
+    files.write("other.yaml", builtin("other", "allowed-images", json!({"allow": ["example.org"]})).to_string());
 
     files.stile(&["precompile", "--output", "stile", "pod-security"]).run().expect_code(0);
     let first_size = size();
@@ -25,6 +25,6 @@ fn a_precompiled_program_compiles_only_what_it_does_not_carry() {
 
     assert_mentions(&run(&["check", "pod.yaml"]).expect_code(1).stdout, &["denied by baseline/privileged"]);
     assert_eq!(compiled(), 0);
-    assert_mentions(&run(&["check", "-c", "other.yaml", "pod.yaml"]).expect_code(0).stdout, &["changed by other"]);
+    assert_mentions(&run(&["check", "-c", "other.yaml", "pod.yaml"]).expect_code(1).stdout, &["denied by other"]);
     assert_ne!(compiled(), 0);
 }
