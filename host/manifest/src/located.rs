@@ -87,6 +87,9 @@ impl Located {
 
     /// A part as a document of its own, with `fields` in front, and with the last value of each repeated key.
     pub fn extract(&self, node: Node<'_>, fields: &[(&str, &str)]) -> Self {
+        if fields.is_empty() && node.flat().len() == self.doc.root().flat().len() && is_copied_unchanged(node) {
+            return Self { doc: self.doc.clone(), lines: self.lines.clone() };
+        }
         let (mut out, mut lines) = (Builder::with_capacity(node.flat().len()), Lines::default());
         self.copy(node, fields, &mut out, &mut lines);
         Self { doc: out.finish(), lines }
@@ -106,6 +109,20 @@ impl Located {
                 None => out.node(node),
             },
         }
+    }
+}
+
+/// Whether it has neither a repeated key nor a [`whole_float`].
+fn is_copied_unchanged(node: Node<'_>) -> bool {
+    match node.kind() {
+        Kind::List => node.items().all(is_copied_unchanged),
+        Kind::Map => {
+            let mut keys: Vec<&str> = node.entries().map(|(key, _)| key).collect();
+            keys.sort_unstable();
+            keys.windows(2).all(|pair| pair[0] != pair[1])
+                && node.entries().all(|(_, value)| is_copied_unchanged(value))
+        }
+        _ => whole_float(node).is_none(),
     }
 }
 
