@@ -10,7 +10,7 @@ cases:
         findings contains {"field": "x", "n": 1}
         findings contains {"field": "y", "n": 2}
         findings contains {"field": "x", "n": 3, "more": true}
-        same(x, x)
+        same(x, x) if true
         first([x, _], {"k": y}) := x + y
         rising := [1, 3, 2, 4]
         late := z if { z = y + 1; y = x * 2; x = 3 }
