@@ -17,6 +17,10 @@ fn validator(number: usize, matching: Value) -> Value {
     label_policy(&format!("other-{number}"), &format!("key-{number}"), matching)
 }
 
+fn mutator(number: usize, matching: Value) -> Value {
+    with_spec(builtin(&format!("other-{number}"), "secure-defaults", json!({})), json!({"match": matching}))
+}
+
 fn for_pods(field: &str, selector: Value) -> Value {
     json!({"kinds": ["Pod"], field: selector})
 }
@@ -29,7 +33,7 @@ fn team_expression(operator: &str, values: &[&str]) -> Value {
     json!({"matchExpressions": [{"key": "team", "operator": operator, "values": values}]})
 }
 
-const ROWS: [(&str, usize, Bystander); 7] = [
+const ROWS: [(&str, usize, Bystander); 8] = [
     ("None", MATCHING, |_| Value::Null),
     ("By kind or namespace", LOADED, |number| {
         let kind = ["Pod", "Service"][number % 2];
@@ -43,9 +47,9 @@ const ROWS: [(&str, usize, Bystander); 7] = [
         validator(number, for_pods("objectSelector", team_expression("NotIn", &["shop", &format!("t{number}")])))
     }),
     ("By `namespaceSelector`", LOADED, |number| validator(number, for_pods("namespaceSelector", team_label(number)))),
-    ("Mutators, by `matchLabels`", LOADED, |number| {
-        let mutator = builtin(&format!("other-{number}"), "secure-defaults", json!({}));
-        with_spec(mutator, json!({"match": for_pods("objectSelector", team_label(number))}))
+    ("Mutators, by `matchLabels`", LOADED, |number| mutator(number, for_pods("objectSelector", team_label(number)))),
+    ("Mutators, by `matchExpressions` on the Namespace", LOADED, |number| {
+        mutator(number, for_pods("namespaceSelector", team_expression("NotIn", &["shop", &format!("t{number}")])))
     }),
 ];
 
