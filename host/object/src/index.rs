@@ -1,13 +1,13 @@
 //! The objects that policies may look up, with indices so that a query costs what it finds.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use stile_values::usage::Measure;
 use stile_values::{Doc, Node, Quantity};
 
-use crate::query::{Key, Query, strings};
+use crate::query::{Key, Objects, Query, in_namespace, strings};
 use crate::sums::RunningSum;
 
 /// Policies choose the paths, so past this many for one kind a query scans.
@@ -24,7 +24,7 @@ pub struct Collection(RwLock<Indexed>);
 
 #[derive(Clone, Default)]
 struct Indexed {
-    objects: BTreeMap<Key, Arc<Doc>>,
+    objects: Objects,
     indices: HashMap<String, Index>,
     sums: Vec<RunningSum>,
     revision: u64,
@@ -93,15 +93,17 @@ impl Collection {
     /// Each of the query's `sum`. The first time that a measure is asked for, it begins to be kept.
     pub fn sum(&self, query: &Query) -> Result<Vec<Quantity>, String> {
         if query.name.is_none() && query.labels.is_empty() {
-            for measure in &query.sum {
-                if self.read().could_sum(measure, query) {
-                    self.write().keep_sum(measure, query);
-                }
-            }
             let all = self.read();
-            let kept: Option<Vec<&RunningSum>> = query.sum.iter().map(|measure| all.sum_of(measure, query)).collect();
-            if let Some(kept) = kept {
-                return kept.iter().map(|sum| sum.total(query, &all.objects)).collect();
+            if let Some(sums) = all.running_sums(query) {
+                return sums;
+            }
+            if all.has_room_for_sums(query) {
+                drop(all);
+                let mut all = self.write();
+                all.keep_sums(query);
+                if let Some(sums) = all.running_sums(query) {
+                    return sums;
+                }
             }
         }
         query.sum_over(&self.find(query))
@@ -121,13 +123,25 @@ impl Indexed {
         self.sums.iter().find(|sum| sum.answers(measure, query))
     }
 
-    fn could_sum(&self, measure: &Measure, query: &Query) -> bool {
-        self.sums.len() < MAX_SUMS && self.sum_of(measure, query).is_none()
+    /// None unless all are kept.
+    fn running_sums(&self, query: &Query) -> Option<Result<Vec<Quantity>, String>> {
+        let kept = |measure| self.sum_of(measure, query).filter(|sum| sum.has_counted(query, &self.objects));
+        let sums: Vec<&RunningSum> = query.sum.iter().map(kept).collect::<Option<_>>()?;
+        Some(sums.iter().map(|sum| sum.total(query, &self.objects)).collect())
     }
 
-    fn keep_sum(&mut self, measure: &Measure, query: &Query) {
-        if self.could_sum(measure, query) {
-            self.sums.push(RunningSum::new(measure, query, &self.objects));
+    fn has_room_for_sums(&self, query: &Query) -> bool {
+        self.sums.len() + query.sum.iter().filter(|measure| self.sum_of(measure, query).is_none()).count() <= MAX_SUMS
+    }
+
+    fn keep_sums(&mut self, query: &Query) {
+        for measure in &query.sum {
+            if self.sums.len() < MAX_SUMS && self.sum_of(measure, query).is_none() {
+                self.sums.push(RunningSum::new(measure, query));
+            }
+            if let Some(sum) = self.sums.iter_mut().find(|sum| sum.answers(measure, query)) {
+                sum.count(query, &self.objects);
+            }
         }
     }
 
@@ -153,11 +167,7 @@ impl Indexed {
                 Box::new(self.objects.get_key_value(&(namespace.to_owned(), name.clone())).into_iter())
             }
             (Some(keys), ..) => Box::new(keys.into_iter().flatten().filter_map(|key| self.objects.get_key_value(key))),
-            (None, Some(namespace), None) => Box::new(
-                self.objects
-                    .range((namespace.to_owned(), String::new())..)
-                    .take_while(move |(key, _)| key.0 == namespace),
-            ),
+            (None, Some(namespace), None) => Box::new(in_namespace(&self.objects, namespace)),
             (None, None, _) => Box::new(self.objects.iter()),
         };
         candidates

@@ -1,13 +1,13 @@
 //! What a lookup asks for.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use stile_api::LabelSelector;
 use stile_values::usage::Measure;
-use stile_values::{Node, pointer};
+use stile_values::{Doc, Node, pointer};
 
 use crate::labels::label;
 
@@ -76,6 +76,11 @@ impl Query {
         self.filters().chain(self.fields.iter().map(String::as_str)).chain(self.fields.is_empty().then_some(""))
     }
 
+    /// None if it is for every namespace.
+    pub(crate) fn named_namespaces(&self) -> Option<&[String]> {
+        self.namespace.as_ref().map(std::slice::from_ref).or(self.namespaces.as_deref())
+    }
+
     pub(crate) fn covers(&self, namespace: &String) -> bool {
         self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
             && self.namespaces.as_ref().is_none_or(|wanted| wanted.binary_search(namespace).is_ok())
@@ -111,6 +116,15 @@ pub(crate) fn strings<'a>(object: Node<'a>, path: &str) -> impl Iterator<Item = 
 
 /// Namespace, which is empty for a cluster-scoped object, and name.
 pub type Key = (String, String);
+
+pub(crate) type Objects = BTreeMap<Key, Arc<Doc>>;
+
+pub(crate) fn in_namespace<'a>(
+    objects: &'a Objects,
+    namespace: &'a str,
+) -> impl Iterator<Item = (&'a Key, &'a Arc<Doc>)> {
+    objects.range((namespace.to_owned(), String::new())..).take_while(move |(key, _)| key.0 == namespace)
+}
 
 pub fn key_of(object: Node<'_>) -> Key {
     let text = |path: &str| object.str_at(path).unwrap_or_default().to_owned();

@@ -1,13 +1,13 @@
 //! Running sums over the objects of a kind, so that a quota costs the same however many there are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use stile_values::usage::{Measure, pod};
 use stile_values::{Doc, Node, Quantity};
 
-use crate::query::{Key, Query, key_of, strings};
+use crate::query::{Key, Objects, Query, in_namespace, key_of, strings};
 
 /// In billionths. No number of amounts below this overflows, so each can be taken out of a sum again.
 const MAX_RUNNING_AMOUNT: u128 = 1 << 96;
@@ -43,14 +43,23 @@ fn termination<'a>(measure: &Measure, object: Node<'a>) -> Result<Option<(&'a st
     if measure.is_of_pods() { pod::termination(&object) } else { Ok(None) }
 }
 
-/// One measure of all the objects of a kind.
+/// One measure of the objects of a kind. A namespace is read when it is first asked for, so that the first lookup in a
+/// large cluster does not hold up all others.
 #[derive(Clone)]
 pub(crate) struct RunningSum {
     measure: Measure,
     /// That of the `having` which it answers.
     path: Option<String>,
-    /// By the string at `path`, and then by namespace.
-    groups: HashMap<String, HashMap<String, Group>>,
+    /// Each of these has all its objects counted.
+    namespaces: HashMap<String, Namespace>,
+    has_every_namespace: bool,
+}
+
+#[derive(Clone, Default)]
+struct Namespace {
+    objects: usize,
+    /// By the string at `path`.
+    groups: HashMap<String, Group>,
 }
 
 #[derive(Clone, Default)]
@@ -78,15 +87,34 @@ impl Total {
 }
 
 impl RunningSum {
-    pub fn new(measure: &Measure, query: &Query, objects: &BTreeMap<Key, Arc<Doc>>) -> Self {
+    pub fn new(measure: &Measure, query: &Query) -> Self {
         let path = query.having.as_ref().map(|having| having.path.clone());
-        let mut sum = Self { measure: measure.clone(), path, groups: HashMap::new() };
-        objects.iter().for_each(|(key, object)| sum.insert(key, object.root()));
-        sum
+        Self { measure: measure.clone(), path, namespaces: HashMap::new(), has_every_namespace: false }
     }
 
     pub fn answers(&self, measure: &Measure, query: &Query) -> bool {
         self.measure == *measure && self.path.as_ref() == query.having.as_ref().map(|having| &having.path)
+    }
+
+    /// Whether it has counted every namespace that the query names.
+    pub fn has_counted(&self, query: &Query, objects: &Objects) -> bool {
+        let has = |name: &String| self.namespaces.contains_key(name) || in_namespace(objects, name).next().is_none();
+        self.has_every_namespace || query.named_namespaces().is_some_and(|names| names.iter().all(has))
+    }
+
+    /// Reads the namespaces that it lacks for the query.
+    pub fn count(&mut self, query: &Query, objects: &Objects) {
+        if let Some(names) = query.named_namespaces() {
+            for name in names {
+                if !self.namespaces.contains_key(name) {
+                    in_namespace(objects, name).for_each(|(key, object)| self.add(key, object.root()));
+                }
+            }
+        } else if !self.has_every_namespace {
+            self.namespaces.clear();
+            objects.iter().for_each(|(key, object)| self.add(key, object.root()));
+            self.has_every_namespace = true;
+        }
     }
 
     fn values<'a>(&self, object: Node<'a>) -> BTreeSet<&'a str> {
@@ -99,10 +127,18 @@ impl RunningSum {
         self.measure.of(&object).ok().filter(|amount| is_lasting && amount.nanos().unsigned_abs() < MAX_RUNNING_AMOUNT)
     }
 
-    pub fn insert(&mut self, (namespace, name): &Key, object: Node<'_>) {
-        let amount = self.fixed_amount(object);
-        for value in self.values(object) {
-            let group = self.groups.entry(value.to_owned()).or_default().entry(namespace.clone()).or_default();
+    pub fn insert(&mut self, key: &Key, object: Node<'_>) {
+        if self.has_every_namespace || self.namespaces.contains_key(&key.0) {
+            self.add(key, object);
+        }
+    }
+
+    fn add(&mut self, (namespace, name): &Key, object: Node<'_>) {
+        let (amount, values) = (self.fixed_amount(object), self.values(object));
+        let counted = self.namespaces.entry(namespace.clone()).or_default();
+        counted.objects += 1;
+        for value in values {
+            let group = counted.groups.entry(value.to_owned()).or_default();
             match amount {
                 Some(amount) => group.total.add(amount, 1),
                 None => _ = group.unsummed.insert(name.clone()),
@@ -111,40 +147,43 @@ impl RunningSum {
     }
 
     pub fn remove(&mut self, (namespace, name): &Key, object: Node<'_>) {
+        let Some((namespace, mut counted)) = self.namespaces.remove_entry(namespace) else { return };
         let amount = self.fixed_amount(object);
         for value in self.values(object) {
-            let Some(groups) = self.groups.get_mut(value) else { continue };
-            let Some(group) = groups.get_mut(namespace) else { continue };
+            let Some(group) = counted.groups.get_mut(value) else { continue };
             match amount {
                 Some(amount) => group.total.add(amount, -1),
                 None => _ = group.unsummed.remove(name),
             }
             if group.total.objects == 0 && group.unsummed.is_empty() {
-                groups.remove(namespace);
+                counted.groups.remove(value);
             }
-            if groups.is_empty() {
-                self.groups.remove(value);
-            }
+        }
+        counted.objects -= 1;
+        if counted.objects > 0 {
+            self.namespaces.insert(namespace, counted);
         }
     }
 
-    /// `objects` are those that were inserted. The query has no `name` and no `labels`.
-    pub fn total(&self, query: &Query, objects: &BTreeMap<Key, Arc<Doc>>) -> Result<Quantity, String> {
+    /// For a query that it [has counted](Self::has_counted), and that has no `name` and no `labels`.
+    pub fn total(&self, query: &Query, objects: &Objects) -> Result<Quantity, String> {
         let value = query.having.as_ref().map_or("", |having| having.value.as_str());
-        let Some(groups) = self.groups.get(value) else { return Ok(Quantity::ZERO) };
-        let covered: Vec<(&String, &Group)> = match (&query.namespace, &query.namespaces) {
-            (Some(one), _) => groups.get_key_value(one).into_iter().filter(|_| query.covers(one)).collect(),
-            (None, Some(names)) => names.iter().filter_map(|name| groups.get_key_value(name)).collect(),
-            (None, None) => groups.iter().collect(),
+        let covered: Vec<(&String, &Namespace)> = match (&query.namespace, &query.namespaces) {
+            (Some(one), _) => self.namespaces.get_key_value(one).into_iter().filter(|_| query.covers(one)).collect(),
+            (None, Some(names)) => names.iter().filter_map(|name| self.namespaces.get_key_value(name)).collect(),
+            (None, None) => self.namespaces.iter().collect(),
         };
-        let (mut total, mut unsummed) = (Total::default(), Quantity::ZERO);
-        for (namespace, group) in covered {
+        // In order, so that an error always names the same object.
+        let (mut total, mut to_read) = (Total::default(), BTreeSet::<Key>::new());
+        for (namespace, counted) in covered {
+            let Some(group) = counted.groups.get(value) else { continue };
             total.nanos += group.total.nanos;
             total.binary += group.total.binary;
-            let keys = group.unsummed.iter().map(|name| (namespace.clone(), name.clone()));
-            for object in keys.filter(|key| !query.except.contains(key)).filter_map(|key| objects.get(&key)) {
-                unsummed = unsummed.saturating_add(amount_at(query.now, &self.measure, object.root())?);
-            }
+            to_read.extend(group.unsummed.iter().map(|name| (namespace.clone(), name.clone())));
+        }
+        let mut unsummed = Quantity::ZERO;
+        for object in to_read.difference(&query.except).filter_map(|key| objects.get(key)) {
+            unsummed = unsummed.saturating_add(amount_at(query.now, &self.measure, object.root())?);
         }
         let excepted = query.except.iter().filter(|key| query.covers(&key.0)).filter_map(|key| objects.get(key));
         for object in excepted.map(|object| object.root()).filter(|object| self.values(*object).contains(value)) {
@@ -174,7 +213,8 @@ mod tests {
             json!({"having": {"path": "/zones/*", "value": "x"}, "except": [["b", "two"], ["c", "none"]]}),
             json!({"name": "one"}),
         ];
-        let (pods, mut refusals) = (Collection::default(), 0);
+        // The first is asked everything, and the second never for all namespaces at once.
+        let (collections, mut refusals) = ([Collection::default(), Collection::default()], 0);
         for _ in 0..400 {
             let key: Key = (pick(&["a", "b", "c"]).into(), pick(&["one", "two", "three"]).into());
             let memory = pick(&["1Gi", "1Gi", "300M", "300M", "0", "1e28", "1Ki", "2", "5", "7Mi", "9", "much"]);
@@ -184,13 +224,13 @@ mod tests {
                 "spec": {"containers": [{"resources": {"limits": {"memory": memory}}}]},
                 "status": {"phase": pick(&["Running", "Running", "Failed"])},
             });
-            match pick(&["stay", "stay", "stay", "go", "1970-01-01T00:00:00Z", "1970-01-01T00:01:30Z"]) {
-                "go" => pods.remove(&key),
-                "stay" => pods.insert(key, Arc::new(pod.into())),
-                deleted => {
-                    pod["metadata"]["deletionTimestamp"] = deleted.into();
-                    pods.insert(key, Arc::new(pod.into()));
-                }
+            let fate = pick(&["stay", "stay", "stay", "go", "go", "1970-01-01T00:00:00Z", "1970-01-01T00:01:30Z"]);
+            if fate.ends_with('Z') {
+                pod["metadata"]["deletionTimestamp"] = fate.into();
+            }
+            let pod = Arc::new(Doc::from(pod));
+            for pods in &collections {
+                if fate == "go" { pods.remove(&key) } else { pods.insert(key.clone(), Arc::clone(&pod)) }
             }
             for (narrowing, namespaces) in narrowings.iter().flat_map(|each| [(each, None), (each, Some(["a", "b"]))]) {
                 let query = Query {
@@ -200,11 +240,41 @@ mod tests {
                     ..serde_json::from_value(narrowing.clone()).unwrap()
                 };
                 let shown = |sums: Vec<Quantity>| sums.iter().map(Quantity::to_string).collect::<Vec<_>>();
-                let expected = query.sum_over(&pods.find(&query)).ok().map(shown);
-                refusals += usize::from(expected.is_none());
-                assert_eq!(pods.sum(&query).ok().map(shown), expected, "{query:?}");
+                let expected = query.sum_over(&collections[0].find(&query)).map(shown);
+                refusals += usize::from(expected.is_err());
+                for pods in &collections[..1 + usize::from(query.named_namespaces().is_some())] {
+                    assert_eq!(pods.sum(&query).map(shown).ok(), expected.clone().ok(), "{query:?}");
+                }
             }
         }
         assert!((1..1600).contains(&refusals), "{refusals}");
+    }
+
+    fn one_in_each(namespaces: impl Iterator<Item = String>, cpu: &str) -> Objects {
+        let pod = |namespace: String| {
+            let spec = json!({"containers": [{"resources": {"requests": {"cpu": cpu}}}]});
+            let pod = json!({"metadata": {"namespace": namespace, "name": "web"}, "spec": spec});
+            ((namespace, "web".to_owned()), Arc::new(Doc::from(pod)))
+        };
+        namespaces.map(pod).collect()
+    }
+
+    #[test]
+    fn only_the_namespace_that_is_asked_for_is_read() {
+        let objects = one_in_each(["a", "b"].map(String::from).into_iter(), "1");
+        let of = |namespace: &str| Query { namespace: Some(namespace.into()), ..Query::default() };
+        let mut sum = RunningSum::new(&Measure::Pods, &of("a"));
+        sum.count(&of("a"), &objects);
+        assert!(sum.namespaces.keys().eq(["a"]));
+        assert_eq!(["a", "b", "empty"].map(|name| sum.has_counted(&of(name), &objects)), [true, false, true]);
+    }
+
+    #[test]
+    fn an_error_names_the_first_malformed_object() {
+        let (objects, all) = (one_in_each((10..60).map(|number| number.to_string()), "much"), Query::default());
+        let mut sum = RunningSum::new(&Measure::Requests("cpu".into()), &all);
+        sum.count(&all, &objects);
+        let error = sum.total(&all, &objects).unwrap_err();
+        assert!(error.starts_with("it cannot count 10/web: "), "{error}");
     }
 }
