@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stile_object::schema::decode;
 use stile_object::{Lookup, Request, pod};
-use stile_values::{Doc, Edit, Kind, Node, PatchOp, apply, diff, pointer};
+use stile_values::{Doc, Edit, Kind, Node, PatchOp, Revision, apply, diff, pointer};
 
 use crate::{Decision, Pipeline};
 
@@ -49,14 +49,14 @@ pub(crate) fn restate(decision: &mut Decision, written: &Request, decoded: &Requ
     decision.mutations.retain_mut(|mutation| {
         let mut edits = lists_changed_inside(object.root(), seen.root(), &mutation.patch);
         let changes: Vec<Edit> = mutation.patch.drain(..).map(Edit::from).collect();
-        let next = replay(seen.root(), &changes);
-        if is_secret {
-            edits.extend(outdated_string_data(object.root(), seen.root(), next.root()));
+        let secret_before = is_secret.then(|| Arc::clone(&seen));
+        let revision = revision_despite_defaults(seen.root(), &changes);
+        revise(&mut seen, revision);
+        if let Some(before) = secret_before {
+            edits.extend(outdated_string_data(object.root(), before.root(), seen.root()));
         }
         edits.extend(changes);
-        let after = replay(object.root(), &edits);
-        mutation.patch = diff(object.root(), after.root());
-        (object, seen) = (Arc::new(after), Arc::new(next));
+        mutation.patch = replay(&mut object, &edits);
         !mutation.patch.is_empty()
     });
     if is_secret {
@@ -68,10 +68,27 @@ pub(crate) fn restate(decision: &mut Decision, written: &Request, decoded: &Requ
     decision.object = Some(object);
 }
 
-/// Makes `edits` to an object that lacks some defaults. Removing one is no change.
-pub(crate) fn replay(object: Node<'_>, edits: &[Edit]) -> Doc {
-    apply(object, edits).unwrap_or_else(|_| {
-        edits.chunks(1).fold(object.to_doc(), |object, edit| apply(object.root(), edit).unwrap_or(object))
+/// Only the first change copies the object, unless an evaluation that was cut off still holds it.
+pub(crate) fn revise(object: &mut Arc<Doc>, revision: Revision) {
+    match Arc::get_mut(object) {
+        Some(own) => revision.apply_to(own),
+        None => *object = Arc::new(revision.into_copy(object.root())),
+    }
+}
+
+/// Makes `edits` to an object that lacks some defaults, and gives what changed.
+pub(crate) fn replay(object: &mut Arc<Doc>, edits: &[Edit]) -> Vec<PatchOp> {
+    let revision = revision_despite_defaults(object.root(), edits);
+    let patch = revision.patch(object.root());
+    revise(object, revision);
+    patch
+}
+
+/// To remove a default that the object lacks is no change.
+fn revision_despite_defaults(object: Node<'_>, edits: &[Edit]) -> Revision {
+    Revision::of(object, edits).unwrap_or_else(|_| {
+        let after = edits.chunks(1).fold(object.to_doc(), |object, edit| apply(object.root(), edit).unwrap_or(object));
+        Revision::whole(object, after)
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use stile_api::Operation;
 use stile_object::{Request, pod};
-use stile_values::{Doc, Edit, EditError, Node, apply};
+use stile_values::{Doc, Edit, EditError, Node, apply, pointer};
 
 const DEPLOYMENT_CONTROLLER: &str = "system:serviceaccount:kube-system:deployment-controller";
 const MUTABLE_IN_JOB: [&str; 5] = [
@@ -16,10 +16,12 @@ const MUTABLE_IN_JOB: [&str; 5] = [
     "/spec/ttlSecondsAfterFinished",
 ];
 
-/// Whether [`restore`] may undo anything in this request.
-pub(crate) fn has_fixed_fields(submitted: &Request) -> bool {
+/// Whether [`restore`] may undo any of `edits` in this request. It leaves the metadata alone.
+pub(crate) fn may_undo(submitted: &Request, edits: &[Edit]) -> bool {
     let head = &submitted.head;
-    (head.operation == Operation::Update && (head.is("", "Pod") || head.is("batch", "Job"))) || is_owned_set(submitted)
+    let is_fixed_by_update = head.operation == Operation::Update && (head.is("", "Pod") || head.is("batch", "Job"));
+    (is_fixed_by_update || is_owned_set(submitted))
+        && edits.iter().any(|edit| pointer::below(edit.path(), "/metadata").is_none())
 }
 
 fn is_owned_set(submitted: &Request) -> bool {

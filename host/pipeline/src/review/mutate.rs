@@ -8,10 +8,10 @@ use std::sync::Arc;
 use stile_api::{Hook, Reinvocation};
 use stile_exemption::{MUTATION_RULE, grant_in};
 use stile_object::Request;
-use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, Revision, apply, diff, pointer};
+use stile_values::{Doc, Edit, MAX_REVIEW_BYTES, Node, PatchOp, Revision, apply, pointer};
 
 use super::{Applied, Review, Subject};
-use crate::decoding::replay;
+use crate::decoding::{replay, revise};
 use crate::update::Update;
 use crate::{Effect, Failure, FailureKind, Mutation, Phase, Violation, immutable};
 
@@ -29,14 +29,6 @@ fn invalid(problem: impl Display) -> Failure {
 /// Whether either pointer leads into the other.
 fn overlap(one: &str, other: &str) -> bool {
     pointer::below(one, other).or_else(|| pointer::below(other, one)).is_some()
-}
-
-/// Only the first change copies the object, unless an evaluation that was cut off still holds it.
-fn revise(object: &mut Arc<Doc>, revision: Revision) {
-    match Arc::get_mut(object) {
-        Some(own) => revision.apply_to(own),
-        None => *object = Arc::new(revision.into_copy(object.root())),
-    }
 }
 
 impl Review<'_> {
@@ -115,10 +107,8 @@ impl Review<'_> {
                             std::mem::replace(&mut turns, self.first_turns(&(index + 1..places.end), &seen));
                         turns.extend(second_turns.into_iter().filter(|(_, changes_seen)| changes_seen.is_some()));
                     }
-                    if let Some(before) = &mut undefaulted {
-                        let after = replay(before.root(), &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
-                        patch = diff(before.root(), after.root());
-                        *before = Arc::new(after);
+                    if let Some(object) = &mut undefaulted {
+                        patch = replay(object, &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
                     }
                     if !is_built && !patch.is_empty() {
                         self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.loaded.name), patch });
@@ -175,7 +165,7 @@ impl Review<'_> {
             return Ok(None);
         }
         let touches_identity = edits.iter().any(|edit| IDENTITY.iter().any(|place| overlap(edit.path(), place)));
-        let revision = if touches_identity || applied.loaded.team.is_some() || immutable::has_fixed_fields(submitted) {
+        let revision = if touches_identity || applied.loaded.team.is_some() || immutable::may_undo(submitted, edits) {
             Revision::whole(before, self.checked_as_a_whole(applied, submitted, before, edits)?)
         } else {
             Revision::of(before, edits).map_err(invalid)?
