@@ -46,6 +46,8 @@ impl Allocation {
 }
 
 pub(crate) fn new() -> wasmtime::Result<(Engine, Allocation)> {
+    // Where a node has them on for all processes, one write would take 2 MiB that no budget counts and a reset copies.
+    _ = rustix::thread::disable_transparent_huge_pages(true);
     match Engine::new(Allocation::Pooled.config().allocation_strategy(pool())) {
         Ok(engine) => Ok((engine, Allocation::Pooled)),
         Err(error) => {

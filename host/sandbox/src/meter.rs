@@ -43,6 +43,8 @@ pub(crate) struct Meter {
     memory: usize,
     /// The part of `memory` that is the host's.
     exempt: usize,
+    /// The part of `memory` that is in tables.
+    tables: usize,
     last_tick: u32,
 }
 
@@ -73,8 +75,8 @@ pub(crate) fn metered_store<T: Metered>(engine: &Engine, mut state: T) -> Store<
 pub(crate) fn restart<T: Metered>(store: &mut Store<T>, mode: ExecutionMode) {
     let (meter, ticker) = store.data_mut().meter();
     ticker.keep_awake();
-    let (memory, exempt, last_tick) = (meter.memory, meter.exempt, ticker.ticks());
-    *meter = Meter { memory, exempt, last_tick, ..Meter::start(meter.limits, mode) };
+    let (memory, exempt, tables, last_tick) = (meter.memory, meter.exempt, meter.tables, ticker.ticks());
+    *meter = Meter { memory, exempt, tables, last_tick, ..Meter::start(meter.limits, mode) };
     store.set_epoch_deadline(1);
 }
 
@@ -110,7 +112,17 @@ impl Meter {
     pub fn start(limits: Limits, mode: ExecutionMode) -> Self {
         let started = Instant::now();
         let cpu_at_start = estimated_cpu_time(started);
-        Self { limits, mode, started, cpu_at_start, slept: Duration::ZERO, memory: 0, exempt: 0, last_tick: 0 }
+        Self {
+            limits,
+            mode,
+            started,
+            cpu_at_start,
+            slept: Duration::ZERO,
+            memory: 0,
+            exempt: 0,
+            tables: 0,
+            last_tick: 0,
+        }
     }
 
     /// Gives up the call's thread permit, and tells how long the call took.
@@ -122,6 +134,10 @@ impl Meter {
     /// All that the store's memories and tables have asked for, whether or not they got it.
     pub fn memory(&self) -> usize {
         self.memory
+    }
+
+    pub fn table_bytes(&self) -> usize {
+        self.tables
     }
 
     pub fn memory_left(&self) -> usize {
@@ -202,6 +218,11 @@ impl ResourceLimiter for Meter {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(desired <= MAX_TABLE_ELEMENTS && self.grow(desired.saturating_sub(current) * size_of::<usize>())?)
+        if desired > MAX_TABLE_ELEMENTS {
+            return Ok(false);
+        }
+        let bytes = desired.saturating_sub(current) * size_of::<usize>();
+        self.tables += bytes;
+        self.grow(bytes)
     }
 }

@@ -9,8 +9,8 @@ use crate::imports::State;
 use crate::pool::release;
 use crate::split::{RESTORE, SAVE};
 
-/// For its tables, and what Wasmtime keeps about its core instances.
-const INSTANCE_BYTES: usize = 512 << 10;
+/// For what Wasmtime keeps about its core instances.
+const INSTANCE_BYTES: usize = 384 << 10;
 
 pub struct Saved {
     memory: WasmList<u8>,
@@ -18,6 +18,7 @@ pub struct Saved {
     restore: TypedFunc<(), (bool,)>,
     /// By the store's meter.
     size: usize,
+    table_bytes: usize,
     was_restored: bool,
 }
 
@@ -36,11 +37,12 @@ impl Saved {
         store.set_hostcall_fuel(fuel);
         let (memory,) = lent?;
         let pages = SavedPages::of(memory.as_le_slice(&*store))?;
-        Ok(Self { memory, pages, restore, size: store.data().meter.memory(), was_restored: false })
+        let meter = &store.data().meter;
+        Ok(Self { memory, pages, restore, size: meter.memory(), table_bytes: meter.table_bytes(), was_restored: false })
     }
 
     pub fn resident_bytes(&self) -> usize {
-        INSTANCE_BYTES + self.pages.resident_bytes()
+        INSTANCE_BYTES + self.table_bytes + self.pages.resident_bytes()
     }
 
     /// After a call that did not trap. An error says why the instance must be discarded.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustix::param::page_size;
 use stile_api::Hook;
 use wasmtime::Store;
 
@@ -18,8 +19,7 @@ use crate::split::{CARD_BYTES, PAGE_BYTES, SPILL_BYTES};
 /// By this much a guest can grow and keep its instance. It takes no memory until it is written. Every instance has
 /// it from the start, since a guest could tell by a trap how far an earlier evaluation had grown.
 const HEADROOM_BYTES: usize = 4 << 20;
-const CARDS_PER_OS_PAGE: usize = 4096 / CARD_BYTES;
-/// For the store, the instance's context, its tables and the kernel's page tables.
+/// For the store, the instance's context and the kernel's page tables.
 const FIXED_BYTES: usize = 48 << 10;
 
 /// A configured core module, and its idle instances.
@@ -53,7 +53,7 @@ impl WarmModule {
         let ended = store.data_mut().end_call();
         // A trap may come between a write and its mark, and a memory cannot shrink.
         if called.is_ok() && store.data().meter.memory() == memory_before && kept.reset(&self.snapshot).is_ok() {
-            let bytes = kept.resident.bytes();
+            let bytes = FIXED_BYTES + kept.store.data().meter.table_bytes() + kept.resident.bytes();
             self.pool.put(kept, bytes);
         }
         (called.flatten(), ended)
@@ -83,7 +83,7 @@ impl WarmInstance {
         memory.grow(&mut store, wanted.max(missing))?;
 
         let cards: &mut [Card] = memory.data_mut(&mut store).as_chunks_mut().0;
-        let mut resident = Resident { pages: vec![false; cards.len() / CARDS_PER_OS_PAGE], count: 0 };
+        let mut resident = Resident::new(cards.len());
         for (index, card) in snapshot.changed.iter().filter(|_| snapshot.image.is_none()) {
             cards[index] = *card;
             resident.note(index);
@@ -123,14 +123,21 @@ impl Drop for WarmInstance {
 struct Resident {
     pages: Vec<bool>,
     count: usize,
+    /// From a card to its page. Some ARM kernels have pages of 64 KiB.
+    shift: u32,
 }
 
 impl Resident {
+    fn new(cards: usize) -> Self {
+        let shift = (page_size() / CARD_BYTES).ilog2();
+        Self { pages: vec![false; cards >> shift], count: 0, shift }
+    }
+
     fn note(&mut self, card: usize) {
-        self.count += usize::from(!std::mem::replace(&mut self.pages[card / CARDS_PER_OS_PAGE], true));
+        self.count += usize::from(!std::mem::replace(&mut self.pages[card >> self.shift], true));
     }
 
     fn bytes(&self) -> usize {
-        FIXED_BYTES + self.count * CARDS_PER_OS_PAGE * CARD_BYTES
+        (self.count << self.shift) * CARD_BYTES
     }
 }

@@ -121,6 +121,13 @@ fn nothing_is_left_in_memory_globals_tables_or_the_host() {
     assert_mentions(&assert_nothing_is_left(&serve(&hider(0, "", table, uses), json!({}))), &["caaaaaaa"]);
 }
 
+#[test]
+fn memory_is_never_taken_in_huge_pages() {
+    let server = serve(&Guest::default().component(), json!({}));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
+    assert_mentions(&status, &["THP_enabled:\t0"]);
+}
+
 const STORES: [&str; 14] = [
     "i32.store OFFSET AT (i32.const -2)",
     "i32.store8 OFFSET AT (i32.const -3)",

@@ -1,7 +1,8 @@
 //! The same promise for a module that runs as a component, and so is reset by its pages.
 
 use serde_json::json;
-use stile_tests::assert_mentions;
+use stile_tests::objects::{create, documents, pod, policy};
+use stile_tests::{Server, assert_mentions, wait_until};
 
 use super::guest::Guest;
 use super::runtimes::as_component_only;
@@ -64,4 +65,20 @@ fn a_seed_from_configure_is_not_reused() {
     };
     let server = serve(&guest.component(), json!({}));
     assert_ne!(ask(&server, "probe"), ask(&server, "probe"));
+}
+
+#[test]
+fn tables_count_towards_what_is_kept_warm() {
+    // Each instance has 3 MiB of tables, so at most 36 of them fit in the cluster's 112 MiB.
+    let guest = Guest { functions: "(table 100000 funcref)".repeat(4), ..Guest::default() };
+    let policies: Vec<_> =
+        (0..45).map(|number| policy(&format!("odd-{number}"), json!({"module": "./policy.wasm"}))).collect();
+    let builder = Server::builder().file("policy.wasm", guest.component()).config(&documents(&policies));
+    let server = builder.env("STILE_LOG", "info,stile_sandbox::component=debug").start();
+    for _ in 0..2 {
+        server.validate(&create(&pod("web"))).expect_allowed();
+    }
+    wait_until("new instances for the second request", || {
+        server.log().matches("a policy gets a new instance").count() >= 2 * policies.len() - 36
+    });
 }
