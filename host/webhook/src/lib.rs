@@ -112,6 +112,7 @@ impl Server {
         tokio::select! {
             () = listener.clone().accept(socket) => {}
             () = listener.while_crowded(|| self.capacity.refuse_stalled()) => {}
+            () = allocator::keep_returning_free_pages() => {}
             () = leave => {}
             Some(()) = OptionFuture::from(clients.map(ClientCheck::follow)) => {}
         }

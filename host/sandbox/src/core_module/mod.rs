@@ -110,6 +110,8 @@ impl CoreModule {
     pub fn describe(&self, store: &mut Store<State>) -> wasmtime::Result<String> {
         let running = self.instantiate(store, &self.image)?;
         let entry = running.describe.as_ref().ok_or_else(|| format_err!("it does not export describe"))?;
-        running.enter(store, entry, (), abi::returned_text)
+        let description = running.enter(store, entry, (), abi::returned_text);
+        running.release(store);
+        description
     }
 }

@@ -5,6 +5,7 @@ use wasmtime::{Global, Store, TypedFunc, WasmParams, ensure};
 use super::{abi, cards};
 use crate::call::reported;
 use crate::imports::{Heap, Lent, State, TrackedMemory};
+use crate::pool::release;
 use crate::split::CARD_BYTES;
 
 /// A function of the WIT.
@@ -50,6 +51,13 @@ impl Running {
         ensure!(is_returned, "borrow handles still remain at the end of the call");
         store.data_mut().heap = heap;
         Ok(result)
+    }
+
+    /// For an instance that will not run again.
+    pub fn release(&self, store: &mut Store<State>) {
+        for memory in [self.memory.real, self.memory.cards] {
+            _ = release(memory.data_mut(&mut *store));
+        }
     }
 
     /// Adds the cards that were written since the last time to `marked`.

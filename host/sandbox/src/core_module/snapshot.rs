@@ -39,6 +39,7 @@ impl Snapshot {
             store.data().sandbox.0.cache.passing_module(&image_of(memory, running.memory.real.ty(&*store).maximum()))
         });
         let pages = memory.len() / PAGE_BYTES;
+        running.release(store);
         Ok(Self { module: Arc::clone(module), image: image.transpose()?, changed, pages, globals })
     }
 

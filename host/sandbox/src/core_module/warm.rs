@@ -12,7 +12,7 @@ use super::snapshot::Snapshot;
 use crate::call::Environment;
 use crate::imports::{Ended, HookCall, State};
 use crate::meter::restart;
-use crate::pool::{Kept, Pool, release};
+use crate::pool::{Kept, Pool};
 use crate::schedule::ExecutionMode;
 use crate::split::{CARD_BYTES, PAGE_BYTES, SPILL_BYTES};
 
@@ -113,9 +113,7 @@ impl WarmInstance {
 
 impl Drop for WarmInstance {
     fn drop(&mut self) {
-        for memory in [self.running.memory.real, self.running.memory.cards] {
-            _ = release(memory.data_mut(&mut self.store));
-        }
+        self.running.release(&mut self.store);
     }
 }
 
