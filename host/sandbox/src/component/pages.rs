@@ -25,10 +25,18 @@ const FILE_BACKED: u64 = 1 << 61;
 
 /// None where the kernel has no page map, or one that misses a write.
 static PAGE_MAP: LazyLock<Option<File>> = LazyLock::new(|| {
+    let page_map = open_page_map();
+    if page_map.is_none() {
+        tracing::warn!("cannot use /proc/self/pagemap, so Python and JavaScript policies will be slower");
+    }
+    page_map
+});
+
+fn open_page_map() -> Option<File> {
     let (file, written) = (File::open("/proc/self/pagemap").ok()?, vec![1_u8; 2 * page_size()]);
     let page = &std::hint::black_box(&written)[written.as_ptr().align_offset(page_size())..][..page_size()];
     (private_pages(&file, page).ok()? == [0]).then_some(file)
-});
+}
 
 /// The offsets in `memory` of the pages that the process has a copy of, in order.
 fn private_pages(page_map: &File, memory: &[u8]) -> io::Result<Vec<usize>> {
