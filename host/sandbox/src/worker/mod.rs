@@ -37,6 +37,8 @@ const SMALL_MODULE_BYTES: usize = 512 << 10;
 static SMALL_BUILTINS: Turns = Turns::new(1);
 /// One more than teams' modules can take.
 static SMALL_MODULES: Turns = Turns::new(3);
+/// A large module can take hundreds of MiB to compile, and a command may have a job on each of many cores.
+static LARGE_MODULES_OF_COMMAND: Turns = Turns::new(4);
 static SCHEMAS: Turns = Turns::new(4);
 
 impl Job {
@@ -45,6 +47,9 @@ impl Job {
         let (task, turns) = match (self, origin) {
             (Self::CheckSettings, Origin::Builtin) => return self.perform(input),
             (Self::CheckSettings, Origin::External) => ("applying the module's settings schema", Some(&SCHEMAS)),
+            (Self::Compile(Compilation { in_background: false, .. }), _) if input.len() > SMALL_MODULE_BYTES => {
+                ("compiling the module", Some(&LARGE_MODULES_OF_COMMAND))
+            }
             _ if input.len() > SMALL_MODULE_BYTES => ("compiling the module", None),
             (_, Origin::Builtin) => ("compiling the module", Some(&SMALL_BUILTINS)),
             (_, Origin::External) => ("compiling the module", Some(&SMALL_MODULES)),
