@@ -168,7 +168,10 @@ impl Indexed {
             }
             (Some(keys), ..) => Box::new(keys.into_iter().flatten().filter_map(|key| self.objects.get_key_value(key))),
             (None, Some(namespace), None) => Box::new(in_namespace(&self.objects, namespace)),
-            (None, None, _) => Box::new(self.objects.iter()),
+            (None, None, _) => match &query.namespaces {
+                Some(names) => Box::new(names.iter().flat_map(|name| in_namespace(&self.objects, name))),
+                None => Box::new(self.objects.iter()),
+            },
         };
         candidates
             .filter(|(key, object)| query.matches(key, object.root()))

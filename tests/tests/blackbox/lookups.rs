@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stile_tests::objects::{
-    bare, builtin, create, definition, documents, ingress, merged, pod, pod_with_container, with_spec,
+    bare, builtin, create, definition, documents, ingress, merged, namespace, pod, pod_with_container, with_spec,
 };
 use stile_tests::{Output, Server, Workspace, assert_mentions, hostile};
 
@@ -34,6 +34,23 @@ fn pods_without_names_add_up() {
     worker["metadata"] = json!({"generateName": "worker-"});
     let results = check(policy, &[], &[worker.clone(), worker.clone(), worker]).expect_code(1).results();
     assert_eq!(results.iter().map(|result| result["allowed"] == true).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[test]
+fn a_groups_sum_follows_new_and_replaced_pods_in_each_of_its_namespaces() {
+    let settings = json!({"hard": {"cpu": 4}, "namespaceSelector": {"matchLabels": {"unit": "shop"}}});
+    let policy = allowing(builtin("quota", "namespace-quota", settings), &["Pod", "Namespace"]);
+    let asking = |(namespace, name, cpu): (&str, &str, u32)| {
+        let pod = pod_with_container(name, json!({"resources": {"requests": {"cpu": cpu}}}));
+        merged(pod, json!({"metadata": {"namespace": namespace}}))
+    };
+    let units = [("a", "shop"), ("b", "shop"), ("c", "lab")].map(|(name, unit)| namespace(name, json!({"unit": unit})));
+    let context = [&units[..], &[("a", "old", 2), ("c", "large", 9)].map(asking)].concat();
+    let inputs =
+        [("b", "one", 2), ("b", "two", 1), ("a", "old", 1), ("b", "two", 1), ("a", "new", 1), ("c", "free", 9)];
+    let results = check(policy, &context, &inputs.map(asking)).expect_code(1).results();
+    let allowed: Vec<bool> = results.iter().map(|result| result["allowed"] == true).collect();
+    assert_eq!(allowed, [true, false, true, true, false, true]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use stile_tests::objects::{builtin, create, documents, namespace, pod, privileged_pod, with_spec};
+use stile_tests::objects::{builtin, create, documents, merged, namespace, pod, privileged_pod, with_spec};
 use stile_tests::{Output, Workspace, assert_mentions, stile};
 
 use crate::records::{
@@ -87,6 +87,20 @@ fn an_exemption_is_judged_at_the_time_of_the_record() {
     assert_eq!(changes(&records, &lapsed, &[]), [""; 0]);
     let later = changes(&records, &lapsed, &["--now", "2022-01-01T00:00:00Z"]);
     assert_eq!(later, ["agent allowed", "agent denied", "agent-5d-x denied"]);
+}
+
+#[test]
+fn records_that_are_replayed_side_by_side_keep_their_times_and_their_order() {
+    let has_lapsed = |line: u64| line.is_multiple_of(3);
+    let record = |line| {
+        let time = if has_lapsed(line) { "2022-01-01T00:00:00Z" } else { "2020-01-01T00:00:00Z" };
+        merged(RECORDED[1].clone(), json!({"time": time}))
+    };
+    let (records, lapsed) =
+        (Vec::from_iter((1..=150).map(record)), [baseline(), anas_exemption("2021-01-01T00:00:00Z")]);
+    let report = replay_input(lines(&records), &lapsed, &["-o", "json"]).expect_code(1).json();
+    let changed = report["changes"].as_array().unwrap().iter().map(|change| change["line"].as_u64().unwrap());
+    assert_eq!(Vec::from_iter(changed), Vec::from_iter((1..=150).filter(|line| has_lapsed(*line))));
 }
 
 #[test]

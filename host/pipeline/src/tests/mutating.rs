@@ -113,6 +113,8 @@ fn an_update_keeps_the_changes_that_the_api_server_accepts() {
     assert!(!patched(&old, &old, "", "/spec/tolerations/0/key", json!("b")));
     assert!(patched(&old, &new, "ephemeralcontainers", "/spec/ephemeralContainers/1/tty", json!(true)));
     assert!(!patched(&old, &new, "ephemeralcontainers", "/spec/ephemeralContainers/0/tty", json!(true)));
+    assert!(patched(&old, &old, "", "/metadata/labels/a", json!("b")));
+    assert!(!patched(&old, &old, "", "/metadata/name", json!("other")));
     for (subresource, path) in [("resize", "/spec/containers/0/resources/limits/cpu"), ("status", "/status/reason")] {
         assert!(patched(&old, &old, subresource, path, json!("1")) && !patched(&old, &old, "", path, json!("1")));
     }
