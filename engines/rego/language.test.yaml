@@ -137,3 +137,13 @@ cases:
             [3.5, 4, 1, -1, 3, 9223372036854775808, true, [], true, true, [null, true, 1, 1.5, "a", [1], {"a": 1},
             {1}], {1}, {1, 2}, {2}, 3, 3.5, ["a", "b"], ["a", "b"], "él", "", "a", 1, [1, 2], 5, {"a": 1}, {"a": 1,
             "b": {2}}, true, {"a": [null], "b": 1}]
+  - name: negates a variable, and changes case letter by letter
+    settings:
+      version: v1
+      rego: |
+        package t
+        sizes := {"a": 2}
+        found := [[y | some x in [1, 0.5]; y := -x], -sizes.a, -count(sizes), upper("aß"), lower("İ ΑΣ")]
+        violation contains {"msg": sprintf("%v", [found])}
+    object: *plain
+    expect: {verdict: denied, violations: [{message: '[[-1, -0.5], -2, -1, "Aß", "i ασ"]'}]}

@@ -202,13 +202,42 @@ cases:
     object: *plain
     expect: {verdict: denied, violations: [{message: all seen}]}
   - name: refuses an unsafe variable
-    settings: {rego: "package p\nviolation[{\"msg\": \"no\"}] { not input.review.object.data[key] }"}
+    settings: {rego: "package p\nviolation[{\"msg\": \"no\"}] { not input.review.object.data[key + 1] }"}
     object: *plain
     expect: {verdict: error, error: "rego:2: the variable key is unsafe"}
-  - name: refuses recursion
+  - name: runs a loop in a negation outside of it
+    settings:
+      rego: |
+        package p
+        items := [{"ok": true, "n": 1}, {"n": 2}]
+        other := {"a": 1}
+        found := [
+          [1 | not items[_].ok], [1 | not items[_].n == 1], [1 | not items[_].n], [i | not items[i].ok],
+          [k | not items[k]; other[k]], [[k, inner] | inner := [1 | not items[k]]; other[k]],
+        ]
+        violation[{"msg": sprintf("%v", [found])}] { true }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: '[[1], [1], [], [1], ["a"], [["a", [1]]]]'}]}
+  - name: refuses a recursive rule
+    settings: {rego: "package p\nf(x) { r }\nr { f(1) }\nviolation[{\"msg\": \"no\"}] { f(1) }"}
+    object: *plain
+    expect: {verdict: error, error: data.p.r is recursive}
+  - name: lets a function call itself
+    settings:
+      rego: |
+        package p
+        depth(x) = 0 { not is_object(x) } else = 1 + max([depth(part) | part := x[_]])
+        violation[{"msg": sprintf("%d", [depth(input.review.object)])}] { true }
+    object: *plain
+    expect: {verdict: denied, violations: [{message: "2"}]}
+  - name: fails on a recursion without end
     settings: {rego: "package p\nf(x) { f(x) }\nviolation[{\"msg\": \"no\"}] { f(1) }"}
     object: *plain
-    expect: {verdict: error, error: data.p.f is recursive}
+    expect: {verdict: error, error: calls of data.p.f are nested more than 100 deep}
+  - name: refuses a function in the place of the rule
+    settings: {rego: "package p\nviolation({\"msg\": msg}) { msg == \"no\" }"}
+    object: *plain
+    expect: {verdict: error, error: has no rule data.p.violation}
   - name: fails on a rule with two values, even under a negation
     settings: {rego: "package p\none := input.review.object.data[_]\nviolation[{\"msg\": \"no\"}] { not one }"}
     object: *plain

@@ -33,7 +33,7 @@ impl Plan {
         let mut path = modules.first().map(|module| package_of(module)).unwrap_or_default();
         path.push(entry.into());
         let missing = || Error::new(format!("the Rego has no rule data.{}", path.join(".")));
-        plan.entry = plan.find(&path).ok_or_else(missing)?;
+        plan.entry = plan.find(&path).filter(|id| !plan.is_function(*id)).ok_or_else(missing)?;
 
         let mut uses = Uses::new();
         for module in modules {
@@ -47,7 +47,7 @@ impl Plan {
             let is_constant = first.is_some() && values.all(|value| value == first);
             document.is_constant = is_constant;
         }
-        plan.refuse_recursion(plan.entry, &uses, &mut BTreeMap::new())?;
+        plan.refuse_recursion(&uses)?;
         Ok(plan)
     }
 
@@ -89,21 +89,28 @@ impl Plan {
         Ok(())
     }
 
-    /// `seen` tells of each document so far whether its check has ended.
-    fn refuse_recursion(&self, id: DocumentId, uses: &Uses, seen: &mut BTreeMap<DocumentId, bool>) -> Result<()> {
-        let document = &self.documents[id];
-        match seen.get(&id) {
-            Some(true) => return Ok(()),
-            Some(false) => return Err(Error::new(format!("{} is recursive", document.name))),
-            None => {}
+    /// Only a function may call itself, since other arguments can end that.
+    fn refuse_recursion(&self, uses: &Uses) -> Result<()> {
+        let is_rule = |id: &DocumentId| self.documents[*id].kind.is_some() && !self.is_function(*id);
+        let mut rules = self.needed_by(self.entry, uses).into_iter().filter(is_rule);
+        match rules.find(|id| self.needed_by(*id, uses).contains(id)) {
+            Some(id) => Err(Error::new(format!("{} is recursive", self.documents[id].name))),
+            None => Ok(()),
         }
-        seen.insert(id, false);
-        let is_value = |child: &&DocumentId| !matches!(self.documents[**child].kind, Some(Kind::Function(_)));
-        for used in uses.get(&id).into_iter().flatten().chain(document.children.values().filter(is_value)) {
-            self.refuse_recursion(*used, uses, seen)?;
+    }
+
+    /// All that evaluating a document may evaluate.
+    fn needed_by(&self, id: DocumentId, uses: &Uses) -> BTreeSet<DocumentId> {
+        let (mut needed, mut pending) = (BTreeSet::new(), vec![id]);
+        while let Some(next) = pending.pop() {
+            let children = self.documents[next].children.values().filter(|child| !self.is_function(**child));
+            pending.extend(uses.get(&next).into_iter().flatten().chain(children).filter(|used| needed.insert(**used)));
         }
-        seen.insert(id, true);
-        Ok(())
+        needed
+    }
+
+    fn is_function(&self, id: DocumentId) -> bool {
+        matches!(self.documents[id].kind, Some(Kind::Function(_)))
     }
 }
 

@@ -73,8 +73,8 @@ impl<'p, 'm> Planner<'p, 'm> {
     /// Takes all the steps so far.
     pub fn body(&mut self, statements: &[LiteralStmt], keys: &[Part<'_>], value: Part<'_>) -> Planned<Body> {
         let (mut key_terms, mut value_term) = (Vec::new(), Term::Constant(Value::Null));
-        self.in_any_order(statements.len() + 1, &mut |this, place| match statements.get(place) {
-            Some(statement) => this.statement(statement),
+        self.query(statements.len() + 1, &mut |this, place, is_stuck| match statements.get(place) {
+            Some(statement) => this.statement(statement, is_stuck),
             None => {
                 key_terms = keys.iter().map(|key| this.part(*key)).collect::<Planned<_>>()?;
                 value_term = this.part(value)?;
@@ -92,15 +92,36 @@ impl<'p, 'm> Planner<'p, 'm> {
         }
     }
 
+    /// Plans `count` statements. Those that stay stuck get a last attempt, and are told so.
+    pub fn query(
+        &mut self,
+        count: usize,
+        attempt: &mut dyn FnMut(&mut Self, usize, bool) -> Planned<()>,
+    ) -> Planned<()> {
+        let mut pending: Vec<usize> = (0..count).collect();
+        match self.plan_pending(&mut pending, &mut |this, place| attempt(this, place, false)) {
+            Err(Stuck::Unbound(_)) => self.plan_pending(&mut pending, &mut |this, place| attempt(this, place, true)),
+            other => other,
+        }
+    }
+
     /// Plans each of `count` things, and puts off those that are stuck for as long as others get on.
     pub fn in_any_order(
         &mut self,
         count: usize,
         attempt: &mut dyn FnMut(&mut Self, usize) -> Planned<()>,
     ) -> Planned<()> {
-        let mut pending: Vec<usize> = (0..count).collect();
+        self.plan_pending(&mut (0..count).collect(), attempt)
+    }
+
+    /// Leaves those that are stuck in `pending`.
+    fn plan_pending(
+        &mut self,
+        pending: &mut Vec<usize>,
+        attempt: &mut dyn FnMut(&mut Self, usize) -> Planned<()>,
+    ) -> Planned<()> {
         loop {
-            let (tried, mut first_unbound) = (std::mem::take(&mut pending), None);
+            let (tried, mut first_unbound) = (std::mem::take(pending), None);
             for place in &tried {
                 let (steps, bound) = (self.steps.len(), self.bound.len());
                 match attempt(self, *place) {

@@ -7,11 +7,12 @@ use crate::plan::{Loop, ROOT, Replacement, Step, Term};
 use crate::syntax;
 
 impl Planner<'_, '_> {
-    pub fn statement(&mut self, statement: &LiteralStmt) -> Planned<()> {
+    /// `is_stuck` says that no other statement will bind its variables.
+    pub fn statement(&mut self, statement: &LiteralStmt, is_stuck: bool) -> Planned<()> {
         let replacements = statement.with_mods.iter().map(|with| self.replacement(with));
         let replacements: Vec<Replacement> = replacements.collect::<Planned<_>>()?;
         let first = self.steps.len();
-        self.literal(&statement.literal)?;
+        self.literal(&statement.literal, is_stuck)?;
         if !replacements.is_empty() {
             let steps = self.steps.split_off(first);
             self.steps.push(Step::With(replacements, steps));
@@ -19,12 +20,12 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn literal(&mut self, literal: &Literal) -> Planned<()> {
+    fn literal(&mut self, literal: &Literal, is_stuck: bool) -> Planned<()> {
         match literal {
             Literal::SomeVars { .. } => {}
             Literal::Expr { expr, .. } => self.condition(expr)?,
             Literal::NotExpr { expr, .. } => {
-                self.evaluate_operands(expr)?;
+                self.evaluate_operands(expr, is_stuck)?;
                 let steps = self.nested(None, |this| this.condition(expr).map(|()| std::mem::take(&mut this.steps)))?;
                 self.steps.push(Step::Not(steps));
             }
@@ -37,7 +38,8 @@ impl Planner<'_, '_> {
                 let collection = self.term(domain)?;
                 let step = self.nested(Some(&**query), |this| {
                     let (key, value) = (key.as_ref().map(|key| this.bind(key)).transpose()?, this.bind(value)?);
-                    this.in_any_order(query.stmts.len(), &mut |this, place| this.statement(&query.stmts[place]))?;
+                    let statements = &query.stmts;
+                    this.query(statements.len(), &mut |this, at, is_stuck| this.statement(&statements[at], is_stuck))?;
                     Ok(Step::Every(Loop { collection, key, value }, std::mem::take(&mut this.steps)))
                 })?;
                 self.steps.push(step);
@@ -62,13 +64,13 @@ impl Planner<'_, '_> {
 
     /// OPA evaluates the operands of a negated call before the `not`, so `not f(x.missing)` fails. A comparison for
     /// equality is no call to it.
-    fn evaluate_operands(&mut self, negated: &Expr) -> Planned<()> {
+    fn evaluate_operands(&mut self, negated: &Expr, is_stuck: bool) -> Planned<()> {
         match negated {
             Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } | Expr::AssignExpr { lhs, rhs, .. } => {
-                self.evaluate_within(lhs)?;
-                self.evaluate_within(rhs)
+                self.evaluate_within(lhs, is_stuck)?;
+                self.evaluate_within(rhs, is_stuck)
             }
-            Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => self.evaluate_within(negated),
+            Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => self.evaluate_within(negated, is_stuck),
             Expr::ArrayCompr { .. } | Expr::SetCompr { .. } | Expr::ObjectCompr { .. } => Ok(()),
             _ => {
                 let operands = syntax::parts(negated);
@@ -77,14 +79,19 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// A reference itself stays under the `not`.
-    fn evaluate_within(&mut self, expression: &Expr) -> Planned<()> {
+    /// A reference itself stays under the `not`, but a loop in it does not: `not items[_].ok` holds for each item that
+    /// is not ok. OPA refuses such a loop.
+    fn evaluate_within(&mut self, expression: &Expr, is_stuck: bool) -> Planned<()> {
         match expression {
             Expr::Var { .. } => Ok(()),
-            Expr::RefDot { refr, .. } => self.evaluate_within(refr),
+            Expr::RefDot { refr, .. } => self.evaluate_within(refr, is_stuck),
             Expr::RefBrack { refr, index, .. } => {
-                self.evaluate_within(refr)?;
-                self.evaluate_operand(index)
+                self.evaluated.remove(&std::ptr::from_ref(expression));
+                self.evaluate_within(refr, is_stuck)?;
+                let mut unbound = syntax::pattern_variables(index);
+                unbound.retain(|name| self.unbound(name).is_some());
+                let is_loop = !unbound.is_empty() && (is_stuck || unbound.iter().all(|name| name.text() == "_"));
+                self.evaluate_operand(if is_loop { expression } else { &**index })
             }
             _ => self.evaluate_operand(expression),
         }

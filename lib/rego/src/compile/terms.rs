@@ -71,10 +71,14 @@ impl Planner<'_, '_> {
                 let entry = Term::Array(vec![self.term(key)?, self.term(value)?]);
                 Term::Operator(operators::is_entry, Box::new([entry, self.term(collection)?]))
             }
-            Expr::UnaryExpr { expr, .. } if matches!(**expr, Expr::Number { .. }) => {
-                Term::Operator(operators::subtract, Box::new([Term::Constant(Value::Integer(0)), self.term(expr)?]))
-            }
-            Expr::UnaryExpr { span, .. } => return refused(span, "a minus sign can stand only before a number"),
+            Expr::UnaryExpr { span, expr, .. } => match syntax::root_of(expr) {
+                Expr::Number { .. } | Expr::Var { .. } => {
+                    let operands = Box::new([Term::Constant(Value::Integer(0)), self.term(expr)?]);
+                    Term::Arithmetic(operators::subtract, operands, line_of(span))
+                }
+                // The parser reads `-a + b` as `-(a + b)`.
+                _ => return refused(span, "a minus sign is not supported here; write `(0 - x)` for `-x`"),
+            },
             Expr::AssignExpr { span, .. } => return refused(span, "an assignment cannot be part of an expression"),
         })
     }
@@ -104,7 +108,7 @@ impl Planner<'_, '_> {
 
     fn arithmetic(&mut self, place: &Span, operator: Operator, left: &Expr, right: &Expr) -> Planned<Term> {
         let operands = Box::new(self.pair(left, right)?);
-        Ok(Term::Arithmetic(operator, operands, format!("{}:{}", place.source.file(), place.line).leak()))
+        Ok(Term::Arithmetic(operator, operands, line_of(place)))
     }
 
     fn comprehension(&mut self, query: &Query, keys: &[Part<'_>], value: &Expr) -> Planned<Box<Body>> {
@@ -202,6 +206,10 @@ impl Planner<'_, '_> {
         let (first, rest) = path.split_first()?;
         Some([self.variables.globals.get(first)?.as_slice(), rest].concat())
     }
+}
+
+fn line_of(place: &Span) -> &'static str {
+    format!("{}:{}", place.source.file(), place.line).leak()
 }
 
 fn constants(terms: &[Term]) -> Option<Vec<Value<'static>>> {

@@ -21,6 +21,8 @@ struct Evaluation<'a> {
     /// The variables of all the rules that are running. Those of the innermost start at `base`.
     slots: Vec<Value<'a>>,
     base: usize,
+    /// The number of functions that are running.
+    depth: usize,
     context: Context<'a>,
     /// The place of the first arithmetic on a value of the wrong type, which fails the evaluation.
     mistyped: Option<&'static str>,
@@ -30,8 +32,8 @@ impl Plan {
     /// The value of the entry rule, with `inventory` as `data.inventory`. None if it is undefined.
     pub fn evaluate<'a>(&'a self, input: Value<'a>, inventory: Option<Value<'a>>) -> Result<Option<Value<'a>>> {
         let context = Context::new(self, input, inventory);
-        let mut evaluation =
-            Evaluation { plan: self, slots: Vec::with_capacity(USUAL_SLOTS), base: 0, context, mistyped: None };
+        let slots = Vec::with_capacity(USUAL_SLOTS);
+        let mut evaluation = Evaluation { plan: self, slots, base: 0, depth: 0, context, mistyped: None };
         let value = evaluation.document(self.entry);
         let mistyped = evaluation.mistyped.map(|place| Error::new(format!("{place}: an operand has the wrong type")));
         functions::take_fault().or(mistyped).map_or(Ok(value), Err)

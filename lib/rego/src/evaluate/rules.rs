@@ -7,6 +7,9 @@ use crate::functions::fault;
 use crate::plan::{Body, Callee, Document, DocumentId, Kind, Term};
 use crate::value::Value;
 
+/// Ends a recursion well before the stack does.
+const MAX_DEPTH: usize = 100;
+
 impl<'a> Evaluation<'a> {
     pub(super) fn document(&mut self, id: DocumentId) -> Option<Value<'a>> {
         if let Known::Computed(value) | Known::Replaced(value) = &self.context.documents[id] {
@@ -48,9 +51,14 @@ impl<'a> Evaluation<'a> {
         let plan = self.plan;
         match callee {
             Callee::Builtin(id) => plan.builtins[id].call(&self.slots[base..]),
+            Callee::Rule(id) if self.depth == MAX_DEPTH => {
+                fault(format_args!("calls of {} are nested more than {MAX_DEPTH} deep", plan.documents[id].name))
+            }
             Callee::Rule(id) => {
                 let mistyped = self.mistyped;
+                self.depth += 1;
                 let result = self.in_frame(base, &plan.documents[id], Self::single);
+                self.depth -= 1;
                 // A function may have one definition for numbers and another for strings.
                 if result.is_some() {
                     self.mistyped = mistyped;

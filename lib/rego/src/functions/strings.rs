@@ -7,7 +7,7 @@ pub const FUNCTIONS: &[Entry] = &[
     ("concat", 2, concat),
     ("contains", 2, |arguments| both(arguments).map(|(text, part)| text.contains(part).into())),
     ("endswith", 2, |arguments| both(arguments).map(|(text, end)| text.ends_with(end).into())),
-    ("lower", 1, |arguments| Some(arguments[0].as_str()?.to_lowercase().into())),
+    ("lower", 1, |arguments| Some(arguments[0].as_str()?.chars().map(lower).collect::<String>().into())),
     ("replace", 3, |arguments| {
         let (text, old) = both(arguments)?;
         Some(text.replace(old, arguments[2].as_str()?).into())
@@ -24,11 +24,21 @@ pub const FUNCTIONS: &[Entry] = &[
         both(arguments).map(|(text, start)| text.strip_prefix(start).unwrap_or(text).into())
     }),
     ("trim_suffix", 2, |arguments| both(arguments).map(|(text, end)| text.strip_suffix(end).unwrap_or(text).into())),
-    ("upper", 1, |arguments| Some(arguments[0].as_str()?.to_uppercase().into())),
+    ("upper", 1, |arguments| Some(arguments[0].as_str()?.chars().map(upper).collect::<String>().into())),
 ];
 
 fn both<'v>(arguments: &'v [Value<'_>]) -> Option<(&'v str, &'v str)> {
     arguments[0].as_str().zip(arguments[1].as_str())
+}
+
+/// Go maps each letter to one letter, whatever stands around it.
+fn lower(letter: char) -> char {
+    letter.to_lowercase().next().unwrap_or(letter)
+}
+
+fn upper(letter: char) -> char {
+    let mut mapped = letter.to_uppercase();
+    mapped.next().filter(|_| mapped.next().is_none()).unwrap_or(letter)
 }
 
 fn concat<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
