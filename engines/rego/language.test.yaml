@@ -147,3 +147,16 @@ cases:
         violation contains {"msg": sprintf("%v", [found])}
     object: *plain
     expect: {verdict: denied, violations: [{message: '[[-1, -0.5], -2, -1, "Aß", "i ασ"]'}]}
+  - name: has a default for a key, and takes a constant entry from the first solution
+    settings:
+      version: v1
+      rego: |
+        package t
+        default ports[80] := "closed"
+        default ports[81] := "closed"
+        ports[81] := "open"
+        mixed := [1, "a"]
+        seen[7] := true if mixed[_] + 1 > 0
+        violation contains {"msg": sprintf("%v", [[ports, seen]])}
+    object: *plain
+    expect: {verdict: denied, violations: [{message: '[{80: "closed", 81: "open"}, {7: true}]'}]}

@@ -30,7 +30,8 @@ pub struct Document {
     pub kind: Option<Kind>,
     /// Each rule, followed by its `else` branches.
     pub rules: Vec<Vec<Body>>,
-    pub default: Option<Body>,
+    /// Only an object has several, each for a key.
+    pub defaults: Vec<Body>,
     pub slots: usize,
     /// Whether all its rules give the same constant, so that the first solution settles it.
     pub is_constant: bool,

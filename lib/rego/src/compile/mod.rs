@@ -77,9 +77,10 @@ impl Plan {
             let document = &mut self.documents[id];
             document.slots = document.slots.max(slots);
             if matches!(rule, Rule::Default { .. }) {
-                if document.default.replace(body).is_some() {
+                if body.keys.is_empty() && !document.defaults.is_empty() {
                     return Err(Error::at(rule.span(), format!("{} has two defaults", document.name)));
                 }
+                document.defaults.push(body);
             } else if let Some(chain) = document.rules.last_mut().filter(|_| branch.is_else) {
                 chain.push(body);
             } else {

@@ -90,7 +90,7 @@ impl<'a> Evaluation<'a> {
                 break;
             }
         }
-        if let Some(default) = document.default.as_ref().filter(|_| result.is_none()) {
+        if let Some(default) = document.defaults.first().filter(|_| result.is_none()) {
             self.settle(default, &mut result, &document.name);
         }
         result
@@ -125,6 +125,15 @@ impl<'a> Evaluation<'a> {
                 fault::<()>(format_args!("{} has two different values for one key", document.name));
             }
         }
+        for default in &document.defaults {
+            self.solve(&default.steps, &mut |this| {
+                if let Some((keys, value)) = this.terms(&default.keys).zip(this.term(&default.value)) {
+                    // What is there already stays.
+                    all.insert(&keys, value, false);
+                }
+                true
+            });
+        }
         all.finish().or_else(|| match document.kind {
             Some(Kind::Set) => Some(Value::set(Vec::new())),
             _ => document.is_declared.then(|| Value::object(Vec::new())),
@@ -134,6 +143,8 @@ impl<'a> Evaluation<'a> {
     /// Whether there was one.
     pub(super) fn add_solutions(&mut self, body: &'a Body, all: &mut Building<'a>, name: &str) -> bool {
         let mut is_solved = false;
+        // Then a second solution would add nothing.
+        let is_constant = body.keys.iter().chain([&body.value]).all(|term| term.constant().is_some());
         self.solve(&body.steps, &mut |this| {
             let Some((keys, value)) = this.terms(&body.keys).zip(this.term(&body.value)) else { return false };
             is_solved = true;
@@ -141,7 +152,7 @@ impl<'a> Evaluation<'a> {
             if is_conflict {
                 fault::<()>(format_args!("{name} has two different values for one key"));
             }
-            is_conflict
+            is_conflict || is_constant
         });
         is_solved
     }
