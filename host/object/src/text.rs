@@ -70,6 +70,11 @@ pub fn inert_with_colour(lines: &str) -> Cow<'_, str> {
 }
 
 fn escape_lines(lines: &str, keeps_colour: bool) -> Cow<'_, str> {
+    // Most text needs no closer look. A fold has no early exit, so it is vectorised.
+    let is_plain = lines.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~' | b'\n'));
+    if is_plain && !lines.contains("::") && !lines.contains("##") {
+        return lines.into();
+    }
     let sets_colour = |rest: &str| {
         let parameters = rest.strip_prefix("\x1b[");
         parameters.is_some_and(|rest| rest.trim_start_matches(|c| matches!(c, '0'..='9' | ';')).starts_with('m'))
