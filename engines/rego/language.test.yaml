@@ -160,3 +160,36 @@ cases:
         violation contains {"msg": sprintf("%v", [[ports, seen]])}
     object: *plain
     expect: {verdict: denied, violations: [{message: '[{80: "closed", 81: "open"}, {7: true}]'}]}
+  - name: calculates with decimals as they are written
+    settings:
+      version: v1
+      rego: |
+        package t
+        found := [
+          to_number("16.1") * 1000 > 16100, 1.15 * 100, 0.1 + 0.2, sum([0.1, 0.2]), 0.3 / 0.1, 1 / 3 * 3, product({2, 2.5}),
+          1.5 * 1152921504606846976, minus(count("ab"), 1), or({1}, {2}), gte(1, 2),
+        ]
+        violation contains {"msg": sprintf("%v", [found])}
+    object: *plain
+    expect:
+      verdict: denied
+      violations:
+        - message: >-
+            [false, 115, 0.3, 0.3, 3, 1, 5, 1729382256910270464, 1, {1, 2}, false]
+  - name: takes JSON Pointers as paths, and replaces strings in one pass
+    settings:
+      version: v1
+      rego: |
+        package t
+        whole := {"a": {"b": 1, "c/d": 2}, "l": [{"x": 1, "y": 2}, 5]}
+        found := [
+          json.filter(whole, ["/a/c~1d", "l/0/y", "z"]), json.remove(whole, {"/a/c~1d", ["l", "0"]}),
+          json.filter(whole, ["a/b", "a"]), strings.replace_n({"a": "b", "ab": "x", "b": "c"}, "éab"),
+        ]
+        violation contains {"msg": sprintf("%v", [found])}
+    object: *plain
+    expect:
+      verdict: denied
+      violations:
+        - message: >-
+            [{"a": {"c/d": 2}, "l": [{"y": 2}]}, {"a": {"b": 1}, "l": [5]}, {"a": {"b": 1, "c/d": 2}}, "ébc"]

@@ -1,8 +1,10 @@
 //! OPA's built-in functions. Those that are common, or that Regorus lacks or answers otherwise, are written here.
 
 mod collections;
+mod decimal;
 mod format;
 mod glob;
+mod json;
 mod net;
 pub(crate) mod operators;
 mod regex;
@@ -28,6 +30,8 @@ type Entry = (&'static str, usize, Function);
 
 const FUNCTIONS: &[Entry] = &[
     ("glob.match", 3, glob::is_match),
+    ("json.filter", 2, json::filter),
+    ("json.remove", 2, json::remove),
     ("net.cidr_contains", 2, net::contains),
     ("net.cidr_intersects", 2, net::intersects),
     ("net.cidr_is_valid", 1, net::is_valid),
@@ -67,7 +71,8 @@ enum Code {
 
 impl Builtin {
     pub fn find(name: &str, place: &Span) -> Option<Self> {
-        let mut own = [FUNCTIONS, collections::FUNCTIONS, strings::FUNCTIONS].into_iter().flatten();
+        let mut own =
+            [FUNCTIONS, collections::FUNCTIONS, operators::FUNCTIONS, strings::FUNCTIONS].into_iter().flatten();
         if let Some(&(_, parameters, function)) = own.find(|(own, ..)| *own == name) {
             return Some(Self { name: name.into(), parameters, code: Code::Own(function) });
         }

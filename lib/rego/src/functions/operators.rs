@@ -2,8 +2,27 @@
 
 use regorus::unstable::{ArithOp, BinOp, BoolOp};
 
-use super::{Operator, fault};
+use super::{Entry, Operator, decimal, fault};
 use crate::value::Value;
+
+/// The operators by their names, and over a collection.
+pub const FUNCTIONS: &[Entry] = &[
+    ("and", 2, |arguments| sift(&arguments[0], &arguments[1], true)),
+    ("div", 2, |arguments| calculate(&ArithOp::Div, &arguments[0], &arguments[1])),
+    ("equal", 2, |arguments| Some(Value::Bool(arguments[0] == arguments[1]))),
+    ("gt", 2, |arguments| Some(Value::Bool(arguments[0] > arguments[1]))),
+    ("gte", 2, |arguments| Some(Value::Bool(arguments[0] >= arguments[1]))),
+    ("lt", 2, |arguments| Some(Value::Bool(arguments[0] < arguments[1]))),
+    ("lte", 2, |arguments| Some(Value::Bool(arguments[0] <= arguments[1]))),
+    ("minus", 2, |arguments| subtract(&arguments[0], &arguments[1])),
+    ("mul", 2, |arguments| calculate(&ArithOp::Mul, &arguments[0], &arguments[1])),
+    ("neq", 2, |arguments| Some(Value::Bool(arguments[0] != arguments[1]))),
+    ("or", 2, |arguments| on_sets(&BinOp::Union)(&arguments[0], &arguments[1])),
+    ("plus", 2, |arguments| calculate(&ArithOp::Add, &arguments[0], &arguments[1])),
+    ("product", 1, |arguments| fold(&ArithOp::Mul, 1, &arguments[0])),
+    ("rem", 2, |arguments| calculate(&ArithOp::Mod, &arguments[0], &arguments[1])),
+    ("sum", 1, |arguments| fold(&ArithOp::Add, 0, &arguments[0])),
+];
 
 pub fn comparison(operator: &BoolOp) -> Operator {
     match operator {
@@ -56,6 +75,10 @@ pub fn is_entry<'a>(entry: &Value<'a>, collection: &Value<'a>) -> Option<Value<'
     Some(Value::Bool(collection.get(key) == Some(value)))
 }
 
+fn fold<'a>(operator: &ArithOp, start: i64, numbers: &Value<'a>) -> Option<Value<'a>> {
+    numbers.members()?.iter().try_fold(Value::Integer(start), |result, number| calculate(operator, &result, number))
+}
+
 fn calculate<'a>(operator: &ArithOp, one: &Value<'a>, other: &Value<'a>) -> Option<Value<'a>> {
     if matches!(operator, ArithOp::Div | ArithOp::Mod) && other.as_integer() == Some(0) {
         return None;
@@ -67,8 +90,8 @@ fn calculate<'a>(operator: &ArithOp, one: &Value<'a>, other: &Value<'a>) -> Opti
         ArithOp::Div => one.checked_div(other).filter(|quotient| quotient * other == one),
         ArithOp::Mod => one.checked_rem(other),
     });
-    if let Some(exact) = exact {
-        return Some(Value::Integer(exact));
+    if let Some(exact) = exact.map(Value::Integer).or_else(|| decimal::calculate(operator, one, other)) {
+        return Some(exact);
     }
     let number = |value: &Value<'a>| match value {
         Value::Integer(_) | Value::Number(_) => value.to_regorus().as_number().ok().cloned(),

@@ -16,6 +16,7 @@ pub const FUNCTIONS: &[Entry] = &[
     ("startswith", 2, |arguments| both(arguments).map(|(text, start)| text.starts_with(start).into())),
     ("strings.any_prefix_match", 2, |arguments| any_pair(arguments, |text, start| text.starts_with(start))),
     ("strings.any_suffix_match", 2, |arguments| any_pair(arguments, |text, end| text.ends_with(end))),
+    ("strings.replace_n", 2, replace_each),
     ("substring", 3, substring),
     ("trim", 2, |arguments| {
         both(arguments).map(|(text, cut)| text.trim_matches(|letter: char| cut.contains(letter)).into())
@@ -44,6 +45,22 @@ fn upper(letter: char) -> char {
 fn concat<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
     let parts: Vec<&str> = arguments[1].members()?.iter().map(Value::as_str).collect::<Option<_>>()?;
     Some(parts.join(arguments[0].as_str()?).into())
+}
+
+/// In one pass, so that no replacement is replaced in turn.
+fn replace_each<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
+    let pairs = arguments[0].as_object()?.iter().map(|(old, new)| old.as_str().zip(new.as_str()));
+    let pairs: Vec<(&str, &str)> = pairs.collect::<Option<_>>()?;
+    let for_empty = pairs.iter().find(|(old, _)| old.is_empty()).map_or("", |(_, new)| *new);
+    let (mut rest, mut out) = (arguments[1].as_str()?, String::from(for_empty));
+    while let Some(letter) = rest.chars().next() {
+        let same = &rest[..letter.len_utf8()];
+        let found = pairs.iter().copied().find(|(old, _)| !old.is_empty() && rest.starts_with(*old));
+        let (old, new) = found.unwrap_or((same, same));
+        out.extend([new, for_empty]);
+        rest = &rest[old.len()..];
+    }
+    Some(out.into())
 }
 
 fn split<'a>(arguments: &[Value<'a>]) -> Option<Value<'a>> {
