@@ -193,3 +193,16 @@ cases:
       violations:
         - message: >-
             [{"a": {"c/d": 2}, "l": [{"y": 2}]}, {"a": {"b": 1}, "l": [5]}, {"a": {"b": 1, "c/d": 2}}, "ébc"]
+  - name: writes a large integer in full, and finds no keys in a set
+    settings:
+      version: v1
+      rego: |
+        package t
+        found := [1152921504606846976 * 1000, (1, 1 in {1}), (0, 1 in [1])]
+        violation contains {"msg": sprintf("%v", [found])}
+    object: *plain
+    expect:
+      verdict: denied
+      violations:
+        - message: >-
+            [1152921504606846976000, false, true]

@@ -122,6 +122,7 @@ fn as_rego(value: &Value<'_>) -> String {
             let mut entries = map.iter().map(|(key, value)| format!("{}: {}", as_rego(key), as_rego(value)));
             format!("{{{}}}", joined(&mut entries))
         }
+        Value::Number(number) => number.as_i128().map_or_else(|_| number.to_string(), |integer| integer.to_string()),
         _ => value.to_regorus().to_string(),
     }
 }

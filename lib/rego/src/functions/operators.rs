@@ -69,10 +69,10 @@ pub fn is_member<'a>(value: &Value<'a>, collection: &Value<'a>) -> Option<Value<
     }))
 }
 
-/// `entry` is an array of a key and a value.
+/// `entry` is an array of a key and a value. To OPA, a set has no such entries.
 pub fn is_entry<'a>(entry: &Value<'a>, collection: &Value<'a>) -> Option<Value<'a>> {
     let [key, value] = entry.as_array()? else { return None };
-    Some(Value::Bool(collection.get(key) == Some(value)))
+    Some(Value::Bool(collection.as_set().is_none() && collection.get(key) == Some(value)))
 }
 
 fn fold<'a>(operator: &ArithOp, start: i64, numbers: &Value<'a>) -> Option<Value<'a>> {
