@@ -21,10 +21,18 @@ pub struct Contender {
 
 impl Contender {
     pub fn stile(resources: &[Value]) -> Self {
-        let config = documents(resources);
+        Self::stile_with_context(resources, &[])
+    }
+
+    /// `objects` are what the cluster holds.
+    pub fn stile_with_context(resources: &[Value], objects: &[Value]) -> Self {
+        let start = || {
+            let server = Server::builder().config(&documents(resources)).file("context.yaml", documents(objects));
+            server.args(["--context", "context.yaml"]).start()
+        };
         // The first fills the cache, so that the compiler's memory is not counted.
-        drop(Server::start(&config));
-        let (endpoint, certificate, _files) = Server::start(&config).into_parts();
+        drop(start());
+        let (endpoint, certificate, _files) = start().into_parts();
         Self { endpoint, certificate, paths: vec!["/validate".into()], _files }
     }
 

@@ -54,11 +54,11 @@ const ROWS: [(&str, usize, Bystander); 8] = [
 ];
 
 pub fn run(bench: &Bench) -> Result<()> {
+    let namespaces = [namespace("default", json!({"team": "shop"}))];
     let servers = ROWS.map(|(_, count, bystander)| {
-        let mut resources = vec![namespace("default", json!({"team": "shop"}))];
-        resources.extend(rules::all().iter().take(MATCHING).map(Rule::for_stile));
+        let mut resources: Vec<_> = rules::all().iter().take(MATCHING).map(Rule::for_stile).collect();
         resources.extend((MATCHING..count).map(bystander));
-        Contender { paths: vec!["/admit".into()], ..Contender::stile(&resources) }
+        Contender { paths: vec!["/admit".into()], ..Contender::stile_with_context(&resources, &namespaces) }
     });
     let method = format!("{MATCHING} validators match. An admission is one call of `/admit`, which runs both phases.");
     let columns = ["Loaded", "The others are passed over", "Admissions/s", "Ratio", "Peak resident"];
