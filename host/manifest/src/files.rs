@@ -30,6 +30,12 @@ pub fn read_text(path: &Path) -> Result<String, String> {
 /// The YAML and JSON files below a folder, sorted; any other path stands for itself. Hidden entries are left out,
 /// since the `..data` of a mounted ConfigMap holds every file a second time.
 pub fn files(path: &Path) -> Vec<Result<PathBuf, Error>> {
+    files_and(path, &[])
+}
+
+/// The same, and the files that have one of these `names`.
+pub fn files_and(path: &Path, names: &[&str]) -> Vec<Result<PathBuf, Error>> {
+    let is_wanted = |path: &Path| is_manifest(path) || names.iter().any(|name| path.ends_with(name));
     if path == Path::new(STDIN) || !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
@@ -41,7 +47,7 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Error>> {
                 Ok(entries) => pending.extend(entries.into_iter().rev()),
                 Err(error) => found.push(Err(unreadable(&path, error))),
             },
-            Ok(entry) if entry.is_file() && is_manifest(&path) => found.push(Ok(path)),
+            Ok(entry) if entry.is_file() && is_wanted(&path) => found.push(Ok(path)),
             // A dangling link hides nothing, but any other failure may hide a folder.
             Err(error) if is_manifest(&path) || !path.is_symlink() => found.push(Err(unreadable(&path, error))),
             _ => {}

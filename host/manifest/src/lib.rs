@@ -8,9 +8,12 @@ mod files;
 mod json;
 mod lenient;
 mod located;
+mod outline;
 mod scalar;
+mod template;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod yaml;
 
 use std::sync::Arc;
@@ -20,14 +23,17 @@ use stile_values::{Doc, Kind, MAX_DEPTH, Node};
 pub use emit::to_yaml;
 pub use error::Error;
 use error::{Cause, Fault};
-pub use files::{files, read, read_text};
+pub use files::{files, files_and, read, read_text};
 use located::{Lines, Located};
+pub use outline::Outline;
+use trace::Trace;
+pub use trace::{Place, Setter};
 
 /// The levels that an AdmissionReview or a List puts around an object.
 const WRAPPER_LEVELS: usize = 2;
 
 /// Without this, a stream of small documents would have no end.
-const MAX_FILE_BYTES: usize = 64 << 20;
+pub const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// An empty object takes a hundred times more room in memory than in a file.
 const MAX_OBJECTS: usize = 250_000;
@@ -45,6 +51,7 @@ pub struct Manifest {
     pub line: usize,
     pub doc: Doc,
     lines: Lines,
+    trace: Option<Arc<Trace>>,
 }
 
 impl Manifest {
@@ -52,7 +59,7 @@ impl Manifest {
     pub fn unfiled(source: String, doc: Doc) -> Self {
         let mut lines = Lines::default();
         lines.mark(0, 0);
-        Self { source, origin: None, line: 0, doc, lines }
+        Self { source, origin: None, line: 0, doc, lines, trace: None }
     }
 
     /// The line of the field at `pointer` in the document as it was read, or of its nearest ancestor that exists.
@@ -120,7 +127,14 @@ impl Found<'_> {
             return Err(Cause::TooManyObjects.at(line));
         }
         let Located { doc, lines } = document.extract(node, implied);
-        self.manifests.push(Manifest { source: self.source.to_owned(), origin: origin.cloned(), line, doc, lines });
+        self.manifests.push(Manifest {
+            source: self.source.to_owned(),
+            origin: origin.cloned(),
+            line,
+            doc,
+            lines,
+            trace: None,
+        });
         Ok(())
     }
 }

@@ -38,6 +38,11 @@ impl Lines {
 
     /// The line of the field at `path` in `root`, or of its nearest ancestor that exists.
     pub fn at(&self, root: Node<'_>, path: &str) -> usize {
+        self.of(root, self.nearest(root, path))
+    }
+
+    /// The field at `path` in `root`, or its nearest ancestor that exists.
+    pub fn nearest<'a>(&self, root: Node<'a>, path: &str) -> Node<'a> {
         let index = self.index.get_or_init(|| {
             let mut index = Index::new();
             add_to_index(root, root, &mut index);
@@ -54,7 +59,7 @@ impl Lines {
             let Some(child) = child else { break };
             node = child;
         }
-        self.of(root, node)
+        node
     }
 }
 
