@@ -210,3 +210,16 @@ cases:
       validations: [{expression: "params.names.filter(name, object.metadata.name.matches(name)) == ['^db$']"}]
     object: {apiVersion: example.com/v1, kind: App, metadata: {name: db}}
     expect: {verdict: allowed, violations: []}
+  - name: a validation has its own rule and field, whether or not the field is there
+    settings:
+      validations:
+        - {name: few, fieldPath: .spec.replicas, expression: object.spec.replicas < 5}
+        - {name: owned, fieldPath: "metadata.labels['example.com/team']", expression: has(object.metadata.labels)}
+        - {expression: "false"}
+    object: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 9}}
+    expect:
+      verdict: denied
+      violations:
+        - {rule: few, path: /spec/replicas}
+        - {rule: owned, path: /metadata/labels/example.com~1team}
+        - {rule: validation}

@@ -234,6 +234,10 @@ cases:
     settings: {rego: "package p\nf(x) { f(x) }\nviolation[{\"msg\": \"no\"}] { f(1) }"}
     object: *plain
     expect: {verdict: error, error: calls of data.p.f are nested more than 100 deep}
+  - name: says how a rule starts to one who wrote deny
+    settings: {version: v1, rego: "package main\ndeny contains \"no\" if { input.spec.hostNetwork }"}
+    object: *plain
+    expect: {verdict: error, error: 'rules that start `violation contains {"msg": msg} if`'}
   - name: refuses a function in the place of the rule
     settings: {rego: "package p\nviolation({\"msg\": msg}) { msg == \"no\" }"}
     object: *plain

@@ -140,7 +140,7 @@ fn hooks_in_use(settings: &Settings) -> Vec<&'static str> {
 policy! {
     settings: Settings,
     capabilities: ["lookup:*", "write:*", "authorizer", "imageSignatures:optional", "imageMetadata"],
-    rules: [("validation", "Each of the `validations` is true")],
+    rules: [("validation", "Each of the `validations` that has no `name` is true")],
     check_settings: check_settings,
     hooks_in_use: hooks_in_use,
     mutate: mutate::mutate,

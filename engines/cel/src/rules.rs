@@ -1,6 +1,6 @@
 //! A policy's expressions, and whether they apply to a request.
 
-use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse, prepare_patterns};
+use stile_cel::{Dialect, Evaluator, Expr, Trace, Value, parse, parse_field_path, prepare_patterns};
 use stile_policy::{Error, Review};
 use stile_values::{Doc, Node};
 
@@ -31,6 +31,9 @@ pub struct Compiled {
 }
 
 pub struct Validation {
+    pub name: Option<String>,
+    /// The keys that lead to the field.
+    pub field: Vec<String>,
     pub test: Compiled,
     pub message: String,
     pub message_expr: Option<Expr>,
@@ -57,7 +60,10 @@ impl Compiler<'_> {
         let message_expr = validation.message_expression.as_deref().filter(|source| !source.is_empty());
         let message_expr =
             message_expr.map(|source| self.expression(source, &format!("validations[{at}].messageExpression")));
+        let field = validation.field_path.as_deref().map(parse_field_path).transpose();
         Ok(Validation {
+            name: validation.name.clone(),
+            field: field.map_err(|problem| format!("validations[{at}].fieldPath: {problem}"))?.unwrap_or_default(),
             test: self.expression(&validation.expression, &format!("validations[{at}].expression"))?,
             message: message.map_or_else(|| format!("failed expression: {}", validation.expression.trim()), Into::into),
             message_expr: message_expr.transpose()?.map(|compiled| compiled.expr),

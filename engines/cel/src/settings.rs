@@ -5,10 +5,14 @@ use stile_policy::prelude::*;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Validation {
+    /// Its own rule id, for reports and Exemptions. Without one, the id is `validation`.
+    pub name: Option<String>,
     pub expression: String,
+    /// The field that a violation points at, such as `spec.replicas`.
+    pub field_path: Option<String>,
     /// What to say when it is false.
     pub message: Option<String>,
-    /// An expression for that. If it fails, `message` stands in.
+    /// An expression for that. If it fails, `message` stands in, and the policy logs that.
     pub message_expression: Option<String>,
     /// Has no effect: every denial is Forbidden.
     #[serde(rename = "reason")]

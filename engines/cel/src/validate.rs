@@ -13,7 +13,9 @@ use crate::rules::{Compiled, Rules, Validation};
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
-struct Finding {
+struct Finding<'a> {
+    /// None if it comes of a condition, an image or an annotation.
+    validation: Option<&'a Validation>,
     /// The message of a validation that is false, or the error of an expression that has no answer.
     message: Result<String, String>,
     /// What it rests on, if the host has a use for that.
@@ -22,7 +24,7 @@ struct Finding {
 
 #[derive(Default)]
 struct Found<'a> {
-    findings: Vec<Finding>,
+    findings: Vec<Finding<'a>>,
     annotations: BTreeSet<(&'a str, String)>,
 }
 
@@ -37,9 +39,11 @@ pub fn validate(settings: &Settings, review: &Review) -> Result<(), Error> {
     if let Some(Finding { message: Err(error), .. }) = found.findings.first().filter(|_| all_are_errors) {
         return Err(Error::new(error));
     }
-    for Finding { message: Ok(message) | Err(message), basis } in found.findings {
+    for Finding { validation, message: Ok(message) | Err(message), basis } in found.findings {
         basis.map_or(Ok(()), |basis| review.rests_on(&basis))?;
-        review.violation("validation", &review.object(), message);
+        let rule = validation.and_then(|validation| validation.name.as_deref()).unwrap_or("validation");
+        let keys = validation.iter().flat_map(|validation| &validation.field);
+        review.violation(rule, &keys.fold(review.object(), |field, key| field.get(key.clone())), message);
     }
     Ok(())
 }
@@ -48,39 +52,42 @@ pub fn validate(settings: &Settings, review: &Review) -> Result<(), Error> {
 fn judge<'a>(settings: &'a Settings, rules: &'a Rules, mut inputs: ReviewInputs<'a>, found: &mut Found<'a>) {
     let started = rules.start(settings, &mut inputs);
     let mut tracer = None;
-    let mut add = |message, test: Option<&'a Compiled>| {
+    let mut add = |message, test: Option<&'a Compiled>, validation: Option<&'a Validation>| {
         let basis = is_compared(inputs.review).then(|| {
             let tracer = tracer.get_or_insert_with(|| rules.evaluator(&inputs, Trace::on()));
             rules.all_conditions().chain(test).for_each(|compiled| _ = tracer.eval(&compiled.expr));
             let stile_cel::Basis { values, presence } = tracer.trace.basis();
             Basis { values, presence }
         });
-        found.findings.push(Finding { message, basis });
+        found.findings.push(Finding { validation, message, basis });
     };
     let mut evaluator = match started {
         Ok(None) => return,
-        Ok(Some(_)) if settings.conditions_only => return add(Ok("the match conditions hold".into()), None),
+        Ok(Some(_)) if settings.conditions_only => return add(Ok("the match conditions hold".into()), None, None),
         Ok(Some(evaluator)) => evaluator,
-        Err(error) => return add(Err(error), None),
+        Err(error) => return add(Err(error), None, None),
     };
     let mut has_failed = false;
-    for validation in &rules.validations {
+    for (at, validation) in rules.validations.iter().enumerate() {
         let message = match validation.test.run(&mut evaluator) {
             Ok(Value::Bool(true)) => continue,
-            Ok(_) => Ok(message(validation, &mut evaluator)),
+            Ok(_) => Ok(message(validation, &mut evaluator).unwrap_or_else(|problem| {
+                inputs.review.log(format!("validations[{at}].messageExpression {problem}, so it is not used"));
+                validation.message.clone()
+            })),
             Err(error) if settings.errors_are_violations => Ok(error),
             Err(error) => Err(error),
         };
         has_failed = true;
-        add(message, Some(&validation.test));
+        add(message, Some(&validation.test), Some(validation));
     }
     if let Some((images, lists)) = settings.images().zip(rules.images.as_ref()).filter(|_| !has_failed) {
         match lists.run(&mut evaluator) {
             Ok(found) => {
                 let complaints = images.complaints(inputs.review, &found, &inputs.registry.verified.borrow());
-                complaints.into_iter().for_each(|message| add(Ok(message), Some(lists)));
+                complaints.into_iter().for_each(|message| add(Ok(message), Some(lists), None));
             }
-            Err(error) => add(if settings.errors_are_violations { Ok(error) } else { Err(error) }, Some(lists)),
+            Err(error) => add(if settings.errors_are_violations { Ok(error) } else { Err(error) }, Some(lists), None),
         }
     }
     for (annotation, compiled) in settings.audit_annotations.iter().zip(&rules.annotations) {
@@ -96,9 +103,10 @@ fn judge<'a>(settings: &'a Settings, rules: &'a Rules, mut inputs: ReviewInputs<
                 add(
                     Err(format!("the audit annotation {key} must be a string or null, not {type_name}")),
                     Some(compiled),
+                    None,
                 );
             }
-            Err(error) => add(Err(error), Some(compiled)),
+            Err(error) => add(Err(error), Some(compiled), None),
         }
     }
 }
@@ -108,10 +116,14 @@ fn is_compared(review: &Review<'_>) -> bool {
     matches!(review.operation(), Ok(Operation::Update)) || review.request().get("replaced").is_set().unwrap_or_default()
 }
 
-fn message<'a>(validation: &'a Validation, evaluator: &mut Evaluator<'a>) -> String {
-    let Some(Ok(Value::String(text))) = validation.message_expr.as_ref().map(|expr| evaluator.eval(expr)) else {
-        return validation.message.clone();
-    };
-    let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-    Some(text.trim()).filter(is_usable).unwrap_or(&validation.message).to_owned()
+/// The error says what is wrong with the `messageExpression`. It leaves out the fault, which may quote a Secret.
+fn message<'a>(validation: &'a Validation, evaluator: &mut Evaluator<'a>) -> Result<String, &'static str> {
+    let Some(expr) = &validation.message_expr else { return Ok(validation.message.clone()) };
+    let Value::String(text) = evaluator.eval(expr).map_err(|_| "failed")? else { return Err("gave no string") };
+    match text.trim() {
+        "" => Err("gave an empty string"),
+        text if text.len() > MAX_MESSAGE_BYTES => Err("gave more than 5 KiB"),
+        text if text.contains('\n') => Err("gave several lines"),
+        text => Ok(text.to_owned()),
+    }
 }

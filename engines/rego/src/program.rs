@@ -23,7 +23,15 @@ impl Program {
         for (index, lib) in source.libs.iter().enumerate() {
             modules.push(parse(format!("libs[{index}]"), lib, is_v1)?);
         }
-        let (plan, reach) = (Plan::compile(&modules, "violation")?, reach::of(&modules));
+        let head = if is_v1 { r#"violation contains {"msg": msg} if"# } else { r#"violation[{"msg": msg}]"# };
+        let plan = Plan::compile(&modules, "violation").map_err(|error| {
+            if error.lacks_entry() {
+                Error::new(format!("{error}; it must define that set, with rules that start `{head}`"))
+            } else {
+                Error::new(error)
+            }
+        })?;
+        let reach = reach::of(&modules);
         functions::prepare_patterns(&reach.patterns, &source.parameters)?;
         let inventory = Inventory::new(&reach.paths, source.inventory.as_deref())?;
         let (input, basis) = (Input::new(&reach.paths, &source), input::basis(&reach.paths));

@@ -3,6 +3,7 @@
 //! It reads a request in its flat form, where it lies, and words its errors as the API server does.
 
 mod eval;
+mod field_path;
 mod input;
 mod library;
 mod operators;
@@ -11,6 +12,7 @@ mod trace;
 mod value;
 
 pub use self::eval::Evaluator;
+pub use self::field_path::parse_field_path;
 pub use self::input::{Input, Inputs};
 pub use self::library::{Dialect, prepare_patterns};
 pub use self::syntax::{Expr, parse};

@@ -7,21 +7,33 @@ use regorus::unstable::Span;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
-pub struct Error(String);
+pub struct Error {
+    message: String,
+    lacks_entry: bool,
+}
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self(message.to_string())
+        Self { message: message.to_string(), lacks_entry: false }
     }
 
     pub(crate) fn at(place: &Span, problem: impl Display) -> Self {
-        Self(format!("{}:{}: {problem}", place.source.file(), place.line))
+        Self::new(format!("{}:{}: {problem}", place.source.file(), place.line))
+    }
+
+    pub(crate) fn no_entry(path: &[String]) -> Self {
+        Self { lacks_entry: true, ..Self::new(format!("the Rego has no rule data.{}", path.join("."))) }
+    }
+
+    /// Whether the modules do not define the rule that is to be evaluated.
+    pub fn lacks_entry(&self) -> bool {
+        self.lacks_entry
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 

@@ -73,12 +73,29 @@ impl Require {
                     match path.split_once('.') {
                         Some(("requests", resource)) => lists.requests.push(resource.into()),
                         Some(("limits", resource)) => lists.limits.push(resource.into()),
-                        _ => return Err(Error::new(format!("require: write requests.{path} or limits.{path}"))),
+                        _ => return Err(Error::new(format!("require: {}", hint_for(&path)))),
                     }
                 }
             }
         }
         Ok(lists)
+    }
+}
+
+fn is_resource(name: &str) -> bool {
+    matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-") || name.contains('/')
+}
+
+/// What to write in the place of an entry of `require` that starts with neither `requests.` nor `limits.`.
+fn hint_for(path: &str) -> String {
+    let short = path.strip_prefix("resources.").unwrap_or(path);
+    let (side, resource) = short.split_once('.').filter(|(_, resource)| is_resource(resource)).unwrap_or(("", short));
+    match side.to_lowercase().get(..3) {
+        Some("lim") => format!("write limits.{resource} for {path:?}"),
+        Some("req") => format!("write requests.{resource} for {path:?}"),
+        _ if is_resource(short) => format!("write requests.{short} or limits.{short}"),
+        _ if is_resource(resource) => format!("write requests.{resource} or limits.{resource} for {path:?}"),
+        _ => format!("{path:?} is not an entry such as requests.cpu or limits.memory"),
     }
 }
 
@@ -105,9 +122,7 @@ impl Written {
     }
 
     fn check(&self, resource: &str) -> Result {
-        let is_standard =
-            matches!(resource, "cpu" | "memory" | "ephemeral-storage") || resource.starts_with("hugepages-");
-        if !is_standard && !resource.contains('/') {
+        if !is_resource(resource) {
             let known = "cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>";
             return Err(Error::new(format!("\"{resource}\" is not a resource; write {known}")));
         }

@@ -32,7 +32,7 @@ impl Plan {
         }
         let mut path = modules.first().map(|module| package_of(module)).unwrap_or_default();
         path.push(entry.into());
-        let missing = || Error::new(format!("the Rego has no rule data.{}", path.join(".")));
+        let missing = || Error::no_entry(&path);
         plan.entry = plan.find(&path).filter(|id| !plan.is_function(*id)).ok_or_else(missing)?;
 
         let mut uses = Uses::new();
