@@ -37,7 +37,7 @@ MAY_USE = {
     "host/signature": "",
     "host/registry": "host/signature host/manifest",
     "host/import": "lib/go host/manifest",
-    "host/loader": "ABOVE",
+    "host/loader": "ABOVE lib/cel",
     "host/report": "host/pipeline host/exemption host/manifest host/gate",
     "host/batch": "host/report",
     "host/suite": "ABOVE",

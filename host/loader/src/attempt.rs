@@ -3,11 +3,13 @@
 use std::sync::{Arc, Weak};
 
 use stile_api::{Description, Hook, Invalid, ModuleRef, PolicySpec};
+use stile_object::text::printable;
 use stile_pipeline::{Context, LoadedPolicy, UnloadedPolicy};
 use tokio::sync::Semaphore;
 
 use super::fault::Fault;
 use super::modules::{Fetched, Loader};
+use super::object_fields::check_objects;
 use super::patch_fields::check_patch;
 use super::resources::{Declared, Origin};
 use super::stand_in::StandIn;
@@ -80,7 +82,7 @@ impl BatchLoader {
                         let stand_in =
                             self.in_background(move |batch_loader| batch_loader.stand_in(unloaded, &declared)).await;
                         *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
-                    } else if let Err(invalid) = check_patch(&version.loaded, &self.context.schemas()) {
+                    } else if let Err(invalid) = self.check_settings(&job.declared, &version.loaded) {
                         // Only now does a cluster's context have the schemas of the policy's kinds.
                         let (job, description) = (job.clone(), version.loaded.policy.description().clone());
                         let fault = Fault { invalid, in_resource: true };
@@ -96,6 +98,18 @@ impl BatchLoader {
             }
         }
         attempts
+    }
+
+    fn check_settings(&self, declared: &Declared, loaded: &LoadedPolicy) -> Result<(), Invalid> {
+        let schemas = self.context.schemas();
+        check_patch(loaded, &schemas)?;
+        let warnings = match check_objects(loaded, &schemas) {
+            // An earlier release may have stored it, and it must go on as it did.
+            Err(invalid) if !declared.is_from_file() => vec![invalid],
+            checked => checked?,
+        };
+        warnings.iter().for_each(|invalid| tracing::warn!("{}", printable(&declared.explain(invalid))));
+        Ok(())
     }
 
     async fn prepare(&self, loaded: &LoadedPolicy) -> Result<(), Invalid> {

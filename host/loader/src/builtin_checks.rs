@@ -4,6 +4,7 @@
 use serde_json::{Map, Value};
 use stile_api::{Invalid, KindPattern, ModuleRef, Verify};
 use stile_object::kinds;
+use stile_object::schema::Schemas;
 use stile_pipeline::LoadedPolicy;
 use stile_signature::Verifier;
 
@@ -41,6 +42,8 @@ fn check_generate(loaded: &LoadedPolicy) -> Result<(), Invalid> {
                     || (group.contains('.') && pattern.matches_group(group) && pattern.resource().is_some())
             };
             if !patterns.iter().any(may_be_it) {
+                // The hint must not ask for a capability on a misspelt kind.
+                super::object_fields::check_kind(entry, &path, &Schemas::default())?;
                 let kind = KindPattern::exactly(group, kind);
                 return Err(Invalid::new(path, format!("this needs {kind} in capabilities.{capability}")));
             }
@@ -64,7 +67,7 @@ fn check_quota(loaded: &LoadedPolicy) -> Result<(), Invalid> {
         };
         let Some(pattern) = loaded.kinds().iter().find(|pattern| may_be(pattern, resource)) else {
             let problem = format!(
-                "no kind in match.kinds is the resource {resource}; outside the core group, write it as jobs.batch"
+                "no kind in match.kinds is the resource {resource}; outside the core group, add the group, as in count/jobs.batch"
             );
             return Err(Invalid::new(stile_values::pointer::join("/spec/settings/hard", cap), problem));
         };

@@ -8,6 +8,7 @@ use stile_pipeline::Policy;
 use stile_sandbox::{Module, Origin, Sandbox, WapcModule, WapcPolicy, WasmPolicy};
 
 use super::fault::Fault;
+use super::named_validations;
 
 #[derive(Clone)]
 pub enum Compiled {
@@ -31,7 +32,11 @@ impl Compiled {
             Self::Component(_) if spec.kubewarden.is_some() => {
                 Err(Fault::in_resource("/spec/kubewarden", "the module is not a Kubewarden policy"))
             }
-            Self::Component(module) => Ok(Arc::new(WasmPolicy::new(module, name, team, spec)?)),
+            Self::Component(module) => {
+                let rules = named_validations::rules(spec, &module.description().rules)
+                    .map_err(|invalid| Fault { invalid, in_resource: true })?;
+                Ok(Arc::new(WasmPolicy::with_rules(module, name, team, spec, rules)?))
+            }
         }
     }
 

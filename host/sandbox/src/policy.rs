@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stile_api::{Capabilities, Description, Hook, PolicySpec};
+use stile_api::{Capabilities, Description, Hook, PolicySpec, Rule};
 use stile_object::Request;
 use stile_pipeline::{Context, Evaluation, Failure, FailureKind, Outcome, Policy};
 
@@ -27,6 +27,17 @@ struct Configured {
 impl WasmPolicy {
     /// Checks the settings and has the module take them. This blocks. `team` is the namespace of a WasmPolicy.
     pub fn new(module: &Module, name: &str, team: Option<&str>, spec: &PolicySpec) -> Result<Self, LoadError> {
+        Self::with_rules(module, name, team, spec, None)
+    }
+
+    /// For a module whose `rules` are named in its settings, and so are not those that it describes.
+    pub fn with_rules(
+        module: &Module,
+        name: &str,
+        team: Option<&str>,
+        spec: &PolicySpec,
+        rules: Option<Vec<Rule>>,
+    ) -> Result<Self, LoadError> {
         module.check_settings(Some(&spec.settings))?;
         if let Some(missing) = module
             .description
@@ -50,10 +61,15 @@ impl WasmPolicy {
                 }
                 Failure { message, .. } => LoadError::Module(format!("configure failed: {message}")),
             })?;
+        let mut description =
+            module.narrowed(store.data().hooks_in_use.as_ref().unwrap_or(&module.description.hooks))?;
+        if let Some(rules) = rules {
+            Arc::make_mut(&mut description).rules = rules;
+        }
         Ok(Self(Arc::new(Configured {
             name: name.into(),
             environment,
-            description: module.narrowed(store.data().hooks_in_use.as_ref().unwrap_or(&module.description.hooks))?,
+            description,
             start,
             allowed: Arc::new(spec.capabilities.clone()),
             scheduler: Scheduler::new(&module.sandbox, team),

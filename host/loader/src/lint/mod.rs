@@ -18,6 +18,7 @@ use stile_object::schema::Schemas;
 use stile_pipeline::LoadedPolicy;
 
 use crate::modules::Loader;
+use crate::object_fields::check_objects;
 use crate::patch_fields::check_patch;
 use crate::resources::{Declared, Origin, Resources, policy_name};
 
@@ -47,7 +48,13 @@ pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result
     for policy in &resources.policies {
         let Origin::File(manifest) = &policy.origin else { continue };
         match load(policy, &config, loader) {
-            Ok(loaded) => with_manifests.push((manifest, loaded)),
+            Ok(loaded) => {
+                match of_objects(&loaded, &Schemas::default()) {
+                    Ok(warnings) => report.warn(manifest, &warnings),
+                    Err(invalid) => report.refuse(manifest, &invalid),
+                }
+                with_manifests.push((manifest, loaded));
+            }
             Err(invalid) => report.refuse(manifest, &invalid),
         }
     }
@@ -76,6 +83,11 @@ pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result
         report.warn(manifest, &of_exemption(spec, &policies, &declared, &config, now));
     }
     Ok(report.sorted())
+}
+
+/// The fields that the objects in a policy's settings have and their schemas lack. A misspelt one is an error.
+pub fn of_objects(loaded: &LoadedPolicy, schemas: &Schemas) -> Result<Vec<Warning>, Invalid> {
+    Ok(check_objects(loaded, schemas)?.into_iter().map(|invalid| Warning { check: "unknown-field", invalid }).collect())
 }
 
 /// Even if it is malformed.

@@ -11,7 +11,8 @@ use stile_controller::Replica;
 use stile_exemption::check_exemption;
 use stile_loader::lint::{self, Warning};
 use stile_loader::{
-    Loader, SCOPE_FIELDS, admit_policy, check_patch, check_team_count, in_module, policy_name, refuse_file, verifier,
+    Loader, SCOPE_FIELDS, admit_policy, check_patch, check_team_count, checked_kinds, in_module, policy_name,
+    refuse_file, verifier,
 };
 use stile_object::Request;
 use stile_object::stored::Stored;
@@ -121,11 +122,16 @@ async fn check(
         _ = replica.context.prepare(Needs { namespaces: false, lookups: &[], ..loaded.needs() }).await;
         check_patch(&loaded, &replica.context.schemas())?;
     }
+    let mut of_objects = Vec::new();
+    if let mutated_kinds @ Some(_) = checked_kinds(&loaded) {
+        _ = replica.context.prepare(Needs { namespaces: false, lookups: &[], mutated_kinds, ..loaded.needs() }).await;
+        of_objects = lint::of_objects(&loaded, &replica.context.schemas())?;
+    }
     let of_lookups = lookups::check(&loaded.spec.capabilities, loaded.spec.fails_closed(), replica).await?;
     policies.retain(|other| other.name != loaded.name);
     policies.push(loaded.clone());
     let warnings = lint::of_policy(&loaded, &policies, replica.context.discovery().catalog(), &config);
-    Ok(of_lookups.into_iter().chain(warnings).collect())
+    Ok(of_lookups.into_iter().chain(of_objects).chain(warnings).collect())
 }
 
 fn check_module(loader: &Loader, spec: &CheckSpec) -> Result<(), Invalid> {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use stile_api::Operation;
 use stile_values::{Doc, Kind, MAX_REVIEW_BYTES, Node};
 
-pub use spelling::{Unknown, UnknownField, intended_kind, unknown_fields};
+pub use spelling::{Unknown, UnknownField, intended_kind, nearest, unknown_fields};
 
 use crate::Request;
 use crate::schema::Schemas;

@@ -154,7 +154,8 @@ impl Search {
     }
 }
 
-fn nearest<'a>(written: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+/// The one of the `known` names that `written` is a slip away from.
+pub fn nearest<'a>(written: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     known.filter_map(|name| Some((nearness(written, name)?, name))).min().map(|(_, name)| name)
 }
 
