@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 for_tests=(etcd kube-apiserver kube-controller-manager kubectl helm oras crane cosign kyverno opa docker-registry promtool
-  componentize-py jco)
+  componentize-py jco go)
 
 package_of() {
   case $1 in
@@ -18,6 +18,7 @@ package_of() {
     crane) echo crane=0.21 ;;
     cosign) echo cosign=3.0 ;;
     kyverno) echo kyverno-cli=1.17 ;;
+    go | gofmt) echo go-nocgo=1.26 ;;
     opa) echo opa=1.17 ;;
     cargo-deny) echo cargo-deny=0.19 ;;
     shellcheck) echo shellcheck=0.11 ;;

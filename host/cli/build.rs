@@ -33,12 +33,26 @@ fn main() -> io::Result<()> {
             }
         }
     }
+    println!("cargo::rerun-if-changed={}", root.join("policy-sdk/go").display());
+    add_go_sources(&root.join("policy-sdk"), "go", &mut names)?;
     for name in names {
         let text = read(&format!("policy-sdk/{name}"))?;
         files.push((name, text));
     }
     files.sort();
     fs::write(PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("sdk.rs"), format!("&{files:?}"))
+}
+
+fn add_go_sources(sdks: &Path, folder: &str, names: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir(sdks.join(folder))? {
+        let name = format!("{folder}/{}", entry?.file_name().display());
+        if sdks.join(&name).is_dir() {
+            add_go_sources(sdks, &name, names)?;
+        } else if name == "go/go.mod" || (name.ends_with(".go") && !name.ends_with("_test.go")) {
+            names.push(name);
+        }
+    }
+    Ok(())
 }
 
 /// `manifest` with what it inherits from `workspace` written out, and without what only its own checks need.

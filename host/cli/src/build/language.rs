@@ -14,16 +14,21 @@ pub enum Language {
     Rust,
     Python,
     Js,
+    Go,
 }
 
 impl Language {
     pub fn of_folder(dir: &Path) -> Result<Self> {
         ensure!(dir.is_dir(), "{} is not a folder", dir.display());
-        let markers = [("Cargo.toml", Self::Rust), ("policy.py", Self::Python), ("policy.js", Self::Js)];
+        let markers =
+            [("Cargo.toml", Self::Rust), ("policy.py", Self::Python), ("policy.js", Self::Js), ("go.mod", Self::Go)];
         let found: Vec<_> = markers.into_iter().filter(|(file, _)| dir.join(file).is_file()).collect();
         match found[..] {
             [(_, language)] => Ok(language),
-            [] => bail!("{} has no Cargo.toml, policy.py or policy.js; `stile new` starts a policy", dir.display()),
+            [] => bail!(
+                "{} has no Cargo.toml, go.mod, policy.py or policy.js; `stile new` starts a policy",
+                dir.display()
+            ),
             [(first, _), (second, _), ..] => bail!("{} has both {first} and {second}; keep one", dir.display()),
         }
     }
@@ -34,6 +39,7 @@ impl Language {
             Self::Rust => ["rust/", "values/"].as_slice(),
             Self::Python => &["python/", "wit/"],
             Self::Js => &["js/", "wit/", "entry.js"],
+            Self::Go => &["go/"],
         };
         for (name, text) in SDK_FILES.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part))) {
             let path = dir.join(SDK_FOLDER).join(name);

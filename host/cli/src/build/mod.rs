@@ -1,5 +1,6 @@
 //! `stile build`: a policy's sources to policy.wasm.
 
+mod go;
 pub mod language;
 
 use std::path::{Path, PathBuf};
@@ -17,23 +18,34 @@ pub struct Args {
     dir: PathBuf,
 }
 
-/// A program that makes a component, given the output's path as its last argument.
+/// A program that makes a module, given the output's path as its last argument.
 struct Compiler {
     program: &'static str,
     install: &'static str,
     args: &'static str,
+    env: &'static [(&'static str, &'static str)],
 }
 
 const PYTHON: Compiler = Compiler {
     program: "componentize-py",
-    install: "python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1",
+    install: "In the policy's folder, run: python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1",
     args: "--quiet -d .stile/sdk/wit -w policy componentize -p . -p .stile/sdk/python stile_guest -o",
+    env: &[],
 };
 
 const JS: Compiler = Compiler {
     program: "jco",
-    install: "npm install --save-dev @bytecodealliance/jco@1.42.0",
+    install: "In the policy's folder, run: npm install --save-dev @bytecodealliance/jco@1.42.0",
     args: "componentize .stile/sdk/entry.js --bundle --wit .stile/sdk/wit -n policy --disable http fetch-event --out",
+    env: &[],
+};
+
+/// The SDK names three functions of Go's runtime, to seed it anew for each evaluation.
+const GO: Compiler = Compiler {
+    program: "go",
+    install: "Get Go 1.24 or later from https://go.dev/dl, or run: micromamba install -c conda-forge go-nocgo",
+    args: "build -buildmode=c-shared -trimpath -buildvcs=false -ldflags=-checklinkname=0 -o",
+    env: &[("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")],
 };
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -47,6 +59,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Language::Rust => compile_rust(&dir, &built)?,
         Language::Python => PYTHON.compile(&dir, &built)?,
         Language::Js => JS.compile(&dir, &built)?,
+        Language::Go => GO.compile(&dir, &built).and_then(|()| go::componentize(&built))?,
     }
     let output = args.dir.join("policy.wasm");
     fs::rename(&built, &output).with_context(|| format!("cannot write {}", output.display()))?;
@@ -69,6 +82,7 @@ impl Compiler {
             .current_dir(dir)
             // So that a Python policy can import what is installed there, activated or not.
             .envs(Some(dir.join(".venv")).filter(|venv| venv.is_dir()).map(|venv| ("VIRTUAL_ENV", venv)))
+            .envs(self.env.iter().copied())
             .args(self.args.split(' '))
             .arg(output)
             .stdout(std::io::stderr())
@@ -86,6 +100,6 @@ impl Compiler {
             .chain(stile_toolchain::user_cache_dir().map(|cache| cache.join("tools/bin")))
             .filter_map(|folder| std::path::absolute(folder.join(self.program)).ok())
             .find(|program| program.is_file())
-            .with_context(|| format!("{} is not installed. In {}, run: {}", self.program, dir.display(), self.install))
+            .with_context(|| format!("{} is not installed. {}", self.program, self.install))
     }
 }

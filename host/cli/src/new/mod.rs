@@ -91,6 +91,7 @@ fn files(args: &Args) -> Vec<(&'static str, &'static str)> {
             ),
             ("pyproject.toml", template!("python/pyproject.toml")),
         ],
+        Language::Go => vec![],
         Language::Js => vec![
             (
                 "policy.js",
