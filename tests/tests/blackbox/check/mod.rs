@@ -7,6 +7,8 @@ mod inputs;
 mod outputs;
 pub mod patch;
 mod secrets;
+mod settings;
+mod validations;
 mod writes;
 
 use serde_json::Value;

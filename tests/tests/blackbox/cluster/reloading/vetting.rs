@@ -83,6 +83,12 @@ pub fn a_patch_follows_the_clusters_own_schemas(cluster: &Cluster, stile: &Insta
     let refusal = wait_for("the CRD's schema", || cluster.dry_run(&misspelt).err().ok_or("it is allowed".to_owned()));
     assert_mentions(&refusal, &["did you mean weight?"]);
 
+    let spec = json!({"parts": [{"id": "a", "wieght": 5}]});
+    let object = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": spec});
+    let generator = builtin("widgets", "generate", json!({"objects": [object]}));
+    let generator = with_spec(generator, json!({"capabilities": {"write": ["example.com/Widget"]}}));
+    assert_mentions(&cluster.dry_run(&generator).unwrap_err(), &["did you mean weight?"]);
+
     let weights = policy("Widget", json!({"parts": [{"id": "*", "weight": 5}]}));
     stile.enact(&weights);
     let widget = json!({
