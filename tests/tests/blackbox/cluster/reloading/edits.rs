@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stile_tests::cluster::{Cluster, Installation, Replica};
-use stile_tests::objects::{bare, label_policy, merged, pod, policy};
+use stile_tests::objects::{bare, builtin, label_policy, merged, pod, policy, with_spec};
 use stile_tests::registry_mock::{Behaviour, MockRegistry};
 use stile_tests::{assert_mentions, hostile, wait_until};
 
@@ -74,7 +74,14 @@ pub fn a_broken_policy_takes_a_new_scope(cluster: &Cluster, stile: &Installation
     for (name, breakage) in &breakages[..2] {
         cluster.patch(&good(name), json!({"spec": breakage})).unwrap();
     }
+    // Nor this one, which an earlier release would have taken, and which must still load.
+    let sidecar = builtin("sidecar", "inject-sidecar", json!({"env": [{"name": "A", "vaule": "1"}]}));
+    let sidecar = with_spec(sidecar, json!({"match": {"namespaces": ["unused"]}}));
+    cluster.put(&sidecar);
     let replica = stile.start_replica();
+    stile.wait_for_status(&sidecar, "True", &[]);
+    assert_mentions(&replica.log(), &["did you mean value?"]);
+    cluster.delete(&sidecar);
     cluster.patch(&good("stalled"), json!({"spec": breakages[2].1})).unwrap();
 
     for (name, _) in &breakages {
