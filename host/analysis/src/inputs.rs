@@ -1,7 +1,7 @@
 //! The files that `check` was given, as objects and requests.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 
 use stile_batch::{Progress, in_order};
 use stile_manifest::Manifest;
@@ -11,6 +11,8 @@ use stile_object::{Head, Request, Requester, Submission, kinds};
 use stile_pipeline::{Context, FileContext};
 use stile_values::{Kind, Node};
 
+use crate::render::{self, Input, RenderOptions};
+
 /// The documents of some files, and what stood in the way of reading the rest.
 #[derive(Default)]
 pub struct Inputs {
@@ -18,25 +20,76 @@ pub struct Inputs {
     /// Each starts with its place.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
+    pub has_chart: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct InputOptions {
+    pub render: RenderOptions,
+}
+
+impl InputOptions {
+    pub fn in_namespace(namespace: &str) -> Self {
+        let mut options = Self::default();
+        options.render.namespace = Some(namespace.to_owned());
+        options
+    }
+
+    /// For `--old` and `--context`, whose charts do not take the values of the inputs.
+    pub fn with_values(&self, values: &[PathBuf]) -> Self {
+        let mut options = self.clone();
+        options.render = self.render.with_values(values);
+        options
+    }
 }
 
 impl Inputs {
     pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        Self::read_with(paths, &InputOptions::default())
+    }
+
+    pub fn read_with(paths: &[PathBuf], options: &InputOptions) -> anyhow::Result<Self> {
+        let inputs = Self::gather(paths, options, true)?;
+        anyhow::ensure!(
+            inputs.has_chart || !options.render.has_values(),
+            "values were given for a Helm chart, but there is none among the inputs"
+        );
+        Ok(inputs)
+    }
+
+    /// The objects in `--context`. One that names no namespace is in `namespace`.
+    pub fn context(paths: &[PathBuf], options: &InputOptions, namespace: &str) -> anyhow::Result<FileContext> {
+        let Self { manifests, problems, .. } = Self::gather(paths, &options.with_values(&[]), false)?;
+        anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
+        let mut context = FileContext::default();
+        context.add_existing(manifests.iter().map(|manifest| manifest.doc.root()), namespace);
+        Ok(context)
+    }
+
+    /// With `is_strict`, a file that is given by name must hold nothing but objects.
+    fn gather(paths: &[PathBuf], options: &InputOptions, is_strict: bool) -> anyhow::Result<Self> {
+        // A pipe would be empty for the second chart.
+        if let Some(file) = options.render.values.iter().find(|file| !file.is_file()) {
+            anyhow::bail!("{}: there is no such file of values", file.display());
+        }
         let (mut inputs, mut progress, mut done) = (Self::default(), Progress::start(), 0);
-        let files: Vec<_> = paths
-            .iter()
-            .flat_map(|path| stile_manifest::files(path).into_iter().map(move |file| (path, file)))
-            .collect();
-        let count = files.len();
+        let found = render::find(paths, &|_| false);
+        inputs.has_chart = found.iter().any(|input| matches!(input, Input::Chart(_)));
+        let count = found.len();
         in_order(
-            files.into_iter(),
-            async |(path, file)| file.and_then(|file| Ok((stile_manifest::read(&file)?, file == *path))),
-            async |read| {
-                match read {
-                    Ok((manifests, is_named)) => {
-                        manifests.into_iter().for_each(|manifest| inputs.add(manifest, is_named))
+            found.into_iter(),
+            async |input: Input| (documents(&input, &options.render).await, input),
+            async |(read, input): (Result<Vec<Manifest>, String>, Input)| {
+                let may_hold_others = matches!(input, Input::File { is_named: false, .. }) || !is_strict;
+                match (read, input) {
+                    (Err(problem), _) => inputs.problems.push(problem),
+                    (_, Input::Note(note)) => inputs.notes.push(note),
+                    (Ok(manifests), Input::Chart(chart)) if manifests.is_empty() => {
+                        inputs.notes.push(format!("{}: the chart renders no object with these values", chart.shown()))
                     }
-                    Err(error) => inputs.problems.push(error.to_string()),
+                    (Ok(manifests), _) => {
+                        manifests.into_iter().for_each(|manifest| inputs.add(manifest, !may_hold_others))
+                    }
                 }
                 done += 1;
                 progress.show(|| format!("read {done} of {count} files"));
@@ -64,19 +117,43 @@ impl Inputs {
     }
 }
 
+async fn documents(input: &Input, options: &RenderOptions) -> Result<Vec<Manifest>, String> {
+    match input {
+        Input::File { path, .. } => {
+            let mut manifests = stile_manifest::read(path).map_err(|error| error.to_string())?;
+            if path == Path::new("-") {
+                render::trace_piped(&mut manifests);
+            }
+            Ok(manifests)
+        }
+        Input::Chart(chart) => render::template(chart, options).await,
+        Input::Kustomization(layers) => render::build(layers, options).await,
+        Input::Note(_) => Ok(Vec::new()),
+        Input::Problem(problem) => Err(problem.clone()),
+    }
+}
+
 /// Where a document is, for a message about the document itself.
 pub fn place(manifest: &Manifest) -> String {
-    place_on(manifest, manifest.line)
+    place_at(manifest, "")
 }
 
 /// Where a field is, or its nearest parent if it is missing.
 pub fn place_at(manifest: &Manifest, path: &str) -> String {
-    place_on(manifest, manifest.line_of(path))
+    let place = manifest.place_of(path);
+    if place.line == 0 {
+        let line = if path.is_empty() { manifest.line } else { manifest.line_of(path) };
+        return format!("{}:{line} ({place})", manifest.source);
+    }
+    match manifest.rendered_from().or(manifest.origin.as_deref().filter(|_| place.file == manifest.source)) {
+        Some(origin) => format!("{place} ({origin})"),
+        None => place.to_string(),
+    }
 }
 
-fn place_on(manifest: &Manifest, line: usize) -> String {
-    let origin = manifest.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();
-    format!("{}:{line}{origin}", manifest.source)
+/// The chart, kustomization or file that an object is from.
+fn home(manifest: &Manifest) -> &str {
+    manifest.rendered_from().unwrap_or(&manifest.source)
 }
 
 /// Group, kind, namespace and name.
@@ -88,7 +165,8 @@ pub struct Submitter<'a> {
     workloads: &'a Workloads,
     namespace: &'a str,
     requester: Requester,
-    old: HashMap<Identity<'a>, Node<'a>>,
+    /// Two overlays may each have their version of an object.
+    old: HashMap<Identity<'a>, BTreeMap<&'a str, Node<'a>>>,
 }
 
 impl<'a> Submitter<'a> {
@@ -100,9 +178,30 @@ impl<'a> Submitter<'a> {
         old: &'a [Manifest],
     ) -> Self {
         let mut submitter = Self { context, workloads, namespace, requester, old: HashMap::new() };
-        let objects = old.iter().map(|manifest| manifest.doc.root());
-        submitter.old = objects.filter_map(|object| Some((submitter.identity(object)?, object))).collect();
+        for manifest in old {
+            if let Some(identity) = submitter.identity(manifest.doc.root()) {
+                submitter.old.entry(identity).or_default().insert(home(manifest), manifest.doc.root());
+            }
+        }
         submitter
+    }
+
+    /// Of several old versions, the one from the path that ends most like the object's own.
+    fn old_object(&self, manifest: &'a Manifest) -> anyhow::Result<Option<Node<'a>>> {
+        let Some(versions) = self.identity(manifest.doc.root()).and_then(|identity| self.old.get(&identity)) else {
+            return Ok(None);
+        };
+        let likeness = |other: &str| {
+            let pairs = Path::new(home(manifest)).iter().rev().zip(Path::new(other).iter().rev());
+            pairs.take_while(|(own, other)| own == other).count()
+        };
+        let most = versions.keys().map(|path| likeness(path)).max();
+        let mut nearest = versions.iter().filter(|(path, _)| Some(likeness(path)) == most);
+        let Some((first, object)) = nearest.next() else { return Ok(None) };
+        match nearest.find(|(_, other)| *other != object) {
+            Some((second, _)) => anyhow::bail!("--old has two versions of this object, in {first} and in {second}"),
+            None => Ok(Some(*object)),
+        }
     }
 
     fn identity(&self, object: Node<'a>) -> Option<Identity<'a>> {
@@ -127,7 +226,7 @@ impl<'a> Submitter<'a> {
         }
         let request = Request::submit(&Submission {
             object,
-            old_object: self.identity(object).and_then(|identity| self.old.get(&identity).copied()),
+            old_object: self.old_object(manifest)?,
             namespace: self.context.namespace_of(object, self.namespace),
             requester: &self.requester,
         })?

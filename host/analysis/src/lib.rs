@@ -5,8 +5,10 @@ pub mod exemptions;
 pub mod explain;
 mod inputs;
 mod live;
+mod render;
 pub mod replay;
 pub mod scan;
 mod suggest;
 
 pub use live::{LiveSources, UNVERIFIED};
+pub use render::RenderOptions;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use stile_analysis::RenderOptions;
 use stile_analysis::check::{self, Options};
 
 use crate::flags::{ReportArgs, RequesterArgs, SourceArgs};
@@ -36,15 +37,54 @@ pub struct Args {
     #[arg(long)]
     allow_empty: bool,
 
-    /// Manifests, AdmissionReviews or AdmissionRequests; - is standard input
+    #[command(flatten)]
+    render: RenderArgs,
+
+    /// Manifests, Helm charts, kustomizations, AdmissionReviews or AdmissionRequests; - is standard input
     #[arg(required = true, value_name = "FILE|DIR|-")]
     inputs: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct RenderArgs {
+    /// A file of values for every Helm chart among the inputs; may be repeated
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
+
+    /// A value for every Helm chart among the inputs, as in helm --set; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// A file of values for the Helm charts in --old; may be repeated
+    #[arg(long, value_name = "FILE", requires = "old")]
+    old_values: Vec<PathBuf>,
+
+    /// A flag for helm template, such as --kube-version=1.34; may be repeated
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    helm_flag: Vec<String>,
+
+    /// A flag for kustomize build, such as --enable-helm; may be repeated
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    kustomize_flag: Vec<String>,
+
+    /// Let Kustomize fetch the URLs that a kustomization names
+    #[arg(long)]
+    allow_remote: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let options = Options {
         inputs: args.inputs,
         old: args.old,
+        render: RenderOptions {
+            namespace: Some(args.namespace.clone()),
+            values: args.render.values,
+            set: args.render.set,
+            helm_flags: args.render.helm_flag,
+            kustomize_flags: args.render.kustomize_flag,
+            allow_remote: args.render.allow_remote,
+        },
+        old_values: args.render.old_values,
         sources: args.sources.options(),
         report: args.report.options(),
         requester: args.requester.requester(),

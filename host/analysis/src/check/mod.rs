@@ -20,7 +20,8 @@ use stile_report::{ObjectReport, Report, ReportOptions, planned_writes};
 
 use self::mistakes::Mistakes;
 use self::workloads::Gates;
-use crate::inputs::{self, Inputs, Submitter};
+use crate::inputs::{self, InputOptions, Inputs, Submitter};
+use crate::render::RenderOptions;
 use crate::suggest::Suggestions;
 
 pub struct Options {
@@ -28,6 +29,9 @@ pub struct Options {
     pub inputs: Vec<PathBuf>,
     /// The objects as they are now, which makes their check an UPDATE.
     pub old: Vec<PathBuf>,
+    pub render: RenderOptions,
+    /// The values files of the charts in `old`.
+    pub old_values: Vec<PathBuf>,
     pub sources: Sources,
     pub report: ReportOptions,
     pub requester: Requester,
@@ -44,13 +48,19 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let paths = options.inputs.iter().chain(&options.old).chain(&sources.config).chain(&sources.context);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
 
-    let Inputs { manifests, problems, mut notes } = Inputs::read(&options.inputs)?;
-    let old = Inputs::read(&options.old)?;
+    let reading = InputOptions { render: options.render.clone() };
+    let Inputs { manifests, problems, mut notes, .. } = Inputs::read_with(&options.inputs, &reading)?;
+    let old = Inputs::read_with(&options.old, &reading.with_values(&options.old_values))?;
+    // With the new values, a violation that they bring in would pass for an old one.
+    ensure!(
+        !(old.has_chart && options.render.has_values() && options.old_values.is_empty()),
+        "--values and --set do not apply to a chart in --old; give the values that it was installed with in --old-values"
+    );
     // Without its old version, an UPDATE would get the verdict of a CREATE.
     ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
     notes.extend(old.notes);
 
-    let mut context = sources.read_context(&options.namespace)?;
+    let mut context = Inputs::context(&sources.context, &reading, &options.namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), &options.namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     if !options.as_written {

@@ -15,14 +15,16 @@ use stile_report::{Finding, ObjectReport, PlannedWrite, planned_writes, print};
 use stile_values::{Node, pointer};
 
 use super::{Options, grants};
-use crate::inputs::{self, Inputs, Submitter};
+use crate::inputs::{self, InputOptions, Inputs, Submitter};
 
 pub async fn run(options: &Options, now: Timestamp) -> Result<ExitCode> {
     let sources = &options.sources;
     let namespace = options.namespace.as_deref().unwrap_or("default");
-    let (Inputs { manifests, mut problems, notes }, old) = (Inputs::read(&options.files)?, Inputs::read(&options.old)?);
+    let reading = InputOptions::in_namespace(namespace);
+    let Inputs { manifests, mut problems, notes, .. } = Inputs::read_with(&options.files, &reading)?;
+    let old = Inputs::read_with(&options.old, &reading)?;
     anyhow::ensure!(old.problems.is_empty(), "--old: {}", old.problems.join("; "));
-    let mut context = sources.read_context(namespace)?;
+    let mut context = Inputs::context(&sources.context, &reading, namespace)?;
     context.add_existing(old.manifests.iter().map(|manifest| manifest.doc.root()), namespace);
     manifests.iter().for_each(|manifest| context.add(manifest.doc.root()));
     context.decode_objects();

@@ -6,6 +6,7 @@ mod flags;
 mod inputs;
 mod outputs;
 pub mod patch;
+mod rendering;
 mod secrets;
 mod settings;
 mod validations;

@@ -1,0 +1,18 @@
+//! Helm charts and kustomizations, rendered by the user's own tools.
+
+mod chart;
+mod find;
+mod helm;
+mod kustomization;
+mod kustomize;
+mod layers;
+mod options;
+mod paths;
+mod piped;
+mod program;
+
+pub use find::{Input, find};
+pub use helm::template;
+pub use kustomize::build;
+pub use options::RenderOptions;
+pub use piped::trace_piped;

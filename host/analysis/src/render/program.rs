@@ -1,0 +1,51 @@
+//! Running a renderer.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use stile_manifest::{MAX_FILE_BYTES, Manifest};
+use stile_object::text::one_line;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+/// A template can loop for as long as it likes.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+const MAX_COMPLAINT_BYTES: usize = 1000;
+
+/// The objects that `command` prints, or None if its program is not installed. `name` is what errors call it.
+pub async fn objects_from(name: &str, mut command: Command) -> Option<Result<Vec<Manifest>, String>> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    Some(match tokio::time::timeout(TIME_LIMIT, output(command)).await {
+        Err(_) => Err(format!("{name} did not finish in {} seconds", TIME_LIMIT.as_secs())),
+        Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => return None,
+        Ok(Err(error)) => Err(format!("{name} failed: {error}")),
+        Ok(Ok(printed)) => stile_manifest::parse(&format!("the output of {name}"), &printed).map_err(|e| e.to_string()),
+    })
+}
+
+async fn output(mut command: Command) -> io::Result<Vec<u8>> {
+    let mut child = command.spawn()?;
+    let (printed, complaint) = tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()))?;
+    let status = child.wait().await?;
+    if status.success() {
+        return Ok(printed);
+    }
+    let complaint = String::from_utf8_lossy(&complaint);
+    // Warnings come first, and could crowd out the cause.
+    let start = ["Error: ", "error: "].iter().filter_map(|mark| complaint.find(mark).map(|at| at + mark.len())).min();
+    let words: Vec<&str> = complaint[start.unwrap_or(0)..].split_whitespace().take(MAX_COMPLAINT_BYTES).collect();
+    let cause = if words.is_empty() { status.to_string() } else { one_line(words.join(" "), MAX_COMPLAINT_BYTES) };
+    Err(io::Error::other(cause))
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it printed more than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(bytes)
+}

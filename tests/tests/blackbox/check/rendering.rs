@@ -1,0 +1,223 @@
+//! Helm charts and kustomizations as inputs, with the real `helm` and `kubectl`.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+use stile_tests::cluster::program;
+use stile_tests::{Output, Run, Workspace, assert_mentions};
+
+const POLICY: &str = "\
+apiVersion: stile.dev/v1
+kind: ClusterWasmPolicy
+metadata: {name: no-latest}
+spec:
+  module: builtin:allowed-images
+  existing: tolerate
+  settings: {forbidLatest: true}
+";
+
+const TEMPLATE: &str = "\
+{{- /* A comment with a key
+image: none */ -}}
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ .Chart.Name }}
+spec:
+  containers:
+  - name: main
+    image: app:1
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ .Chart.Name }}-worker
+  namespace: {{ .Release.Namespace }}
+spec:
+  containers:
+    {{- if .Values.proxy }}
+    - name: proxy
+      image: proxy:1
+    {{- end }}
+    - name: {{ .Chart.Name }}
+      image: \"app:{{ .Values.tag }}\"
+";
+
+const BASE: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: app
+          image: app:latest
+        - name: cache
+          image: cache:1
+";
+
+const PATCH: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    spec:
+      containers:
+        - name: debug
+          image: debug:latest
+";
+
+const STAGING: &str = "\
+namePrefix: staging-
+resources: [../../base]
+components: [../../debug]
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/-
+        value: {name: logs, image: 'logs:latest'}
+images:
+  - {name: cache, newTag: latest}
+";
+
+const PROD: &str = "resources: [../../base]\nimages: [{name: app, newTag: '2'}]\n";
+
+/// Its `.bin` is the whole PATH.
+fn repository(tools: &[&str]) -> Workspace {
+    let files = Workspace::new();
+    for (folder, name, tag) in
+        [("charts/shop", "shop", "latest"), ("charts/blog", "blog", "1"), ("charts/blog/charts/db", "db", "latest")]
+    {
+        files.write(&format!("{folder}/Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"));
+        files.write(&format!("{folder}/values.yaml"), format!("tag: '{tag}'\ndb: {{tag: '3'}}\n"));
+        files.write(&format!("{folder}/templates/pods.yaml"), TEMPLATE);
+    }
+    let component =
+        "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: patches/debug.yaml}]\n";
+    for (name, text) in [
+        (".policy.yaml", POLICY),
+        ("base/kustomization.yaml", "resources: [web.yaml]\n"),
+        ("base/web.yaml", BASE),
+        ("debug/kustomization.yaml", component),
+        ("debug/patches/debug.yaml", PATCH),
+        ("overlays/prod/Kustomization", PROD),
+        ("overlays/staging/kustomization.yaml", STAGING),
+        ("package.json", "{\"name\": \"site\"}"),
+        ("settings.yaml", "colour: blue\n"),
+        ("team.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: team}\n"),
+    ] {
+        files.write(name, text);
+    }
+    std::fs::create_dir(files.path(".bin")).unwrap();
+    for tool in tools {
+        symlink(program(tool).get_program(), files.path(".bin").join(tool)).unwrap();
+    }
+    files
+}
+
+fn check(files: &Workspace, args: &[&str]) -> Run {
+    files.stile(&["check", "-c", ".policy.yaml", "-o", "json"]).args(args).env("PATH", files.path(".bin"))
+}
+
+fn render(files: &Workspace, tool: &str, args: &[&str]) -> String {
+    Run::new(program(tool)).args(args).current_dir(files.root()).run().expect_code(0).stdout
+}
+
+fn places(output: &Output) -> Vec<String> {
+    let results = output.results();
+    let violations = results.iter().flat_map(|result| result["violations"].as_array().unwrap());
+    let mut places: Vec<_> = violations.map(|v| format!("{}:{}", v["file"].as_str().unwrap(), v["line"])).collect();
+    places.sort();
+    places
+}
+
+#[test]
+fn a_repository_gets_the_verdicts_of_what_it_renders_to() {
+    let files = repository(&["helm", "kubectl"]);
+    let whole = check(&files, &["-n", "team", "."]).run().expect_code(1);
+    let rendered = [
+        render(&files, "helm", &["template", "-n", "team", "charts/blog"]),
+        render(&files, "helm", &["template", "-n", "team", "charts/shop"]),
+        render(&files, "kubectl", &["kustomize", "overlays/prod"]),
+        render(&files, "kubectl", &["kustomize", "overlays/staging"]),
+    ];
+    let piped = check(&files, &["-n", "team", "-", "team.yaml"]).stdin(rendered.join("\n---\n")).run().expect_code(1);
+    let verdicts = |output: &Output| -> Vec<Value> {
+        let verdict = |result: &Value| {
+            let messages = super::column(result["violations"].as_array().unwrap(), "message");
+            json!([result["allowed"], messages, result["object"]])
+        };
+        output.results().iter().map(verdict).collect()
+    };
+    assert_eq!(verdicts(&whole), verdicts(&piped));
+    assert_eq!(whole.results().len(), 9);
+    let expected = [
+        "base/web.yaml:11",
+        "charts/shop/templates/pods.yaml:24",
+        "debug/patches/debug.yaml:9",
+        "overlays/staging/kustomization.yaml:11",
+        "overlays/staging/kustomization.yaml:9",
+    ];
+    assert_eq!(places(&whole), expected);
+    assert!(places(&piped).iter().any(|place| place == expected[1]));
+}
+
+#[test]
+fn values_reach_helm_and_a_template_stands_for_its_chart() {
+    let files = repository(&["helm"]);
+    files.write("prod.yaml", "tag: '2'\n");
+    check(&files, &["--values", "prod.yaml", "charts/shop/templates/pods.yaml"]).run().expect_code(0);
+    let denied = check(&files, &["--set", "db.tag=latest,db.proxy=true", "charts/blog"]).run().expect_code(1);
+    assert_eq!(places(&denied), ["charts/blog/charts/db/templates/pods.yaml:24"]);
+    assert_mentions(&check(&files, &["--set", "a=b", "team.yaml"]).run().expect_code(2).stderr, &["there is none"]);
+}
+
+#[test]
+fn an_old_chart_does_not_take_the_new_values() {
+    let files = repository(&["helm"]);
+    let args = ["--old", "charts/blog", "--set", "tag=latest", "charts/blog"];
+    assert_mentions(&check(&files, &args).run().expect_code(2).stderr, &["--old-values"]);
+    check(&files, &args).args(["--old-values", "charts/blog/values.yaml"]).run().expect_code(1);
+    check(&files, &["--old", "charts/shop", "--context", "charts/blog", "charts/shop"]).run().expect_code(0);
+}
+
+#[test]
+fn an_object_is_compared_with_its_old_version_from_the_same_path() {
+    let files = repository(&[]);
+    let clean = BASE.replace("latest", "1");
+    for (name, text) in [("old/a/web.yaml", BASE), ("old/b/web.yaml", clean.as_str())] {
+        files.write(name, text);
+    }
+    for (name, code) in [("new/a/web.yaml", 0), ("new/b/web.yaml", 1), ("new/c/web.yaml", 2)] {
+        files.write(name, BASE);
+        check(&files, &["--old", "old", name]).run().expect_code(code);
+    }
+}
+
+#[test]
+fn what_cannot_be_rendered_is_an_error() {
+    let output = check(&repository(&[]), &["."]).run().expect_code(2);
+    assert_mentions(&output.stderr, &["charts/shop: ", "helm is not on the PATH", "overlays/prod: ", "nor kubectl"]);
+
+    let files = repository(&["helm", "kubectl"]);
+    files.write("bad/chart/Chart.yaml", "apiVersion: v2\nname: bad\nversion: 1.0.0\n");
+    files.write("bad/chart/templates/a.yaml", "{{ required \"give a host\" .Values.host }}");
+    files.write("bad/a/kustomization.yaml", "resources: [../b]\n");
+    files.write("bad/b/kustomization.yaml", "resources: [../a]\n");
+    files.write("bad/remote/kustomization.yaml", "namePrefix: a-\nresources: ['file:///absent/repository']\n");
+    let output = check(&files, &["bad"]).run().expect_code(2);
+    assert_mentions(&output.stderr, &["give a host", "cycle", "bad/remote/kustomization.yaml:2: ", "--allow-remote"]);
+}
+
+#[test]
+fn piped_output_of_kustomize_leads_to_the_base() {
+    let files = repository(&[]);
+    files.write("overlays/prod/Kustomization", "resources: [../../base]\nbuildMetadata: [originAnnotations]\n");
+    let rendered = render(&files, "kubectl", &["kustomize", "overlays/prod"]);
+    assert_eq!(places(&check(&files, &["-"]).stdin(rendered).run().expect_code(1)), ["base/web.yaml:11"]);
+}
