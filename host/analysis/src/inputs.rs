@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use stile_batch::{Progress, in_order};
+use stile_loader::{Excluded, other_tools};
 use stile_manifest::Manifest;
 use stile_object::schema::decode;
 use stile_object::workload::Workloads;
@@ -26,6 +27,7 @@ pub struct Inputs {
 #[derive(Clone, Default)]
 pub struct InputOptions {
     pub render: RenderOptions,
+    pub excluded: Excluded,
 }
 
 impl InputOptions {
@@ -37,9 +39,7 @@ impl InputOptions {
 
     /// For `--old` and `--context`, whose charts do not take the values of the inputs.
     pub fn with_values(&self, values: &[PathBuf]) -> Self {
-        let mut options = self.clone();
-        options.render = self.render.with_values(values);
-        options
+        Self { render: self.render.with_values(values), excluded: self.excluded.only_below() }
     }
 }
 
@@ -73,7 +73,11 @@ impl Inputs {
             anyhow::bail!("{}: there is no such file of values", file.display());
         }
         let (mut inputs, mut progress, mut done) = (Self::default(), Progress::start(), 0);
-        let found = render::find(paths, &|_| false);
+        let is_excluded = |path: &Path| {
+            let given = paths.iter().find(|given| path.starts_with(given));
+            options.excluded.has(given.map_or(path, PathBuf::as_path), path)
+        };
+        let found = render::find(paths, &is_excluded);
         inputs.has_chart = found.iter().any(|input| matches!(input, Input::Chart(_)));
         let count = found.len();
         in_order(
@@ -82,6 +86,9 @@ impl Inputs {
             async |(read, input): (Result<Vec<Manifest>, String>, Input)| {
                 let may_hold_others = matches!(input, Input::File { is_named: false, .. }) || !is_strict;
                 match (read, input) {
+                    (Err(problem), Input::File { path, is_named: false }) if other_tools::names_no_kind(&path) => {
+                        inputs.notes.push(format!("{problem}; skipped, as it is not a Kubernetes object"))
+                    }
                     (Err(problem), _) => inputs.problems.push(problem),
                     (_, Input::Note(note)) => inputs.notes.push(note),
                     (Ok(manifests), Input::Chart(chart)) if manifests.is_empty() => {
@@ -101,6 +108,11 @@ impl Inputs {
 
     /// A folder holds other YAML too, such as a chart's values. A file given by name must hold objects.
     fn add(&mut self, manifest: Manifest, is_named: bool) {
+        if let Some(tool) = other_tools::owner_of(&manifest) {
+            return self
+                .notes
+                .push(format!("{}: skipped, as it is for {tool} and not for a cluster", place(&manifest)));
+        }
         let root = manifest.doc.root();
         if root.get("apiVersion").or(root.get("kind")).is_some() || Request::is_request(root) {
             return self.manifests.push(manifest);

@@ -1,5 +1,6 @@
 //! What the policies make of manifests, live objects and recorded requests. Each public module is one command's work.
 
+mod baseline;
 pub mod check;
 pub mod exemptions;
 pub mod explain;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use stile_analysis::RenderOptions;
 use stile_analysis::check::{self, Options};
+use stile_loader::Excluded;
 
 use crate::flags::{ReportArgs, RequesterArgs, SourceArgs};
 
@@ -28,6 +29,22 @@ pub struct Args {
     /// A file or folder of the objects as they are now, which makes their check an UPDATE; may be repeated
     #[arg(long, value_name = "PATH")]
     old: Vec<PathBuf>,
+
+    /// Leave out the files and folders that match, in the inputs and in a -c folder; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+
+    /// A file of known violations, which do not fail the check
+    #[arg(long, value_name = "FILE", conflicts_with = "suggest_exemptions")]
+    baseline: Option<PathBuf>,
+
+    /// Record the violations in this file; with --baseline, only those that are known already
+    #[arg(long, value_name = "FILE", conflicts_with = "suggest_exemptions")]
+    write_baseline: Option<PathBuf>,
+
+    /// Print only what fails the check
+    #[arg(short, long, conflicts_with = "suggest_exemptions")]
+    quiet: bool,
 
     /// Judge objects without the API server's decoding and defaults
     #[arg(long)]
@@ -89,6 +106,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         report: args.report.options(),
         requester: args.requester.requester(),
         namespace: args.namespace,
+        excluded: Excluded::new(&args.exclude)?,
+        baseline: args.baseline,
+        write_baseline: args.write_baseline,
+        quiet: args.quiet,
         as_written: args.as_written,
         allow_empty: args.allow_empty,
     };

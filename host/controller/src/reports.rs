@@ -100,7 +100,7 @@ impl Report {
             let (result, count) = match violation.effect {
                 Effect::Denied | Effect::Audited => ("fail", &mut self.summary.fail),
                 Effect::Warned => ("warn", &mut self.summary.warn),
-                Effect::Waived | Effect::Tolerated => ("skip", &mut self.summary.skip),
+                Effect::Waived | Effect::Tolerated | Effect::Baselined => ("skip", &mut self.summary.skip),
             };
             *count += 1;
             let entry = json!({"policy": &*violation.policy, "rule": violation.rule, "result": result});

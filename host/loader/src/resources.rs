@@ -14,9 +14,11 @@ use stile_pipeline::{LoadedPolicy, Policy};
 use stile_values::Node;
 
 use super::GUARDED_METADATA;
+use super::excluded::Excluded;
 use super::fault::{explain, in_module};
 use super::foreign::{self, Written};
 use super::modules::verifier;
+use super::policy_folder;
 
 #[derive(Clone, Default)]
 pub struct Resources {
@@ -107,7 +109,12 @@ pub fn policy_name(name: &str, team: Option<&str>) -> String {
 impl Resources {
     /// Where `paths` hold Exemptions or WorkloadChecks alone, or there is no path, the policies are the embedded default.
     pub fn read_or_default(paths: &[PathBuf]) -> Result<Self> {
-        Self::read(paths)?.or_default(paths)
+        Self::read_except(paths, &Excluded::default())
+    }
+
+    /// As [`Self::read_or_default`], without what is `excluded` from the folders.
+    pub fn read_except(paths: &[PathBuf], excluded: &Excluded) -> Result<Self> {
+        Self::from_manifests(Self::manifests_except(paths, excluded)?)?.or_default(paths)
     }
 
     /// These were read from `paths`.
@@ -148,13 +155,13 @@ impl Resources {
     }
 
     pub fn manifests_in(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
+        Self::manifests_except(paths, &Excluded::default())
+    }
+
+    fn manifests_except(paths: &[PathBuf], excluded: &Excluded) -> Result<Vec<Manifest>> {
         let mut manifests = Vec::new();
         for path in paths {
-            let mut found = stile_manifest::read(path)?;
-            // A folder that Kustomize applies to the cluster holds this file too.
-            if path.is_dir() {
-                found.retain(|manifest| !is_kustomization(manifest));
-            }
+            let found = if path.is_dir() { policy_folder::read(path, excluded)? } else { stile_manifest::read(path)? };
             if found.is_empty() {
                 bail!("{}: no Stile resource found", printable(&path.to_string_lossy()));
             }
@@ -238,8 +245,4 @@ pub fn resolve(module: &mut ModuleRef, verify: &mut Verify, folder: &Path) -> Re
         *path = folder.join(&*path).components().collect();
     }
     verify.inline(folder, stile_manifest::read_text)
-}
-
-fn is_kustomization(manifest: &Manifest) -> bool {
-    Path::new(&manifest.source).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"))
 }

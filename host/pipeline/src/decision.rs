@@ -22,6 +22,8 @@ pub struct Decision {
     pub errors: Vec<PolicyError>,
     /// The mutators that changed the object, in order. Each patch applies to the result of the last.
     pub mutations: Vec<Mutation>,
+    /// With [`Phase::Both`](crate::Phase::Both), the path of each pod template and a change to its Pods.
+    pub pod_mutations: Vec<(String, Mutation)>,
     /// All the changes as one patch to the request's object.
     pub patch: Vec<PatchOp>,
     /// The request's object with `patch` applied.
@@ -64,6 +66,8 @@ pub enum Effect {
     Waived,
     /// The old object had it too.
     Tolerated,
+    /// The baseline of `stile check` lists it. No review gives this.
+    Baselined,
 }
 
 impl Effect {
@@ -74,6 +78,7 @@ impl Effect {
             Self::Audited => "audited",
             Self::Waived => "waived",
             Self::Tolerated => "tolerated",
+            Self::Baselined => "baselined",
         }
     }
 }

@@ -35,7 +35,7 @@ impl Pipeline {
         let mut stages = vec![self.stage(None, request.clone(), &decision.mutations, decision)];
         let mutated = Request { object: decision.object.clone(), ..request.clone() };
         for template in self.templates_written_by(&mutated) {
-            // A decision does not keep what the mutators did to a built Pod, so they run on it again.
+            // Not every decision keeps what the mutators did to a built Pod, so they run on it again.
             let mut review = Review::new(self, Phase::Both, None);
             review.identify(&mutated).await;
             review.exempt_template(&mutated, &template);

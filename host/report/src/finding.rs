@@ -1,5 +1,7 @@
 //! What a policy found, in the terms that every report shares.
 
+use std::fmt;
+
 use stile_exemption::Waiver;
 use stile_pipeline::{Decision, Effect};
 use stile_values::pointer;
@@ -50,5 +52,19 @@ impl Finding<'_> {
         let Some(Waiver { name, owner, expires, is_unverified, .. }) = self.exemption else { return detail };
         let doubt = if *is_unverified { ", by an unverified grant" } else { "" };
         format!("{detail} (Exemption {name}, owner {owner}, expires {expires}{doubt})")
+    }
+}
+
+/// An entry of a baseline whose violation is gone.
+pub struct Fixed {
+    /// The baseline.
+    pub file: String,
+    pub line: usize,
+    pub text: String,
+}
+
+impl fmt::Display for Fixed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.text)
     }
 }

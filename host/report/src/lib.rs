@@ -10,7 +10,7 @@ mod terminal;
 mod writes;
 
 pub use checked::{Checked, without_secrets};
-pub use finding::Finding;
+pub use finding::{Finding, Fixed};
 pub use object::ObjectReport;
 pub use output::{FORMATS, Format, Report, ReportOptions, junit};
 pub use terminal::{can_show_status, clear_status, has_colour, print, show_status};

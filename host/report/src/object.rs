@@ -76,6 +76,7 @@ impl<'a> ObjectReport<'a> {
             Some(reason) => (CYAN, format!("skipped: {reason}")),
             None if !self.allowed() => (RED, "denied".to_owned()),
             None if self.has_warnings() => (YELLOW, "allowed with warnings".to_owned()),
+            None if self.decision.has(Effect::Baselined) => (CYAN, "allowed by the baseline".to_owned()),
             None => (GREEN, "allowed".to_owned()),
         }
     }

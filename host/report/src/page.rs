@@ -41,7 +41,7 @@ impl Page {
         let style = match finding.effect {
             Effect::Denied => RED,
             Effect::Warned => YELLOW,
-            Effect::Audited | Effect::Waived | Effect::Tolerated => CYAN,
+            Effect::Audited | Effect::Waived | Effect::Tolerated | Effect::Baselined => CYAN,
         };
         self.line(before, style, finding.effect.as_str(), &format!(" by {}: {}", finding.id(), finding.detail()));
     }

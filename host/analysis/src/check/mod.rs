@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use stile_batch::{Progress, in_order};
-use stile_loader::{Resources, Sources};
+use stile_loader::{Excluded, Resources, Sources};
 use stile_manifest::Manifest;
 use stile_object::Requester;
 use stile_pipeline::{Phase, Pipeline};
@@ -20,6 +20,7 @@ use stile_report::{ObjectReport, Report, ReportOptions, planned_writes};
 
 use self::mistakes::Mistakes;
 use self::workloads::Gates;
+use crate::baseline::Baseline;
 use crate::inputs::{self, InputOptions, Inputs, Submitter};
 use crate::render::RenderOptions;
 use crate::suggest::Suggestions;
@@ -37,6 +38,12 @@ pub struct Options {
     pub requester: Requester,
     /// Of objects that name none.
     pub namespace: String,
+    pub excluded: Excluded,
+    /// A file of the violations that do not fail the run.
+    pub baseline: Option<PathBuf>,
+    pub write_baseline: Option<PathBuf>,
+    /// Whether to print only what fails the run.
+    pub quiet: bool,
     /// Whether to judge objects without the API server's decoding and defaults.
     pub as_written: bool,
     /// Whether inputs with no object pass.
@@ -46,9 +53,10 @@ pub struct Options {
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let sources = &options.sources;
     let paths = options.inputs.iter().chain(&options.old).chain(&sources.config).chain(&sources.context);
+    let paths = paths.chain(&options.baseline);
     ensure!(paths.filter(|path| *path == Path::new("-")).count() <= 1, "standard input (-) can be read only once");
 
-    let reading = InputOptions { render: options.render.clone() };
+    let reading = InputOptions { render: options.render.clone(), excluded: options.excluded.clone() };
     let Inputs { manifests, problems, mut notes, .. } = Inputs::read_with(&options.inputs, &reading)?;
     let old = Inputs::read_with(&options.old, &reading.with_values(&options.old_values))?;
     // With the new values, a violation that they bring in would pass for an old one.
@@ -67,7 +75,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         context.decode_objects();
     }
     let context = Arc::new(context);
-    let (resources, now) = (Resources::read_or_default(&sources.config)?, options.report.now);
+    let (resources, now) = (Resources::read_except(&sources.config, &options.excluded)?, options.report.now);
     let mut gates = Gates::load(&resources, &sources.registry, Arc::clone(&context), now)?;
     let declared = resources.policies.clone();
     let pipeline = sources.pipeline_of(resources, Arc::clone(&context), now).await?;
@@ -78,7 +86,9 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let has_lookups = !gates.is_empty()
         || pipeline.reconcilers().next().is_some()
         || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
-    let mut report = Report::new(&options.report, pipeline.policies());
+    let objects = manifests.iter().filter_map(|manifest| Some((manifest, submitter.request(manifest).ok()?)));
+    let mut baseline = Baseline::open(options.baseline.as_deref(), options.write_baseline.as_deref(), objects)?;
+    let mut report = Report::new(&options.report, pipeline.policies()).quiet(options.quiet);
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
     let mut suggestions = Suggestions::if_asked(&options.report, &pipeline, Phase::Both);
@@ -113,6 +123,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
                 context.store(object.root(), &verdict.request.head.namespace);
             }
             mistakes.add_to(&mut verdict.decision);
+            baseline.apply(&mut verdict);
             report.add(&verdict)
         },
     )?;
@@ -120,6 +131,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     if report.objects() == 0 && report.problems.is_empty() && !options.allow_empty {
         report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
     }
+    baseline.finish(&mut report, &options.inputs, &options.excluded)?;
     match suggestions {
         Some(suggestions) => suggestions.finish(report),
         None => report.finish(),

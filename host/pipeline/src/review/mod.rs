@@ -113,7 +113,7 @@ impl<'p> Review<'p> {
             if !is_converted {
                 self.validate_converted(&judged, subject, phase == Phase::Validate).await;
                 self.guard_grants(&judged);
-                self.judge_templates(&judged).await;
+                self.judge_templates(&judged, phase).await;
             }
             if let Some(order) = &order {
                 self.active_exemptions =

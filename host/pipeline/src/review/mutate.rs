@@ -110,7 +110,7 @@ impl Review<'_> {
                     if let Some(object) = &mut undefaulted {
                         patch = replay(object, &patch.into_iter().map(Edit::from).collect::<Vec<_>>());
                     }
-                    if !is_built && !patch.is_empty() {
+                    if !patch.is_empty() {
                         self.decision.mutations.push(Mutation { policy: Arc::clone(&applied.loaded.name), patch });
                     }
                 }

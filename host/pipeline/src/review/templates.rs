@@ -28,7 +28,7 @@ const TEMPLATES_AT_ONCE: usize = 16;
 
 impl Review<'_> {
     /// Puts the Pod of each template through both phases, and reports against the template.
-    pub(crate) async fn judge_templates(&mut self, request: &Request) {
+    pub(crate) async fn judge_templates(&mut self, request: &Request, phase: Phase) {
         let templates = self.pipeline.templates_written_by(request);
         if templates.is_empty() {
             return;
@@ -49,7 +49,13 @@ impl Review<'_> {
                 built.with_extras(&[("template", template.node), ("oldTemplate", old_template.unwrap_or(Node::NULL))]);
 
             let first = self.decision.violations.len();
+            let own_changes = self.decision.mutations.len();
             let mutated = self.mutate(&built, subject, Phase::Mutate).await;
+            // They are no part of the workload's patch, and a webhook has no use for them.
+            let changes = self.decision.mutations.split_off(own_changes);
+            if phase == Phase::Both {
+                self.decision.pod_mutations.extend(changes.into_iter().map(|change| (template.path.clone(), change)));
+            }
             self.validate(&self.pipeline.for_validators(&built, &mutated), subject).await;
 
             let found = &mut self.decision.violations[first..];

@@ -11,9 +11,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use stile_pipeline::LoadedPolicy;
+use stile_pipeline::{Effect, LoadedPolicy};
 
 use crate::FailOn;
+use crate::finding::Fixed;
 use crate::object::ObjectReport;
 use crate::terminal::print;
 
@@ -47,6 +48,7 @@ struct Settings<'a> {
     policies: &'a [LoadedPolicy],
     fail_on: FailOn,
     is_terse: bool,
+    is_quiet: bool,
 }
 
 /// It keeps no object, and prints as it goes where the format allows, so that a whole cluster fits.
@@ -54,6 +56,7 @@ pub struct Report<'a> {
     /// Input that got no verdict.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
+    pub fixed: Vec<Fixed>,
     renderer: Option<Box<dyn Renderer>>,
     settings: Settings<'a>,
     now: Timestamp,
@@ -68,6 +71,8 @@ struct Tally {
     warned: usize,
     skipped: usize,
     failed: usize,
+    /// Violations, where the others count objects.
+    baselined: usize,
 }
 
 impl<'a> Report<'a> {
@@ -75,8 +80,9 @@ impl<'a> Report<'a> {
         Self {
             problems: Vec::new(),
             notes: Vec::new(),
+            fixed: Vec::new(),
             renderer: (!options.suggest_exemptions).then(options.format.start),
-            settings: Settings { policies, fail_on: options.fail_on, is_terse: false },
+            settings: Settings { policies, fail_on: options.fail_on, is_terse: false, is_quiet: false },
             now: options.now,
             tally: Tally::default(),
             warnings: Vec::new(),
@@ -87,6 +93,13 @@ impl<'a> Report<'a> {
     #[must_use]
     pub fn terse(mut self) -> Self {
         self.settings.is_terse = true;
+        self
+    }
+
+    /// The text shows only what fails the run.
+    #[must_use]
+    pub fn quiet(mut self, is_quiet: bool) -> Self {
+        self.settings.is_quiet = is_quiet;
         self
     }
 
@@ -106,6 +119,7 @@ impl<'a> Report<'a> {
         self.tally.warned += usize::from(verdict.allowed() && verdict.has_warnings());
         self.tally.skipped += usize::from(decision.skipped.is_some());
         self.tally.failed += usize::from(fails);
+        self.tally.baselined += verdict.findings().filter(|finding| finding.effect == Effect::Baselined).count();
         Ok(())
     }
 

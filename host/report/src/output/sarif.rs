@@ -89,7 +89,7 @@ fn result(verdict: &ObjectReport<'_>, finding: &Finding<'_>) -> Value {
     let level = match finding.effect {
         Effect::Denied => "error",
         Effect::Warned => "warning",
-        Effect::Audited | Effect::Waived | Effect::Tolerated => "note",
+        Effect::Audited | Effect::Waived | Effect::Tolerated | Effect::Baselined => "note",
     };
     json!({
         "ruleId": finding.id(),

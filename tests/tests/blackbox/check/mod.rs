@@ -1,15 +1,18 @@
 //! `stile check`.
 
+mod baseline;
 mod decoding;
 mod examples;
 mod flags;
 mod inputs;
+mod other_tools;
 mod outputs;
 pub mod patch;
 mod rendering;
 mod secrets;
 mod settings;
 mod validations;
+mod text;
 mod writes;
 
 use serde_json::Value;
