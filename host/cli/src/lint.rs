@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::Timestamp;
 use stile_loader::lint::lint;
-use stile_loader::{Loader, Resources};
+use stile_loader::{Loader, Resources, Sources};
 use stile_report::print;
 
 use crate::flags::{FailOn, RegistryArgs};
@@ -17,6 +17,10 @@ pub struct Args {
     /// The same as a bare PATH
     #[arg(short = 'c', long = "config", value_name = "PATH")]
     config: Vec<PathBuf>,
+
+    /// A file or folder of CRDs, whose schemas the rules on custom kinds are checked against
+    #[arg(long, value_name = "PATH")]
+    context: Vec<PathBuf>,
 
     /// The form of the report
     #[arg(short, long, value_enum, default_value = "text")]
@@ -46,8 +50,13 @@ enum Format {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let manifests = Resources::manifests_in(&[&args.config[..], &args.paths].concat())?;
-    let report =
-        lint(manifests, &Loader::for_command(&args.registry.options())?, args.now.unwrap_or_else(Timestamp::now))?;
+    let context = Sources { context: args.context.clone(), ..Sources::default() }.read_context("default")?;
+    let report = lint(
+        manifests,
+        &context,
+        &Loader::for_command(&args.registry.options())?,
+        args.now.unwrap_or_else(Timestamp::now),
+    )?;
     print(io::stdout(), |_| match args.output {
         Format::Text => report.text(),
         Format::Json => report.json(),

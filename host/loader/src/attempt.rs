@@ -7,6 +7,7 @@ use stile_object::text::printable;
 use stile_pipeline::{Context, LoadedPolicy, UnloadedPolicy};
 use tokio::sync::Semaphore;
 
+use super::cel::{check_cel, has_cel};
 use super::fault::Fault;
 use super::modules::{Fetched, Loader};
 use super::object_fields::check_objects;
@@ -82,7 +83,7 @@ impl BatchLoader {
                         let stand_in =
                             self.in_background(move |batch_loader| batch_loader.stand_in(unloaded, &declared)).await;
                         *result = Err(Failure { fault, fallback: job.needs_fallback.then(|| Box::new(stand_in)) });
-                    } else if let Err(invalid) = self.check_settings(&job.declared, &version.loaded) {
+                    } else if let Err(invalid) = self.check_types(&job.declared, &version.loaded).await {
                         // Only now does a cluster's context have the schemas of the policy's kinds.
                         let (job, description) = (job.clone(), version.loaded.policy.description().clone());
                         let fault = Fault { invalid, in_resource: true };
@@ -98,6 +99,21 @@ impl BatchLoader {
             }
         }
         attempts
+    }
+
+    async fn check_types(&self, declared: &Arc<Declared>, loaded: &LoadedPolicy) -> Result<(), Invalid> {
+        self.check_settings(declared, loaded)?;
+        // What another project's engine loads is left to `stile lint`.
+        if !has_cel(&loaded.spec) || declared.is_imported() {
+            return Ok(());
+        }
+        // An earlier release may have stored it, and it must go on as it did.
+        let (loaded, must_load) = (loaded.clone(), !declared.is_from_file());
+        let check = move |batch_loader: &Self| check_cel(&loaded, &batch_loader.context.schemas(), must_load);
+        for mistake in self.in_background(check).await? {
+            tracing::warn!("{}", printable(&declared.explain(&mistake.invalid)));
+        }
+        Ok(())
     }
 
     fn check_settings(&self, declared: &Declared, loaded: &LoadedPolicy) -> Result<(), Invalid> {

@@ -6,6 +6,8 @@ use stile_api::{Invalid, ModuleRef};
 use stile_manifest::Manifest;
 use stile_sandbox::LoadError;
 
+use super::cel::place::{Located, locate, position};
+
 /// Why a policy did not load.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", invalid.problem)]
@@ -62,5 +64,6 @@ pub fn refuse_file(module: &ModuleRef) -> Result<(), Invalid> {
 pub fn explain(manifest: &Manifest, invalid: &Invalid) -> String {
     let text = |path: &str| manifest.doc.root().str_at(path);
     let subject = text("/kind").zip(text("/metadata/name")).map(|(kind, name)| format!("{kind} {name}: "));
-    format!("{}:{}: {}{invalid}", manifest.source, manifest.line_of(&invalid.path), subject.unwrap_or_default())
+    let Located { line, column, invalid } = locate(manifest, invalid);
+    format!("{}:{}: {}{invalid}", manifest.source, position(line, column), subject.unwrap_or_default())
 }

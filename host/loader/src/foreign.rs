@@ -66,9 +66,17 @@ pub fn prove(mut converted: Converted, loader: &Loader, names: &mut HashSet<Stri
             }
         };
         let loaded = module.and_then(|module| module.configure(name.into(), team.map(Into::into), spec.into()));
-        let loaded = loaded.map_err(|fault| Invalid::new("", fault.invalid.problem))?;
+        let loaded = loaded.map_err(|fault| without_path(fault.invalid))?;
         let mismatches = Mismatches::of(&loaded, &Catalog::default(), &[]).warnings();
         converted.notes.extend(mismatches.map(|mismatch| mismatch.invalid.problem));
     }
     Ok(converted)
+}
+
+/// The original has other fields, so only the place of an expression in the settings is of use.
+fn without_path(Invalid { path, problem }: Invalid) -> Invalid {
+    match path.strip_prefix("/spec/settings").filter(|path| path.ends_with("xpression")) {
+        Some(path) => Invalid::new("", Invalid::new(path, problem).to_string()),
+        None => Invalid::new("", problem),
+    }
 }

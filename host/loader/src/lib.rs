@@ -3,6 +3,7 @@
 mod attempt;
 mod builtin_checks;
 mod builtins;
+mod cel;
 mod checks;
 mod compiled;
 mod conditions;
@@ -34,6 +35,7 @@ mod stored;
 mod version;
 mod writers;
 
+pub use cel::has_cel;
 pub use entry::Failed;
 pub use excluded::Excluded;
 pub use fault::{in_module, refuse_file};
@@ -45,7 +47,7 @@ pub use object_fields::checked_kinds;
 pub use patch_fields::check_patch;
 pub use policy_set::PolicySet;
 pub use registries::RegistryOptions;
-pub use resources::{Declared, Resources, policy_name, resolve, resolve_paths};
+pub use resources::{Declared, Resources, is_imported, policy_name, resolve, resolve_paths};
 pub use sources::{Sources, load_all, load_each};
 pub use stamps::Stamp;
 pub use stored::{Merged, admit_policy, check_team_count};

@@ -57,8 +57,9 @@ impl Fetched {
         team: Option<Arc<str>>,
         spec: Arc<PolicySpec>,
     ) -> Result<LoadedPolicy, Fault> {
-        let policy = self.module.policy(&name, team.as_deref(), &spec)?;
-        let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec)?;
+        let placed = |fault: Fault| Fault { invalid: super::cel::in_expression(&spec, fault.invalid), ..fault };
+        let policy = self.module.policy(&name, team.as_deref(), &spec).map_err(placed)?;
+        let policy = conditions::around(policy, &self.builtins, &name, team.as_deref(), &spec).map_err(placed)?;
         let guards_metadata = spec.module.is_builtin(GUARDED_METADATA);
         let loaded =
             LoadedPolicy { name, team, spec, policy, digest: Some(self.digest.as_str().into()), guards_metadata };

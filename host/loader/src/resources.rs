@@ -90,6 +90,10 @@ impl Declared {
         matches!(self.origin, Origin::File(_))
     }
 
+    pub fn is_imported(&self) -> bool {
+        matches!(&self.origin, Origin::File(manifest) if is_imported(manifest.doc.root()))
+    }
+
     pub fn bind(&self, policy: Arc<dyn Policy>) -> LoadedPolicy {
         LoadedPolicy {
             name: Arc::clone(&self.name),
@@ -100,6 +104,11 @@ impl Declared {
             guards_metadata: self.spec.module.is_builtin(GUARDED_METADATA),
         }
     }
+}
+
+/// Whether a resource is another project's policy, or `stile import` made it of one.
+pub fn is_imported(resource: Node<'_>) -> bool {
+    stile_import::is_foreign(resource) || resource.at("/metadata/annotations/stile.dev~1imported-from").is_some()
 }
 
 pub fn policy_name(name: &str, team: Option<&str>) -> String {

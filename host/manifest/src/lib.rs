@@ -1,5 +1,6 @@
 //! Manifest files, read as `kubectl` reads them.
 
+mod columns;
 mod documents;
 mod emit;
 mod encoding;
@@ -51,6 +52,8 @@ pub struct Manifest {
     pub line: usize,
     pub doc: Doc,
     lines: Lines,
+    /// The whole file, kept only if it may hold CEL.
+    text: Option<Arc<str>>,
     trace: Option<Arc<Trace>>,
 }
 
@@ -59,20 +62,26 @@ impl Manifest {
     pub fn unfiled(source: String, doc: Doc) -> Self {
         let mut lines = Lines::default();
         lines.mark(0, 0);
-        Self { source, origin: None, line: 0, doc, lines, trace: None }
+        Self { source, origin: None, line: 0, doc, lines, text: None, trace: None }
     }
 
     /// The line of the field at `pointer` in the document as it was read, or of its nearest ancestor that exists.
     pub fn line_of(&self, pointer: &str) -> usize {
         self.lines.at(self.doc.root(), pointer)
     }
+
+    /// The line and column in the file of a line and column in the expression at `pointer`. All count from 1.
+    pub fn position_in(&self, pointer: &str, line: usize, column: usize) -> Option<(usize, usize)> {
+        columns::find(self.text.as_deref()?, self.line_of(pointer), self.doc.root().str_at(pointer)?, (line, column))
+    }
 }
 
 /// Every document in `bytes` that is not empty, with the items of each List in its place.
 pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
-    let mut found = Found { source, manifests: Vec::new() };
+    let mut found = Found { source, text: None, manifests: Vec::new() };
     encoding::decode(bytes)
         .and_then(|text| {
+            found.text = (text.contains("expression") || text.contains("valueExpression")).then(|| Arc::from(&*text));
             documents::each(&text, |origin, document| {
                 found.add(origin.map(Arc::from).as_ref(), document, document.doc.root(), &[])
             })
@@ -83,6 +92,7 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Error> {
 
 struct Found<'a> {
     source: &'a str,
+    text: Option<Arc<str>>,
     manifests: Vec<Manifest>,
 }
 
@@ -133,6 +143,7 @@ impl Found<'_> {
             line,
             doc,
             lines,
+            text: self.text.clone(),
             trace: None,
         });
         Ok(())

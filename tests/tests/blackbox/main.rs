@@ -2,6 +2,7 @@
 
 mod authoring;
 mod batch;
+mod cel_types;
 mod check;
 mod checks;
 mod cluster;

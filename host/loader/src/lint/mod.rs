@@ -13,10 +13,10 @@ use jiff::Timestamp;
 use stile_api::{ConfigSpec, Invalid, team};
 use stile_exemption::check_exemption;
 use stile_manifest::Manifest;
-use stile_object::catalog::Catalog;
 use stile_object::schema::Schemas;
-use stile_pipeline::LoadedPolicy;
+use stile_pipeline::{Context, LoadedPolicy};
 
+use crate::cel::{Mistake, check_cel, place};
 use crate::modules::Loader;
 use crate::object_fields::check_objects;
 use crate::patch_fields::check_patch;
@@ -37,7 +37,9 @@ impl Warning {
     }
 }
 
-pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result<Report> {
+pub fn lint(manifests: Vec<Manifest>, context: &dyn Context, loader: &Loader, now: Timestamp) -> Result<Report> {
+    let (schemas, catalog) = (context.schemas(), context.catalog());
+    let schemas = &*schemas;
     let mut report = Report::new(manifests.len());
     let declared: Vec<String> = manifests.iter().filter_map(name_as_policy).collect();
     let (resources, malformed) = Resources::sift(manifests);
@@ -47,10 +49,14 @@ pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result
     let mut with_manifests = Vec::new();
     for policy in &resources.policies {
         let Origin::File(manifest) = &policy.origin else { continue };
-        match load(policy, &config, loader) {
+        match load(policy, &config, schemas, loader) {
             Ok(loaded) => {
-                match of_objects(&loaded, &Schemas::default()) {
+                match of_objects(&loaded, schemas) {
                     Ok(warnings) => report.warn(manifest, &warnings),
+                    Err(invalid) => report.refuse(manifest, &invalid),
+                }
+                match check_cel(&loaded, schemas, policy.is_imported()) {
+                    Ok(mistakes) => report.warn(manifest, &as_written(mistakes, manifest)),
                     Err(invalid) => report.refuse(manifest, &invalid),
                 }
                 with_manifests.push((manifest, loaded));
@@ -60,7 +66,7 @@ pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result
     }
     let mut policies: Vec<LoadedPolicy> = with_manifests.iter().map(|(_, loaded)| loaded.clone()).collect();
     for (manifest, loaded) in &with_manifests {
-        report.warn(manifest, &of_policy(loaded, &policies, &Catalog::default(), &config));
+        report.warn(manifest, &of_policy(loaded, &policies, &catalog, &config));
     }
 
     for check in &resources.checks {
@@ -72,7 +78,7 @@ pub fn lint(manifests: Vec<Manifest>, loader: &Loader, now: Timestamp) -> Result
     // As in `check`, Exemptions on their own go with the default policies.
     if declared.is_empty() && !resources.exemptions.is_empty() {
         for policy in Resources::read_or_default(&[])?.policies {
-            policies.push(load(&policy, &config, loader)?);
+            policies.push(load(&policy, &config, schemas, loader)?);
         }
     }
     for exemption in &resources.exemptions {
@@ -90,6 +96,24 @@ pub fn of_objects(loaded: &LoadedPolicy, schemas: &Schemas) -> Result<Vec<Warnin
     Ok(check_objects(loaded, schemas)?.into_iter().map(|invalid| Warning { check: "unknown-field", invalid }).collect())
 }
 
+/// What is doubtful in a policy's CEL. What is certainly wrong is an error, unless the policy is imported.
+pub fn of_cel(loaded: &LoadedPolicy, schemas: &Schemas, is_imported: bool) -> Result<Vec<Warning>, Invalid> {
+    let mistakes = check_cel(loaded, schemas, is_imported)?;
+    Ok(mistakes.into_iter().map(|Mistake { check, invalid, .. }| Warning { check, invalid }).collect())
+}
+
+/// Another project's policy has its expressions in other fields than the one that it was converted to.
+fn as_written(mistakes: Vec<Mistake>, manifest: &Manifest) -> Vec<Warning> {
+    let root = manifest.doc.root();
+    let as_warning = |Mistake { check, mut invalid, expression, .. }: Mistake| {
+        if root.str_at(&invalid.path) != Some(&*expression) {
+            invalid.path = place::in_original(root, &expression).unwrap_or(invalid.path);
+        }
+        Warning { check, invalid }
+    };
+    mistakes.into_iter().map(as_warning).collect()
+}
+
 /// Even if it is malformed.
 fn name_as_policy(manifest: &Manifest) -> Option<String> {
     let text = |path: &str| manifest.doc.root().str_at(path);
@@ -101,7 +125,7 @@ fn name_as_policy(manifest: &Manifest) -> Option<String> {
     Some(policy_name(text("/metadata/name")?, team))
 }
 
-fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<LoadedPolicy, Invalid> {
+fn load(policy: &Declared, config: &ConfigSpec, schemas: &Schemas, loader: &Loader) -> Result<LoadedPolicy, Invalid> {
     let Declared { name, team, spec, .. } = policy;
     if team.is_some() {
         team::check(spec, config)?;
@@ -109,5 +133,5 @@ fn load(policy: &Declared, config: &ConfigSpec, loader: &Loader) -> Result<Loade
     let module = loader.module(&spec.module, &spec.verify, team.is_some());
     let loaded = module.and_then(|module| module.configure(Arc::clone(name), team.clone(), Arc::clone(spec)));
     let loaded = loaded.map_err(|fault| fault.invalid)?;
-    check_patch(&loaded, &Schemas::default()).map(|()| loaded)
+    check_patch(&loaded, schemas).map(|()| loaded)
 }

@@ -7,6 +7,7 @@ use stile_manifest::Manifest;
 use stile_object::text::printable;
 
 use super::Warning;
+use crate::cel::place::{Located, locate, position};
 
 const REFUSED: &str = "refused";
 
@@ -14,6 +15,8 @@ const REFUSED: &str = "refused";
 struct Finding {
     source: String,
     line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<usize>,
     kind: Option<String>,
     name: Option<String>,
     severity: &'static str,
@@ -42,20 +45,22 @@ impl Report {
 
     fn add(&mut self, manifest: &Manifest, severity: &'static str, check: &'static str, invalid: &Invalid) {
         let text = |path: &str| manifest.doc.root().str_at(path).map(str::to_owned);
+        let Located { line, column, invalid } = locate(manifest, invalid);
         self.findings.push(Finding {
             source: manifest.source.clone(),
-            line: manifest.line_of(&invalid.path),
+            line,
+            column,
             kind: text("/kind"),
             name: text("/metadata/name"),
             severity,
             check,
-            path: invalid.path.clone(),
-            message: invalid.problem.clone(),
+            path: invalid.path,
+            message: invalid.problem,
         });
     }
 
     pub fn sorted(mut self) -> Self {
-        self.findings.sort_by(|a, b| (&a.source, a.line).cmp(&(&b.source, b.line)));
+        self.findings.sort_by(|a, b| (&a.source, a.line, a.column).cmp(&(&b.source, b.line, b.column)));
         self
     }
 
@@ -68,11 +73,13 @@ impl Report {
     }
 
     pub fn text(&self) -> String {
-        let lines =
-            self.findings.iter().map(|Finding { source, line, kind, name, severity, path, message, .. }| {
+        let lines = self.findings.iter().map(
+            |Finding { source, line, column, kind, name, severity, path, message, .. }| {
                 let subject = kind.as_ref().zip(name.as_ref()).map(|(kind, name)| format!("{kind} {name}: "));
-                format!("{source}:{line}: {severity}: {}{}", subject.unwrap_or_default(), Invalid::new(path, message))
-            });
+                let at = position(*line, *column);
+                format!("{source}:{at}: {severity}: {}{}", subject.unwrap_or_default(), Invalid::new(path, message))
+            },
+        );
         let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
         let (errors, warnings) = (count(self.refusals(), "error"), count(self.warnings(), "warning"));
         let summary = format!("{}: {errors}, {warnings}", count(self.resources, "resource"));

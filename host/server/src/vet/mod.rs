@@ -11,8 +11,8 @@ use stile_controller::Replica;
 use stile_exemption::check_exemption;
 use stile_loader::lint::{self, Warning};
 use stile_loader::{
-    Loader, SCOPE_FIELDS, admit_policy, check_patch, check_team_count, checked_kinds, in_module, policy_name,
-    refuse_file, verifier,
+    Loader, SCOPE_FIELDS, admit_policy, check_patch, check_team_count, checked_kinds, has_cel, in_module, is_imported,
+    policy_name, refuse_file, verifier,
 };
 use stile_object::Request;
 use stile_object::stored::Stored;
@@ -127,11 +127,20 @@ async fn check(
         _ = replica.context.prepare(Needs { namespaces: false, lookups: &[], mutated_kinds, ..loaded.needs() }).await;
         of_objects = lint::of_objects(&loaded, &replica.context.schemas())?;
     }
+    let mut of_cel = Vec::new();
+    if has_cel(&loaded.spec) {
+        // A wildcard would fetch the schema of every kind, and is not checked against any.
+        let named: Vec<_> = loaded.kinds().iter().filter(|pattern| pattern.kind.is_some()).cloned().collect();
+        let needs = Needs { namespaces: false, lookups: &[], mutated_kinds: Some(&named), ..loaded.needs() };
+        _ = replica.context.prepare(needs).await;
+        let (loaded, schemas, is_imported) = (loaded.clone(), replica.context.schemas(), is_imported(object));
+        of_cel = in_turn(move || lint::of_cel(&loaded, &schemas, is_imported)).await.transpose()?.unwrap_or_default();
+    }
     let of_lookups = lookups::check(&loaded.spec.capabilities, loaded.spec.fails_closed(), replica).await?;
     policies.retain(|other| other.name != loaded.name);
     policies.push(loaded.clone());
     let warnings = lint::of_policy(&loaded, &policies, replica.context.discovery().catalog(), &config);
-    Ok(of_lookups.into_iter().chain(of_objects).chain(warnings).collect())
+    Ok(of_lookups.into_iter().chain(of_objects).chain(of_cel).chain(warnings).collect())
 }
 
 fn check_module(loader: &Loader, spec: &CheckSpec) -> Result<(), Invalid> {

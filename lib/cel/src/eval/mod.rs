@@ -78,6 +78,7 @@ impl<'a> Evaluator<'a> {
             },
             Expr::Bind(value, body) => self.eval(value).and_then(|value| self.with([value], |this| this.eval(body))),
             Expr::Loop(each) => self.fold(each),
+            Expr::At(_, inner) => self.eval(inner),
         }
     }
 

@@ -42,6 +42,12 @@ enum Body {
 #[derive(Clone, Copy)]
 pub struct Function(&'static str, Body);
 
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.0
+    }
+}
+
 /// Names with spaces between them, and how many arguments each takes. A method's name starts with a dot, and its
 /// receiver is not counted. A name that starts with `$` is called by the parser alone.
 type Signatures = &'static [(&'static str, RangeInclusive<usize>)];

@@ -39,6 +39,7 @@ impl Parser<'_> {
                     .and_then(|some| self.resolve("hasValue", true, vec![some], at));
             }
             ("has", _) => return self.refuse(at, "has() takes a field, as in has(object.spec)"),
+            ("dyn", [_]) if self.is_outline => return Ok(Expr::Call(Vec::new(), arguments)),
             ("dyn", [_]) => {}
             _ => return self.resolve(name, false, arguments, at),
         }
@@ -66,6 +67,9 @@ impl Parser<'_> {
     pub fn resolve(&self, name: &str, is_method: bool, mut arguments: Vec<Expr>, at: usize) -> Parsed {
         let overloads = library::overloads(name, is_method, arguments.len(), self.dialect)
             .or_else(|problem| self.refuse(at, problem))?;
+        if self.is_outline {
+            return Ok(Expr::Call(overloads, arguments));
+        }
         if let Some(Expr::Constant(second)) = arguments.get_mut(1)
             && let Value::String(text) = &*second
             && let Some(prepared) =

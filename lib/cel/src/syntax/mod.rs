@@ -5,7 +5,7 @@ mod lexer;
 mod names;
 mod parser;
 
-pub use self::parser::parse;
+pub use self::parser::{outline, parse};
 use crate::input::Input;
 use crate::library::Function;
 use crate::operators::Operator;
@@ -47,6 +47,8 @@ pub enum Expr {
     },
     Bind(Box<Expr>, Box<Expr>),
     Loop(Box<Loop>),
+    /// Only in an [`outline`]: a key, a right operand or a field's value, with the offset of its name or operator.
+    At(usize, Box<Expr>),
 }
 
 impl Expr {

@@ -86,9 +86,10 @@ impl<'s> Parser<'s> {
             return Ok(Expr::Constant(Value::Type(Text::Made(name.into()))));
         }
         let fields = self.until("}", |parser| {
-            let (is_optional, field) = (parser.take("?"), parser.word()?);
+            let (is_optional, at, field) = (parser.take("?"), parser.at, parser.word()?);
             parser.expect(":")?;
-            Ok((field.to_owned(), parser.expression()?, is_optional))
+            let value = parser.expression()?;
+            Ok((field.to_owned(), parser.marked(at, value), is_optional))
         })?;
         let mut seen = BTreeSet::new();
         for (field, ..) in &fields {

@@ -9,6 +9,9 @@ use crate::value::Value;
 /// Of brackets and arguments. A policy's stack has room for this many.
 const MAX_NESTING: usize = 50;
 
+/// Of an outline. A chain of operators nests as deep as it is long, and the host's stack must hold it.
+const MAX_OUTLINED_TOKENS: usize = 4000;
+
 /// From the loosest to the tightest.
 const OPERATORS: [&[(&str, Operator)]; 3] = [
     &[
@@ -34,12 +37,26 @@ pub struct Parser<'s> {
     pub variables: &'s [&'s str],
     pub dialect: Dialect,
     pub locals: Vec<&'s str>,
+    pub is_outline: bool,
 }
 
 /// `variables` are the names that may follow `variables.`.
 pub fn parse(source: &str, variables: &[&str], dialect: Dialect) -> Result<Expr, String> {
+    read(source, variables, dialect, false)
+}
+
+/// The expression for a type checker, which runs outside the sandbox. It has offsets, no call in it is made, and
+/// `dyn()` is a call without overloads.
+pub fn outline(source: &str, variables: &[&str], dialect: Dialect) -> Result<Expr, String> {
+    read(source, variables, dialect, true)
+}
+
+fn read(source: &str, variables: &[&str], dialect: Dialect, is_outline: bool) -> Result<Expr, String> {
     let parsed = tokens(source).and_then(|tokens| {
-        let mut parser = Parser { tokens, at: 0, nesting: 0, variables, dialect, locals: Vec::new() };
+        if is_outline && tokens.len() > MAX_OUTLINED_TOKENS {
+            return Err((format!("it has more than {MAX_OUTLINED_TOKENS} tokens"), 0));
+        }
+        let mut parser = Parser { tokens, at: 0, nesting: 0, variables, dialect, locals: Vec::new(), is_outline };
         let expr = parser.expression()?;
         if matches!(parser.peek(0), Token::End) { Ok(expr) } else { parser.refuse(parser.at, "expected an operator") }
     });
@@ -57,6 +74,14 @@ impl<'s> Parser<'s> {
     /// `at` is the place of the token that is to blame.
     pub fn refuse<T>(&self, at: usize, problem: impl Into<String>) -> Parsed<T> {
         Err((problem.into(), self.tokens.get(at).map_or(0, |(_, offset)| *offset)))
+    }
+
+    /// `at` is the place of the token that a message about `expr` points to.
+    pub fn marked(&self, at: usize, expr: Expr) -> Expr {
+        match self.tokens.get(at).filter(|_| self.is_outline) {
+            Some((_, offset)) => Expr::At(*offset, expr.into()),
+            None => expr,
+        }
     }
 
     pub fn is_at(&self, ahead: usize, sign: &str) -> bool {
@@ -123,7 +148,8 @@ impl<'s> Parser<'s> {
             let Some((level, (_, operator))) = operators.find(|(_, (sign, _))| self.take(sign)) else {
                 return Ok(left);
             };
-            left = Expr::Binary(*operator, left.into(), self.binary(level + 1)?.into());
+            let (at, right) = (self.at - 1, self.binary(level + 1)?);
+            left = Expr::Binary(*operator, left.into(), self.marked(at, right).into());
         }
     }
 
@@ -153,9 +179,10 @@ impl<'s> Parser<'s> {
                 expr = self.method(expr)?;
                 continue;
             }
+            let at = self.at;
             let key = if is_index { self.expression()? } else { Expr::Constant(Value::text(self.word()?)) };
             is_index.then(|| self.expect("]")).transpose()?;
-            expr = Expr::Child { parent: expr.into(), key: key.into(), access };
+            expr = Expr::Child { parent: expr.into(), key: self.marked(at, key).into(), access };
         }
     }
 
