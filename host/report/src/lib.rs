@@ -5,6 +5,7 @@ mod finding;
 mod object;
 mod output;
 pub mod page;
+mod place;
 pub mod record;
 mod terminal;
 mod writes;

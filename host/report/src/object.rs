@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use stile_manifest::Manifest;
+use stile_manifest::{Manifest, Place};
 use stile_object::text::one_line;
 use stile_object::{Request, workload};
 use stile_pipeline::{Decision, Effect, Phase, Pipeline, redact};
@@ -12,6 +12,7 @@ use crate::FailOn;
 use crate::checked::Checked;
 use crate::finding::Finding;
 use crate::page::{CYAN, GREEN, RED, Style, YELLOW};
+use crate::place::is_file;
 use crate::writes::PlannedWrite;
 
 /// More than a kind, a namespace and a name can be. Some reports repeat the title for each finding.
@@ -99,9 +100,14 @@ impl<'a> ObjectReport<'a> {
         self.title.clone()
     }
 
-    /// The line of a field of the object, which may lie inside a review; without a field, of the document.
-    pub fn line_of(&self, path: Option<&str>) -> usize {
-        path.map_or(self.manifest.line, |path| self.manifest.line_of(&[&self.object_path, path].concat()))
+    /// The title, with the chart or overlay that tells two objects of one file apart.
+    pub fn full_title(&self) -> String {
+        self.manifest.rendered_from().map_or_else(|| self.title(), |folder| format!("{} ({folder})", self.title))
+    }
+
+    /// Where to edit a field of the object, which may lie inside a review; without a field, the document.
+    pub fn place(&self, path: Option<&str>) -> Place<'_> {
+        self.manifest.place_of(&path.map(|path| [&self.object_path, path].concat()).unwrap_or_default())
     }
 
     /// The Helm template to point at, where the input itself is no file that anyone could open.
@@ -109,12 +115,13 @@ impl<'a> ObjectReport<'a> {
         self.manifest.origin.as_deref().filter(|_| self.manifest.source == "-")
     }
 
-    /// `file:line: `, or the Helm template; nothing for an object of a cluster.
+    /// `file:line: `, or the file alone if the line is not known; nothing for an object of a cluster.
     pub fn place_of(&self, path: Option<&str>) -> String {
-        match (self.template(), self.line_of(path)) {
-            (Some(template), _) => format!("{template}: "),
-            (None, 0) => String::new(),
-            (None, line) => format!("{}:{line}: ", self.manifest.source),
+        let place = self.place(path);
+        match place.line {
+            0 if is_file(&place) => format!("{}: ", place.file),
+            0 => String::new(),
+            line => format!("{}:{line}: ", place.file),
         }
     }
 

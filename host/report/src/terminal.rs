@@ -24,6 +24,16 @@ pub fn print(mut stream: impl Write + IsTerminal, render: impl FnOnce(bool) -> S
         clear_status();
     }
     let text = if colour { inert_with_colour(&text) } else { inert(&text) };
+    send(&mut stream, &text)
+}
+
+/// Commands that are meant for a CI runner. The caller has escaped all that they quote.
+pub(crate) fn print_commands(commands: &str) -> io::Result<()> {
+    clear_status();
+    send(&mut io::stdout(), commands)
+}
+
+fn send(stream: &mut impl Write, text: &str) -> io::Result<()> {
     match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,

@@ -25,18 +25,26 @@ impl Renderer for Json {
         write(format!("{before}\n{}", result(verdict)))
     }
 
-    fn finish(&self, _: &Report<'_>) -> Result<()> {
-        write(format!("{}\n]}}\n", if self.has_started { "" } else { START }))
+    fn finish(&self, report: &Report<'_>) -> Result<()> {
+        let entries = report.fixed.iter().map(|fixed| {
+            map([("file", value(&*fixed.file)), ("line", value(fixed.line)), ("message", value(&*fixed.text))])
+        });
+        let fixed = if report.fixed.is_empty() { String::new() } else { format!(r#","fixed":{}"#, list(entries)) };
+        write(format!("{}\n]{fixed}}}\n", if self.has_started { "" } else { START }))
     }
 }
 
 fn result(verdict: &ObjectReport<'_>) -> String {
     let ObjectReport { manifest, request, decision, .. } = verdict;
+    let own = verdict.place(None);
     let violations = decision.violations.iter().map(|violation| {
+        let place = verdict.place(violation.path.as_deref());
         map([
             ("policy", value(&*violation.policy)),
             ("rule", value(&*violation.rule)),
             ("path", value(violation.path.as_deref())),
+            ("file", value(place.file)),
+            ("line", value(place.line)),
             ("message", value(&*violation.message)),
             ("effect", value(violation.effect.as_str())),
             ("exemption", exemption(violation.exemption.as_deref())),
@@ -45,6 +53,8 @@ fn result(verdict: &ObjectReport<'_>) -> String {
     let errors = decision.errors.iter().map(|error| {
         map([
             ("policy", value(&*error.policy)),
+            ("file", value(own.file)),
+            ("line", value(own.line)),
             ("message", value(&*error.message)),
             ("effect", value(error.effect.as_str())),
             ("exemption", exemption(error.exemption.as_deref())),
@@ -65,6 +75,7 @@ fn result(verdict: &ObjectReport<'_>) -> String {
     map([
         ("source", value(&*manifest.source)),
         ("line", value(manifest.line)),
+        ("renderedFrom", value(manifest.rendered_from())),
         ("apiVersion", value(request.head.api_version())),
         ("kind", value(&*request.head.kind)),
         ("namespace", value(verdict.namespace())),

@@ -33,12 +33,15 @@ fn render(cases: &str, report: &Report<'_>) -> String {
     let counts =
         format!(r#"tests="{tests}" failures="{}" errors="{errors}" skipped="{}""#, tally.failed, tally.skipped);
     let bad_inputs: String = report.problems.iter().map(|problem| bad_input(problem)).collect();
+    let fixed: Vec<String> = report.fixed.iter().map(|fixed| escape(&fixed.to_string())).collect();
+    let fixed =
+        if fixed.is_empty() { String::new() } else { format!("    <system-out>{}</system-out>\n", fixed.join("\n")) };
     let timestamp = report.now.strftime("%Y-%m-%dT%H:%M:%S");
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="stile" {counts}>
   <testsuite name="stile check" {counts} timestamp="{timestamp}">
-{cases}{bad_inputs}  </testsuite>
+{cases}{bad_inputs}{fixed}  </testsuite>
 </testsuites>
 "#
     )
@@ -72,13 +75,13 @@ fn case(verdict: &ObjectReport<'_>, fails: bool) -> String {
         None if lines.is_empty() => String::new(),
         None => format!("<system-out>{details}</system-out>"),
     };
-    let source = &verdict.manifest.source;
+    let place = verdict.place(None);
     format!(
         "    <testcase classname=\"{}\" name=\"{}\" file=\"{}\" line=\"{}\">{body}</testcase>\n",
-        escape(verdict.template().unwrap_or(source)),
-        escape(&verdict.title()),
-        escape(source),
-        verdict.manifest.line,
+        escape(place.file),
+        escape(&verdict.full_title()),
+        escape(place.file),
+        place.line,
     )
 }
 

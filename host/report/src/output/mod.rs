@@ -1,5 +1,6 @@
 //! The verdicts of one run, in each of the output formats.
 
+mod github;
 mod json;
 pub mod junit;
 mod sarif;
@@ -19,7 +20,8 @@ use crate::object::ObjectReport;
 use crate::terminal::print;
 
 /// Each is a module here, with a [`Renderer`]. The first is the default.
-pub const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT, yaml::FORMAT, junit::FORMAT, sarif::FORMAT];
+pub const FORMATS: &[Format] =
+    &[text::FORMAT, json::FORMAT, yaml::FORMAT, junit::FORMAT, sarif::FORMAT, github::FORMAT];
 
 #[derive(Clone, Copy)]
 pub struct Format {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use stile_manifest::Place;
 use stile_object::text::printable;
 use stile_pipeline::{Effect, LoadedPolicy};
 
@@ -12,6 +13,7 @@ use super::{Format, Renderer, Report, Settings, write};
 use crate::checked::Checked;
 use crate::finding::Finding;
 use crate::object::ObjectReport;
+use crate::place::{self, is_file};
 
 /// Results are held as text, which takes a tenth of the room.
 #[derive(Default)]
@@ -53,7 +55,7 @@ impl Log {
             .chain(notes.map(|note| ("note", format!("{}: {note}", verdict.title()))))
             .chain(verdict.template_warning().map(|warning| ("warning", warning)))
         {
-            let location = location(verdict, verdict.unjudged_template.as_deref());
+            let location = location(&verdict.place(verdict.unjudged_template.as_deref()));
             push(&mut self.notifications, &json!({"level": level, "message": message(&text), "locations": [location]}));
         }
     }
@@ -61,7 +63,15 @@ impl Log {
     fn render(&self, report: &Report<'_>) -> String {
         let mut notifications = self.notifications.clone();
         for problem in &report.problems {
-            push(&mut notifications, &json!({"level": "error", "message": message(problem)}));
+            let locations = Vec::from_iter(place::leading(problem).as_ref().map(location));
+            push(&mut notifications, &json!({"level": "error", "message": message(problem), "locations": locations}));
+        }
+        for fixed in &report.fixed {
+            let locations = [location(&Place { file: &fixed.file, line: fixed.line })];
+            push(
+                &mut notifications,
+                &json!({"level": "note", "message": message(&fixed.text), "locations": locations}),
+            );
         }
         let rules = Vec::from_iter(self.rules.values());
         let tool = json!({"driver": {"name": "stile", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
@@ -91,13 +101,17 @@ fn result(verdict: &ObjectReport<'_>, finding: &Finding<'_>) -> Value {
         Effect::Warned => "warning",
         Effect::Audited | Effect::Waived | Effect::Tolerated | Effect::Baselined => "note",
     };
-    json!({
+    let mut result = json!({
         "ruleId": finding.id(),
         "level": level,
-        "message": message(&format!("{}: {}", verdict.title(), finding.detail())),
-        "locations": [location(verdict, finding.path)],
+        "message": message(&format!("{}: {}", verdict.full_title(), finding.detail())),
+        "locations": [location(&verdict.place(finding.path))],
         "properties": {"effect": finding.effect.as_str()},
-    })
+    });
+    if finding.effect == Effect::Baselined {
+        result["baselineState"] = "unchanged".into();
+    }
+    result
 }
 
 /// SARIF reads `[text](target)` in any message as a link.
@@ -105,14 +119,12 @@ fn message(text: &str) -> Value {
     json!({"text": printable(text).replace("](", "] (")})
 }
 
-/// The lines of Helm's output are not those of its template, so a template is pointed at as a whole.
-fn location(verdict: &ObjectReport<'_>, path: Option<&str>) -> Value {
-    let (file, line) =
-        verdict.template().map_or_else(|| (&*verdict.manifest.source, verdict.line_of(path)), |template| (template, 1));
-    if line == 0 {
-        return json!({"logicalLocations": [{"fullyQualifiedName": file, "kind": "resource"}]});
+/// Code scanning needs a line, so a file whose line is not known is pointed at by its first.
+fn location(place: &Place<'_>) -> Value {
+    if place.line == 0 && !is_file(place) {
+        return json!({"logicalLocations": [{"fullyQualifiedName": place.file, "kind": "resource"}]});
     }
-    json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}}})
+    json!({"physicalLocation": {"artifactLocation": {"uri": uri(place.file)}, "region": {"startLine": place.line.max(1)}}})
 }
 
 fn uri(path: &str) -> String {

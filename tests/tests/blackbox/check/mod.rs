@@ -1,6 +1,7 @@
 //! `stile check`.
 
 mod baseline;
+mod ci;
 mod decoding;
 mod examples;
 mod flags;
@@ -11,8 +12,8 @@ pub mod patch;
 mod rendering;
 mod secrets;
 mod settings;
-mod validations;
 mod text;
+mod validations;
 mod writes;
 
 use serde_json::Value;
