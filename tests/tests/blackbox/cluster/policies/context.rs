@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stile_tests::cluster::{Cluster, Installation, OWN_NAMESPACE};
 use stile_tests::objects::{
-    bare, builtin, definition, in_namespace, ingress, labelled, merged, pod_with_container, with_spec,
+    bare, builtin, definition, in_namespace, ingress, labelled, merged, pod_with_container, policy, with_spec,
 };
 use stile_tests::registry_mock::{Behaviour, MockRegistry};
 use stile_tests::{assert_mentions, hostile, wait_for};
@@ -92,4 +92,19 @@ pub fn a_custom_resources_schema_checks_a_mutation(cluster: &Cluster, stile: &In
     cluster.wait_until_denied(&widget, &["sizer", "size", "integer"]);
     stile.enact(&setting(json!(3)));
     assert_eq!(wait_for("a Widget", || cluster.dry_run(&widget))["spec"]["size"], 3);
+}
+
+/// The step before this one has defined Widget.
+pub fn misspelt_cel_is_refused_at_apply_and_runs_on_if_stored(cluster: &Cluster, stile: &Installation) {
+    let settings = json!({"validations": [{"expression": "!has(object.spec.szie)"}]});
+    let fields = json!({"module": "builtin:cel", "settings": settings, "match": {"kinds": ["example.com/Widget"]}});
+    let misspelt = policy("misspelt", fields);
+    let refusal = cluster.apply([&misspelt]).expect_code(1).stderr;
+    assert_mentions(&refusal, &["Widget has no field spec.szie, at 1:18; did you mean size?"]);
+
+    // Once its annotation is gone, it is like one that an earlier release stored.
+    stile.enact(&merged(misspelt.clone(), json!({"metadata": {"annotations": {"stile.dev/imported-from": "a"}}})));
+    assert!(cluster.put(&misspelt)["metadata"]["annotations"]["stile.dev/imported-from"].is_null());
+    stile.enact(&with_spec(misspelt.clone(), json!({"mode": "warn"})));
+    cluster.delete(&misspelt);
 }

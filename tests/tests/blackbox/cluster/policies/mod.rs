@@ -37,6 +37,7 @@ fn policies_are_managed_as_resources() {
     context::a_group_of_namespaces_shares_a_quota(&cluster, &stile);
     context::a_forbidden_lookup_is_reported_and_retried(&cluster, &stile);
     context::a_custom_resources_schema_checks_a_mutation(&cluster, &stile);
+    context::misspelt_cel_is_refused_at_apply_and_runs_on_if_stored(&cluster, &stile);
 
     corners::a_null_in_settings_survives_kubectl_apply(&cluster, &stile);
     corners::a_bypass_of_globs_alone_registers(&cluster, &stile);
