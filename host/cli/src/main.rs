@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod completions;
 mod crds;
 mod exemptions;
 mod explain;
@@ -17,12 +18,13 @@ mod pull;
 mod push;
 mod replay;
 mod scan;
+mod schema;
 mod serve;
 mod test;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Bad input, configuration or usage. Clap uses the same code.
 const BAD_INPUT: u8 = 2;
@@ -54,6 +56,10 @@ enum Command {
     Import(import::Args),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Print a JSON Schema of Stile's resources and the built-ins' settings, for editors
+    Schema,
+    /// Print a script with which a shell completes commands and flags
+    Completions(completions::Args),
     /// Start a policy in Rust, Python or JavaScript
     New(new::Args),
     /// Compile a policy to policy.wasm
@@ -99,6 +105,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Replay(args) => on_runtime(replay::run(args)),
         Command::Import(args) => import::run(&args),
         Command::Crds => crds::run(),
+        Command::Schema => schema::run(),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Test(args) => on_runtime(test::run(args)),
