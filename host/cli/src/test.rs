@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use stile_object::text::printable;
 use stile_report::print;
-use stile_suite::{Options, run_all, stamps};
+use stile_suite::{Options, run_all, stamps, update_all};
 
 use crate::flags::RegistryArgs;
 
@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long)]
     watch: bool,
 
+    /// Rewrite the objects that cases expect to what the policies now give, where the verdict is the expected one
+    #[arg(long, conflicts_with = "watch")]
+    update: bool,
+
     /// A suite, or a folder to search for *.test.yaml, gator's suite.yaml and kyverno-test.yaml
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -55,7 +59,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         // Taken first, so that a change during the run is not missed.
         let mut seen = stamps(&options, &used);
         let known = std::mem::take(&mut used);
-        let report = run_all(&options, &mut used);
+        let report = if args.update { update_all(&options) } else { run_all(&options, &mut used) };
         if known != used {
             seen = stamps(&options, &used);
         }

@@ -17,12 +17,7 @@ pub fn mismatches(
     decision: &Decision,
     is_trigger: bool,
 ) -> Vec<String> {
-    let verdict = match decision {
-        _ if !decision.errors.is_empty() => Verdict::Error,
-        _ if decision.runs.is_empty() && !is_trigger => Verdict::Unmatched,
-        _ if decision.allowed() => Verdict::Allowed,
-        _ => Verdict::Denied,
-    };
+    let verdict = verdict(decision, is_trigger);
     let mut lines = Vec::new();
     let errors: Vec<&str> = decision.errors.iter().map(|error| &*error.message).collect();
     if verdict == Verdict::Error {
@@ -49,6 +44,15 @@ pub fn mismatches(
         lines.push("expected a change, but the object is unchanged".into());
     }
     lines
+}
+
+pub fn verdict(decision: &Decision, is_trigger: bool) -> Verdict {
+    match decision {
+        _ if !decision.errors.is_empty() => Verdict::Error,
+        _ if decision.runs.is_empty() && !is_trigger => Verdict::Unmatched,
+        _ if decision.allowed() => Verdict::Allowed,
+        _ => Verdict::Denied,
+    }
 }
 
 pub fn of_error(expect: &Expect, error: &str) -> Vec<String> {

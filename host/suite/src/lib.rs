@@ -1,6 +1,8 @@
 //! Running policies' test suites: Stile's own, gator's and Kyverno's.
 
 mod checks;
+mod coverage;
+mod deployed;
 mod exemptions;
 mod gator;
 mod judge;
@@ -8,9 +10,11 @@ mod kyverno;
 mod policy_files;
 mod report;
 mod request;
+mod rules;
 mod run;
 mod suite;
 mod tested;
+mod update;
 mod writes;
 
 use std::fs;
@@ -21,7 +25,6 @@ use stile_batch::{Progress, in_order};
 use stile_loader::{Loader, RegistryOptions, Sources, Stamp};
 use stile_pipeline::FileContext;
 
-use report::Outcome;
 pub use report::Report;
 
 /// What gator and Kyverno's command line call their suites.
@@ -42,6 +45,23 @@ pub fn run_all(options: &Options, used: &mut Vec<PathBuf>) -> Report {
     let mut report = Report::default();
     if let Err(error) = add_all(options, used, &mut report) {
         report.problems.push(format!("{error:#}"));
+    }
+    report
+}
+
+/// Runs the suites, rewrites the expected objects that are out of date, and runs them again.
+pub fn update_all(options: &Options) -> Report {
+    let mut used = Vec::new();
+    let mut report = run_all(options, &mut used);
+    let results = update::apply(&report.expectations, &used);
+    if results.iter().any(Result::is_ok) {
+        report = run_all(options, &mut Vec::new());
+    }
+    for result in results {
+        match result {
+            Ok(file) => report.updated.push(file),
+            Err(problem) => report.problems.push(problem),
+        }
     }
     report
 }
@@ -74,7 +94,7 @@ fn add_all(options: &Options, used: &mut Vec<PathBuf>, report: &mut Report) -> a
         async |(outcomes, named)| {
             used.extend(named);
             match outcomes {
-                Ok(outcomes) => report.outcomes.extend(outcomes),
+                Ok(of_suite) => report.merge(of_suite),
                 Err(problem) => report.problems.push(problem),
             }
             done += 1;
@@ -93,12 +113,14 @@ struct Runner {
 }
 
 impl Runner {
-    async fn run(&self, file: &Path, used: &mut Vec<PathBuf>) -> Result<Vec<Outcome>, String> {
+    async fn run(&self, file: &Path, used: &mut Vec<PathBuf>) -> Result<Report, String> {
         let (Self { loader, sources, context, as_written }, suite) = (self, suite::read_one(file)?);
         let outcomes = match suite.doc.root() {
-            root if gator::is_gators(root) => gator::run(&suite, loader, context, used).await,
-            root if checks::is_for_checks(root) => checks::run(&suite, loader, sources, context, used).await,
-            root if kyverno::is_suite(root) => kyverno::run(&suite, loader, context, used).await,
+            root if gator::is_gators(root) => gator::run(&suite, loader, context, used).await.map(Report::of),
+            root if checks::is_for_checks(root) => {
+                checks::run(&suite, loader, sources, context, used).await.map(Report::of)
+            }
+            root if kyverno::is_suite(root) => kyverno::run(&suite, loader, context, used).await.map(Report::of),
             _ => run::run(&suite, loader, context, *as_written, used).await,
         };
         outcomes.map_err(|invalid| format!("{}:{}: {invalid}", suite.source, suite.line_of(&invalid.path)))

@@ -18,7 +18,10 @@ pub struct PolicyFiles {
 
 impl PolicyFiles {
     pub fn load(documents: Vec<Manifest>, loader: &Loader) -> Result<Self, String> {
-        let resources = Resources::from_manifests(documents).map_err(|error| error.to_string())?;
+        Self::of(Resources::from_manifests(documents).map_err(|error| error.to_string())?, loader)
+    }
+
+    pub fn of(resources: Resources, loader: &Loader) -> Result<Self, String> {
         let loaded = resources.policies.iter().map(|declared| {
             configure(&declared.name, declared.team.clone(), Arc::clone(&declared.spec), loader)
                 .map_err(|invalid| declared.explain(&invalid))

@@ -3,6 +3,9 @@
 use stile_object::text::printable;
 use stile_report::junit::{bad_input, escape};
 
+use super::coverage::Coverage;
+use super::update::Expectation;
+
 pub struct Outcome {
     pub file: String,
     pub line: usize,
@@ -16,9 +19,28 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// Why a suite could not be run.
     pub problems: Vec<String>,
+    pub(crate) coverage: Coverage,
+    pub(crate) expectations: Vec<Expectation>,
+    /// The files that `--update` rewrote.
+    pub(crate) updated: Vec<String>,
 }
 
 impl Report {
+    pub(crate) fn of(outcomes: Vec<Outcome>) -> Self {
+        Self { outcomes, ..Self::default() }
+    }
+
+    pub(crate) fn merge(&mut self, of_suite: Self) {
+        self.outcomes.extend(of_suite.outcomes);
+        self.coverage.merge(of_suite.coverage);
+        self.expectations.extend(of_suite.expectations);
+    }
+
+    fn notes(&self) -> impl Iterator<Item = String> {
+        let updated = self.updated.iter().map(|file| format!("updated {file}"));
+        self.coverage.gaps().map(|gap| format!("note {gap}")).chain(updated)
+    }
+
     pub fn failures(&self) -> usize {
         self.outcomes.iter().filter(|outcome| !outcome.mismatches.is_empty()).count()
     }
@@ -29,6 +51,7 @@ impl Report {
             lines.push(format!("{} {file}:{line}: {name}", if mismatches.is_empty() { "ok  " } else { "FAIL" }));
             lines.extend(mismatches.iter().map(|line| format!("     {line}")));
         }
+        lines.extend(self.notes());
         if !lines.is_empty() {
             lines.push(format!("{} passed, {} failed", self.outcomes.len() - self.failures(), self.failures()));
         }
@@ -40,11 +63,13 @@ impl Report {
         let counts = format!(r#"tests="{}" failures="{failures}" errors="{errors}""#, self.outcomes.len() + errors);
         let problems = self.problems.iter().map(|problem| bad_input(problem));
         let cases: String = self.outcomes.iter().map(junit_case).chain(problems).collect();
+        let notes: String = self.notes().map(|note| escape(&note) + "\n").collect();
+        let notes = if notes.is_empty() { notes } else { format!("    <system-out>{notes}</system-out>\n") };
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="stile" {counts}>
   <testsuite name="stile test" {counts}>
-{cases}  </testsuite>
+{cases}{notes}  </testsuite>
 </testsuites>
 "#
         )

@@ -7,6 +7,14 @@ use stile_values::Doc;
 
 use super::judge::differences;
 
+/// What would be written in place of an expected object. None for a deletion, and for one that quotes a Secret.
+pub fn object_for<'a>((action, object): &(Action, Doc), found: &'a [PlannedWrite]) -> Option<&'a Doc> {
+    let id = ObjectId::of(object.root());
+    let planned = found.iter().find(|planned| planned.write.id == id && planned.write.action == *action)?;
+    let quotes_secret = id.kind != "Secret" && planned.shown != planned.write.object;
+    (*action != Action::Delete && !quotes_secret).then_some(&planned.write.object)
+}
+
 /// The order does not count. An expected deletion needs only what identifies the object.
 pub fn mismatches(wanted: &[(Action, Doc)], found: &[PlannedWrite]) -> Vec<String> {
     let mut extra: Vec<&PlannedWrite> = found.iter().collect();

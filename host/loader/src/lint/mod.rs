@@ -22,6 +22,7 @@ use crate::object_fields::check_objects;
 use crate::patch_fields::check_patch;
 use crate::resources::{Declared, Origin, Resources, policy_name};
 
+pub use pod_security::reports_control;
 pub use report::Report;
 pub use warnings::{of_exemption, of_policy};
 

@@ -10,6 +10,26 @@ const REPLACED: [(&str, &str, u32); 4] = [
     ("seccompProfile_baseline", "seccompProfile_restricted", 19),
 ];
 
+const RESTRICTED: [&str; 7] = [
+    "allowPrivilegeEscalation",
+    "capabilities_restricted",
+    "procMount_restricted",
+    "restrictedVolumes",
+    "runAsNonRoot",
+    "runAsUser",
+    "seccompProfile_restricted",
+];
+
+/// The minor version that brought a rule, for those that are not in the first.
+const ADDED: [(&str, u32); 6] = [
+    ("allowPrivilegeEscalation", 8),
+    ("seccompProfile_restricted", 19),
+    ("capabilities_restricted", 22),
+    ("runAsUser", 23),
+    ("hostProbesAndHostLifecycle", 34),
+    ("procMount_restricted", 35),
+];
+
 fn setting<'a>(spec: &'a PolicySpec, key: &str) -> Option<&'a str> {
     spec.settings.get(key)?.as_str()
 }
@@ -21,6 +41,17 @@ fn minor_version(spec: &PolicySpec) -> Option<u32> {
 
 pub fn follows_latest(spec: &PolicySpec) -> bool {
     spec.module.is_builtin("pod-security") && minor_version(spec).is_none()
+}
+
+/// Whether the level and the version of this policy have `rule`.
+pub fn reports_control(spec: &PolicySpec, rule: &str) -> bool {
+    let is_in_level = match setting(spec, "level").unwrap_or("baseline") {
+        "restricted" => replacement(spec, rule).is_none(),
+        "baseline" => !RESTRICTED.contains(&rule),
+        _ => false,
+    };
+    let is_later = |minor: u32| ADDED.iter().any(|&(added, since)| added == rule && minor < since);
+    is_in_level && !minor_version(spec).is_some_and(is_later)
 }
 
 /// The rule that this policy reports in place of `rule`.

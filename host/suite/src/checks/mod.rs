@@ -10,12 +10,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stile_api::{CheckSpec, ConfigSpec, Invalid};
 use stile_gate::{Gate, Reserved, Situation, State, Workload, is_workload};
-use stile_loader::{Loader, Resources, Sources, resolve};
+use stile_loader::{DeclaredCheck, Loader, Resources, Sources, resolve};
 use stile_manifest::Manifest;
 use stile_pipeline::{Context, FileContext, Pipeline};
-use stile_values::Doc;
+use stile_values::{Doc, Node};
 use tokio::task::block_in_place;
 
+use super::deployed::{self, Deployed};
 use super::report::Outcome;
 use super::suite::{object, outside_spec, use_module};
 use suite::{Case, Ending, SoFar};
@@ -31,7 +32,18 @@ pub async fn run(
     used: &mut Vec<PathBuf>,
 ) -> Result<Vec<Outcome>, Invalid> {
     let folder = &Path::new(&file.source).with_file_name("");
-    let suite::Suite { name, mut spec, retry, cases } = suite::read(file.doc.root())?;
+    let cases = suite::cases(file.doc.root())?;
+    if let Some(deployed) = Deployed::read(file.doc.root(), &["name"], folder, used)? {
+        let Deployed { resources, objects } = deployed;
+        let check = chosen(file.doc.root(), &resources)?;
+        let gate = block_in_place(|| loader.gate(&check.name, &check.spec));
+        let gate = gate.map_err(|invalid| deployed::refuse(check.explain(&invalid)))?;
+        let mut context = context.clone();
+        context.add_existing(objects.iter().map(Doc::root), "default");
+        let runner = Runner { file, folder, check: &check.name, loader, sources, context: &context, used };
+        return runner.run_deployed(&gate, &resources, &cases).await;
+    }
+    let suite::Suite { name, mut spec, retry } = suite::read(file.doc.root())?;
     resolve(&mut spec.module, &mut spec.verify, folder).map_err(outside_spec)?;
     use_module(&spec.module, used)?;
     let mut runner = Runner { file, folder, check: &name, loader, sources, context, used };
@@ -45,20 +57,32 @@ pub async fn run(
             module.map(|module| Gate { modules: vec![module], retry }).map_err(outside_spec)
         });
         let mismatches = match &loaded.insert((settings, gate)).1 {
-            Ok(gate) => runner.mismatches(gate, case, &at).await?,
+            Ok(gate) => runner.mismatches(gate, None, case, &at).await?,
             Err(invalid) if invalid.path.starts_with("/settings") => {
                 judge::of_ending(&case.expect, Ending::Error, &invalid.to_string())
             }
             Err(invalid) => return Err(invalid.clone()),
         };
-        outcomes.push(Outcome {
-            file: file.source.clone(),
-            line: file.line_of(&at),
-            name: case.name.clone(),
-            mismatches,
-        });
+        outcomes.push(runner.outcome(case, &at, mismatches));
     }
     Ok(outcomes)
+}
+
+/// The only WorkloadCheck, or the one with the suite's `name`.
+fn chosen<'a>(suite: Node<'_>, resources: &'a Resources) -> Result<&'a DeclaredCheck, Invalid> {
+    match (&resources.checks[..], suite.str_at("/name")) {
+        ([], _) => Err(deployed::refuse("these files have no WorkloadCheck")),
+        ([only], None) => Ok(&**only),
+        (all, name) => {
+            all.iter().map(|check| &**check).find(|check| Some(check.name.as_str()) == name).ok_or_else(|| {
+                let names: Vec<&str> = all.iter().map(|check| check.name.as_str()).collect();
+                Invalid::new(
+                    "/name",
+                    format!("expected the name of a WorkloadCheck in the files: {}", names.join(", ")),
+                )
+            })
+        }
+    }
 }
 
 struct Runner<'a> {
@@ -72,8 +96,36 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// The case is at the pointer `at`.
-    async fn mismatches(&mut self, gate: &Gate, case: &Case, at: &str) -> Result<Vec<String>, Invalid> {
+    async fn run_deployed(
+        mut self,
+        gate: &Gate,
+        resources: &Resources,
+        cases: &[Case],
+    ) -> Result<Vec<Outcome>, Invalid> {
+        let mut outcomes = Vec::new();
+        for (index, case) in cases.iter().enumerate() {
+            let at = format!("/cases/{index}");
+            if case.settings.is_some() {
+                return Err(Invalid::new(at + "/settings", "with policies, this belongs in their files"));
+            }
+            let mismatches = self.mismatches(gate, Some(resources), case, &at).await?;
+            outcomes.push(self.outcome(case, &at, mismatches));
+        }
+        Ok(outcomes)
+    }
+
+    fn outcome(&self, case: &Case, at: &str, mismatches: Vec<String>) -> Outcome {
+        Outcome { file: self.file.source.clone(), line: self.file.line_of(at), name: case.name.clone(), mismatches }
+    }
+
+    /// The case is at the pointer `at`. `deployed` are its policies, unless it has its own.
+    async fn mismatches(
+        &mut self,
+        gate: &Gate,
+        deployed: Option<&Resources>,
+        case: &Case,
+        at: &str,
+    ) -> Result<Vec<String>, Invalid> {
         let now = case.now.unwrap_or_else(Timestamp::now);
         let mut context = self.context.clone();
         let in_cluster = self.objects(&case.context, &format!("{at}/context"))?;
@@ -90,7 +142,14 @@ impl Runner<'_> {
         context.store(workload.root(), "default");
 
         let context = Arc::new(context);
-        let pipeline = self.pipeline(&case.policies, &format!("{at}/policies"), &context, now).await?;
+        let pipeline = match deployed.filter(|_| case.policies.is_empty()) {
+            Some(resources) => {
+                let loading =
+                    self.sources.pipeline_on(Arc::clone(self.loader), resources.clone(), Arc::clone(&context), now);
+                loading.await.map_err(|error| deployed::refuse(format!("{error:#}")))?
+            }
+            None => self.pipeline(&case.policies, &format!("{at}/policies"), &context, now).await?,
+        };
         let objects = [self.objects(&case.objects, &format!("{at}/objects"))?];
         let situation = Situation {
             workload: Workload(workload.root()),

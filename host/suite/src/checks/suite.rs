@@ -14,7 +14,6 @@ pub struct Suite {
     pub name: String,
     pub spec: CheckSpec,
     pub retry: RetrySpec,
-    pub cases: Vec<Case>,
 }
 
 #[derive(Deserialize)]
@@ -75,17 +74,20 @@ pub fn read(root: Node<'_>) -> Result<Suite, Invalid> {
     let mut fields: Map<String, Value> = read_typed(root, "")?;
     fields.retain(|key, _| !["cases", "name", "retry"].contains(&key.as_str()));
     fields.entry("module").or_insert("./policy.wasm".into());
-    let suite = Suite {
+    Ok(Suite {
         name: read_typed::<Option<String>>(part("name"), "/name")?.unwrap_or("test".into()),
         spec: read_typed(Doc::from(Value::Object(fields)).root(), "")?,
         retry: read_typed::<Option<_>>(part("retry"), "/retry")?.unwrap_or_default(),
-        cases: read_typed(part("cases"), "/cases")?,
-    };
-    for (index, Case { expect, .. }) in suite.cases.iter().enumerate() {
+    })
+}
+
+pub fn cases(root: Node<'_>) -> Result<Vec<Case>, Invalid> {
+    let cases: Vec<Case> = read_typed(root.get("cases").unwrap_or(Node::NULL), "/cases")?;
+    for (index, Case { expect, .. }) in cases.iter().enumerate() {
         let has_answer = expect.after_seconds.is_some() || expect.pod_set_updates.is_some() || expect.objects.is_some();
         if expect.state == Ending::Error && has_answer {
             return Err(Invalid::new(format!("/cases/{index}/expect"), "an error has no answer; give at most message"));
         }
     }
-    Ok(suite)
+    Ok(cases)
 }
