@@ -1,0 +1,3 @@
+module stile/policy
+
+go 1.24
