@@ -18,6 +18,7 @@ run: debug
 test: debug cluster-tools
 	cd policy-sdk/python && python3 -B -m unittest discover -s tests
 	node --test policy-sdk/js/sdk.test.js
+	. scripts/common.sh && PATH=$$tools_prefix/bin:$$PATH go -C policy-sdk/go test ./...
 ifdef STILE_CORPUS
 	STILE_CORPUS="$$(cd "$(STILE_CORPUS)" && pwd)" $(TEST) -- --include-ignored
 else

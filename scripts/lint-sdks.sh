@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Lints and type-checks the Python and JavaScript SDKs, and the Python scripts.
+# Lints and type-checks the Go, Python and JavaScript SDKs, and the Python scripts.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
-scripts/install-tools.sh ruff mypy eslint tsc
+scripts/install-tools.sh ruff mypy eslint tsc go gofmt
 PATH=$tools_prefix/bin:$PATH
 cd policy-sdk/python
 ruff check --no-cache --config pyproject.toml . ../../scripts
@@ -14,3 +14,8 @@ mypy --cache-dir ../../target/mypy ../../scripts/*.py
 cd ../js
 eslint .
 tsc --allowJs --checkJs --noEmit --strict --target es2022 --module nodenext index.js guest.js
+cd ../go
+unformatted=$(gofmt -l . ../../host/cli/src/new/templates/go ../../tests/tests/blackbox/authoring)
+[[ -z $unformatted ]] || fail "Run gofmt -w on: $unformatted"
+go vet ./...
+GOOS=wasip1 GOARCH=wasm go vet ./...

@@ -104,7 +104,7 @@ test("quantities compare by value, and a malformed one names its place", () => {
   assert.throws(() => new Field("/cpu", "1K").quantity(), /\/cpu: "1K" is not a quantity/);
 });
 
-test("the cases that all three SDKs share, where null stands for an error", () => {
+test("the cases that all SDKs share, where null stands for an error", () => {
   const cases = JSON.parse(readFileSync(new URL("../value-cases.json", import.meta.url), "utf8"));
   const gives = (text, expected, read) =>
     expected === null ? assert.throws(read, /" is (not a|too large)/, text) : assert.equal(read(), expected, text);

@@ -60,7 +60,7 @@ enum Command {
     Schema,
     /// Print a script with which a shell completes commands and flags
     Completions(completions::Args),
-    /// Start a policy in Rust, Python or JavaScript
+    /// Start a policy in Go, Rust, Python or JavaScript
     New(new::Args),
     /// Compile a policy to policy.wasm
     Build(build::Args),

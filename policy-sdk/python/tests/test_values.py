@@ -1,4 +1,4 @@
-"""The cases that all three SDKs share. A null result stands for an error."""
+"""The cases that all SDKs share. A null result stands for an error."""
 
 import json
 import unittest

@@ -91,7 +91,13 @@ fn files(args: &Args) -> Vec<(&'static str, &'static str)> {
             ),
             ("pyproject.toml", template!("python/pyproject.toml")),
         ],
-        Language::Go => vec![],
+        Language::Go => vec![
+            (
+                "policy.go",
+                pick(template!("go/validating.go"), template!("go/mutating.go"), template!("go/checking.go")),
+            ),
+            ("go.mod", template!("go/manifest.mod")),
+        ],
         Language::Js => vec![
             (
                 "policy.js",

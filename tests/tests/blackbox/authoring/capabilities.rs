@@ -4,7 +4,7 @@ use stile_tests::objects::{create, documents, merged, pod, pod_with_container};
 use stile_tests::registry::Registry;
 use stile_tests::{Server, Workspace, assert_mentions};
 
-use super::modules::{JS, PYTHON, server_for};
+use super::modules::{GO, JS, PYTHON, server_for};
 
 fn saw(server: &Server, pod: &Value) -> String {
     let object = server.mutate(&create(pod)).expect_allowed().object;
@@ -61,4 +61,18 @@ fn python_looks_up_objects_and_verifies_images() {
 fn js_looks_up_objects_and_verifies_images() {
     looks_up(&JS);
     verifies_images(&JS);
+}
+
+#[test]
+fn go_looks_up_objects_and_verifies_images() {
+    looks_up(&GO);
+    verifies_images(&GO);
+}
+
+#[test]
+fn go_asks_for_time_zones_schemas_and_sums() {
+    let map = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": "shop"}});
+    let context = documents(&["a", "b", "c"].map(map));
+    let server = server_for(&GO).file("maps.yaml", context).args(["--context", "maps.yaml"]).start();
+    assert_eq!(saw(&server, &pod("asks")), "+09:00 name integer [2]");
 }

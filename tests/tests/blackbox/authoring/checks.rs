@@ -2,7 +2,7 @@
 
 use stile_tests::{Project, Workspace, assert_mentions};
 
-use super::modules::{JS, PYTHON, built_and_tested};
+use super::modules::{GO, JS, PYTHON, built_and_tested};
 
 /// The suite of `stile new --check`, and one for the probe.
 fn checks_workloads(language: &str, module: &[u8]) {
@@ -24,6 +24,11 @@ fn python_checks_workloads() {
 #[test]
 fn js_checks_workloads() {
     checks_workloads("js", &JS);
+}
+
+#[test]
+fn go_checks_workloads() {
+    checks_workloads("go", &GO);
 }
 
 #[test]

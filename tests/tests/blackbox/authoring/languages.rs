@@ -4,7 +4,7 @@ use stile_tests::objects::{create, documents, merged, pod, pod_with_container, p
 use stile_tests::registry::Registry;
 use stile_tests::{Project, Server, Workspace, wait_until};
 
-use super::modules::{JS, PYTHON, RUST, allowed, built_and_tested, serve};
+use super::modules::{GO, JS, PYTHON, RUST, allowed, built_and_tested, serve};
 
 fn labelled(value: Value) -> Value {
     create(&merged(pod("adds"), json!({"metadata": {"labels": {"a.io/b": value}}})))
@@ -76,6 +76,13 @@ fn python_mutates() {
 #[test]
 fn js_mutates() {
     let server = serve(&JS);
+    adds_the_label(&server);
+    reads_values_edits_lists_and_logs(&server);
+}
+
+#[test]
+fn go_mutates() {
+    let server = serve(&GO);
     adds_the_label(&server);
     reads_values_edits_lists_and_logs(&server);
 }

@@ -4,6 +4,7 @@ mod capabilities;
 mod checks;
 mod languages;
 mod modules;
+mod tutorial;
 mod updates;
 mod values;
 mod warm;
@@ -25,12 +26,14 @@ fn new_refuses_a_bad_name_and_a_folder_in_use() {
 
 #[test]
 fn build_restores_the_sdk_and_names_a_missing_tool() {
-    for (language, install) in [("python", "pip install componentize-py"), ("js", "npm install")] {
+    for (language, install) in [("python", "pip install componentize-py"), ("js", "npm install"), ("go", "Go 1.24")] {
         let project = Project::new(language, false);
         std::fs::remove_dir_all(project.path(".stile")).unwrap();
         let empty = project.path("empty");
         let output = project.stile(&["build"]).env("PATH", &empty).env("XDG_CACHE_HOME", &empty).run();
         assert_mentions(&output.expect_code(2).stderr, &["is not installed", install]);
-        assert!(project.path(".stile/sdk/wit/policy.wit").exists());
+        assert!(
+            project.path(if language == "go" { ".stile/sdk/go/go.mod" } else { ".stile/sdk/wit/policy.wit" }).exists()
+        );
     }
 }

@@ -46,6 +46,22 @@ pub static JS: LazyLock<Vec<u8>> = LazyLock::new(|| {
     with_probe("js", "js", include_str!("probe.js"), add_hook)
 });
 
+/// As `with_probe`, but the other two templates become packages, since all three use the same names.
+pub static GO: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let project = Project::new("go", false);
+    for (package, other) in [("adds", Project::new("go", true)), ("gates", Project::of_check("go"))] {
+        other.edit("policy.go", |source| {
+            source.replace("package main", &format!("package {package}")).replace("policy.Register(Policy)", "")
+        });
+        fs::create_dir(project.path(package)).unwrap();
+        fs::copy(other.path("policy.go"), project.path(package).join("policy.go")).unwrap();
+    }
+    fs::write(project.path("probe.go"), include_str!("probe.go")).unwrap();
+    project.edit("policy.go", |source| source.replace("Register(Policy)", "Register(withProbe(Policy))"));
+    project.edit("policy.test.yaml", |suite| format!("capabilities: {}\n{suite}", allowed()));
+    built_and_tested(&project)
+});
+
 /// The policy of `stile new`, plus hooks that act by the object's name. They fall back on those of `--mutating` and `--check`.
 /// Its `validate` also has the rules of `updates::fleet`.
 fn with_probe(language: &str, extension: &str, probe: &str, add_hook: fn(String) -> String) -> Vec<u8> {

@@ -51,6 +51,8 @@ func hide(review *policy.Review) string {
 		fmt.Println("printed")
 	case "large", "grow", "exhaust":
 		hidden = append(hidden, strings.Repeat("x", map[string]int{"large": 1 << 20, "grow": 16 << 20, "exhaust": 1 << 30}[ending]))
+	case "exit":
+		os.Exit(1)
 	case "loop":
 		for {
 		}

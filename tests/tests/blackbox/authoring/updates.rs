@@ -1,7 +1,7 @@
 use serde_json::json;
 use stile_tests::Server;
 
-use super::modules::{JS, PYTHON, RUST, allowed};
+use super::modules::{GO, JS, PYTHON, RUST, allowed};
 use crate::updates::fleet;
 
 fn never_gets_worse(module: &[u8]) {
@@ -22,4 +22,9 @@ fn under_python_no_run_of_updates_makes_an_object_worse() {
 #[test]
 fn under_js_no_run_of_updates_makes_an_object_worse() {
     never_gets_worse(&JS);
+}
+
+#[test]
+fn under_go_no_run_of_updates_makes_an_object_worse() {
+    never_gets_worse(&GO);
 }

@@ -1,4 +1,4 @@
-//! Holds the Rust SDK to the cases that the other two are tested on. A null result stands for an error.
+//! Holds the Rust SDK to the cases that the others are tested on. A null result stands for an error.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;

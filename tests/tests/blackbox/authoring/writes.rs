@@ -1,8 +1,8 @@
-//! The `reconcile` hook, through the real components of the Python and JavaScript SDKs.
+//! The `reconcile` hook, through the real components of the Go, Python and JavaScript SDKs.
 
 use stile_tests::{Workspace, assert_mentions};
 
-use super::modules::{JS, PYTHON};
+use super::modules::{GO, JS, PYTHON};
 
 fn reconciles(module: &[u8]) {
     let workspace = Workspace::new();
@@ -19,4 +19,9 @@ fn python_reconciles() {
 #[test]
 fn js_reconciles() {
     reconciles(&JS);
+}
+
+#[test]
+fn go_reconciles() {
+    reconciles(&GO);
 }
