@@ -242,7 +242,7 @@ impl Keyless {
             extensions.insert("oidcIssuer".into(), wildcard_regex(&self.issuer).into());
         }
         let identity = json!({
-            "issuerRegex": either(if self.issuer_reg_exp.is_empty() { &*self.issuer } else { "" }, &self.issuer_reg_exp),
+            "issuerRegex": either(if self.issuer_reg_exp.is_empty() { &self.issuer } else { "" }, &self.issuer_reg_exp),
             "subjectRegex": either(&self.subject, &self.subject_reg_exp),
             "extensions": extensions,
         });
