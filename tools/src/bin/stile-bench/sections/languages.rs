@@ -19,7 +19,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let config = documents([&policy("label", json!({"module": "./policy.wasm"}))]);
     let review = create(&merged(pod("web"), json!({"metadata": {"labels": {"owner": "shop"}}}))).to_string();
     let (mut rust, mut slowest) = (None, (Duration::ZERO, Vec::new()));
-    for language in ["rust", "python", "js"] {
+    for language in ["rust", "go", "python", "js"] {
         let (module, cache) = (Project::new(language, false).build(), Workspace::new());
         let builder =
             || Server::builder().config(&config).file("policy.wasm", &module).env("STILE_CACHE_DIR", cache.root());

@@ -46,7 +46,7 @@ pub enum Section {
     Startup,
     /// Two slow validators against one
     Parallel,
-    /// One policy in Rust, Python and JavaScript
+    /// One policy in Rust, Go, Python and JavaScript
     Languages,
     /// Time and memory of `stile scan`, by number of Pods
     Scan,
