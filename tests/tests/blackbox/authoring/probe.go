@@ -9,6 +9,7 @@ import (
 	oldrand "math/rand"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +70,37 @@ func attempt(action string, review *policy.Review) string {
 	switch action {
 	case "hide":
 		return hide(review)
+	case "print":
+		fmt.Println("said on stdout \xff")
+		fmt.Fprintln(os.Stderr, "säid on stderr")
+	case "clock":
+		began := time.Now()
+		time.Sleep(time.Hour)
+		return fmt.Sprint(began.Sub(review.Now()).Round(time.Second), time.Since(began).Round(time.Second))
+	case "file":
+		_, err := os.ReadDir("/")
+		return fmt.Sprint(err != nil)
+	case "collect":
+		// The host's answers are allocated while goroutines take turns with the collector.
+		names := make(chan string)
+		for range 4 {
+			go func() {
+				for range 100 {
+					hidden = []string{strings.Repeat("x", 32<<10)}
+					names <- review.Schema(pod.Spec.Get("containers")).Get("patchMergeKey").String()
+				}
+			}()
+		}
+		count := 0
+		for range 400 {
+			count += strings.Count(<-names, "name")
+		}
+		runtime.GC()
+		return fmt.Sprint(count)
+	case "panic":
+		map[int]int(nil)[0] = 1
+	case "deadlock":
+		select {}
 	case "sdk":
 		cpu, _ := first.Get("resources", "limits", "cpu").Quantity()
 		review.Logf("said through the SDK")

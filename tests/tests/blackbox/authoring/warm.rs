@@ -1,11 +1,12 @@
-//! An interpreter's instance serves many evaluations, and none finds anything of an earlier one.
+//! The instance of a language with a runtime serves many evaluations, and none finds anything of an earlier one.
 
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use stile_tests::Server;
 use stile_tests::objects::{create, merged, pod};
 
-use super::modules::{JS, PYTHON, serve};
+use super::modules::{GO, JS, PYTHON, serve, server_for};
 
 /// How an evaluation ends, and what the denial then says.
 const ENDINGS: [(&str, Option<&str>); 7] = [
@@ -18,8 +19,8 @@ const ENDINGS: [(&str, Option<&str>); 7] = [
     ("loop", Some("time limit")),
 ];
 
-fn keeps_nothing(module: &[u8]) {
-    let server = serve(module);
+/// Gives how many runs of `configure` the evaluations saw, and how many evaluations looked.
+fn keeps_nothing(server: &Server, endings: &[(&str, Option<&str>)]) -> (usize, usize) {
     let hide = |ending: &str| {
         let annotations = json!({"secret": format!("psst-{ending}"), "ending": ending});
         server.mutate(&create(&merged(pod("hide"), json!({"metadata": {"annotations": annotations}}))))
@@ -35,24 +36,38 @@ fn keeps_nothing(module: &[u8]) {
         configured.insert(saw["configured"].to_string());
         evaluations += 1;
     };
-    for (ending, denial) in ENDINGS {
+    for &(ending, denial) in endings {
         match denial {
             Some(text) => _ = hide(ending).expect_denied(&[text]),
             None => _ = hide(ending).expect_allowed(),
         }
         (0..4).for_each(|_| assert_nothing_is_found(ending));
     }
+    (configured.len(), evaluations)
+}
+
+fn an_interpreter_keeps_nothing(module: &[u8]) {
+    let (instances, evaluations) = keeps_nothing(&serve(module), &ENDINGS);
     // On a busy machine, an instance is now and then discarded for overrunning its slice.
-    let instances = configured.len();
     assert!((2..evaluations * 3 / 4).contains(&instances), "{instances} instances for {evaluations} evaluations");
 }
 
 #[test]
 fn a_python_policy_finds_nothing_of_an_earlier_secret() {
-    keeps_nothing(&PYTHON);
+    an_interpreter_keeps_nothing(&PYTHON);
 }
 
 #[test]
 fn a_js_policy_finds_nothing_of_an_earlier_secret() {
-    keeps_nothing(&JS);
+    an_interpreter_keeps_nothing(&JS);
+}
+
+#[test]
+fn a_go_policy_finds_nothing_of_an_earlier_secret() {
+    let server = server_for(&GO).env("STILE_LOG", "info,stile_sandbox::core_module=debug").start();
+    let endings = [&ENDINGS[..], &[("exit", Some("it trapped"))]].concat();
+    let (_, evaluations) = keeps_nothing(&server, &endings);
+    // Only a module that is reset by cards logs this.
+    let instances = server.log().matches("a policy gets a new instance").count();
+    assert!((2..evaluations).contains(&instances), "{instances} instances for {evaluations} evaluations");
 }

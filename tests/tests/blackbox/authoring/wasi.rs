@@ -2,7 +2,7 @@ use serde_json::json;
 use stile_tests::objects::{create, merged, pod};
 use stile_tests::{Project, wait_until};
 
-use super::modules::{PYTHON, serve};
+use super::modules::{GO, PYTHON, serve};
 
 #[test]
 fn a_guest_has_stdio_clocks_and_randomness_and_nothing_else() {
@@ -25,6 +25,21 @@ fn a_guest_has_stdio_clocks_and_randomness_and_nothing_else() {
         (0..3).for_each(|_| assert_eq!(saw("count"), "1"));
         attempt(action).expect_denied(&[denial]);
     }
+}
+
+#[test]
+fn a_go_guest_has_output_clocks_and_goroutines_and_no_files() {
+    let server = serve(&GO);
+    let attempt = |action| server.mutate(&create(&pod(action)));
+    let saw = |action| attempt(action).expect_allowed().object["metadata"]["annotations"]["saw"].take();
+
+    attempt("print").expect_allowed();
+    wait_until("stdio in the log", || ["said on stdout", "säid on stderr"].iter().all(|s| server.log().contains(s)));
+    assert_eq!(saw("clock"), "0s 1h0m0s");
+    assert_eq!(saw("file"), "true");
+    assert_eq!(saw("collect"), "400");
+    attempt("panic").expect_denied(&["panic at probe.go:", "nil map"]);
+    attempt("deadlock").expect_denied(&["it trapped", "deadlock"]);
 }
 
 #[test]
