@@ -18,7 +18,7 @@ run: debug
 test: debug cluster-tools
 	cd policy-sdk/python && python3 -B -m unittest discover -s tests
 	node --test policy-sdk/js/sdk.test.js
-	. scripts/common.sh && PATH=$$tools_prefix/bin:$$PATH go -C policy-sdk/go test ./...
+	bash -c 'source scripts/common.sh && PATH=$$tools_prefix/bin:$$PATH go -C policy-sdk/go test -count=1 ./...'
 ifdef STILE_CORPUS
 	STILE_CORPUS="$$(cd "$(STILE_CORPUS)" && pwd)" $(TEST) -- --include-ignored
 else
