@@ -23,9 +23,9 @@ build() {
 # add PREFIX TEXT: an argument for each line of TEXT that is not blank.
 add() {
   local line
-  while IFS=$' \t\r' read -r line; do
+  while read -r line; do
     [[ -z $line ]] || arguments+=("$1$line")
-  done <<<"$2"
+  done <<<"${2//$'\r'/}"
 }
 
 check() {
