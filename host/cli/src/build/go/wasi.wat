@@ -8,6 +8,7 @@
   (import "go" "memory" (memory 0))
 
   (global $is_started (mut i32) (i32.const 0))
+  (global $is_dying (mut i32) (i32.const 0))
   ;; Zero until a hook runs. It is then the address of `system` in the SDK's system.go:
   ;; 0 the key, 32 a block of random bytes, 96 the length of what was printed, 100 up to 4096 bytes of that.
   (global $system (mut i32) (i32.const 0))
@@ -67,27 +68,42 @@
       (i32.add (i32.add (global.get $system) (i32.const 100)) (local.get $used)) (local.get $text) (local.get $length))
     (i32.store offset=96 (global.get $system) (i32.add (local.get $used) (local.get $length))))
 
-  ;; Only stdout and stderr can be open. Go writes one piece at a time.
-  (func (export "fd_write") (param i32) (param $piece i32) (param i32) (param $written i32) (result i32)
-    (call $print (i32.load (local.get $piece)) (i32.load offset=4 (local.get $piece)))
-    (i32.store (local.get $written) (i32.load offset=4 (local.get $piece)))
+  ;; The SDK logs what was printed when a hook returns, which this one will not.
+  (func $log_last_words (local $text i32) (local $at i32) (local $length i32)
+    (if (i32.or (i32.eqz (global.get $system)) (global.get $is_dying)) (then (return)))
+    (global.set $is_dying (i32.const 1))
+    (local.set $at (local.tee $text (i32.add (global.get $system) (i32.const 100))))
+    (local.set $length (i32.load offset=96 (global.get $system)))
+    ;; The host takes only valid UTF-8, and ASCII is.
+    (loop $next
+      (if (i32.gt_u (i32.load8_u (local.get $at)) (i32.const 127)) (then (i32.store8 (local.get $at) (i32.const 63))))
+      (local.set $at (i32.add (local.get $at) (i32.const 1)))
+      (br_if $next (i32.lt_u (local.get $at) (i32.add (local.get $text) (local.get $length)))))
+    (call $log (global.get $review) (local.get $text) (local.get $length))
+    (i32.store offset=96 (global.get $system) (i32.const 0)))
+
+  ;; Whether this is "goroutine " or "\nruntime stack:\n", which the runtime writes alone.
+  (func $starts_traceback (param $text i32) (param $length i32) (result i32)
+    (if (i32.eq (local.get $length) (i32.const 10))
+      (then (return (i64.eq (i64.load (local.get $text)) (i64.const 0x6e6974756f726f67)))))
+    (if (i32.eq (local.get $length) (i32.const 16))
+      (then (return (i64.eq (i64.load (local.get $text)) (i64.const 0x656d69746e75720a)))))
     (i32.const 0))
 
-  ;; The host quotes the end of the log, so this leaves out the traceback that follows a fatal error.
-  (func (export "proc_exit") (param i32) (local $text i32) (local $at i32) (local $end i32)
-    (if (i32.eqz (global.get $system)) (then (unreachable)))
-    (local.set $at (local.tee $text (i32.add (global.get $system) (i32.const 100))))
-    (local.set $end (i32.add (local.get $text) (i32.load offset=96 (global.get $system))))
-    (block $done
-      (loop $next
-        (br_if $done (i32.eq (local.get $at) (local.get $end)))
-        ;; "\n\ngo", of "goroutine".
-        (br_if $done (i32.eq (i32.load (local.get $at)) (i32.const 0x6f670a0a)))
-        ;; The host takes only valid UTF-8, and ASCII is.
-        (if (i32.gt_u (i32.load8_u (local.get $at)) (i32.const 127)) (then (i32.store8 (local.get $at) (i32.const 63))))
-        (local.set $at (i32.add (local.get $at) (i32.const 1)))
-        (br $next)))
-    (call $log (global.get $review) (local.get $text) (i32.sub (local.get $at) (local.get $text)))
+  ;; Only stdout and stderr can be open. Go writes one piece at a time.
+  (func (export "fd_write") (param i32) (param $piece i32) (param i32) (param $written i32) (result i32)
+    (local $text i32) (local $length i32)
+    (local.set $text (i32.load (local.get $piece)))
+    (local.set $length (i32.load offset=4 (local.get $piece)))
+    ;; After a fatal error the runtime prints a traceback and traps. The host quotes the end of the log, and that
+    ;; should be the error.
+    (if (call $starts_traceback (local.get $text) (local.get $length)) (then (call $log_last_words)))
+    (call $print (local.get $text) (local.get $length))
+    (i32.store (local.get $written) (local.get $length))
+    (i32.const 0))
+
+  (func (export "proc_exit") (param i32)
+    (call $log_last_words)
     (unreachable))
 
   ;; Random bytes are ChaCha20 (RFC 8439) under the evaluation's key, with a nonce of zero.
