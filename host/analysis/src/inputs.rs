@@ -94,6 +94,10 @@ impl Inputs {
                     (Ok(manifests), Input::Chart(chart)) if manifests.is_empty() => {
                         inputs.notes.push(format!("{}: the chart renders no object with these values", chart.shown()))
                     }
+                    (Ok(manifests), Input::Chart(_)) => manifests
+                        .into_iter()
+                        .filter(|manifest| !is_excluded(Path::new(&manifest.source)))
+                        .for_each(|manifest| inputs.add(manifest, true)),
                     (Ok(manifests), _) => {
                         manifests.into_iter().for_each(|manifest| inputs.add(manifest, !may_hold_others))
                     }

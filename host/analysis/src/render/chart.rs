@@ -49,9 +49,8 @@ impl Chart {
             let documents = stile_manifest::read(file).unwrap_or_default();
             documents.iter().any(|document| document.doc.root().get("kind").is_some())
         };
-        matches!(first, CHART_FILE | "requirements.yaml" | "values.yaml" | "templates" | "crds" | "charts")
+        matches!(first, CHART_FILE | "requirements.yaml" | "values.yaml" | "templates" | "crds" | "files" | "charts")
             || ((first.starts_with("values") || first == "ci") && !is_object())
-            || (first == "files" && stile_manifest::read_text(file).is_ok_and(|text| text.contains("{{")))
     }
 
     /// Leads each object back to the template that its `# Source:` comment names.

@@ -68,10 +68,12 @@ impl Finder {
         let (file, owners) = (folder.join(name), self.owners_of(&folder));
         let mut is_new = |file: PathBuf| !is_excluded(Path::new(&*shown(&file))) && self.seen.insert(file);
 
-        // A subchart is rendered with its parent, unless the user asks for it alone. CRDs are not templates.
+        // A subchart is rendered with its parent, unless the user asks for it alone.
         let charts = || owners.charts.iter().filter(|chart| chart.owns(&file));
         let chart = charts().find(|chart| chart.folder == root).or_else(|| charts().next_back());
-        if let Some(chart) = chart.filter(|chart| !root.starts_with(chart.folder.join("crds"))) {
+        // These hold no templates, so they can be read as they are if the user names them.
+        let is_plain = |chart: &Chart| ["crds", "files"].iter().any(|name| root.starts_with(chart.folder.join(name)));
+        if let Some(chart) = chart.filter(|chart| !is_plain(chart)) {
             return is_new(chart.folder.join(CHART_FILE)).then(|| match chart.is_library() {
                 true => Input::Note(format!("{}: skipped, as it is a library chart", chart.shown())),
                 false => Input::Chart(Arc::clone(chart)),

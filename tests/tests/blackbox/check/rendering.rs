@@ -174,6 +174,8 @@ fn values_reach_helm_and_a_template_stands_for_its_chart() {
     check(&files, &["--values", "prod.yaml", "charts/shop/templates/pods.yaml"]).run().expect_code(0);
     let denied = check(&files, &["--set", "db.tag=latest,db.proxy=true", "charts/blog"]).run().expect_code(1);
     assert_eq!(places(&denied), ["charts/blog/charts/db/templates/pods.yaml:24"]);
+    let without_db = ["--set", "db.tag=latest", "--exclude", "charts/blog/charts/db", "charts/blog"];
+    assert_eq!(check(&files, &without_db).run().expect_code(0).results().len(), 2);
     assert_mentions(&check(&files, &["--set", "a=b", "team.yaml"]).run().expect_code(2).stderr, &["there is none"]);
 }
 
