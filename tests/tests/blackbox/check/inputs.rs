@@ -20,7 +20,12 @@ fn every_form_of_an_object_gets_the_same_verdict() {
         create(&pod).to_string().into(),
         create(&pod)["request"].to_string().into(),
     ];
-    let verdicts = forms.map(|form| column(&check(&[], form, &["-o", "json"]).expect_code(1).results(), "violations"));
+    let verdicts = forms.map(|form| {
+        let mut verdict = column(&check(&[], form, &["-o", "json"]).expect_code(1).results(), "violations");
+        // Each form has its fields on other lines.
+        verdict[0].as_array_mut().unwrap().iter_mut().for_each(|violation| _ = violation["line"].take());
+        verdict
+    });
     assert_eq!(verdicts[0][0][0]["rule"], "privileged");
     verdicts.iter().for_each(|verdict| assert_eq!(*verdict, verdicts[0]));
 }
