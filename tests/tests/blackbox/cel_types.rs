@@ -90,7 +90,15 @@ fn each_misspelt_field_is_refused_with_the_real_name() {
 #[test]
 fn what_may_be_right_is_passed() {
     let scaled = json!({"kinds": ["apps/Deployment"], "subresources": ["scale"]});
+    let mutation = |how: &str, source: &str| {
+        cel(json!({"kinds": ["apps/Deployment"]}), json!({"mutations": [{how: {"expression": source}}]}))
+    };
     let policies = [
+        mutation(
+            "applyConfiguration",
+            "Object{spec: Object.spec{template: Object{spec: Object.spec{hostPID: false}}}}",
+        ),
+        mutation("jsonPatch", "[JSONPatch{op: 'test', path: '/', value: Object{name: 'a'}}]"),
         rule("Pod apps/Deployment", "has(object.spec.template) || has(object.spec.hostNetwork)"),
         rule("Pod example.com/Gadget", "has(object.spec.hostNetwrok)"),
         rule("*", "has(object.spec.anything) && object.metadata.labels.lables == params.anything"),

@@ -17,6 +17,8 @@ pub struct Checker<'a> {
     pub variables: Vec<Type<'a>>,
     pub problems: Vec<Problem>,
     locals: Vec<Type<'a>>,
+    /// The field of an initialiser whose value is being read.
+    target: Option<Type<'a>>,
     /// The offset of the last field or operator that was passed.
     at: usize,
     depth: usize,
@@ -25,7 +27,16 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(subjects: Subjects<'a>) -> Self {
-        Self { subjects, variables: Vec::new(), problems: Vec::new(), locals: Vec::new(), at: 0, depth: 0, steps: 0 }
+        Self {
+            subjects,
+            variables: Vec::new(),
+            problems: Vec::new(),
+            locals: Vec::new(),
+            target: None,
+            at: 0,
+            depth: 0,
+            steps: 0,
+        }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -88,7 +99,9 @@ impl<'a> Checker<'a> {
             Expr::List(items) => self.list(items),
             Expr::Map(entries) if entries.is_empty() => Type::default(),
             Expr::Map(entries) => {
+                let outer = self.target.replace(Type::any());
                 entries.iter().flat_map(|(key, value, _)| [key, value]).for_each(|part| _ = self.infer(part));
+                self.target = outer;
                 Type::any()
             }
             Expr::Object(name, fields) => self.initialiser(name, fields),
@@ -231,35 +244,44 @@ impl<'a> Checker<'a> {
     }
 
     fn initialiser(&mut self, name: &str, fields: &[(String, Expr, bool)]) -> Type<'a> {
-        // The name of a type is a path through the object, in which a list stands for its items.
-        let (known, mut made) = (self.problems.len(), self.subjects.object.clone());
-        for step in name.split('.').skip(1) {
-            made = self.field(&made, step).without(Class::List);
-        }
-        // The engine takes no notice of that name, so a wrong one does no harm.
-        self.problems.truncate(known);
+        let outer = self.target.take();
+        let made = outer.clone().map_or_else(|| self.named(name), |target| target.without(Class::List));
         for (field, value, _) in fields {
             if let Expr::At(at, _) = value {
                 self.at = *at;
             }
-            match (name, field.as_str(), text_of(value)) {
-                ("JSONPatch", "path" | "from", Some(path)) => self.follow(path),
-                ("JSONPatch", ..) => {}
-                _ if made.class() == Some(Class::Map) => _ = self.field(&made, field),
-                _ => {}
-            }
+            let target = match (name, field.as_str(), text_of(value)) {
+                // A test of `/` is the usual way to patch nothing.
+                ("JSONPatch", "path" | "from", Some(path)) if path != "/" => self.follow(path),
+                ("JSONPatch", ..) => Type::any(),
+                _ if made.class() == Some(Class::Map) => self.field(&made, field),
+                _ => Type::any(),
+            };
+            self.target = Some(target);
             self.infer(value);
         }
+        self.target = outer;
         Type::any()
     }
 
+    /// The name of a type is a path through the object. The engine takes no notice of it, so a wrong one does no harm.
+    fn named(&mut self, name: &str) -> Type<'a> {
+        let (known, mut found) = (self.problems.len(), self.subjects.object.clone());
+        for step in name.split('.').skip(1) {
+            found = self.field(&found, step).without(Class::List);
+        }
+        self.problems.truncate(known);
+        found
+    }
+
     /// A JSON Pointer into the object.
-    fn follow(&mut self, path: &str) {
+    fn follow(&mut self, path: &str) -> Type<'a> {
         let mut found = self.subjects.object.clone();
         for step in pointer::segments(path).into_iter().flatten() {
             let is_index = found.0.iter().any(|form| form.class() == Some(Class::List));
             found = if is_index { found.map(Form::element) } else { self.field(&found, &step) };
         }
+        found
     }
 }
 

@@ -2,7 +2,6 @@
 
 use stile_api::Invalid;
 use stile_manifest::Manifest;
-use stile_values::{Node, pointer};
 
 const MARK: &str = ", at ";
 
@@ -37,14 +36,4 @@ pub fn locate(manifest: &Manifest, invalid: &Invalid) -> Located {
         Some(Located { line, column: Some(column), invalid: Invalid::new(&*invalid.path, format!("{cause}{hint}")) })
     };
     exact().unwrap_or_else(|| Located { line: manifest.line_of(&invalid.path), column: None, invalid: invalid.clone() })
-}
-
-/// The pointer to a string that is `expression`, in the resource that a policy was converted from.
-pub fn in_original(node: Node<'_>, expression: &str) -> Option<String> {
-    if node.as_str() == Some(expression) {
-        return Some(String::new());
-    }
-    let items = node.items().enumerate().map(|(index, item)| (index.to_string(), item));
-    let mut children = items.chain(node.entries().map(|(key, value)| (key.to_owned(), value)));
-    children.find_map(|(key, child)| in_original(child, expression).map(|rest| pointer::join("", &key) + &rest))
 }

@@ -1,6 +1,7 @@
 //! What `kubectl apply` would refuse of Stile's resources, or warn of.
 
 mod guards;
+mod originals;
 mod pod_security;
 mod report;
 mod scale;
@@ -16,13 +17,15 @@ use stile_manifest::Manifest;
 use stile_object::schema::Schemas;
 use stile_pipeline::{Context, LoadedPolicy};
 
-use crate::cel::{Mistake, check_cel, place};
+use crate::cel::{Mistake, check_cel};
 use crate::modules::Loader;
 use crate::object_fields::check_objects;
 use crate::patch_fields::check_patch;
 use crate::resources::{Declared, Origin, Resources, policy_name};
 
+use originals::Originals;
 pub use pod_security::reports_control;
+
 pub use report::Report;
 pub use warnings::{of_exemption, of_policy};
 
@@ -43,6 +46,7 @@ pub fn lint(manifests: Vec<Manifest>, context: &dyn Context, loader: &Loader, no
     let schemas = &*schemas;
     let mut report = Report::new(manifests.len());
     let declared: Vec<String> = manifests.iter().filter_map(name_as_policy).collect();
+    let originals = Originals::among(&manifests);
     let (resources, malformed) = Resources::sift(manifests);
     let config = resources.config.unwrap_or_default();
     malformed.iter().for_each(|(manifest, invalid)| report.refuse(manifest, invalid));
@@ -57,7 +61,12 @@ pub fn lint(manifests: Vec<Manifest>, context: &dyn Context, loader: &Loader, no
                     Err(invalid) => report.refuse(manifest, &invalid),
                 }
                 match check_cel(&loaded, schemas, policy.is_imported()) {
-                    Ok(mistakes) => report.warn(manifest, &as_written(mistakes, manifest)),
+                    Ok(mistakes) => {
+                        for mistake in mistakes {
+                            let (manifest, warning) = originals.as_written(mistake, &policy.name, manifest);
+                            report.warn(manifest, &[warning]);
+                        }
+                    }
                     Err(invalid) => report.refuse(manifest, &invalid),
                 }
                 with_manifests.push((manifest, loaded));
@@ -101,18 +110,6 @@ pub fn of_objects(loaded: &LoadedPolicy, schemas: &Schemas) -> Result<Vec<Warnin
 pub fn of_cel(loaded: &LoadedPolicy, schemas: &Schemas, is_imported: bool) -> Result<Vec<Warning>, Invalid> {
     let mistakes = check_cel(loaded, schemas, is_imported)?;
     Ok(mistakes.into_iter().map(|Mistake { check, invalid, .. }| Warning { check, invalid }).collect())
-}
-
-/// Another project's policy has its expressions in other fields than the one that it was converted to.
-fn as_written(mistakes: Vec<Mistake>, manifest: &Manifest) -> Vec<Warning> {
-    let root = manifest.doc.root();
-    let as_warning = |Mistake { check, mut invalid, expression, .. }: Mistake| {
-        if root.str_at(&invalid.path) != Some(&*expression) {
-            invalid.path = place::in_original(root, &expression).unwrap_or(invalid.path);
-        }
-        Warning { check, invalid }
-    };
-    mistakes.into_iter().map(as_warning).collect()
 }
 
 /// Even if it is malformed.

@@ -11,7 +11,7 @@ use crate::cel::place::{Located, locate, position};
 
 const REFUSED: &str = "refused";
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 struct Finding {
     source: String,
     line: usize,
@@ -61,6 +61,8 @@ impl Report {
 
     pub fn sorted(mut self) -> Self {
         self.findings.sort_by(|a, b| (&a.source, a.line, a.column).cmp(&(&b.source, b.line, b.column)));
+        // One expression may serve many bindings or constraints.
+        self.findings.dedup_by(|a, b| a.column.is_some() && a == b);
         self
     }
 
