@@ -45,6 +45,7 @@ pub use keys::KeyFile;
 pub use modules::{Fetched, Loader, read_module, verifier};
 pub use object_fields::checked_kinds;
 pub use patch_fields::check_patch;
+pub use policy_folder::may_be_policy;
 pub use policy_set::PolicySet;
 pub use registries::RegistryOptions;
 pub use resources::{Declared, DeclaredCheck, Origin, Resources, is_imported, policy_name, resolve, resolve_paths};

@@ -75,7 +75,8 @@ fn is_loose(file: &Path) -> bool {
     name.split('.').next().is_some_and(|stem| LOOSE_FILES.contains(&stem))
 }
 
-fn may_be_policy(document: Node<'_>) -> bool {
+/// Whether it is one of Stile's resources or another project's policy, even with a slip in its type.
+pub fn may_be_policy(document: Node<'_>) -> bool {
     const SIGNS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "module"];
     match (document.kind(), document.str_at("/apiVersion"), document.str_at("/kind")) {
         (Kind::List, ..) => document.items().filter(|item| item.kind() == Kind::Map).any(may_be_policy),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stile_api::{GROUP, Invalid, ModuleRef, PolicySpec, ResourceKind, Verify, read_typed};
-use stile_loader::{Declared, DeclaredCheck, Origin, Resources, explain};
+use stile_api::{Invalid, ModuleRef, PolicySpec, Verify, read_typed};
+use stile_loader::{Declared, DeclaredCheck, Origin, Resources, explain, may_be_policy};
 use stile_manifest::Manifest;
 use stile_values::{Doc, Image, Node, pointer};
 
@@ -76,12 +76,9 @@ fn refuse_misplaced_file(suite: Node<'_>) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// A policy with a slip in its `apiVersion` or its `kind` is still no ordinary object.
 fn is_ordinary(manifest: &Manifest) -> bool {
     let root = manifest.doc.root();
-    let Some((api_version, kind)) = root.str_at("/apiVersion").zip(root.str_at("/kind")) else { return false };
-    let is_stiles = api_version.starts_with(GROUP) || ResourceKind::named(kind).is_some();
-    !is_stiles && !stile_import::is_foreign(root)
+    root.str_at("/apiVersion").and(root.str_at("/kind")).is_some() && !may_be_policy(root)
 }
 
 /// Whether any module was from the repository of `image`. A local build has no signature.

@@ -27,8 +27,8 @@ pub async fn run(
     used: &mut Vec<PathBuf>,
 ) -> Result<Report, Invalid> {
     let folder = Path::new(&suite.source).with_file_name("");
-    let tested = Tested::read(suite, &folder, loader, used)?;
     let cases = suite::cases(suite.doc.root())?;
+    let tested = Tested::read(suite, &folder, loader, used)?;
     let mut report = Report::default();
     let mut context = context.clone();
     context.add_existing(tested.objects.iter().map(Doc::root), "default");

@@ -70,7 +70,11 @@ fn a_rule_that_the_settings_leave_off_is_not_named() {
 
 #[test]
 fn a_policy_with_a_slip_is_not_taken_for_another_object() {
-    for (right, wrong) in [("stile.dev/v1", "stile.io/v1"), ("ClusterWasmPolicy", "ClusterPolicy")] {
+    for (right, wrong) in [
+        ("stile.dev/v1", "stile.io/v1"),
+        ("ClusterWasmPolicy", "ClusterPolicy"),
+        ("stile.dev/v1\nkind: Cluster", "stlie.dev/v1\nkind: Clutser"),
+    ] {
         let workspace = Workspace::new();
         workspace.write("deployed.yaml", DEPLOYED.replace(right, wrong));
         workspace.write("a.test.yaml", denies(&["a"]));
