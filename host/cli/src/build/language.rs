@@ -41,6 +41,11 @@ impl Language {
             Self::Js => &["js/", "wit/", "entry.js"],
             Self::Go => &["go/"],
         };
+        // Go compiles every file of a package, also one that only an earlier release had.
+        let go = dir.join(SDK_FOLDER).join("go");
+        if matches!(self, Self::Go) && go.exists() {
+            fs::remove_dir_all(&go).with_context(|| format!("cannot replace {}", go.display()))?;
+        }
         for (name, text) in SDK_FILES.iter().filter(|(name, _)| parts.iter().any(|part| name.starts_with(part))) {
             let path = dir.join(SDK_FOLDER).join(name);
             if !fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {

@@ -25,6 +25,15 @@ fn new_refuses_a_bad_name_and_a_folder_in_use() {
 }
 
 #[test]
+fn build_removes_the_go_files_of_an_earlier_sdk() {
+    let project = Project::new("go", false);
+    let (stale, empty) = (project.path(".stile/sdk/go/earlier.go"), project.path("empty"));
+    std::fs::write(&stale, "package policy\n\nfunc Register() {}\n").unwrap();
+    project.stile(&["build"]).env("PATH", &empty).env("XDG_CACHE_HOME", &empty).run().expect_code(2);
+    assert!(!stale.exists() && project.path(".stile/sdk/go/policy.go").exists());
+}
+
+#[test]
 fn build_restores_the_sdk_and_names_a_missing_tool() {
     for (language, install) in [("python", "pip install componentize-py"), ("js", "npm install"), ("go", "Go 1.24")] {
         let project = Project::new(language, false);
