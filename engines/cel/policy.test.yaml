@@ -216,7 +216,7 @@ cases:
         - {name: few, fieldPath: .spec.replicas, expression: object.spec.replicas < 5}
         - {name: owned, fieldPath: "metadata.labels['example.com/team']", expression: has(object.metadata.labels)}
         - {expression: "false"}
-    object: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 9}}
+    object: {apiVersion: example.com/v1, kind: App, metadata: {name: web}, spec: {replicas: 9}}
     expect:
       verdict: denied
       violations:
