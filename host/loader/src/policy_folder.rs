@@ -58,7 +58,7 @@ pub fn read(folder: &Path, excluded: &Excluded) -> Result<Vec<Manifest>> {
         // What shares a file with a policy may be a part of it, cut off by a stray `---`.
         if found.iter().any(|manifest| may_be_policy(manifest.doc.root())) {
             kept.extend(found);
-        } else if !found.is_empty() {
+        } else if found.iter().any(|manifest| manifest.doc.root().get("kind").is_some()) {
             samples += 1;
             first_sample.get_or_insert(file);
         }

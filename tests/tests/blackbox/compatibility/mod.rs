@@ -85,3 +85,10 @@ fn stored_decision_records_still_replay() {
     let output = replay.current_dir(Path::new(FOLDER)).run().expect_code(0);
     assert_eq!(output.stdout, "3 replayed: 0 would change; 0 not replayed\n");
 }
+
+/// A built-in that rewords a message turns the entries for it into new violations, and so fails this too.
+#[test]
+fn a_stored_baseline_still_knows_its_violations() {
+    let check = stile(&["check", "--baseline", "baseline-v1.yaml", "baselined-v1.yaml"]);
+    assert_eq!(check.current_dir(Path::new(FOLDER)).run().expect_code(0).stderr, "");
+}
