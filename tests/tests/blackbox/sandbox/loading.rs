@@ -47,6 +47,8 @@ fn a_schema_that_nests_too_deep_is_an_error_of_that_policy_alone() {
     ]);
     let module = with_schema(chain(20_000, |next| json!({"not": next}), json!({})));
     let server = Server::builder().config(&config).file("policy.wasm", module).start();
+    // Readiness waits only so long for a policy that cannot deny.
+    stile_tests::wait_until("every policy to be tried", || server.log().contains("ready after"));
     let answer = server.validate(&create(&privileged_pod("web"))).expect_denied(&["baseline"]);
     assert_mentions(&answer.warnings.join("\n"), &["deep", "applying the module's settings schema"]);
 }

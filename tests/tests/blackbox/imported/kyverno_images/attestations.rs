@@ -60,14 +60,12 @@ fn every_statement_of_the_type_must_meet_the_conditions() {
     admit(&server, "cel-a", &other).expect_denied(&["no scan"]);
     admit(&server, "cel-b", &clean).expect_denied(&["another tool"]);
 
-    // As in Kyverno, extractPayload gives the last statement, and validate.deny reads the first.
-    for (name, format) in [("tag", Format::Tag), ("bundle", Format::Bundle)] {
-        let image = registry.push_image(name);
-        for tool in ["a", "b"] {
-            scanner.attest_with(&image, format, SCAN, &json!({"tool": tool}));
-        }
-        admit(&server, "cel-a", &image).expect_denied(&["another tool"]);
-        admit(&server, "cel-b", &image).expect_allowed();
-        admit(&server, "retired", &image).expect_denied(&["a is retired"]);
+    // As in Kyverno, extractPayload gives the last statement, and validate.deny reads the first. Bundles have no order.
+    let image = registry.push_image("twice");
+    for tool in ["a", "b"] {
+        scanner.attest_with(&image, Format::Tag, SCAN, &json!({"tool": tool}));
     }
+    admit(&server, "cel-a", &image).expect_denied(&["another tool"]);
+    admit(&server, "cel-b", &image).expect_allowed();
+    admit(&server, "retired", &image).expect_denied(&["a is retired"]);
 }
