@@ -87,7 +87,10 @@ fn a_suite_of_stiles_expects_the_object_that_imported_policies_make() {
         workspace.write("a.test.yaml", json!({"policies": ["policies.yaml"], "cases": [case]}).to_string());
         assert_mentions(&workspace.stile(&["test"]).run().expect_code(code).stdout, &[message]);
     }
-    workspace.write("a.test.yaml", "{policies: [policies.yaml], mode: warn, cases: []}");
+    workspace.write(
+        "a.test.yaml",
+        "{policies: [policies.yaml], mode: warn, cases: [{name: a, expect: {verdict: allowed}}]}",
+    );
     assert_mentions(&workspace.stile(&["test"]).run().expect_code(2).stderr, &["mode: with policies, this belongs"]);
 }
 
