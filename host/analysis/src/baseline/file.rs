@@ -15,7 +15,7 @@ use stile_values::pointer;
 use super::entry::Entry;
 
 const KIND: &str = "Baseline";
-pub const STDIN: &str = "-";
+const STDIN: &str = "-";
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -81,6 +81,18 @@ fn folder_of(file: &Path) -> PathBuf {
     resolved(file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
 }
 
+/// With no `..` left in it, even if the file is gone.
+fn joined(folder: &Path, path: &Path) -> PathBuf {
+    let mut joined = folder.to_owned();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = joined.pop(),
+            part => joined.push(part),
+        }
+    }
+    joined
+}
+
 fn relative(path: &Path, folder: &Path) -> PathBuf {
     if !path.is_absolute() {
         return path.to_owned();
@@ -121,7 +133,7 @@ pub fn read(path: &Path) -> Result<(Manifest, Vec<Record>)> {
     })?;
     let (mut records, folder) = (stored.objects.unwrap_or_default(), folder_of(path));
     for record in records.iter_mut().filter(|record| record.source != Path::new(STDIN)) {
-        record.source = resolved(&folder.join(&record.source));
+        record.source = resolved(&joined(&folder, &record.source));
     }
     Ok((manifest, records))
 }

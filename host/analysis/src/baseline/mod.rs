@@ -14,7 +14,7 @@ use stile_pipeline::Effect;
 use stile_report::{ObjectReport, Report};
 
 use self::entry::Entry;
-use self::file::{Record, STDIN, resolved};
+use self::file::{Record, resolved};
 use self::known::Known;
 
 pub struct Baseline {
@@ -71,7 +71,9 @@ impl Baseline {
             let holds = |(given, input): &(&PathBuf, PathBuf)| {
                 source.strip_prefix(input).is_ok_and(|rest| !excluded.has(given, &given.join(rest)))
             };
-            is_whole && (inputs.iter().any(holds) || (source != Path::new(STDIN) && !source.exists()))
+            // `*.yaml` would have named it. Any other that is gone may have moved to where this run does not look.
+            let is_beside = |(_, input): &(&PathBuf, PathBuf)| input.parent() == source.parent() && input.is_file();
+            is_whole && (inputs.iter().any(holds) || (!source.exists() && inputs.iter().any(is_beside)))
         };
         let unchecked;
         (report.fixed, unchecked) = self.known.map(|known| known.finish(was_checked)).unwrap_or_default();

@@ -83,6 +83,14 @@ fn one_environment_cannot_use_the_entry_of_another() {
 }
 
 #[test]
+fn a_run_on_one_folder_does_not_take_another_that_moved_for_fixed() {
+    let workspace = recorded(&[("a/a.yaml", privileged_pod("a")), ("b/b.yaml", privileged_pod("b"))]);
+    fs::rename(workspace.path("b"), workspace.path("c")).unwrap();
+    assert!(!against(&workspace, &["--write-baseline", "known.yaml", "a"]).expect_code(0).stderr.contains("fixed"));
+    against(&workspace, &["."]).expect_code(0);
+}
+
+#[test]
 fn what_was_fixed_or_deleted_is_reported_in_every_format() {
     let workspace = recorded(&[("a.yaml", privileged_pod("a")), ("b.yaml", privileged_pod("b"))]);
     workspace.write("a.yaml", pod("a").to_string());
