@@ -137,7 +137,8 @@ func (p Policy[S]) describe() string {
 		"hooks":       names(p.hooks(nil)),
 		"rules":       rules,
 	}
-	// A description cannot fail, so it is Load that says what is wrong with the type.
+	// A description cannot fail. For an unusable type it lets any settings through to Load, which says what is wrong.
+	description["settings"] = map[string]string{"type": "object"}
 	if schema, err := settings.Schema(reflect.TypeFor[S]()); err == nil {
 		description["settings"] = schema
 	}

@@ -13,7 +13,9 @@ import (
 // Until Register is called, the module is a policy that refuses to load and says why.
 func init() {
 	register(
-		func() string { return `{"name": "unregistered", "version": "0.0.0", "hooks": ["validate"]}` },
+		func() string {
+			return `{"name": "unregistered", "version": "0.0.0", "hooks": ["validate"], "settings": {"type": "object"}}`
+		},
 		func(string) (guest.Hooks, error) {
 			return nil, errors.New("call policy.Register in an init function; main never runs")
 		},
