@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 use stile_api::{Invalid, KindPattern};
 use stile_cel::parse_field_path;
 use stile_object::kinds::split_api_version;
-use stile_object::schema::Schemas;
 use stile_object::schema::decode::{Unknown, intended_kind, nearest, unknown_fields};
+use stile_object::schema::{Schemas, bundled_kinds};
 use stile_pipeline::LoadedPolicy;
 use stile_values::{Doc, Kind, Node, PatchOp, pointer};
 
@@ -59,12 +59,23 @@ fn check_generated(settings: &Map<String, Value>, schemas: &Schemas) -> Result<V
         for (at, entry) in settings.get(list).and_then(Value::as_array).into_iter().flatten().enumerate() {
             let path = format!("/spec/settings/{list}/{at}");
             check_kind(entry, &path, schemas)?;
+            unknown.extend(unknown_version(entry, &path, schemas));
             if list == "objects" {
                 unknown.extend(check_object(entry.clone(), "", &path, schemas)?);
             }
         }
     }
     Ok(unknown)
+}
+
+/// Nothing else in such an object can be checked.
+fn unknown_version(entry: &Value, path: &str, schemas: &Schemas) -> Option<Invalid> {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| entry[key].as_str().unwrap_or_default());
+    let group = split_api_version(api_version).0;
+    let is_bundled = bundled_kinds().any(|known| known == (group, kind));
+    (is_bundled && schemas.field(api_version, kind, "").is_none()).then(|| {
+        Invalid::new(pointer::join(path, "apiVersion"), format!("Stile knows no {kind} in the version {api_version}"))
+    })
 }
 
 fn check_sidecar(settings: &Map<String, Value>, schemas: &Schemas) -> Result<Vec<Invalid>, Invalid> {

@@ -43,8 +43,15 @@ fn each_misspelt_field_is_refused_with_the_real_name() {
         json!([{"name": "all", "expression": "object.spec.containers + object.spec.?initContainers.orValue([])"}]);
     let apply = "Object{spec: Object.spec{containers: [Object.spec.containers{imagePullPolicey: 'Always'}]}}";
     let patch = "[JSONPatch{op: 'add', path: '/spec/containers/0/workdingDir', value: '/'}]";
+    let adding = |path: &str, value: &str| {
+        let patch = format!("[JSONPatch{{op: 'add', path: {path}, value: {value}}}]");
+        on_pods(json!({"mutations": [{"jsonPatch": {"expression": patch}}]}))
+    };
     let cases = [
         (rule("Pod", "!has(object.spec.hostNetwrok)"), "hostNetwork"),
+        (rule("Pod", "!('hostNetwrok' in object.spec)"), "hostNetwork"),
+        (adding("'/spec/containers/-'", "{'name': 'a', 'ports': [{'hostPrt': 1}]}"), "hostPort"),
+        (adding("'/spec/containers/' + string(1)", "Object.spec.containers{imagee: 'a'}"), "image"),
         (rule("Pod", "!object.spec.?hostPid.orValue(false)"), "hostPID"),
         (rule("Pod", "object.spec.container.size() > 0"), "containers"),
         (rule("Pod", "object.spec['service_account_name'] != ''"), "serviceAccountName"),
@@ -99,6 +106,10 @@ fn what_may_be_right_is_passed() {
             "Object{spec: Object.spec{template: Object{spec: Object.spec{hostPID: false}}}}",
         ),
         mutation("jsonPatch", "[JSONPatch{op: 'test', path: '/', value: Object{name: 'a'}}]"),
+        mutation("jsonPatch", "[JSONPatch{op: 'add', path: '/metadata/labels', value: {'nmae': 'a'}}]"),
+        mutation("jsonPatch", "[JSONPatch{op: 'add', path: '/spec/strategy', value: {'typ': {}}[params.a]}]"),
+        rule("Pod", "'nmae' in object.metadata.labels && 'a' in object.metadata.?annotations.orValue({})"),
+        rule("Pod", "object.spec.priority in [1, 'a'] && object.kind in request.userInfo.groups + params.kinds"),
         rule("Pod apps/Deployment", "has(object.spec.template) || has(object.spec.hostNetwork)"),
         rule("Pod example.com/Gadget", "has(object.spec.hostNetwrok)"),
         rule("*", "has(object.spec.anything) && object.metadata.labels.lables == params.anything"),
@@ -125,6 +136,11 @@ fn wrong_types_are_refused_and_unknown_fields_only_warned_of() {
         (rule("Pod", "object.spec.hostNetwork != 'true'"), "error refused: a bool and a string are never equal"),
         (rule("Pod", "object.spec.?hostNetwork != true"), "never equal; take its value with orValue()"),
         (rule("Pod", "object.spec.?volumes.all(v, true)"), "error refused: expected a list, found an optional"),
+        (rule("Pod", "!(object.spec.?nodeName in ['a'])"), "never equal; take its value with orValue()"),
+        (rule("Pod", "!(object.spec.priority in ['1', '2'])"), "error refused: a number and a string are never equal"),
+        (rule("Pod", "'a' in object.metadata.?labels"), "found an optional; take its value with orValue()"),
+        (rule("Pod", "object.spec.?nodeName.startsWith('a')"), "error refused: expected a string, found an optional"),
+        (rule("Pod", "request.userInfo.groups.contains('a')"), "error refused: expected a string, found a list"),
         (rule("Pod", "has(object.spec.containers.image)"), "error refused: a list has no fields"),
         (rule("Pod", "object.spec.nodeName"), "error refused: expected a bool, found a string"),
         (rule("Pod", "has(object.spec.warpDrive)"), "warning unknown-field: Pod has no field spec.warpDrive"),

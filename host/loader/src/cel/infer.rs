@@ -12,6 +12,9 @@ const MAX_STEPS: usize = 400_000;
 /// A chain of operators nests as deep as it is long.
 const MAX_DEPTH: usize = 150;
 
+const STRING_METHODS: [&str; 8] =
+    ["contains", "endsWith", "lowerAscii", "matches", "split", "startsWith", "trim", "upperAscii"];
+
 pub struct Checker<'a> {
     pub subjects: Subjects<'a>,
     pub variables: Vec<Type<'a>>,
@@ -106,8 +109,7 @@ impl<'a> Checker<'a> {
             }
             Expr::Object(name, fields) => self.initialiser(name, fields),
             Expr::Call(overloads, arguments) => {
-                let arguments = arguments.iter().map(|argument| self.infer(argument)).collect();
-                of_call(overloads.first().map_or("dyn", |function| function.name()), arguments)
+                self.call(overloads.first().map_or("dyn", |function| function.name()), arguments)
             }
             Expr::Or { optional, otherwise, unwraps } => {
                 let first = self.infer(optional);
@@ -131,6 +133,18 @@ impl<'a> Checker<'a> {
             self.expect(&found, Class::Bool, self.at);
         }
         Type::scalar(Class::Bool)
+    }
+
+    fn call(&mut self, name: &str, arguments: &[Expr]) -> Type<'a> {
+        let mut types = Vec::new();
+        for argument in arguments {
+            let found = self.infer(argument);
+            if types.is_empty() && STRING_METHODS.contains(&name) {
+                self.expect(&found, Class::String, self.at);
+            }
+            types.push(found);
+        }
+        of_call(name, types)
     }
 
     fn list(&mut self, items: &[(Expr, bool)]) -> Type<'a> {
@@ -192,10 +206,11 @@ impl<'a> Checker<'a> {
         use Operator::{Divide, Equal, In, Minus, Plus, Remainder, Times, Unequal};
         let (of_left, of_right) = (self.infer(left), self.infer(right));
         let at = if let Expr::At(at, _) = right { *at } else { self.at };
-        let classes = of_left.class().zip(of_right.class()).filter(|(a, b)| a != b && operator != In);
+        let of_right = if operator == In { self.member(text_of(left), of_right, at) } else { of_right };
+        let classes = of_left.class().zip(of_right.class()).filter(|(a, b)| a != b);
         if let Some((a, b)) = classes {
             let (verb, converts) = match operator {
-                Equal | Unequal => ("are never equal", false),
+                Equal | Unequal | In => ("are never equal", false),
                 Plus => ("cannot be added", true),
                 _ => ("do not go together here", false),
             };
@@ -211,6 +226,22 @@ impl<'a> Checker<'a> {
             Plus | Minus | Times | Divide | Remainder => of_left.or(of_right),
             _ => Type::scalar(Class::Bool),
         }
+    }
+
+    /// What `in` compares its left side with. `key` is that side, if it is a plain string.
+    fn member(&mut self, key: Option<&str>, range: Type<'a>, at: usize) -> Type<'a> {
+        if range.class() == Some(Class::Map) {
+            self.at = at;
+            if let Some(key) = key {
+                self.field(&range, key);
+            }
+            return Type::scalar(Class::String);
+        }
+        if range.may_be(Class::Map) {
+            return Type::any();
+        }
+        self.expect(&range, Class::List, at);
+        range.map(Form::element)
     }
 
     fn each(&mut self, each: &Loop) -> Type<'a> {
@@ -246,22 +277,51 @@ impl<'a> Checker<'a> {
     fn initialiser(&mut self, name: &str, fields: &[(String, Expr, bool)]) -> Type<'a> {
         let outer = self.target.take();
         let made = outer.clone().map_or_else(|| self.named(name), |target| target.without(Class::List));
+        let mut patched = None;
         for (field, value, _) in fields {
             if let Expr::At(at, _) = value {
                 self.at = *at;
             }
             let target = match (name, field.as_str(), text_of(value)) {
                 // A test of `/` is the usual way to patch nothing.
-                ("JSONPatch", "path" | "from", Some(path)) if path != "/" => self.follow(path),
+                ("JSONPatch", "path", Some(path)) if path != "/" => patched.insert(self.follow(path)).clone(),
+                ("JSONPatch", "from", Some(path)) if path != "/" => self.follow(path),
+                ("JSONPatch", "value", _) => match (patched.take(), unmarked(value)) {
+                    (Some(place), _) => place,
+                    (None, Expr::Object(name, _)) if name.contains('.') => self.named(name),
+                    _ => Type::any(),
+                },
                 ("JSONPatch", ..) => Type::any(),
                 _ if made.class() == Some(Class::Map) => self.field(&made, field),
                 _ => Type::any(),
             };
-            self.target = Some(target);
-            self.infer(value);
+            self.assign(target, value);
         }
         self.target = outer;
         Type::any()
+    }
+
+    /// Only a map that is itself the value has the target's fields. One deeper in the expression may be a table.
+    fn assign(&mut self, target: Type<'a>, value: &Expr) {
+        if self.is_spent() {
+            return;
+        }
+        match (unmarked(value), target.class()) {
+            (Expr::List(items), Some(Class::List)) => {
+                items.iter().for_each(|(item, _)| self.assign(target.clone().without(Class::List), item));
+            }
+            (Expr::Map(entries), Some(Class::Map)) => {
+                for (key, entry, _) in entries {
+                    self.infer(key);
+                    let field = text_of(key).map_or_else(Type::any, |name| self.field(&target, name));
+                    self.assign(field, entry);
+                }
+            }
+            _ => {
+                self.target = Some(target);
+                self.infer(value);
+            }
+        }
     }
 
     /// The name of a type is a path through the object. The engine takes no notice of it, so a wrong one does no harm.
@@ -285,8 +345,12 @@ impl<'a> Checker<'a> {
     }
 }
 
+fn unmarked(expr: &Expr) -> &Expr {
+    if let Expr::At(_, inner) = expr { inner } else { expr }
+}
+
 fn text_of(expr: &Expr) -> Option<&str> {
-    if let Expr::At(_, inner) = expr { inner.as_text() } else { expr.as_text() }
+    unmarked(expr).as_text()
 }
 
 fn of_constant<'a>(value: &Value<'_>) -> Type<'a> {
@@ -295,8 +359,7 @@ fn of_constant<'a>(value: &Value<'_>) -> Type<'a> {
         Value::Bool(_) => Type::scalar(Class::Bool),
         Value::Int(_) | Value::Uint(_) | Value::Double(_) => Type::scalar(Class::Number),
         Value::String(_) => Type::scalar(Class::String),
-        Value::List(list) if list.size() == 0 => Type::default(),
-        Value::List(_) => Type::any().inside(Class::List),
+        Value::List(list) => list.items().flat_map(|item| of_constant(&item).inside(Class::List).0).collect(),
         _ => Type::any(),
     }
 }

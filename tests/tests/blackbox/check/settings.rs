@@ -112,4 +112,6 @@ fn a_generated_object_follows_its_crd_and_has_a_real_kind() {
     }
     let unknown = generate(&custom("Gadget", "{name: a}, spec: {anything: 1}")).expect_code(0);
     assert_mentions(&unknown.stdout, &["Gadget"]);
+    let unserved = generate("apiVersion: v2, kind: ConfigMap, metadata: {name: a}").expect_code(0);
+    assert_mentions(&unserved.stderr, &["policy.yaml:9: ", "no ConfigMap in the version v2"]);
 }
