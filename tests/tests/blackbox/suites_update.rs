@@ -97,6 +97,16 @@ fn a_file_keeps_its_format_and_its_encoding() {
 }
 
 #[test]
+fn a_new_key_gets_a_line_of_its_own_that_ends_as_most_do() {
+    let head = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"ConfigMap\",\n  \"metadata\": {\n    \"name\": \"a\",\n    \"namespace\": \"n1\"";
+    let workspace = Workspace::new();
+    workspace.write("a.test.yaml", format!("{HEAD}      object: after.json\n"));
+    workspace.write("after.json", format!("{head}\n  }}\n}}\r\n"));
+    workspace.stile(&["test", "--update"]).run().expect_code(0);
+    assert_eq!(read(&workspace, "after.json"), format!("{head},\n    \"labels\": {{\"team\": \"shop\"}}\n  }}\n}}\n"));
+}
+
+#[test]
 fn an_expected_write_is_rewritten() {
     let suite = |level: &str| {
         format!(

@@ -25,7 +25,9 @@ fn encoded_like(old: &[u8], text: &str) -> Vec<u8> {
             _ => text.into(),
         }
     };
-    let (mark, crlf) = (encode("\u{feff}"), encode("\r\n"));
-    let ending = if old.windows(crlf.len()).any(|found| found == crlf) { "\r\n" } else { "\n" };
+    let count = |part: Vec<u8>| old.windows(part.len()).filter(|found| *found == part).count();
+    // As most of its lines end, so that one pasted line does not change all the others.
+    let ending = if count(encode("\r\n")) * 2 > count(encode("\n")) { "\r\n" } else { "\n" };
+    let mark = encode("\u{feff}");
     [if old.starts_with(&mark) { mark } else { Vec::new() }, encode(&text.replace('\n', ending))].concat()
 }

@@ -96,14 +96,14 @@ impl Editor<'_> {
         let added_from = |start: usize| (start..new_parts.len()).take_while(|&at| is_added[at]).map(|at| new_parts[at]);
         for part in added_from(0) {
             let member = &members[first];
-            let separator = if syntax.shape == Shape::Block { self.new_line(member.start) } else { ", ".into() };
+            let separator = self.separator(syntax.shape, member);
             self.edits.push((member.start..member.start, self.written(syntax.shape, part, member) + &separator));
         }
         for (number, &(at, place)) in kept.iter().enumerate() {
             let member = &members[at];
             self.update(syntax.shape, member, old_parts[at].1, new_parts[place].1);
             for part in added_from(place + 1) {
-                let separator = if syntax.shape == Shape::Block { self.new_line(member.start) } else { ", ".into() };
+                let separator = self.separator(syntax.shape, member);
                 let end = self.end_of(syntax.shape, member);
                 self.edits.push((end..end, separator + &self.written(syntax.shape, part, member)));
             }
@@ -134,6 +134,17 @@ impl Editor<'_> {
         };
         let comments = self.comments_in(&range).map(on_its_line).collect::<String>();
         self.edits.push((range, comments));
+    }
+
+    /// Between `member` and a new one. In indented JSON, each has a line of its own.
+    fn separator(&self, shape: Shape, member: &Member) -> String {
+        match shape {
+            Shape::Block => self.new_line(member.start),
+            _ if self.text[..member.start].trim_end_matches(' ').ends_with('\n') => {
+                format!(",{}", self.new_line(member.start))
+            }
+            _ => ", ".into(),
+        }
     }
 
     fn end_of(&self, shape: Shape, member: &Member) -> usize {
