@@ -86,7 +86,7 @@ impl Inputs {
             async |(read, input): (Result<Vec<Manifest>, String>, Input)| {
                 let may_hold_others = matches!(input, Input::File { is_named: false, .. }) || !is_strict;
                 match (read, input) {
-                    (Err(problem), Input::File { path, is_named: false }) if other_tools::names_no_kind(&path) => {
+                    (Err(problem), Input::File { path, is_named: false, .. }) if other_tools::names_no_kind(&path) => {
                         inputs.notes.push(format!("{problem}; skipped, as it is not a Kubernetes object"))
                     }
                     (Err(problem), _) => inputs.problems.push(problem),
@@ -98,6 +98,18 @@ impl Inputs {
                         .into_iter()
                         .filter(|manifest| !is_excluded(Path::new(&manifest.source)))
                         .for_each(|manifest| inputs.add(manifest, true)),
+                    (Ok(manifests), Input::File { may_be_patch: true, .. }) => {
+                        for manifest in manifests {
+                            if render::is_patch(&manifest) {
+                                let place = place(&manifest);
+                                inputs
+                                    .notes
+                                    .push(format!("{place}: skipped, as it is a patch that no kustomization lists"));
+                            } else {
+                                inputs.add(manifest, false);
+                            }
+                        }
+                    }
                     (Ok(manifests), _) => {
                         manifests.into_iter().for_each(|manifest| inputs.add(manifest, !may_hold_others))
                     }
@@ -168,7 +180,7 @@ pub fn place_at(manifest: &Manifest, path: &str) -> String {
 }
 
 /// The chart, kustomization or file that an object is from.
-fn home(manifest: &Manifest) -> &str {
+pub fn home(manifest: &Manifest) -> &str {
     manifest.rendered_from().unwrap_or(&manifest.source)
 }
 

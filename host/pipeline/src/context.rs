@@ -78,11 +78,11 @@ pub trait Context: Send + Sync {
     }
 }
 
-/// Collections by group and kind.
+/// What may change while a pipeline holds the context.
 #[derive(Default)]
-struct Objects(RwLock<HashMap<(String, String), Collection>>);
+struct Locked<T>(RwLock<T>);
 
-impl Clone for Objects {
+impl<T: Clone> Clone for Locked<T> {
     fn clone(&self) -> Self {
         Self(RwLock::new(self.0.read().unwrap_or_else(PoisonError::into_inner).clone()))
     }
@@ -91,12 +91,13 @@ impl Clone for Objects {
 /// A context made of manifests.
 #[derive(Clone, Default)]
 pub struct FileContext {
-    namespaces: HashMap<String, Arc<Doc>>,
+    namespaces: Locked<HashMap<String, Arc<Doc>>>,
     schemas: Arc<Schemas>,
     /// Whether each custom group and kind is cluster-scoped.
     custom_scopes: HashMap<(String, String), bool>,
     catalog: Arc<Catalog>,
-    objects: Objects,
+    /// By group and kind.
+    objects: Locked<HashMap<(String, String), Collection>>,
     generated_names: Arc<AtomicUsize>,
     decodes: bool,
 }
@@ -111,10 +112,7 @@ impl FileContext {
     pub fn add(&mut self, object: Node<'_>) {
         let text = |path: &str| object.str_at(path).unwrap_or_default();
         match group_and_kind(object) {
-            ("", "Namespace") => {
-                self.namespaces.insert(text("/metadata/name").into(), Arc::new(object.to_doc()));
-                self.store(object, "");
-            }
+            ("", "Namespace") => self.set_namespace(object),
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 Arc::make_mut(&mut self.schemas).add_crd(object);
                 let kind = (text("/spec/group").into(), text("/spec/names/kind").into());
@@ -123,6 +121,17 @@ impl FileContext {
             }
             _ => {}
         }
+    }
+
+    /// Replaces the Namespace of this name.
+    pub fn set_namespace(&self, object: Node<'_>) {
+        let name = object.str_at("/metadata/name").unwrap_or_default();
+        self.namespaces
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(name.into(), Arc::new(object.to_doc()));
+        self.store(object, "");
     }
 
     /// Learns from objects that are in the cluster, and lets lookups find them.
@@ -205,7 +214,7 @@ impl Context for FileContext {
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Doc>> {
-        self.namespaces.get(name).cloned()
+        self.namespaces.0.read().unwrap_or_else(PoisonError::into_inner).get(name).cloned()
     }
 
     fn schemas(&self) -> Arc<Schemas> {

@@ -50,13 +50,18 @@ impl Pairing {
 
 impl Known {
     /// `present` are all the objects of the run.
-    pub fn read(path: &Path, present: impl Iterator<Item = Record>) -> Result<Self> {
+    pub fn read(
+        path: &Path,
+        present: impl Iterator<Item = Record>,
+        may_have_left: impl Fn(&Path) -> bool,
+    ) -> Result<Self> {
         let (document, records) = file::read(path)?;
         let present: HashSet<_> = present.map(|object| (object.identity(), Some(object.source))).collect();
         let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
         for (index, record) in records.iter().enumerate() {
             let in_place = (record.identity(), Some(record.source.clone()));
-            let key = if present.contains(&in_place) { in_place } else { (in_place.0, None) };
+            let stays = present.contains(&in_place) || !may_have_left(&record.source);
+            let key = if stays { in_place } else { (in_place.0, None) };
             waiting.entry(key).or_default().push_back(index);
         }
         Ok(Self { document, records, waiting, fixed: Vec::new() })

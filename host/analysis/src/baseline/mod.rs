@@ -3,19 +3,20 @@
 mod entry;
 mod file;
 mod known;
+mod scope;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use stile_loader::Excluded;
 use stile_manifest::Manifest;
 use stile_object::{Lookup, Request};
 use stile_pipeline::Effect;
 use stile_report::{ObjectReport, Report};
 
 use self::entry::Entry;
-use self::file::{Record, resolved};
+use self::file::Record;
 use self::known::Known;
+pub use self::scope::Scope;
 
 pub struct Baseline {
     known: Option<Known>,
@@ -28,11 +29,12 @@ impl Baseline {
     pub fn open<'m>(
         read: Option<&Path>,
         write: Option<&Path>,
+        scope: &Scope<'_>,
         objects: impl Iterator<Item = (&'m Manifest, Request)>,
     ) -> Result<Self> {
         write.map_or(Ok(()), file::refuse_to_replace_another)?;
         let present = objects.map(|(manifest, request)| Record::of(manifest, &request));
-        let known = read.map(|path| Known::read(path, present)).transpose()?;
+        let known = read.map(|path| Known::read(path, present, |source| scope.may_have_left(source))).transpose()?;
         Ok(Self { known, next: write.map(|path| (path.to_owned(), Vec::new())) })
     }
 
@@ -64,17 +66,9 @@ impl Baseline {
     }
 
     /// Reports what was fixed, and writes the file.
-    pub fn finish(self, report: &mut Report<'_>, inputs: &[PathBuf], excluded: &Excluded) -> Result<()> {
+    pub fn finish(self, report: &mut Report<'_>, scope: &Scope<'_>) -> Result<()> {
         let is_whole = report.problems.is_empty();
-        let inputs: Vec<(&PathBuf, PathBuf)> = inputs.iter().map(|given| (given, resolved(given))).collect();
-        let was_checked = |source: &Path| {
-            let holds = |(given, input): &(&PathBuf, PathBuf)| {
-                source.strip_prefix(input).is_ok_and(|rest| !excluded.has(given, &given.join(rest)))
-            };
-            // `*.yaml` would have named it. Any other that is gone may have moved to where this run does not look.
-            let is_beside = |(_, input): &(&PathBuf, PathBuf)| input.parent() == source.parent() && input.is_file();
-            is_whole && (inputs.iter().any(holds) || (!source.exists() && inputs.iter().any(is_beside)))
-        };
+        let was_checked = |source: &Path| is_whole && scope.covers(source);
         let unchecked;
         (report.fixed, unchecked) = self.known.map(|known| known.finish(was_checked)).unwrap_or_default();
         let Some((path, mut records)) = self.next else { return Ok(()) };

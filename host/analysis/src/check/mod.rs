@@ -2,6 +2,7 @@
 
 mod mismatches;
 mod mistakes;
+mod namespaces;
 mod order;
 mod workloads;
 
@@ -20,7 +21,7 @@ use stile_report::{ObjectReport, Report, ReportOptions, planned_writes};
 
 use self::mistakes::Mistakes;
 use self::workloads::Gates;
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, Scope};
 use crate::inputs::{self, InputOptions, Inputs, Submitter};
 use crate::render::RenderOptions;
 use crate::suggest::Suggestions;
@@ -87,51 +88,59 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         || pipeline.reconcilers().next().is_some()
         || pipeline.policies().iter().any(|loaded| !loaded.spec.capabilities.lookup.is_empty());
     let objects = manifests.iter().filter_map(|manifest| Some((manifest, submitter.request(manifest).ok()?)));
-    let mut baseline = Baseline::open(options.baseline.as_deref(), options.write_baseline.as_deref(), objects)?;
+    let scope = Scope::new(&options.inputs, &options.excluded);
+    let mut baseline = Baseline::open(options.baseline.as_deref(), options.write_baseline.as_deref(), &scope, objects)?;
     let mut report = Report::new(&options.report, pipeline.policies()).quiet(options.quiet);
     (report.problems, report.notes) = (problems, notes);
     mismatches::warnings(&declared, &pipeline).into_iter().for_each(|warning| report.warn(warning));
     let mut suggestions = Suggestions::if_asked(&options.report, &pipeline, Phase::Both);
     let read = if has_lookups { order::kinds_read_by(&pipeline) } else { Vec::new() };
     let (mut progress, mut done) = (Progress::start(), 0);
-    in_order(
-        order::when_ready(&manifests, read),
-        async |(manifest, barrier)| (judge(manifest, &submitter, &pipeline, options.as_written).await, barrier),
-        async |(judged, _barrier)| {
-            done += 1;
-            progress.show(|| format!("checked {done} of {} objects", manifests.len()));
-            let (mut verdict, mistakes) = match judged {
-                Ok(judged) => judged,
-                Err(problems) => {
-                    report.problems.extend(problems);
+    for (namespace, part) in namespaces::parts(&manifests, &context, &options.namespace) {
+        if let Some(namespace) = namespace {
+            context.set_namespace(namespace.doc.root());
+        }
+        in_order(
+            order::when_ready(part, read.clone()),
+            async |(manifest, barrier)| (judge(manifest, &submitter, &pipeline, options.as_written).await, barrier),
+            async |(judged, _barrier)| {
+                done += 1;
+                progress.show(|| format!("checked {done} of {} objects", manifests.len()));
+                let (mut verdict, mistakes) = match judged {
+                    Ok(judged) => judged,
+                    Err(problems) => {
+                        report.problems.extend(problems);
+                        return Ok(());
+                    }
+                };
+                if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
+                    report.problems.push(format!("{}: {problem}", inputs::place(&verdict.manifest)));
                     return Ok(());
                 }
-            };
-            if let Err(problem) = gates.decide(&pipeline, &mut verdict).await {
-                report.problems.push(format!("{}: {problem}", inputs::place(&verdict.manifest)));
-                return Ok(());
-            }
-            if let Some(suggestions) = &mut suggestions {
-                suggestions.add(&verdict).await;
-            }
-            let writes = planned_writes(&pipeline, &verdict.request, &mut verdict.decision).await;
-            verdict.writes = writes.unwrap_or_default();
-            let gets_in = verdict.decision.allowed() || suggestions.is_some();
-            // As under `kubectl apply`, the objects that follow find this one in the cluster.
-            let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
-            if let Some(object) = verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty()) {
-                context.store(object.root(), &verdict.request.head.namespace);
-            }
-            mistakes.add_to(&mut verdict.decision);
-            baseline.apply(&mut verdict);
-            report.add(&verdict)
-        },
-    )?;
+                if let Some(suggestions) = &mut suggestions {
+                    suggestions.add(&verdict).await;
+                }
+                let writes = planned_writes(&pipeline, &verdict.request, &mut verdict.decision).await;
+                verdict.writes = writes.unwrap_or_default();
+                let gets_in = verdict.decision.allowed() || suggestions.is_some();
+                // As under `kubectl apply`, the objects that follow find this one in the cluster.
+                let is_stored = has_lookups && gets_in && verdict.request.head.subresource.is_empty();
+                if let Some(object) =
+                    verdict.decision.object.as_ref().filter(|_| is_stored && verdict.checks.is_empty())
+                {
+                    context.store(object.root(), &verdict.request.head.namespace);
+                }
+                mistakes.add_to(&mut verdict.decision);
+                baseline.apply(&mut verdict);
+                report.add(&verdict)
+            },
+        )?;
+    }
     drop(progress);
     if report.objects() == 0 && report.problems.is_empty() && !options.allow_empty {
         report.problems.push("no object found in the input; pass --allow-empty if that is expected".into());
     }
-    baseline.finish(&mut report, &options.inputs, &options.excluded)?;
+    baseline.finish(&mut report, &scope)?;
     match suggestions {
         Some(suggestions) => suggestions.finish(report),
         None => report.finish(),

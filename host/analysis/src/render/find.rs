@@ -13,6 +13,8 @@ pub enum Input {
         path: PathBuf,
         /// Whether the user gave it by name, and not in a folder.
         is_named: bool,
+        /// Whether it is below a kustomization that does not list it as a part.
+        may_be_patch: bool,
     },
     Chart(Arc<Chart>),
     Kustomization(Layers),
@@ -62,7 +64,7 @@ impl Finder {
         is_excluded: &dyn Fn(&Path) -> bool,
     ) -> Option<Input> {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name().filter(|_| path.is_file())) else {
-            return Some(Input::File { path, is_named });
+            return Some(Input::File { path, is_named, may_be_patch: false });
         };
         let folder = canonical(folder);
         let (file, owners) = (folder.join(name), self.owners_of(&folder));
@@ -81,7 +83,7 @@ impl Finder {
         }
         let is_its_own = |owner: &&Arc<Kustomization>| owner.file == file || owner.parts.contains(&file);
         let Some(owner) = owners.kustomizations.iter().find(is_its_own) else {
-            return Some(Input::File { path, is_named });
+            return Some(Input::File { path, is_named, may_be_patch: !is_named && !owners.kustomizations.is_empty() });
         };
         let is_first = is_new(owner.file.clone());
         if owner.folder == root {
@@ -142,9 +144,13 @@ fn without_bases(inputs: Vec<Input>, named: &HashSet<PathBuf>) -> Vec<Input> {
         built.extend(below.iter().map(|layer| layer.folder.clone()));
     }
     let keep = |input: Input| match &input {
-        Input::File { path, is_named: false } if !files.is_empty() && files.contains(&canonical(path)) => None,
+        Input::File { path, is_named: false, .. } if !files.is_empty() && files.contains(&canonical(path)) => None,
         Input::Kustomization(layers) => match layers.last()? {
-            top if built.contains(&top.folder) && (top.is_component() || !named.contains(&top.folder)) => None,
+            top if built.contains(&top.folder) && top.is_component() => None,
+            top if built.contains(&top.folder) && !named.contains(&top.folder) => Some(Input::Note(format!(
+                "{}: checked only through the overlays that use it; if you deploy it as it is, name it too",
+                shown(&top.folder)
+            ))),
             top if top.is_component() => Some(Input::Note(format!(
                 "{}: skipped, as it is a component that no kustomization among the inputs uses",
                 shown(&top.folder)

@@ -1,8 +1,8 @@
 //! Running a renderer.
 
-use std::io;
 use std::process::Stdio;
 use std::time::Duration;
+use std::{env, io};
 
 use stile_manifest::{MAX_FILE_BYTES, Manifest};
 use stile_object::text::one_line;
@@ -13,8 +13,17 @@ use tokio::process::Command;
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MAX_COMPLAINT_BYTES: usize = 1000;
 
+/// After these, Helm and Kustomize quote a document or a value, which may be a Secret's.
+const QUOTING: [&str; 6] =
+    ["interface {}{", "with config:", "[patch:", "literal sources", "unknown anchor", "failed parsing --set"];
+
 /// The objects that `command` prints, or None if its program is not installed. `name` is what errors call it.
 pub async fn objects_from(name: &str, mut command: Command) -> Option<Result<Vec<Manifest>, String>> {
+    let own = env::var_os("PATH");
+    let installed = stile_toolchain::user_cache_dir().map(|cache| cache.join("tools/bin"));
+    if let Ok(path) = env::join_paths(own.iter().flat_map(env::split_paths).chain(installed)) {
+        command.env("PATH", path);
+    }
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     Some(match tokio::time::timeout(TIME_LIMIT, output(command)).await {
         Err(_) => Err(format!("{name} did not finish in {} seconds", TIME_LIMIT.as_secs())),
@@ -35,8 +44,15 @@ async fn output(mut command: Command) -> io::Result<Vec<u8>> {
     // Warnings come first, and could crowd out the cause.
     let start = ["Error: ", "error: "].iter().filter_map(|mark| complaint.find(mark).map(|at| at + mark.len())).min();
     let words: Vec<&str> = complaint[start.unwrap_or(0)..].split_whitespace().take(MAX_COMPLAINT_BYTES).collect();
-    let cause = if words.is_empty() { status.to_string() } else { one_line(words.join(" "), MAX_COMPLAINT_BYTES) };
-    Err(io::Error::other(cause))
+    let cause = if words.is_empty() { status.to_string() } else { without_quotes(words.join(" ")) };
+    Err(io::Error::other(one_line(cause, MAX_COMPLAINT_BYTES)))
+}
+
+fn without_quotes(complaint: String) -> String {
+    match QUOTING.iter().filter_map(|mark| complaint.find(mark).map(|at| at + mark.len())).min() {
+        Some(end) => format!("{} [the rest may quote a Secret; run that command to see it]", &complaint[..end]),
+        None => complaint,
+    }
 }
 
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {

@@ -76,6 +76,9 @@ fn a_new_a_second_or_a_worse_violation_fails() {
 fn one_environment_cannot_use_the_entry_of_another() {
     let workspace = recorded(&[("dev/web.yaml", privileged_pod("web")), ("prod/web.yaml", pod("web"))]);
     assert!(!against(&workspace, &["prod"]).expect_code(0).stderr.contains("fixed"));
+    workspace.write("eu/web.yaml", privileged_pod("web").to_string());
+    against(&workspace, &["eu"]).expect_code(1);
+    fs::remove_dir_all(workspace.path("eu")).unwrap();
     workspace.write("prod/web.yaml", privileged_pod("web").to_string());
     against(&workspace, &["prod"]).expect_code(1);
     workspace.write("dev/web.yaml", pod("web").to_string());

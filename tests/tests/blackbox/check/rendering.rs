@@ -121,7 +121,8 @@ fn repository(tools: &[&str]) -> Workspace {
 }
 
 fn check(files: &Workspace, args: &[&str]) -> Run {
-    files.stile(&["check", "-c", ".policy.yaml", "-o", "json"]).args(args).env("PATH", files.path(".bin"))
+    let run = files.stile(&["check", "-c", ".policy.yaml", "-o", "json"]).args(args);
+    run.env("PATH", files.path(".bin")).env("XDG_CACHE_HOME", files.path(".cache"))
 }
 
 fn render(files: &Workspace, tool: &str, args: &[&str]) -> String {
@@ -222,4 +223,61 @@ fn piped_output_of_kustomize_leads_to_the_base() {
     files.write("overlays/prod/Kustomization", "resources: [../../base]\nbuildMetadata: [originAnnotations]\n");
     let rendered = render(&files, "kubectl", &["kustomize", "overlays/prod"]);
     assert_eq!(places(&check(&files, &["-"]).stdin(rendered).run().expect_code(1)), ["base/web.yaml:11"]);
+}
+
+#[test]
+fn a_tool_is_also_found_where_stile_installs_them() {
+    let files = repository(&["helm"]);
+    std::fs::create_dir_all(files.path(".cache/stile/tools")).unwrap();
+    std::fs::rename(files.path(".bin"), files.path(".cache/stile/tools/bin")).unwrap();
+    check(&files, &["charts/shop"]).run().expect_code(1);
+}
+
+#[test]
+fn an_unlisted_patch_is_skipped_but_an_unlisted_object_is_not() {
+    let files = repository(&["kubectl"]);
+    files.write("overlays/prod/debug_patch.yaml", PATCH);
+    files.write(
+        "overlays/prod/scale.yaml",
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}",
+    );
+    let output = check(&files, &["base", "overlays/prod"]).run().expect_code(1);
+    assert_eq!(places(&output), ["base/web.yaml:11"]);
+    assert_mentions(&output.stderr, &["debug_patch.yaml:1: skipped", "scale.yaml:1: skipped"]);
+    files.write("overlays/prod/debug_patch.yaml", BASE);
+    assert_eq!(places(&check(&files, &["overlays/prod"]).run().expect_code(1)), ["overlays/prod/debug_patch.yaml:11"]);
+}
+
+#[test]
+fn each_overlay_is_judged_with_its_own_version_of_a_namespace() {
+    let files = repository(&["kubectl"]);
+    files.write(".policy.yaml", format!("{POLICY}  match: {{namespaceSelector: {{matchLabels: {{tier: prod}}}}}}\n"));
+    for tier in ["dev", "prod", "staging"] {
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"tier": tier}}});
+        files.write(&format!("tiers/{tier}/namespace.yaml"), namespace.to_string());
+        files.write(
+            &format!("tiers/{tier}/kustomization.yaml"),
+            "namespace: shop\nresources: [../../base, namespace.yaml]\n",
+        );
+    }
+    let results = check(&files, &["tiers"]).run().expect_code(1).results();
+    let denied: Vec<_> = results.iter().filter(|result| result["allowed"] == false).collect();
+    assert_eq!(denied.len(), 1);
+    assert_eq!(denied[0]["renderedFrom"], "tiers/prod");
+}
+
+#[test]
+fn a_failed_render_quotes_no_secret() {
+    let files = repository(&["kubectl"]);
+    files.write("bad/a/kustomization.yaml", "secretGenerator: [{name: db, literals: [hunter2]}]\n");
+    files.write("bad/b/kustomization.yaml", "patches: [{patch: 'stringData: {key: hunter2}'}]\n");
+    files.write("bad/c/kustomization.yaml", "resources: [db.yaml]\n");
+    files.write(
+        "bad/c/db.yaml",
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {key: hunter2, 1: b}\n",
+    );
+    let output = check(&files, &["bad"]).run().expect_code(2);
+    assert_mentions(&output.stderr, &["bad/a: ", "bad/b: ", "bad/c: "]);
+    assert!(!output.stderr.contains("hunter2"), "{}", output.stderr);
 }
