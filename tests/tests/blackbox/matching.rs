@@ -187,7 +187,7 @@ fn lint_names_a_rule_that_kubectl_scale_goes_round() {
             &["no labels"],
         ),
         (cap(json!({"kinds": ["ReplicationController"], "subresources": ["scale"]})), &[]),
-        (cap(json!({"kinds": ["DaemonSet"]})), &[]),
+        (cap(json!({"kinds": ["DaemonSet"]})), &["unknown-field", "DaemonSet has no field spec.replicas"]),
         (rule("a", "object.status.replicas < 5", deployments.clone()), &[]),
         (of("cel", worded), &[]),
     ]);
