@@ -15,7 +15,7 @@ use stile_values::pointer;
 use super::entry::Entry;
 
 const KIND: &str = "Baseline";
-const STDIN: &str = "-";
+pub const STDIN: &str = "-";
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
