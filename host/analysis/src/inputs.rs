@@ -86,6 +86,7 @@ impl Inputs {
             async |(read, input): (Result<Vec<Manifest>, String>, Input)| {
                 let may_hold_others = matches!(input, Input::File { is_named: false, .. }) || !is_strict;
                 match (read, input) {
+                    (_, Input::File { path, is_named: false, .. }) if options.render.is_values_file(&path) => {}
                     (Err(problem), Input::File { path, is_named: false, .. }) if other_tools::names_no_kind(&path) => {
                         inputs.notes.push(format!("{problem}; skipped, as it is not a Kubernetes object"))
                     }

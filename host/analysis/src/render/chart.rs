@@ -47,7 +47,9 @@ impl Chart {
         let Some(first) = below.and_then(|below| below.iter().next()?.to_str()) else { return false };
         let is_object = || {
             let documents = stile_manifest::read(file).unwrap_or_default();
-            documents.iter().any(|document| document.doc.root().get("kind").is_some())
+            // Many charts have a value that is called `kind`.
+            let has = |document: &Manifest, key: &str| document.doc.root().get(key).is_some();
+            documents.iter().any(|it| has(it, "kind") && (has(it, "apiVersion") || has(it, "metadata")))
         };
         matches!(first, CHART_FILE | "requirements.yaml" | "values.yaml" | "templates" | "crds" | "files" | "charts")
             || ((first.starts_with("values") || first == "ci") && !is_object())

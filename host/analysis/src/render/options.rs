@@ -1,6 +1,8 @@
 //! What the user tells Helm and Kustomize.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use super::paths::canonical;
 
 #[derive(Clone, Debug, Default)]
 pub struct RenderOptions {
@@ -17,6 +19,10 @@ pub struct RenderOptions {
 impl RenderOptions {
     pub fn has_values(&self) -> bool {
         !(self.values.is_empty() && self.set.is_empty())
+    }
+
+    pub fn is_values_file(&self, file: &Path) -> bool {
+        self.values.iter().any(|values| canonical(values) == canonical(file))
     }
 
     /// For charts other than the inputs.

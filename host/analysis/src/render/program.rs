@@ -14,8 +14,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MAX_COMPLAINT_BYTES: usize = 1000;
 
 /// After these, Helm and Kustomize quote a document or a value, which may be a Secret's.
-const QUOTING: [&str; 6] =
-    ["interface {}{", "with config:", "[patch:", "literal sources", "unknown anchor", "failed parsing --set"];
+const QUOTING: [&str; 7] = [
+    "interface {}{",
+    "with config:",
+    "[patch:",
+    "literal sources",
+    "unknown anchor",
+    "cannot decode",
+    "failed parsing --set",
+];
 
 /// The objects that `command` prints, or None if its program is not installed. `name` is what errors call it.
 pub async fn objects_from(name: &str, mut command: Command) -> Option<Result<Vec<Manifest>, String>> {

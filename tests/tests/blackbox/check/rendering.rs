@@ -281,3 +281,11 @@ fn a_failed_render_quotes_no_secret() {
     assert_mentions(&output.stderr, &["bad/a: ", "bad/b: ", "bad/c: "]);
     assert!(!output.stderr.contains("hunter2"), "{}", output.stderr);
 }
+
+#[test]
+fn a_value_that_is_called_kind_makes_no_object() {
+    let files = repository(&["helm"]);
+    files.write("charts/shop/values-edge.yaml", "kind: DaemonSet\n");
+    files.write("charts/prod.yaml", "kind: DaemonSet\ntag: '2'\n");
+    check(&files, &["--values", "charts/prod.yaml", "charts"]).run().expect_code(0);
+}
