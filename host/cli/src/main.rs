@@ -39,7 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Judge manifests as the cluster would
-    Check(check::Args),
+    Check(Box<check::Args>),
     /// Run the admission webhook
     Serve(Box<serve::Args>),
     /// Report what in a live cluster would be denied
@@ -96,7 +96,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Check(args) => on_runtime(check::run(args)),
+        Command::Check(args) => on_runtime(check::run(*args)),
         Command::Serve(args) => on_runtime(serve::run(*args)),
         Command::Scan(args) => on_runtime(scan::run(args)),
         Command::Exemptions(args) => on_runtime(exemptions::run(args)),
