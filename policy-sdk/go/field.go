@@ -32,6 +32,9 @@ func (f Field) Get(keys ...string) Field {
 		case !f.lazy:
 			node, _ := f.read(flat.Map)
 			child.node = node.Get(key)
+		case f.root+f.path == "" && (key == "object" || key == "oldObject"):
+			// Paths start at the object, however it was reached.
+			child = Field{reader: f.reader, root: child.path, lazy: true}
 		case f.path == "" && key == "metadata":
 			// Metadata is mostly managedFields, which few policies read.
 			child.lazy = true
@@ -135,11 +138,15 @@ func (f Field) Entries() iter.Seq2[string, Field] {
 // Value copies a value of any type, as encoding/json would decode it. A number is a [json.Number].
 func (f Field) Value() any { return f.fetched().Value() }
 
-// Decode is [json.Unmarshal] into a type of your own. It is much slower than the other methods.
+// Decode is [json.Unmarshal] into a type of your own, so names match in any case. An error also fails the hook. It is
+// much slower than the other methods.
 func (f Field) Decode(into any) error {
 	text, err := f.MarshalJSON()
 	if err == nil {
 		err = json.Unmarshal(text, into)
+	}
+	if err != nil && f.reader != nil {
+		f.fail(err)
 	}
 	return f.wrap(err)
 }

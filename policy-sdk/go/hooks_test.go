@@ -58,6 +58,8 @@ func TestAMistakeFailsTheHookThatIgnoresIt(t *testing.T) {
 		"expected an integer, found 0.5":                           func(r *policy.Review) { r.Object().Get("spec", "ratio").Int() },
 		`"web" is not a quantity`:                                  func(r *policy.Review) { r.Object().Get("metadata", "name").Quantity() },
 		"this policy is for Pods":                                  func(r *policy.Review) { r.OldObject().Pod() },
+		"/object/spec: json: cannot unmarshal number":              func(r *policy.Review) { _ = r.Object().Get("spec").Decode(&struct{ Replicas string }{}) },
+		"/object/metadata/labels: expected a list":                 func(r *policy.Review) { r.Append(r.Object().Get("metadata", "labels"), "x") },
 		"unsupported type":                                         func(r *policy.Review) { r.Set(r.Object(), func() {}) },
 		"only Mutate":                                              func(r *policy.Review) { r.Set(r.Object(), 1) },
 		`"other" is not among`:                                     func(r *policy.Review) { r.Violation("other", r.Object(), "") },
@@ -80,6 +82,14 @@ func TestChangesApplyInOrder(t *testing.T) {
 		return nil
 	}}).Mutate(policytest.Request{Object: `{"spec": {"list": [1, 2], "big": 9007199254740993}}`})
 	equal(t, err, object, `{"spec":{"a/b":"<","big":9007199254740993,"list":["1k",2],"new":{"list":[9007199254740993]}}}`)
+}
+
+func TestTheObjectReachedThroughTheRequestHasTheSamePaths(t *testing.T) {
+	object, err := loaded(t, policy.Policy[none]{Mutate: func(_ none, r *policy.Review) error {
+		r.Set(r.Request().Get("object", "spec", "replicas"), r.Request().Get("oldObject", "spec", "replicas"))
+		return nil
+	}}).Mutate(policytest.Request{Object: `{"spec": {"replicas": 1}}`, OldObject: `{"spec": {"replicas": 2}}`})
+	equal(t, err, object, `{"spec":{"replicas":2}}`)
 }
 
 func TestACheckMustAnswer(t *testing.T) {

@@ -12,9 +12,10 @@ type Query struct {
 	// Resource may take the place of Kind: group/plural, or core/plural.
 	Resource string `json:"resource,omitempty"`
 	// Namespace is empty for all namespaces.
-	Namespace string    `json:"namespace,omitempty"`
-	Name      string    `json:"name,omitempty"`
-	Labels    *Selector `json:"labels,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	// Name is empty for all names, so check a name that you read from an object.
+	Name   string    `json:"name,omitempty"`
+	Labels *Selector `json:"labels,omitempty"`
 	// NamespaceLabels selects by the labels of their Namespace, which the policy must be allowed to look up too.
 	NamespaceLabels *Selector `json:"namespaceLabels,omitempty"`
 	// Having is answered from an index, so it is quick however many objects there are.
@@ -93,7 +94,7 @@ func (r *Reader) Sum(query Query, measures ...Measure) (totals []Quantity) {
 func (r *Reader) lookup(request lookup) (found []Field) {
 	if text, ok := r.encode(request); ok {
 		for node := range r.host.Lookup(text).Items() {
-			found = append(found, Field{reader: r, node: node})
+			found = append(found, Field{reader: r, root: "a looked-up object's ", node: node})
 		}
 	}
 	return found

@@ -3,6 +3,8 @@ package policy
 import (
 	"fmt"
 	"strconv"
+
+	"stile/policy/internal/flat"
 )
 
 // Review is one admission request, and the means to answer it.
@@ -70,7 +72,11 @@ func (r *Review) SetDefault(field Field, value any) {
 }
 
 // Append adds to the end of a list, and makes the list if it is absent.
-func (r *Review) Append(list Field, value any) { r.set(list.path+"/-", value) }
+func (r *Review) Append(list Field, value any) {
+	// In a map, the host would take "-" for a key.
+	list.read(flat.List)
+	r.set(list.path+"/-", value)
+}
 
 // Insert adds to a list before index. That shifts later items, so change those first.
 func (r *Review) Insert(list Field, index int, value any) {

@@ -82,6 +82,25 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 	}
 }
 
+type team string
+
+func (name *team) UnmarshalText(text []byte) error {
+	if *name = team(text); *name != "shop" {
+		return errors.New("no such team")
+	}
+	return nil
+}
+
+func TestTheKeysOfAMapAreParsedToo(t *testing.T) {
+	type quotas struct {
+		Pods map[team]int `json:"pods"`
+	}
+	s, err := load[quotas](`{"pods": {"shop": 1}}`)
+	equal(t, err, s.Pods, "map[shop:1]")
+	_, err = load[quotas](`{"pods": {"shpo": 1}}`)
+	failsWith(t, err, "pods.shpo: no such team")
+}
+
 func TestAnUnusableTypeIsNamed(t *testing.T) {
 	type tree struct {
 		Children []tree `json:"children"`

@@ -51,11 +51,14 @@ func load(into reflect.Value, value any, enum []string, path string) error {
 	case form == dictionary && isMap:
 		into.Set(reflect.MakeMap(t))
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			entry := reflect.New(t.Elem()).Elem()
+			name, entry := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+			if err := load(name, key, nil, join(path, key)); err != nil {
+				return err
+			}
 			if err := load(entry, entries[key], enum, join(path, key)); err != nil {
 				return err
 			}
-			into.SetMapIndex(reflect.ValueOf(key).Convert(t.Key()), entry)
+			into.SetMapIndex(name, entry)
 		}
 	case form == object && isMap:
 		return loadObject(into, entries, path)
