@@ -91,7 +91,7 @@ impl Planner<'_, '_> {
                 let mut unbound = syntax::pattern_variables(index);
                 unbound.retain(|name| self.unbound(name).is_some());
                 let is_loop = !unbound.is_empty() && (is_stuck || unbound.iter().all(|name| name.text() == "_"));
-                self.evaluate_operand(if is_loop { expression } else { &**index })
+                self.evaluate_operand(if is_loop { expression } else { index })
             }
             _ => self.evaluate_operand(expression),
         }
