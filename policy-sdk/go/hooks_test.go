@@ -63,7 +63,10 @@ func TestAMistakeFailsTheHookThatIgnoresIt(t *testing.T) {
 		"unsupported type":                                         func(r *policy.Review) { r.Set(r.Object(), func() {}) },
 		"only Mutate":                                              func(r *policy.Review) { r.Set(r.Object(), 1) },
 		`"other" is not among`:                                     func(r *policy.Review) { r.Violation("other", r.Object(), "") },
-		"a lookup needs Stile":                                     func(r *policy.Review) { r.Lookup(policy.Query{Kind: "Pod"}) },
+		"a lookup needs Stile":                                     func(r *policy.Review) { r.Get("Pod", "shop", "web") },
+		"the query for Pod needs either a Namespace":               func(r *policy.Review) { r.Lookup(policy.Query{Kind: "Pod"}) },
+		"the query for core/pods needs either":                     func(r *policy.Review) { _ = r.Sum(policy.Query{Resource: "core/pods"}, policy.CountPods())[0] },
+		"the query for Job needs either":                           func(r *policy.Review) { r.Lookup(policy.Query{Kind: "Job", Namespace: "a", AllNamespaces: true}) },
 	} {
 		_, err := validate(t, run)
 		failsWith(t, err, want)

@@ -1,21 +1,26 @@
 package policy
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 // The host's limit for one lookup.
 const maxMeasures = 16
 
-// Query selects objects of the cluster. In its JSON Pointers, * stands for every item or entry.
+// Query selects objects of the cluster. In its JSON Pointers, * stands for every item or entry. To find an
+// object by its name, use [Reader.Get].
 type Query struct {
 	// Kind is group/Kind, or Kind in the core group.
 	Kind string `json:"kind,omitempty"`
 	// Resource may take the place of Kind: group/plural, or core/plural.
 	Resource string `json:"resource,omitempty"`
-	// Namespace is empty for all namespaces.
+	// Namespace is where to look. If it is empty, the hook fails unless AllNamespaces is set.
 	Namespace string `json:"namespace,omitempty"`
-	// Name is empty for all names, so check a name that you read from an object.
-	Name   string    `json:"name,omitempty"`
-	Labels *Selector `json:"labels,omitempty"`
+	// AllNamespaces takes the place of Namespace. It is also for a cluster-scoped kind.
+	AllNamespaces bool      `json:"-"`
+	Labels        *Selector `json:"labels,omitempty"`
 	// NamespaceLabels selects by the labels of their Namespace, which the policy must be allowed to look up too.
 	NamespaceLabels *Selector `json:"namespaceLabels,omitempty"`
 	// Having is answered from an index, so it is quick however many objects there are.
@@ -71,11 +76,28 @@ type lookup struct {
 	Sum []any `json:"sum,omitempty"`
 }
 
+// named has no omitempty for its namespace and name, since to the host an absent one matches all.
+type named struct {
+	Kind      string   `json:"kind"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Fields    []string `json:"fields,omitempty"`
+}
+
+// Get returns one object, which is not set if there is none. An empty name finds nothing, and an empty namespace only a
+// cluster-scoped object. kind and fields are as in a [Query]. It needs the capability lookup for the kind.
+func (r *Reader) Get(kind, namespace, name string, fields ...string) Field {
+	if found := r.find(named{kind, namespace, name, fields}); len(found) > 0 {
+		return found[0]
+	}
+	return Field{reader: r}
+}
+
 // Lookup returns the objects that match, by namespace and then name. It needs the capability lookup for their kind.
 func (r *Reader) Lookup(query Query) []Field { return r.lookup(lookup{Query: query}) }
 
 // Sum returns the total of each measure over the objects that [Reader.Lookup] would find. Stile keeps running sums,
-// so without Name and Labels this is quick however many objects there are.
+// so without Labels this is quick however many objects there are.
 func (r *Reader) Sum(query Query, measures ...Measure) (totals []Quantity) {
 	query.Fields = nil
 	for chunk := range slices.Chunk(measures, maxMeasures) {
@@ -88,10 +110,20 @@ func (r *Reader) Sum(query Query, measures ...Measure) (totals []Quantity) {
 			totals = append(totals, total)
 		}
 	}
-	return totals
+	// After a mistake there are none, and a panic at totals[0] would hide it.
+	return append(totals, make([]Quantity, len(measures)-len(totals))...)
 }
 
-func (r *Reader) lookup(request lookup) (found []Field) {
+func (r *Reader) lookup(request lookup) []Field {
+	// A namespace that was read from an absent field must not widen the search.
+	if request.AllNamespaces != (request.Namespace == "") {
+		r.fail(fmt.Errorf("the query for %s needs either a Namespace that is not empty, or AllNamespaces", cmp.Or(request.Kind, request.Resource)))
+		return nil
+	}
+	return r.find(request)
+}
+
+func (r *Reader) find(request any) (found []Field) {
 	if text, ok := r.encode(request); ok {
 		for node := range r.host.Lookup(text).Items() {
 			found = append(found, Field{reader: r, root: "a looked-up object's ", node: node})

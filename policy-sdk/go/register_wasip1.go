@@ -47,7 +47,7 @@ func register(describe func() string, load func(string) (guest.Hooks, error)) {
 func prepareEncoders() {
 	_, _ = json.Marshal([]any{
 		"", true, 0, int64(0), 0.0, json.Number("0"), []string{}, map[string]string{}, map[string]any{},
-		Field{}, Quantity{}, Image{}, Basis{}, lookup{}, []PodSetUpdate{},
+		Field{}, Quantity{}, Image{}, Basis{}, lookup{}, named{}, []PodSetUpdate{},
 	})
 }
 
