@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use stile_tests::objects::{documents, policy};
+use stile_tests::objects::{documents, merged, policy};
 use stile_tests::{Project, Server, ServerBuilder};
 
 /// The capabilities of the probes, as a list in either language.
@@ -88,7 +88,13 @@ pub fn allowed() -> Value {
 }
 
 pub fn server_for(module: &[u8]) -> ServerBuilder {
-    let spec = json!({"module": "./policy.wasm", "settings": {"label": "a.io/b"}, "capabilities": allowed()});
+    server_allowing(module, json!({}))
+}
+
+/// `more` adds to the capabilities that every probe needs.
+pub fn server_allowing(module: &[u8], more: Value) -> ServerBuilder {
+    let capabilities = merged(allowed(), more);
+    let spec = json!({"module": "./policy.wasm", "settings": {"label": "a.io/b"}, "capabilities": capabilities});
     Server::builder().config(&documents([&policy("label", spec)])).file("policy.wasm", module)
 }
 

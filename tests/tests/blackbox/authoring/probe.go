@@ -25,7 +25,9 @@ var (
 )
 
 func withProbe(p policy.Policy[Settings]) policy.Policy[Settings] {
-	p.Capabilities = []string{"lookup:ConfigMap", "imageSignatures", "podPolicies", "create:ConfigMap", "write:*"}
+	p.Capabilities = []string{
+		"lookup:ConfigMap", "lookup:*", "imageSignatures", "imageMetadata", "authorizer", "podPolicies", "create:ConfigMap", "write:*",
+	}
 	p.Mutate, p.Validate, p.Check, p.Reconcile = mutate, fleet, check, reconcile
 	p.HooksInUse = func(settings Settings) []string {
 		configured = time.Now().UnixNano()
@@ -67,6 +69,10 @@ func attempt(action string, review *policy.Review) string {
 	pod := review.Pod()
 	first := pod.Containers()[0]
 	image, _ := first.Get("image").Image()
+	given := func(key string) string {
+		text, _ := pod.Metadata.Get("annotations", key).Text()
+		return text
+	}
 	switch action {
 	case "hide":
 		return hide(review)
@@ -129,9 +135,37 @@ func attempt(action string, review *policy.Review) string {
 			return "refused: " + refusal.Error()
 		}
 		return digest
+	case "attestations":
+		attested, refusal := review.Attestations(image, map[string]any{"keys": []string{given("key")}})
+		if refusal != nil {
+			return fmt.Sprintf("refused: %v, %t", refusal, attested.IsSet())
+		}
+		critical, _ := attested.Get("statements").Items()[0].Get("predicate", "critical").Int()
+		return fmt.Sprintf("%s %d", attested.Get("digest"), critical)
+	case "metadata":
+		metadata, refusal := review.ImageMetadata(image)
+		if refusal != nil {
+			return fmt.Sprintf("refused: %v, %t", refusal, metadata.IsSet())
+		}
+		return fmt.Sprintf("%s %s %t", metadata.Get("digest"), metadata.Get("config", "config", "User"), metadata.Get("index").IsSet())
+	case "authorize":
+		user := review.Request().Get("userInfo")
+		status := review.Authorize(map[string]any{
+			"user":               user.Get("username"),
+			"groups":             user.Get("groups"),
+			"resourceAttributes": json.RawMessage(given("attributes")),
+		})
+		allowed, isSet := status.Get("allowed").Bool()
+		return fmt.Sprintf("%t %t %s", allowed, isSet, status.Get("reason"))
+	case "audit":
+		review.AuditAnnotation("early", "in Mutate")
+	case "get":
+		return review.Get(given("kind"), given("namespace"), given("name"), "/metadata/uid").Get("metadata", "uid").String()
+	case "list":
+		return fmt.Sprint(len(review.Lookup(policy.Query{Kind: "ConfigMap", Namespace: given("namespace")})))
 	case "asks":
 		zone, _ := review.TimeZone("Asia/Tokyo")
-		others := policy.Query{Kind: "ConfigMap", Except: [][2]string{{"shop", "a"}}}
+		others := policy.Query{Kind: "ConfigMap", AllNamespaces: true, Except: [][2]string{{"shop", "a"}}}
 		return fmt.Sprintf("%s %s %s %v",
 			review.Now().In(zone).Format("-07:00"),
 			review.Schema(pod.Spec.Get("containers")).Get("patchMergeKey"),
@@ -170,7 +204,7 @@ func check(settings Settings, review *policy.WorkloadReview) (policy.Answer, err
 		podSet.Name, podSet.Count, podSet.Pod.Spec.Get("nodeSelector", "pool"), podSet.Refusals[0].Rule,
 		review.LocalQueue().Get("metadata", "name"), review.ClusterQueue().Get("metadata", "name"),
 		slices.Collect(maps.Keys(review.Flavors()))[0], review.Now().Hour(), review.Attempt(),
-		review.Lookup(policy.Query{Kind: "ConfigMap"})[0].Get("metadata", "name"),
+		review.Lookup(policy.Query{Kind: "ConfigMap", AllNamespaces: true})[0].Get("metadata", "name"),
 	)
 	wanted := json.RawMessage(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "wanted"}}`)
 	return policy.Answer{State: policy.Pending, Message: strings.TrimSpace(saw), After: 90 * time.Second, Objects: []any{wanted}}, nil
@@ -178,6 +212,9 @@ func check(settings Settings, review *policy.WorkloadReview) (policy.Answer, err
 
 func fleet(settings Settings, review *policy.Review) error {
 	object := review.Object()
+	if key, ok := object.Get("metadata", "annotations", "audit").Text(); ok {
+		review.AuditAnnotation(key, "säw "+object.Get("metadata", "name").String()+"\xff")
+	}
 	if object.Get("kind").String() != "Fleet" {
 		return validate(settings, review)
 	}
@@ -211,6 +248,6 @@ func reconcile(_ Settings, review *policy.Review) (*policy.Writes, error) {
 	writes := &policy.Writes{Incomplete: "no source", After: time.Second / 2}
 	writes.Apply(json.RawMessage(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "new", "namespace": "shop"}}`))
 	writes.Patch(review.Object(), policy.PatchOp{Op: "add", Path: "/data", Value: map[string]string{"seen": "yes"}})
-	writes.Delete(review.Lookup(policy.Query{Kind: "ConfigMap", Name: "old"})[0])
+	writes.Delete(review.Get("ConfigMap", "shop", "old"))
 	return writes, nil
 }
