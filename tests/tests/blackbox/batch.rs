@@ -28,7 +28,7 @@ fn check_reports_objects_and_bad_inputs_in_the_order_of_the_files() {
     let (files, is_bad) = (with_slow_policy(), |number: &usize| number % 10 == 9);
     for number in 0..100 {
         let object = if number % 50 == 0 { slow_pod("web") } else { pod("web") };
-        let text = if is_bad(&number) { "{".into() } else { object.to_string() };
+        let text = if is_bad(&number) { r#"{"kind": "Pod""#.into() } else { object.to_string() };
         files.write(&format!("pods/{number:03}.yaml"), text);
     }
     let output = files.stile(&["check", "-c", "policy.yaml", "pods"]).run().expect_code(2);
