@@ -166,5 +166,5 @@ fn go_writes_audit_annotations_whatever_the_verdict() {
         assert_eq!(answer.response["auditAnnotations"]["label_who"], "säw web\u{fffd}");
     }
     server.validate(&good("no spaces")).expect_denied(&["the key of its audit annotation"]);
-    server.mutate(&create(&pod("audit"))).expect_denied(&["validate"]);
+    server.mutate(&create(&pod("audit"))).expect_denied(&["policy label failed: mutate cannot"]);
 }
